@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.20...3.31)
+
+# pyproject.toml holds the one copy of the version.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
+file(STRINGS pyproject.toml version_line REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX REPLACE "^version = \"(.+)\"$" "\\1" HECACHE_VERSION "${version_line}")
+
+project(hecache LANGUAGES CXX)
+
+option(HECACHE_PYTHON "Build the extension hecache._core" ${SKBUILD})
+option(HECACHE_TESTS "Build the C++ tests" OFF)
+option(HECACHE_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# pybind11 turns on link-time optimisation, which is slow to link, unless this is set.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+# Without contraction, floating-point results are the same on every kernel set and processor.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic -Wconversion -Wshadow)
+if(HECACHE_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+add_subdirectory(cpp)

@@ -1,0 +1,99 @@
+# Every target installs what it needs on Debian or Ubuntu, system packages included.
+
+PYTHON ?= python3
+WERROR ?= OFF
+JOBS ?= $(shell nproc)
+
+# .venv runs the default Python. .venv310 runs the oldest supported Python and pandas, and OpenFHE.
+BIN := .venv/bin
+BIN310 := .venv310/bin
+CPP_FILES = $(shell find cpp -name '*.cpp' -o -name '*.hpp')
+PYTEST = -m pytest --numprocesses $(JOBS) $(ARGS)
+
+# Each build folder names the same compiler and flags, so ccache compiles the library once for all.
+export CXX
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+export CMAKE_GENERATOR := Ninja
+
+# $(call install_editable,environment). The lock lets several terminals share one checkout.
+install_editable = flock $(1) $(1)/bin/pip install --quiet --no-build-isolation --editable . \
+	-C build-dir=build/$(subst .,,$(1)) -C cmake.define.HECACHE_WERROR=$(WERROR)
+
+.NOTPARALLEL:
+.PHONY: help demo test lint format bench build build310 clean system configure-cpp \
+	lint-python lint-cpp test-cpp test-python test-python310
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
+
+demo: build .venv/.has-data ## Encrypt, sum and decrypt six million prices, with timings
+	$(BIN)/python -m benchmarks.demo
+
+test: WERROR := ON
+test: lint test-cpp test-python test-python310 ## Lint, types, and the C++ and Python tests
+
+lint: lint-python lint-cpp ## ruff, mypy, clang-format and clang-tidy
+
+format: .venv/.has-lint ## Rewrite the Python and C++ in the project's style
+	$(BIN)/ruff check --select I --fix-only --quiet
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(CPP_FILES)
+
+bench: build310 .venv310/.has-data .venv310/.has-peers ## Benchmarks against peers; ARGS=--help
+	$(BIN310)/python -m benchmarks $(ARGS)
+
+build: .venv/.has-build ## Build incrementally and install into .venv, editable
+	$(call install_editable,.venv)
+
+build310: .venv310/.has-build ## The same for .venv310
+	$(call install_editable,.venv310)
+
+lint-python: .venv/.has-lint build ## ruff and mypy
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+lint-cpp: .venv/.has-lint configure-cpp build ## clang-format and clang-tidy
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/python scripts/clang_tidy.py --jobs $(JOBS) build/cpp build/venv
+
+test-cpp: configure-cpp ## GoogleTest; ARGS=--gtest_filter=...
+	flock build/cpp cmake --build build/cpp
+	build/cpp/cpp/hecache_tests --gtest_brief=1 $(ARGS)
+
+test-python: build .venv/.has-test ## pytest on the default Python; ARGS go to pytest
+	$(BIN)/python $(PYTEST)
+
+test-python310: build310 .venv310/.has-test .venv310/.has-openfhe ## pytest on 3.10 and pandas 2
+	$(BIN310)/python $(PYTEST)
+
+clean: ## Remove the build folders and environments
+	rm -rf build .venv .venv310
+
+system:
+	@scripts/system-packages.sh
+
+configure-cpp: | system
+	@mkdir -p build/cpp
+	flock build/cpp cmake -S . -B build/cpp --log-level=WARNING \
+		-DHECACHE_TESTS=ON -DHECACHE_WERROR=$(WERROR)
+
+.venv/.ready: | system
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	@touch $@
+
+.venv310/.ready: | .venv/.ready
+	python=$$(scripts/python310.sh) && "$$python" -m venv .venv310
+	$(BIN310)/python -m pip install --quiet 'pip>=25.1'
+	@touch $@
+
+# .has-NAME records that the dependency group NAME of pyproject.toml is installed.
+.venv/.has-%: pyproject.toml | .venv/.ready
+	$(BIN)/pip install --quiet --group $*
+	@touch $@
+
+.venv310/.has-%: pyproject.toml | .venv310/.ready
+	$(BIN310)/pip install --quiet --group $*
+	@touch $@

@@ -1,0 +1,39 @@
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(Threads REQUIRED)
+find_path(GMP_INCLUDE_DIR gmp.h REQUIRED)
+find_library(GMP_LIBRARY gmp REQUIRED)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS hecache/*.cpp)
+
+# Only these files may use wider instructions; the library picks among them at run time.
+file(GLOB_RECURSE avx2_sources CONFIGURE_DEPENDS hecache/*_avx2.cpp)
+file(GLOB_RECURSE avx512_sources CONFIGURE_DEPENDS hecache/*_avx512.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(${avx512_sources} PROPERTIES COMPILE_OPTIONS
+    "-mavx512f;-mavx512dq;-mavx512bw;-mavx512vl;-mavx512ifma")
+else()
+  list(REMOVE_ITEM core_sources ${avx2_sources} ${avx512_sources})
+endif()
+
+add_library(hecache STATIC ${core_sources})
+target_include_directories(hecache PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(hecache SYSTEM PUBLIC "${GMP_INCLUDE_DIR}")
+target_compile_definitions(hecache PUBLIC HECACHE_VERSION="${HECACHE_VERSION}")
+target_link_libraries(hecache PUBLIC OpenSSL::Crypto Threads::Threads "${GMP_LIBRARY}")
+
+if(HECACHE_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 3 CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
+  pybind11_add_module(_core MODULE ${binding_sources})
+  target_link_libraries(_core PRIVATE hecache)
+  install(TARGETS _core LIBRARY DESTINATION hecache)
+endif()
+
+if(HECACHE_TESTS)
+  find_package(GTest REQUIRED)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/*_test.cpp)
+  add_executable(hecache_tests ${test_sources})
+  target_link_libraries(hecache_tests PRIVATE hecache GTest::gtest_main)
+endif()

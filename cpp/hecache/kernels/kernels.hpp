@@ -1,0 +1,85 @@
+// Vector arithmetic modulo one prime, dispatched at run time to the best kernel set.
+//
+// Unless a function says otherwise: residues go in and come out below q; spans have one length,
+// which may be any number, and any alignment; an output may be exactly one of the inputs; and no
+// branch or address depends on the data.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "hecache/kernels/modulus.hpp"
+#include "hecache/kernels/ntt_tables.hpp"
+
+namespace hecache::kernels {
+
+using Residues = std::span<std::uint64_t>;
+using ConstResidues = std::span<const std::uint64_t>;
+
+// The kernel set in use: "avx512", "avx2" or "portable". The first use of any kernel reads
+// HECACHE_ISA, and throws std::invalid_argument if it names no set that this CPU can run.
+std::string_view active_set();
+std::vector<std::string_view> available_sets();
+// For tests. Not safe while another thread is in a kernel.
+void select_set(std::string_view name);
+
+// The negacyclic transform: natural order in, bit-reversed order out. Entry i is the polynomial's
+// value at root^(2 * bit_reverse(i) + 1).
+void forward(Residues values, const NttTables& tables);
+void inverse(Residues values, const NttTables& tables);
+
+void add(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
+void subtract(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
+void multiply(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
+// sum += a * b
+void multiply_add(Residues sum, ConstResidues a, ConstResidues b, const Modulus& q);
+void scale(Residues out, ConstResidues a, std::uint64_t factor, const Modulus& q);
+// sum += a * factor
+void scale_add(Residues sum, ConstResidues a, std::uint64_t factor, const Modulus& q);
+std::uint64_t dot(ConstResidues a, ConstResidues b, const Modulus& q);
+
+// Signed integers of magnitude at most `bound`, which is public and below 2^63, as residues.
+// Fastest when bound < q.
+void lift(Residues out, std::span<const std::int64_t> values, std::uint64_t bound,
+          const Modulus& q);
+void lift_add(Residues sum, std::span<const std::int64_t> values, std::uint64_t bound,
+              const Modulus& q);
+// out = values * factor, and sum += values * factor. Fastest when factor is 1.
+void lift_small(Residues out, std::span<const std::int8_t> values, std::uint64_t factor,
+                const Modulus& q);
+void lift_small_add(Residues sum, std::span<const std::int8_t> values, std::uint64_t factor,
+                    const Modulus& q);
+// The representatives in [-(q - 1) / 2, (q - 1) / 2].
+void center(std::span<std::int64_t> out, ConstResidues values, const Modulus& q);
+
+// One of 0, 1, -1 from each word, as (3 * word) >> 32 is 0, 1, 2.
+void ternary(std::span<std::int8_t> out, std::span<const std::uint32_t> random);
+// Centred binomial samples in [-21, 21], of variance 10.5. With n = out.size(), `random` has 3n
+// words, and sample i is the number of set bits in random[i], random[n + i] and the low ten bits
+// of random[2n + i], less 21.
+void binomial(std::span<std::int8_t> out, std::span<const std::uint16_t> random);
+// Cuts each word to q's bit length, and says whether all are then below q.
+bool truncate(Residues words, const Modulus& q);
+
+// Residues as a little-endian bit stream of q.bits() bits each, padded with zeros to a byte.
+constexpr std::size_t packed_size(std::size_t count, unsigned bits) {
+  return (count * bits + 7) / 8;
+}
+void pack(std::span<std::byte> out, ConstResidues values, const Modulus& q);
+// Says whether every value is below q.
+bool unpack(Residues out, std::span<const std::byte> bytes, const Modulus& q);
+
+struct DecimalScan {
+  bool exact;      // every x but NaN equals rint(x * factor) / factor
+  bool has_nan;
+  double largest;  // the largest magnitude, NaN apart; infinite if any value is
+};
+// `exact` may be either value if largest * factor is 2^51 or more.
+DecimalScan scan_decimals(std::span<const double> values, double factor);
+// out = rint(values * factor), and 0 for NaN. Each product's magnitude is below 2^51.
+void round_scaled(std::span<std::int64_t> out, std::span<const double> values, double factor);
+
+}  // namespace hecache::kernels
