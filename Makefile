@@ -9,6 +9,7 @@ BIN := .venv/bin
 BIN310 := .venv310/bin
 CPP_FILES = $(shell find cpp -name '*.cpp' -o -name '*.hpp')
 PYTEST = -m pytest --numprocesses $(JOBS) $(ARGS)
+TIDY = $(BIN)/run-clang-tidy.py -clang-tidy-binary $(BIN)/clang-tidy -j $(JOBS) -quiet -hide-progress
 
 # Each build folder names the same compiler and flags, so ccache compiles the library once for all.
 export CXX
@@ -46,7 +47,7 @@ bench: build310 .venv310/.has-data .venv310/.has-peers ## Benchmarks against pee
 build: .venv/.has-build ## Build incrementally and install into .venv, editable
 	$(call install_editable,.venv)
 
-build310: .venv310/.has-build ## The same for .venv310
+build310: .venv310/.has-oldest .venv310/.has-build ## The same for .venv310
 	$(call install_editable,.venv310)
 
 lint-python: .venv/.has-lint build ## ruff and mypy
@@ -56,7 +57,8 @@ lint-python: .venv/.has-lint build ## ruff and mypy
 
 lint-cpp: .venv/.has-lint configure-cpp build ## clang-format and clang-tidy
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	$(BIN)/python scripts/clang_tidy.py --jobs $(JOBS) build/cpp build/venv
+	$(TIDY) -p build/cpp
+	$(TIDY) -p build/venv /cpp/bindings/
 
 test-cpp: configure-cpp ## GoogleTest; ARGS=--gtest_filter=...
 	flock build/cpp cmake --build build/cpp
@@ -65,11 +67,11 @@ test-cpp: configure-cpp ## GoogleTest; ARGS=--gtest_filter=...
 test-python: build .venv/.has-test ## pytest on the default Python; ARGS go to pytest
 	$(BIN)/python $(PYTEST)
 
-test-python310: build310 .venv310/.has-test .venv310/.has-openfhe ## pytest on 3.10 and pandas 2
+test-python310: build310 .venv310/.has-test .venv310/.has-openfhe ## pytest on 3.10 and pandas 2.2
 	$(BIN310)/python $(PYTEST)
 
 clean: ## Remove the build folders and environments
-	rm -rf build .venv .venv310
+	rm -rf build dist .python310 .venv .venv310
 
 system:
 	@scripts/system-packages.sh
