@@ -7,7 +7,6 @@ string(REGEX REPLACE "^version = \"(.+)\"$" "\\1" HECACHE_VERSION "${version_lin
 
 project(hecache LANGUAGES CXX)
 
-option(HECACHE_PYTHON "Build the extension hecache._core" ${SKBUILD})
 option(HECACHE_TESTS "Build the C++ tests" OFF)
 option(HECACHE_WERROR "Treat compiler warnings as errors" OFF)
 

@@ -22,7 +22,8 @@ target_include_directories(hecache SYSTEM PUBLIC "${GMP_INCLUDE_DIR}")
 target_compile_definitions(hecache PUBLIC HECACHE_VERSION="${HECACHE_VERSION}")
 target_link_libraries(hecache PUBLIC OpenSSL::Crypto Threads::Threads "${GMP_LIBRARY}")
 
-if(HECACHE_PYTHON)
+# scikit-build-core sets SKBUILD when pip builds the package.
+if(SKBUILD)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 3 CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
