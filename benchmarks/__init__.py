@@ -1,0 +1,1 @@
+"""Timings of hecache against its peers. `python -m benchmarks --help` lists the suites."""

@@ -1,0 +1,59 @@
+"""Run benchmark suites on TPC-H `l_extendedprice` and print a Markdown table."""
+
+import argparse
+import importlib
+import pkgutil
+import platform
+from importlib.metadata import version
+
+import hecache as he
+from benchmarks import report, suites, tpch
+from benchmarks.measure import environment
+from benchmarks.workload import Workload
+
+SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suite", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
+    parser.add_argument(
+        "--rows", type=int, default=tpch.LINEITEM_ROWS, help="the targets assume all %(default)s"
+    )
+    parser.add_argument(
+        "--repeats", type=int, default=5, help="runs after the first; by default %(default)s"
+    )
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.suite if name not in SUITES]:
+        parser.error(f"no suite {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    if not 1 <= arguments.rows <= tpch.LINEITEM_ROWS:
+        parser.error(f"--rows must be from 1 to {tpch.LINEITEM_ROWS}")
+    if arguments.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    try:
+        chosen = [
+            importlib.import_module(f"{suites.__name__}.{name}")
+            for name in arguments.suite or SUITES
+        ]
+    except ImportError as error:
+        raise SystemExit(f"{error}. `make bench` installs the peers, on x86-64 only.") from error
+
+    workload = Workload(arguments.rows, arguments.repeats)
+    print(
+        f"{len(workload.prices):,} rows; the median of {workload.repeats} runs after the first; "
+        f"one thread unless stated.\n{report.machine()}; {he.build_info()['isa']} kernels; "
+        f"Python {platform.python_version()}, pandas {version('pandas')}.\n\n{report.HEADER}"
+    )
+    with environment(HECACHE_THREADS="1"):
+        for suite in chosen:
+            for row in suite.run(workload):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

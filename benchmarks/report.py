@@ -1,0 +1,60 @@
+"""Figures and their targets, as a Markdown table."""
+
+import operator
+import os
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from benchmarks.measure import Timing
+
+Target = tuple[Literal["at least", "at most", "under"], float]
+
+_HOLDS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
+
+HEADER = "| Measure | Median | First run | Figure | Target | Met |\n|---|--:|--:|---|---|---|"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table. `target` bounds `figure`, and `unit` follows it in print."""
+
+    name: str
+    timing: Timing | None = None
+    figure: float | None = None
+    unit: str = ""
+    target: Target | None = None
+
+    def __str__(self) -> str:
+        median = first = figure = target = met = ""
+        if self.timing is not None:
+            median, first = duration(self.timing.median), duration(self.timing.first)
+        if self.figure is not None:
+            figure = f"{self.figure:,.2f} {self.unit}"
+            if self.target is not None:
+                relation, limit = self.target
+                target = f"{relation} {limit:g}"
+                met = "yes" if _HOLDS[relation](self.figure, limit) else "**no**"
+        return f"| {self.name} | {median} | {first} | {figure} | {target} | {met} |"
+
+
+def speedup(name: str, timing: Timing, other: str, base: Timing, least: float | None) -> Row:
+    """Return a row for `timing`, which should be at least `least` times as fast as `base`."""
+    unit = f"times as fast as {other}, {duration(base.median)}"
+    target: Target | None = None if least is None else ("at least", least)
+    return Row(name, timing, base.median / timing.median, unit, target)
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    if seconds >= 1e-3:
+        return f"{seconds * 1e3:.1f} ms"
+    return f"{seconds * 1e6:.1f} us"
+
+
+def machine() -> str:
+    model = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
