@@ -55,10 +55,12 @@ lint-python: .venv/.has-lint build ## ruff and mypy
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+# The static analyser skips the tests: it is over ten times slower on GoogleTest's macros.
 lint-cpp: .venv/.has-lint configure-cpp build ## clang-format and clang-tidy
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	$(TIDY) -p build/cpp
+	$(TIDY) -p build/cpp '/cpp/(?!tests/)'
 	$(TIDY) -p build/venv /cpp/bindings/
+	$(TIDY) -p build/cpp /cpp/tests/ -checks='-clang-analyzer-*'
 
 test-cpp: configure-cpp ## GoogleTest; ARGS=--gtest_filter=...
 	flock build/cpp cmake --build build/cpp
