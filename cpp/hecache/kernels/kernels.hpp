@@ -2,7 +2,8 @@
 //
 // Unless a function says otherwise: residues go in and come out below q; spans have one length,
 // which may be any number, and any alignment; an output may be exactly one of the inputs; and no
-// branch or address depends on the data.
+// branch or address depends on the data. A span of the wrong length throws std::invalid_argument.
+// Floating-point rounding has to be in its default mode, to nearest.
 #pragma once
 
 #include <cstddef>
@@ -73,7 +74,7 @@ void pack(std::span<std::byte> out, ConstResidues values, const Modulus& q);
 bool unpack(Residues out, std::span<const std::byte> bytes, const Modulus& q);
 
 struct DecimalScan {
-  bool exact;      // every x but NaN equals rint(x * factor) / factor
+  bool exact;  // every x but NaN equals rint(x * factor) / factor
   bool has_nan;
   double largest;  // the largest magnitude, NaN apart; infinite if any value is
 };

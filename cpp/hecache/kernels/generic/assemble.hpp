@@ -1,0 +1,55 @@
+// Fills the tables of a kernel set from the generic algorithms.
+#pragma once
+
+#include "hecache/kernels/generic/decimals.hpp"
+#include "hecache/kernels/generic/packing.hpp"
+#include "hecache/kernels/generic/pointwise.hpp"
+#include "hecache/kernels/generic/sampling.hpp"
+#include "hecache/kernels/generic/transform.hpp"
+#include "hecache/kernels/kernel_set.hpp"
+
+namespace hecache::kernels {
+namespace {
+
+// kDepth is the number of layers in each pass of a transform.
+template <class Arithmetic, unsigned kDepth>
+consteval ProductKernels product_kernels(decltype(ProductKernels::dot) dot) {
+  using Pointwise = Products<Arithmetic>;
+  return {
+      .encode = Arithmetic::encode,
+      .forward = Transform<Arithmetic, kDepth>::forward,
+      .inverse = Transform<Arithmetic, kDepth>::inverse,
+      .multiply = Pointwise::template multiply<Output::kAssign>,
+      .multiply_add = Pointwise::template multiply<Output::kAdd>,
+      .scale = Pointwise::template scale<Output::kAssign>,
+      .scale_add = Pointwise::template scale<Output::kAdd>,
+      .scale_small = Pointwise::template scale_small<Output::kAssign>,
+      .scale_small_add = Pointwise::template scale_small<Output::kAdd>,
+      .reduce = Pointwise::template reduce<Output::kAssign>,
+      .reduce_add = Pointwise::template reduce<Output::kAdd>,
+      .dot = dot,
+  };
+}
+
+template <class Simd, class RealSimd = Simd>
+consteval StreamKernels stream_kernels() {
+  return {
+      .add = Linear<Simd>::add,
+      .subtract = Linear<Simd>::subtract,
+      .lift = Linear<Simd>::template lift<Output::kAssign, std::int64_t>,
+      .lift_add = Linear<Simd>::template lift<Output::kAdd, std::int64_t>,
+      .lift_small = Linear<Simd>::template lift<Output::kAssign, std::int8_t>,
+      .lift_small_add = Linear<Simd>::template lift<Output::kAdd, std::int8_t>,
+      .center = Linear<Simd>::center,
+      .ternary = Sampling<Simd>::ternary,
+      .binomial = Sampling<Simd>::binomial,
+      .truncate = Sampling<Simd>::truncate,
+      .pack = Packing<Simd>::pack,
+      .unpack = Packing<Simd>::unpack,
+      .scan_decimals = Decimals<RealSimd>::scan,
+      .round_scaled = Decimals<RealSimd>::round_scaled,
+  };
+}
+
+}  // namespace
+}  // namespace hecache::kernels

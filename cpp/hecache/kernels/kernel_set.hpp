@@ -1,0 +1,99 @@
+// What a kernel set provides. Private to this folder.
+//
+// The files compiled for wider instructions see only this plain data. If one of them called an
+// inline function that other files call too, even one of std::span, the linker could keep its copy
+// and give those instructions to a CPU that lacks them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "hecache/kernels/kernels.hpp"
+
+namespace hecache::kernels {
+
+// Four times a narrow modulus fits the 52 bits of an IFMA operand or of a double's fraction.
+constexpr unsigned kNarrowBits = 50;
+// Every arithmetic can multiply a Factor by any integer of this many bits, reduced or not.
+constexpr unsigned kOperandBits = 52;
+// The most products that the accumulators of any `dot` can hold.
+constexpr std::size_t kLongestDot = std::size_t{1} << 15;
+
+struct Prime {
+  std::uint64_t value;
+  unsigned bits;
+  std::uint64_t reciprocal;  // floor(2^(bits + 63) / value)
+};
+
+// A residue w to multiply by, with floor(w * 2^64 / q); or the two as an arithmetic encodes them.
+struct Factor {
+  std::uint64_t value;
+  std::uint64_t fraction;
+};
+
+// Encoded factors. Entry i is root^bit_reverse(i), so the layer with m groups uses entries m to
+// 2m - 1. The inverse transform's are the inverses, with entries 0 and 1 also divided by the size.
+struct Twiddles {
+  const std::uint64_t* values;
+  const std::uint64_t* fractions;
+};
+
+// The kernels that multiply, for one range of moduli. kernels.hpp has the contracts.
+struct ProductKernels {
+  using Out = std::uint64_t*;
+  using In = const std::uint64_t*;
+
+  Factor (*encode)(Factor, Prime);
+  void (*forward)(Out, std::size_t, Twiddles, Prime);
+  void (*inverse)(Out, std::size_t, Twiddles, Prime);
+  void (*multiply)(Out, In, In, std::size_t, Prime);
+  void (*multiply_add)(Out, In, In, std::size_t, Prime);
+  void (*scale)(Out, In, std::size_t, Factor, Prime);
+  void (*scale_add)(Out, In, std::size_t, Factor, Prime);
+  void (*scale_small)(Out, const std::int8_t*, std::size_t, Factor, Prime);
+  void (*scale_small_add)(Out, const std::int8_t*, std::size_t, Factor, Prime);
+  // For any magnitude. The factor is 2^(bits - 1).
+  void (*reduce)(Out, const std::int64_t*, std::size_t, Factor, Prime);
+  void (*reduce_add)(Out, const std::int64_t*, std::size_t, Factor, Prime);
+  // The unreduced sum of at most kLongestDot products, which has to be below 2^128.
+  Uint128 (*dot)(In, In, std::size_t);
+};
+
+// The kernels that work alike for every modulus.
+struct StreamKernels {
+  using Out = std::uint64_t*;
+  using In = const std::uint64_t*;
+
+  void (*add)(Out, In, In, std::size_t, std::uint64_t q);
+  void (*subtract)(Out, In, In, std::size_t, std::uint64_t q);
+  // These four are for magnitudes below q.
+  void (*lift)(Out, const std::int64_t*, std::size_t, std::uint64_t q);
+  void (*lift_add)(Out, const std::int64_t*, std::size_t, std::uint64_t q);
+  void (*lift_small)(Out, const std::int8_t*, std::size_t, std::uint64_t q);
+  void (*lift_small_add)(Out, const std::int8_t*, std::size_t, std::uint64_t q);
+  void (*center)(std::int64_t*, In, std::size_t, std::uint64_t q);
+  void (*ternary)(std::int8_t*, const std::uint32_t*, std::size_t);
+  void (*binomial)(std::int8_t*, const std::uint16_t*, std::size_t);
+  bool (*truncate)(Out, std::size_t, Prime);
+  void (*pack)(std::byte*, In, std::size_t, unsigned bits);
+  bool (*unpack)(Out, const std::byte*, std::size_t, Prime);
+  DecimalScan (*scan_decimals)(const double*, std::size_t, double factor);
+  void (*round_scaled)(std::int64_t*, const double*, std::size_t, double factor);
+};
+
+enum class Isa : std::uint8_t { kPortable, kAvx2, kAvx512 };
+constexpr std::size_t kIsaCount = 3;
+
+struct KernelSet {
+  Isa isa;
+  ProductKernels narrow;  // for moduli of at most kNarrowBits
+  ProductKernels wide;    // for any modulus, and operands of any 64 bits
+  StreamKernels stream;
+};
+
+// Constant-initialised, so that no code of a set runs before it is chosen.
+extern const KernelSet kPortableSet;
+extern const KernelSet kAvx2Set;
+extern const KernelSet kAvx512Set;
+
+}  // namespace hecache::kernels

@@ -1,0 +1,173 @@
+// Checks the arguments of each kernel and hands them to the set in use.
+#include "hecache/kernels/kernels.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+
+#include "hecache/kernels/dispatch.hpp"
+
+namespace hecache::kernels {
+namespace {
+
+constexpr std::uint64_t kSmallBound = 128;  // the largest magnitude of a std::int8_t
+
+void require_length(std::size_t length, std::size_t expected) {
+  if (length != expected) {
+    throw std::invalid_argument("a kernel was given " + std::to_string(length) +
+                                " elements where it needs " + std::to_string(expected));
+  }
+}
+
+template <class First, class... Rest>
+std::size_t common_length(First first, Rest... rest) {
+  (require_length(rest.size(), first.size()), ...);
+  return first.size();
+}
+
+const StreamKernels& stream() { return current_set().stream; }
+
+// `reduce` multiplies all but the low bits - 1 bits of a word, which under a tiny modulus are too
+// many for the narrow arithmetic.
+const ProductKernels& reduction_for(const Modulus& q) {
+  return 64 - (q.bits() - 1) <= kOperandBits ? products_for(q) : current_set().wide;
+}
+
+Factor top_bit(const Modulus& q) { return as_factor(std::uint64_t{1} << (q.bits() - 1), q); }
+
+Factor reduced(std::uint64_t factor, const Modulus& q) { return as_factor(q.reduce(factor), q); }
+
+}  // namespace
+
+void forward(Residues values, const NttTables& tables) {
+  require_length(values.size(), tables.size());
+  const KernelSet& set = current_set();
+  const Modulus& q = tables.modulus();
+  products_for(q, set).forward(values.data(), values.size(), tables.forward_twiddles(set),
+                               as_prime(q));
+}
+
+void inverse(Residues values, const NttTables& tables) {
+  require_length(values.size(), tables.size());
+  const KernelSet& set = current_set();
+  const Modulus& q = tables.modulus();
+  products_for(q, set).inverse(values.data(), values.size(), tables.inverse_twiddles(set),
+                               as_prime(q));
+}
+
+void add(Residues out, ConstResidues a, ConstResidues b, const Modulus& q) {
+  stream().add(out.data(), a.data(), b.data(), common_length(out, a, b), q.value());
+}
+
+void subtract(Residues out, ConstResidues a, ConstResidues b, const Modulus& q) {
+  stream().subtract(out.data(), a.data(), b.data(), common_length(out, a, b), q.value());
+}
+
+void multiply(Residues out, ConstResidues a, ConstResidues b, const Modulus& q) {
+  products_for(q).multiply(out.data(), a.data(), b.data(), common_length(out, a, b), as_prime(q));
+}
+
+void multiply_add(Residues sum, ConstResidues a, ConstResidues b, const Modulus& q) {
+  products_for(q).multiply_add(sum.data(), a.data(), b.data(), common_length(sum, a, b),
+                               as_prime(q));
+}
+
+void scale(Residues out, ConstResidues a, std::uint64_t factor, const Modulus& q) {
+  products_for(q).scale(out.data(), a.data(), common_length(out, a), reduced(factor, q),
+                        as_prime(q));
+}
+
+void scale_add(Residues sum, ConstResidues a, std::uint64_t factor, const Modulus& q) {
+  products_for(q).scale_add(sum.data(), a.data(), common_length(sum, a), reduced(factor, q),
+                            as_prime(q));
+}
+
+std::uint64_t dot(ConstResidues a, ConstResidues b, const Modulus& q) {
+  const std::size_t count = common_length(a, b);
+  const auto kernel = products_for(q).dot;
+  const std::size_t run =
+      std::min(kLongestDot, std::size_t{1} << std::min(128 - 2 * q.bits(), 63U));
+  std::uint64_t sum = 0;
+  for (std::size_t i = 0; i < count; i += run) {
+    sum = q.add(sum, q.reduce(kernel(&a[i], &b[i], std::min(run, count - i))));
+  }
+  return sum;
+}
+
+void lift(Residues out, std::span<const std::int64_t> values, std::uint64_t bound,
+          const Modulus& q) {
+  const std::size_t count = common_length(out, values);
+  if (bound < q.value()) {
+    stream().lift(out.data(), values.data(), count, q.value());
+  } else {
+    reduction_for(q).reduce(out.data(), values.data(), count, top_bit(q), as_prime(q));
+  }
+}
+
+void lift_add(Residues sum, std::span<const std::int64_t> values, std::uint64_t bound,
+              const Modulus& q) {
+  const std::size_t count = common_length(sum, values);
+  if (bound < q.value()) {
+    stream().lift_add(sum.data(), values.data(), count, q.value());
+  } else {
+    reduction_for(q).reduce_add(sum.data(), values.data(), count, top_bit(q), as_prime(q));
+  }
+}
+
+void lift_small(Residues out, std::span<const std::int8_t> values, std::uint64_t factor,
+                const Modulus& q) {
+  const std::size_t count = common_length(out, values);
+  if (factor == 1 && kSmallBound < q.value()) {
+    stream().lift_small(out.data(), values.data(), count, q.value());
+  } else {
+    products_for(q).scale_small(out.data(), values.data(), count, reduced(factor, q), as_prime(q));
+  }
+}
+
+void lift_small_add(Residues sum, std::span<const std::int8_t> values, std::uint64_t factor,
+                    const Modulus& q) {
+  const std::size_t count = common_length(sum, values);
+  if (factor == 1 && kSmallBound < q.value()) {
+    stream().lift_small_add(sum.data(), values.data(), count, q.value());
+  } else {
+    products_for(q).scale_small_add(sum.data(), values.data(), count, reduced(factor, q),
+                                    as_prime(q));
+  }
+}
+
+void center(std::span<std::int64_t> out, ConstResidues values, const Modulus& q) {
+  stream().center(out.data(), values.data(), common_length(out, values), q.value());
+}
+
+void ternary(std::span<std::int8_t> out, std::span<const std::uint32_t> random) {
+  stream().ternary(out.data(), random.data(), common_length(out, random));
+}
+
+void binomial(std::span<std::int8_t> out, std::span<const std::uint16_t> random) {
+  require_length(random.size(), 3 * out.size());
+  stream().binomial(out.data(), random.data(), out.size());
+}
+
+bool truncate(Residues words, const Modulus& q) {
+  return stream().truncate(words.data(), words.size(), as_prime(q));
+}
+
+void pack(std::span<std::byte> out, ConstResidues values, const Modulus& q) {
+  require_length(out.size(), packed_size(values.size(), q.bits()));
+  stream().pack(out.data(), values.data(), values.size(), q.bits());
+}
+
+bool unpack(Residues out, std::span<const std::byte> bytes, const Modulus& q) {
+  require_length(bytes.size(), packed_size(out.size(), q.bits()));
+  return stream().unpack(out.data(), bytes.data(), out.size(), as_prime(q));
+}
+
+DecimalScan scan_decimals(std::span<const double> values, double factor) {
+  return stream().scan_decimals(values.data(), values.size(), factor);
+}
+
+void round_scaled(std::span<std::int64_t> out, std::span<const double> values, double factor) {
+  stream().round_scaled(out.data(), values.data(), common_length(out, values), factor);
+}
+
+}  // namespace hecache::kernels
