@@ -18,6 +18,16 @@ std::string_view name_of(const KernelSet& set) { return kNames[static_cast<std::
 // Best first.
 std::vector<const KernelSet*> runnable_sets() {
   std::vector<const KernelSet*> sets;
+#ifdef __x86_64__
+  // These also ask whether the operating system saves the wider registers.
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512ifma")) {
+    sets.push_back(&kAvx512Set);
+  }
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) sets.push_back(&kAvx2Set);
+#endif
   sets.push_back(&kPortableSet);
   return sets;
 }
