@@ -24,6 +24,7 @@ struct Avx2 {
   static Words widen(const std::int8_t* bytes) {
     return words(_mm256_cvtepi8_epi64(_mm_cvtsi32_si128(load<int>(bytes))));
   }
+  static Reals max(Reals a, Reals b) { return _mm256_max_pd(a, b); }
   static Words multiply_halves(Words a, Words b) { return words(_mm256_mul_epu32(raw(a), raw(b))); }
   static Words shift_left(Words x, Words n) { return words(_mm256_sllv_epi64(raw(x), raw(n))); }
   static Words shift_right(Words x, Words n) { return words(_mm256_srlv_epi64(raw(x), raw(n))); }

@@ -20,6 +20,7 @@ struct Avx512 {
   static Words widen(const std::int8_t* bytes) {
     return words(_mm512_cvtepi8_epi64(_mm_loadu_si64(bytes)));
   }
+  static Reals max(Reals a, Reals b) { return _mm512_max_pd(a, b); }
   static Words multiply_halves(Words a, Words b) { return words(_mm512_mul_epu32(raw(a), raw(b))); }
   static Words shift_left(Words x, Words n) { return words(_mm512_sllv_epi64(raw(x), raw(n))); }
   static Words shift_right(Words x, Words n) { return words(_mm512_srlv_epi64(raw(x), raw(n))); }
@@ -99,7 +100,7 @@ struct Ifma {
 
 constinit const KernelSet kAvx512Set = {
     .isa = Isa::kAvx512,
-    .narrow = product_kernels<ShoupArithmetic<Ifma>, 3>(ifma_dot),
+    .narrow = product_kernels<ShoupArithmetic<Ifma>, 4>(ifma_dot),
     .wide = product_kernels<ShoupArithmetic<SplitMultiplier<Avx512>>, 3>(scalar_dot),
     .stream = stream_kernels<Avx512>(),
 };

@@ -16,11 +16,18 @@ struct Scalar {
   static Words widen(const std::int8_t* bytes) { return static_cast<Words>(*bytes); }
 };
 
-// SSE2 and NEON both have these.
+// For the kernels that do not multiply. SSE2 and NEON both have these registers.
 struct Pair {
   using Words [[gnu::vector_size(16)]] = std::uint64_t;
   using Reals [[gnu::vector_size(16)]] = double;
   static constexpr std::size_t kWidth = 2;
+
+  static Words sign_mask(Words x) { return -(x >> 63); }
+  static Words reduce_once(Words x, Words m) { return x - m + (m & sign_mask(x - m)); }
+  static Words widen(const std::int8_t* bytes) {
+    return Words{Scalar::widen(bytes), Scalar::widen(bytes + 1)};
+  }
+  static Reals max(Reals a, Reals b) { return a > b ? a : b; }
 };
 
 struct ScalarMultiplier {
@@ -43,7 +50,7 @@ constinit const KernelSet kPortableSet = {
     .isa = Isa::kPortable,
     .narrow = kProducts,
     .wide = kProducts,
-    .stream = stream_kernels<Scalar, Pair>(),
+    .stream = stream_kernels<Pair>(),
 };
 
 }  // namespace hecache::kernels

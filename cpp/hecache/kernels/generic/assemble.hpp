@@ -31,7 +31,7 @@ consteval ProductKernels product_kernels(decltype(ProductKernels::dot) dot) {
   };
 }
 
-template <class Simd, class RealSimd = Simd>
+template <class Simd>
 consteval StreamKernels stream_kernels() {
   return {
       .add = Linear<Simd>::add,
@@ -46,8 +46,8 @@ consteval StreamKernels stream_kernels() {
       .truncate = Sampling<Simd>::truncate,
       .pack = Packing<Simd>::pack,
       .unpack = Packing<Simd>::unpack,
-      .scan_decimals = Decimals<RealSimd>::scan,
-      .round_scaled = Decimals<RealSimd>::round_scaled,
+      .scan_decimals = Decimals<Simd>::scan,
+      .round_scaled = Decimals<Simd>::round_scaled,
   };
 }
 

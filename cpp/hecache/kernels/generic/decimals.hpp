@@ -1,5 +1,5 @@
-// From floating point to fixed point. It needs only `Words`, `kWidth` and `Reals`, the matching
-// vector of doubles. Comparing vectors gives masks, and never a branch.
+// From floating point to fixed point. It needs Simd::Reals, the matching vector of doubles, and
+// Simd::max of two. Comparing vectors gives masks, and never a branch.
 #pragma once
 
 #include "hecache/kernels/generic/lanes.hpp"
@@ -28,12 +28,11 @@ class Decimals {
       const Reals rounded = (x * factor + kRounder) - kRounder;
       exact &= reinterpret<Words>(rounded / factor == x);
       numbers &= is_number;
-      largest = x > largest ? x : largest;
+      largest = Simd::max(largest, x);
     });
     Reals overall{};
     for (std::size_t i = 0; i < Simd::kWidth; ++i) {
-      const Reals candidate = Reals{} + largest[i];
-      overall = candidate > overall ? candidate : overall;
+      overall = Simd::max(overall, Reals{} + largest[i]);
     }
     return {all_negative<Simd>(exact), !all_negative<Simd>(numbers), overall[0]};
   }

@@ -9,7 +9,7 @@
 //   sign_mask(x)       all ones in the lanes whose top bit is set
 //   reduce_once(x, m)  x mod m, for x < 2m <= 2^63
 //   widen(bytes)       kWidth bytes, sign-extended
-// transform.hpp, shoup.hpp and packing.hpp list the few more that they need.
+// The other headers list the few more that they need.
 #pragma once
 
 #include <cstddef>

@@ -18,7 +18,7 @@ class Packing {
   [[gnu::flatten]] static void pack(std::byte* out, const std::uint64_t* values, std::size_t count,
                                     unsigned bits) {
     std::size_t done = 0;
-    if constexpr (kWidth > 1) {
+    if constexpr (kCanPermute) {
       if (bits >= 32) done = pack_registers(out, values, count, bits);
     }
     pack_words(out + done * bits / 8, values + done, count - done, bits);
@@ -28,7 +28,7 @@ class Packing {
                                       Prime q) {
     std::size_t done = 0;
     bool valid = true;
-    if constexpr (kWidth > 1) {
+    if constexpr (kCanPermute) {
       done = count_in_registers(count, q.bits);
       valid = unpack_registers(out, bytes, done, q);
     }
@@ -39,6 +39,7 @@ class Packing {
  private:
   using Words = typename Simd::Words;
   static constexpr std::size_t kWidth = Simd::kWidth;
+  static constexpr bool kCanPermute = requires(Words x) { Simd::permute(x, x); };
 
   static std::size_t count_in_registers(std::size_t count, unsigned bits) {
     const std::size_t size = count * bits / 8;
