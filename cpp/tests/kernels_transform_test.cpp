@@ -1,0 +1,149 @@
+#include <stdexcept>
+#include <utility>
+
+#include "kernels_fixture.hpp"
+
+namespace hecache::kernels::testing {
+namespace {
+
+// The point at which entry `index` of a transform evaluates its polynomial.
+std::uint64_t point(std::size_t index, const NttTables& tables) {
+  std::size_t reversed = 0;
+  for (std::size_t bit = 1; bit < tables.size(); bit *= 2) {
+    reversed = 2 * reversed + ((index & bit) != 0 ? 1 : 0);
+  }
+  return tables.modulus().power(tables.root(), 2 * reversed + 1);
+}
+
+std::uint64_t evaluate(const Vector& polynomial, std::uint64_t x, std::uint64_t q) {
+  std::uint64_t value = 0;
+  for (std::size_t i = polynomial.size(); i-- > 0;) {
+    value = mod(Int128{value} * x + polynomial[i], q);
+  }
+  return value;
+}
+
+// Takes a polynomial modulo X^n - root^exponent to its remainders by the two factors of that, and
+// so on down to its values. powers[i] is root^i.
+void split(Residues values, std::size_t exponent, const Vector& powers, std::uint64_t q) {
+  const std::size_t half = values.size() / 2;
+  if (half == 0) return;
+  for (std::size_t i = 0; i < half; ++i) {
+    const std::uint64_t product = mod(Int128{values[half + i]} * powers[exponent / 2], q);
+    values[half + i] = (values[i] + q - product) % q;
+    values[i] = (values[i] + product) % q;
+  }
+  split(values.first(half), exponent / 2, powers, q);
+  split(values.last(half), exponent / 2 + powers.size(), powers, q);
+}
+
+Vector reference_forward(Vector values, const NttTables& tables) {
+  const std::uint64_t q = tables.modulus().value();
+  Vector powers = {1};
+  while (powers.size() < tables.size()) {
+    powers.push_back(mod(Int128{powers.back()} * tables.root(), q));
+  }
+  split(values, tables.size(), powers, q);
+  return values;
+}
+
+NttTables tables_for(std::size_t size, std::uint64_t prime) {
+  return {size, Modulus(prime), smallest_root(size, Modulus(prime))};
+}
+
+class KernelTransform : public EverySet {
+ protected:
+  void expect_both_ways(const Vector& polynomial, const Vector& values, const NttTables& tables) {
+    Guarded buffer(polynomial, random_() % 8);
+    forward(buffer.span(), tables);
+    EXPECT_TRUE(buffer.holds(values));
+    inverse(buffer.span(), tables);
+    EXPECT_TRUE(buffer.holds(polynomial));
+  }
+};
+HECACHE_FOR_EVERY_SET(KernelTransform);
+
+TEST_P(KernelTransform, EvaluatesAtOddPowersOfTheRoot) {
+  for (const std::uint64_t q : Vector{12289, prime_near(50, -2048), prime_near(60, -2048)}) {
+    const NttTables tables = tables_for(1024, q);
+    const Vector polynomial = residues(1024, q);
+    Vector values(1024);
+    for (std::size_t i = 0; i < 1024; ++i) values[i] = evaluate(polynomial, point(i, tables), q);
+    expect_both_ways(polynomial, values, tables);
+  }
+}
+
+TEST_P(KernelTransform, MatchesTheReferenceAtEverySizeAndBoundary) {
+  for (std::size_t size = 1024; size <= 32768; size *= 2) {
+    Vector primes = boundary_primes(static_cast<std::int64_t>(2 * size));
+    primes.push_back(65537);
+    for (const std::uint64_t q : primes) {
+      SCOPED_TRACE(std::to_string(size) + " modulo " + std::to_string(q));
+      const NttTables tables = tables_for(size, q);
+      const Vector polynomial = residues(size, q);
+      expect_both_ways(polynomial, reference_forward(polynomial, tables), tables);
+    }
+  }
+}
+
+// Constant runs make the unreduced sums of one layer after another grow as fast as they can.
+TEST_P(KernelTransform, SurvivesTheLargestLazySums) {
+  for (const std::size_t size : {1024U, 4096U, 8192U}) {
+    for (const std::uint64_t q : {prime_near(50, -16384), prime_near(60, -16384)}) {
+      const NttTables tables = tables_for(size, q);
+      for (std::size_t run = 1; run <= size; run *= 2) {
+        for (const std::uint64_t level : {q - 1, q / 2}) {
+          Vector pattern(size);
+          for (std::size_t i = 0; i < size; ++i) pattern[i] = (i & run) == 0 ? level : q - level;
+          expect_both_ways(pattern, reference_forward(pattern, tables), tables);
+          Vector polynomial = pattern;
+          inverse(polynomial, tables);
+          EXPECT_TRUE(reference_forward(polynomial, tables) == pattern);
+        }
+      }
+      expect_both_ways(Vector(size), Vector(size), tables);
+    }
+  }
+}
+
+TEST(KernelTables, ServeEverySetAndAnyRootAfterAMove) {
+  const Modulus q(prime_near(50, -2048));
+  NttTables original(1024, q, q.power(smallest_root(1024, q), 77));
+  const NttTables tables = std::move(original);
+  const Vector polynomial(1024, 5);
+  const std::string_view before = active_set();
+  for (const std::string_view name : available_sets()) {
+    select_set(name);
+    Vector values = polynomial;
+    forward(values, tables);
+    EXPECT_TRUE(values == reference_forward(polynomial, tables)) << name;
+  }
+  select_set(before);
+}
+
+TEST(KernelTables, FindTheSmallestRoot) {
+  for (const std::uint64_t prime : Vector{12289, 40961, 65537}) {
+    const Modulus q(prime);
+    std::uint64_t root = 2;
+    while (q.power(root, 1024) != prime - 1) ++root;
+    EXPECT_EQ(smallest_root(1024, q), root);
+  }
+}
+
+TEST(KernelTables, RefuseWhatHasNoTransform) {
+  const Modulus q(786433);  // 3 * 2^18 + 1
+  const std::uint64_t root = smallest_root(1024, q);
+  for (const std::size_t size : {512U, 65536U}) {
+    EXPECT_THROW(NttTables(size, q, smallest_root(size, q)), std::invalid_argument);
+  }
+  for (const std::uint64_t bad : Vector{0, 1, q.multiply(root, root), root + q.value()}) {
+    EXPECT_THROW(NttTables(1024, q, bad), std::invalid_argument);
+  }
+  for (const std::size_t size : Vector{0, 3072, two_to(18), two_to(63)}) {
+    EXPECT_THROW(smallest_root(size, q), std::invalid_argument);
+  }
+  EXPECT_THROW(smallest_root(1024, Modulus(12289 * 40961)), std::invalid_argument);
+}
+
+}  // namespace
+}  // namespace hecache::kernels::testing
