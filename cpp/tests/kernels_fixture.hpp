@@ -16,6 +16,10 @@ using Vector = std::vector<std::uint64_t>;
 
 constexpr std::uint64_t two_to(unsigned exponent) { return std::uint64_t{1} << exponent; }
 
+inline std::mt19937_64 repeatable_random() {
+  return std::mt19937_64(1);  // NOLINT(bugprone-random-generator-seed): a failure has to recur
+}
+
 inline std::uint64_t mod(Int128 x, std::uint64_t q) {
   const Int128 remainder = x % q;
   return static_cast<std::uint64_t>(remainder < 0 ? remainder + q : remainder);
@@ -63,7 +67,7 @@ class EverySet : public ::testing::TestWithParam<std::string_view> {
     return values;
   }
 
-  std::mt19937_64 random_{1};
+  std::mt19937_64 random_ = repeatable_random();
 
  private:
   std::string_view previous_ = active_set();

@@ -12,7 +12,7 @@ TEST(KernelModulus, RefusesEvenTinyAndHugeValues) {
 }
 
 TEST(KernelModulus, MatchesWideDivision) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random = repeatable_random();
   for (const std::uint64_t value : boundary_moduli()) {
     SCOPED_TRACE(value);
     const Modulus q(value);
