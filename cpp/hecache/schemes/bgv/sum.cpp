@@ -1,0 +1,180 @@
+// Weighted sums of BGV slots, with no evaluation key.
+//
+// With values as the coefficients of m(X) and weights as those of w(X), the constant coefficient of
+// m(X) * w(1/X) is the weighted sum. So c1 is multiplied by w(1/X), while of c0 * w(1/X) only the
+// constant coefficient is ever computed, and the result cannot be decrypted to anything but the
+// sum.
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "hecache/kernels/kernels.hpp"
+#include "hecache/schemes/bgv/bgv.hpp"
+
+namespace hecache::bgv {
+namespace {
+
+// Up to this many rows, adding a shifted copy of c1 for each is cheaper than a transform.
+constexpr std::size_t kFewRows = 6;
+
+class RingOperand final : public Operand {
+ public:
+  RingOperand(const Ring& ring, const rlwe::Ciphertext& ciphertext)
+      : ring_(ring), ciphertext_(ciphertext) {}
+
+  [[nodiscard]] const Polynomial& c0() const { return ciphertext_.c0; }
+  const Polynomial& c1() { return ciphertext_.mask(ring_, expanded_); }
+
+  // The coefficients of c1 / X^shift.
+  kernels::ConstResidues shifted(std::size_t limb, std::size_t shift) {
+    if (unrolled_.empty()) unroll();
+    return unrolled_.limb(limb).subspan(shift, ring_.size());
+  }
+
+ private:
+  // c1 followed by -c1, since X^N = -1.
+  void unroll() {
+    unrolled_ = Polynomial(ring_.limbs(), 2 * ring_.size());
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      const auto first = unrolled_.limb(i).first(ring_.size());
+      std::ranges::copy(c1().limb(i), first.begin());
+      kernels::inverse(first, ring_.tables(i));
+      kernels::scale(unrolled_.limb(i).last(ring_.size()), first, ring_.prime(i).value() - 1,
+                     ring_.prime(i));
+    }
+  }
+
+  const Ring& ring_;
+  const rlwe::Ciphertext& ciphertext_;
+  Polynomial expanded_;
+  Polynomial unrolled_;
+};
+
+class RingAccumulator final : public Accumulator {
+ public:
+  explicit RingAccumulator(const Scheme& scheme)
+      : scheme_(scheme), ring_(scheme.ring()), c0_(ring_.zero(1)) {}
+
+  void add(Operand& any, const Weights& weights) override {
+    auto& operand = dynamic_cast<RingOperand&>(any);
+    if (weights.slots.size() == ring_.size() &&
+        std::ranges::all_of(weights.values, [](std::int64_t weight) { return weight == 1; })) {
+      ring_.add(started(whole_c0_), operand.c0());
+      ring_.add(started(whole_c1_), operand.c1());
+      return;
+    }
+    add_constant(operand.c0(), weights);
+    if (weights.slots.back() == 0) {
+      add_scaled(operand.c1(), weights.values[0]);
+    } else if (weights.slots.size() <= kFewRows) {
+      add_shifted(operand, weights);
+    } else {
+      add_product(operand.c1(), weights);
+    }
+  }
+
+  std::vector<std::unique_ptr<Ciphertext>> finish(const Bounds& bounds) override {
+    if (!whole_c0_.empty()) {
+      std::vector<std::uint32_t> slots(ring_.size());
+      std::ranges::generate(slots, [next = 0U]() mutable { return next++; });
+      const std::vector<std::int64_t> ones(ring_.size(), 1);
+      add_constant(whole_c0_, {slots, ones});
+      add_product(whole_c1_, {slots, ones});
+    }
+    if (!shifted_.empty()) {
+      for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+        kernels::forward(shifted_.limb(i), ring_.tables(i));
+      }
+      ring_.add(started(c1_), shifted_);
+    }
+    auto sum = scheme_.blank(0);
+    sum->bounds = bounds;
+    sum->c0 = std::move(c0_);
+    sum->c1 = std::move(started(c1_));
+    std::vector<std::unique_ptr<Ciphertext>> out;
+    out.push_back(std::move(sum));
+    return out;
+  }
+
+ private:
+  Polynomial& started(Polynomial& sum) const {
+    if (sum.empty()) sum = ring_.zero(ring_.size());
+    return sum;
+  }
+
+  void add_constant(const Polynomial& c0, const Weights& weights) {
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      const Modulus& q = ring_.prime(i);
+      const auto limb = c0.limb(i);
+      // At most 2^15 terms below 2^32 * q, so a start of 2^47 * q keeps the total positive.
+      Int128 total = (Int128{q.value()} << 47U) + c0_.limb(i)[0];
+      for (std::size_t k = 0; k < weights.slots.size(); ++k) {
+        total += Int128{weights.values[k]} * static_cast<std::int64_t>(limb[weights.slots[k]]);
+      }
+      c0_.limb(i)[0] = q.reduce(static_cast<Uint128>(total));
+    }
+  }
+
+  static void add_multiple(kernels::Residues sum, kernels::ConstResidues values,
+                           std::int64_t weight, const Modulus& q) {
+    if (weight == 1) {
+      kernels::add(sum, sum, values, q);
+    } else {
+      kernels::scale_add(sum, values, q.lift(weight), q);
+    }
+  }
+
+  void add_scaled(const Polynomial& c1, std::int64_t weight) {
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      add_multiple(started(c1_).limb(i), c1.limb(i), weight, ring_.prime(i));
+    }
+  }
+
+  void add_shifted(RingOperand& operand, const Weights& weights) {
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      for (std::size_t k = 0; k < weights.slots.size(); ++k) {
+        add_multiple(started(shifted_).limb(i), operand.shifted(i, weights.slots[k]),
+                     weights.values[k], ring_.prime(i));
+      }
+    }
+  }
+
+  void add_product(const Polynomial& c1, const Weights& weights) {
+    // 1 / X^i = -X^(N - i), except at i = 0.
+    const std::size_t size = ring_.size();
+    Buffer<std::int64_t> reversed(size);
+    reversed.wipe();
+    for (std::size_t k = 0; k < weights.slots.size(); ++k) {
+      reversed[(size - weights.slots[k]) & (size - 1)] = -weights.values[k];
+    }
+    reversed[0] = -reversed[0];
+
+    Buffer<std::uint64_t> limb(size);
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      kernels::lift(limb, reversed, std::uint64_t{1} << 32U, ring_.prime(i));
+      kernels::forward(limb, ring_.tables(i));
+      kernels::multiply_add(started(c1_).limb(i), c1.limb(i), limb, ring_.prime(i));
+    }
+  }
+
+  const Scheme& scheme_;
+  const Ring& ring_;
+  Polynomial c0_;       // one coefficient
+  Polynomial c1_;       // transformed
+  Polynomial shifted_;  // more of c1, as coefficients
+  // Ciphertexts whose every slot counts once are added up first, and weighted together.
+  Polynomial whole_c0_;
+  Polynomial whole_c1_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operand> Scheme::operand(const Ciphertext& ciphertext) const {
+  return std::make_unique<RingOperand>(ring(), rlwe::cast(ciphertext));
+}
+
+std::unique_ptr<Accumulator> Scheme::accumulator() const {
+  return std::make_unique<RingAccumulator>(*this);
+}
+
+}  // namespace hecache::bgv

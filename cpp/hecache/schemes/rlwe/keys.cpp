@@ -1,0 +1,165 @@
+#include "hecache/schemes/rlwe/keys.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "hecache/kernels/kernels.hpp"
+#include "hecache/schemes/rlwe/noise.hpp"
+
+namespace hecache::rlwe {
+namespace {
+
+// out = factor * small, transformed.
+void transform_small(kernels::Residues out, const SmallPolynomial& small, std::uint64_t factor,
+                     const NttTables& tables) {
+  kernels::lift_small(out, small, tables.modulus().reduce(factor), tables.modulus());
+  kernels::forward(out, tables);
+}
+
+// out = x*y + t*e as coefficients, for transformed x and y.
+void noisy_product(kernels::Residues out, kernels::ConstResidues x, kernels::ConstResidues y,
+                   const SmallPolynomial& e, std::uint64_t t, const NttTables& tables) {
+  const Modulus& q = tables.modulus();
+  kernels::multiply(out, x, y, q);
+  kernels::inverse(out, tables);
+  kernels::lift_small_add(out, e, q.reduce(t), q);
+}
+
+SecretPolynomial negate_and_transform(const Ring& ring, const SmallPolynomial& secret) {
+  SecretPolynomial out(ring.limbs(), ring.size());
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    transform_small(out.limb(i), secret, ring.prime(i).value() - 1, ring.tables(i));
+  }
+  return out;
+}
+
+}  // namespace
+
+PublicKey::PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a)
+    : scheme_(std::move(scheme)),
+      b_(std::move(b)),
+      a_(std::move(a)),
+      context_{scheme_, fingerprint(*scheme_)} {}
+
+std::shared_ptr<PublicKey> PublicKey::read(const std::shared_ptr<const Scheme>& scheme,
+                                           Reader& reader) {
+  const Ring& ring = scheme->ring();
+  Polynomial b = ring.read_polynomial(reader, ring.size());
+  Polynomial a = ring.read_polynomial(reader, ring.size());
+  return std::make_shared<PublicKey>(scheme, std::move(b), std::move(a));
+}
+
+void PublicKey::write(Writer& writer) const {
+  const Ring& ring = scheme_->ring();
+  ring.write_polynomial(writer, b_, ring.size());
+  ring.write_polynomial(writer, a_, ring.size());
+}
+
+FreshZero PublicKey::encrypt_zero() const {
+  const Ring& ring = scheme_->ring();
+  const std::uint64_t t = scheme_->error_factor();
+  Generator generator;
+  const SmallPolynomial u = sample_ternary(generator, ring.size());
+  const SmallPolynomial e0 = sample_error(generator, ring.size());
+  const SmallPolynomial e1 = sample_error(generator, ring.size());
+
+  auto zero = scheme_->blank(public_key_noise(ring.size()));
+  zero->c0 = Polynomial(ring.limbs(), ring.size());
+  zero->c1 = Polynomial(ring.limbs(), ring.size());
+  SecretBuffer<std::uint64_t> u_limb(ring.size());
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    const NttTables& tables = ring.tables(i);
+    transform_small(u_limb, u, 1, tables);
+    noisy_product(zero->c0.limb(i), b_.limb(i), u_limb, e0, t, tables);
+    transform_small(zero->c1.limb(i), e1, t, tables);
+    kernels::multiply_add(zero->c1.limb(i), a_.limb(i), u_limb, ring.prime(i));
+  }
+  return FreshZero(std::move(zero));
+}
+
+SecretKey::SecretKey(std::shared_ptr<const PublicKey> public_key, SmallPolynomial secret)
+    : public_(std::move(public_key)),
+      secret_(std::move(secret)),
+      negated_(negate_and_transform(public_->scheme().ring(), secret_)) {}
+
+std::shared_ptr<SecretKey> SecretKey::generate(const std::shared_ptr<const Scheme>& scheme) {
+  const Ring& ring = scheme->ring();
+  Generator generator;
+  SmallPolynomial secret = sample_ternary(generator, ring.size());
+  const SmallPolynomial e = sample_error(generator, ring.size());
+  const SecretPolynomial negated = negate_and_transform(ring, secret);
+
+  Polynomial a = ring.expand(system_seed());
+  Polynomial b(ring.limbs(), ring.size());
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    transform_small(b.limb(i), e, scheme->error_factor(), ring.tables(i));
+    kernels::multiply_add(b.limb(i), a.limb(i), negated.limb(i), ring.prime(i));
+  }
+  return std::make_shared<SecretKey>(
+      std::make_shared<PublicKey>(scheme, std::move(b), std::move(a)), std::move(secret));
+}
+
+std::shared_ptr<SecretKey> SecretKey::read(const std::shared_ptr<const Scheme>& scheme,
+                                           Reader& reader) {
+  auto public_key = PublicKey::read(scheme, reader);
+  SmallPolynomial secret(scheme->ring().size());
+  std::ranges::copy(reader.bytes(secret.size()), std::as_writable_bytes(secret.span()).begin());
+  require_valid(
+      std::ranges::all_of(secret, [](int s) { return static_cast<unsigned>(s + 1) <= 2; }),
+      "the secret is not ternary");
+  return std::make_shared<SecretKey>(std::move(public_key), std::move(secret));
+}
+
+void SecretKey::write(Writer& writer) const {
+  public_->write(writer);
+  writer.bytes(std::as_bytes(secret_.span()));
+}
+
+FreshZero SecretKey::encrypt_zero() const {
+  const Scheme& scheme = public_->scheme();
+  const Ring& ring = scheme.ring();
+  Generator generator;
+  const SmallPolynomial e = sample_error(generator, ring.size());
+  Seed seed{};
+  generator.fill_bytes(seed);
+
+  auto zero = scheme.blank(secret_key_noise());
+  zero->seed = seed;
+  zero->c0 = ring.expand(seed);
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    const auto limb = zero->c0.limb(i);
+    noisy_product(limb, limb, negated_.limb(i), e, scheme.error_factor(), ring.tables(i));
+  }
+  return FreshZero(std::move(zero));
+}
+
+SecretPolynomial SecretKey::phase(const Ciphertext& ciphertext) const {
+  const Ring& ring = public_->scheme().ring();
+  const std::size_t width = ciphertext.c0.width();
+  Polynomial expanded;
+  const Polynomial& c1 = ciphertext.mask(ring, expanded);
+
+  SecretPolynomial out(ring.limbs(), width);
+  SecretBuffer<std::uint64_t> scratch(width > 1 && width < ring.size() ? ring.size() : 0);
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    const Modulus& q = ring.prime(i);
+    const auto product = scratch.empty() ? out.limb(i) : scratch.span();
+    if (width == 1) {
+      // The constant coefficient is the mean of the transformed values.
+      const std::uint64_t inverse_size = q.value() - (q.value() - 1) / ring.size();
+      product[0] = q.multiply(kernels::dot(c1.limb(i), negated_.limb(i), q), inverse_size);
+    } else {
+      kernels::multiply(product, c1.limb(i), negated_.limb(i), q);
+      kernels::inverse(product, ring.tables(i));
+    }
+    kernels::subtract(out.limb(i), ciphertext.c0.limb(i), product.first(width), q);
+  }
+  return out;
+}
+
+void SecretKey::decrypt(const hecache::Ciphertext& ciphertext, Plaintext out) const {
+  SecretPolynomial coefficients = phase(cast(ciphertext));
+  public_->scheme().decode(cast(ciphertext), coefficients, out);
+}
+
+}  // namespace hecache::rlwe

@@ -1,0 +1,58 @@
+// Ring-LWE keys. Below, t is the scheme's error factor, s and u are ternary, and e is an error.
+#pragma once
+
+#include <memory>
+
+#include "hecache/random/samplers.hpp"
+#include "hecache/schemes/keys.hpp"
+#include "hecache/schemes/rlwe/scheme.hpp"
+
+namespace hecache::rlwe {
+
+// (b, a) with b = t*e - a*s, both transformed.
+class PublicKey final : public Key {
+ public:
+  PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a);
+  static std::shared_ptr<PublicKey> read(const std::shared_ptr<const Scheme>& scheme,
+                                         Reader& reader);
+
+  [[nodiscard]] const Scheme& scheme() const { return *scheme_; }
+  [[nodiscard]] const Polynomial& b() const { return b_; }
+  [[nodiscard]] const Polynomial& a() const { return a_; }
+
+  [[nodiscard]] const Context& context() const override { return context_; }
+  // (b*u + t*e0, a*u + t*e1)
+  [[nodiscard]] FreshZero encrypt_zero() const override;
+  void write(Writer& writer) const override;
+
+ private:
+  std::shared_ptr<const Scheme> scheme_;
+  Polynomial b_;
+  Polynomial a_;
+  Context context_;
+};
+
+class SecretKey final : public hecache::SecretKey {
+ public:
+  SecretKey(std::shared_ptr<const PublicKey> public_key, SmallPolynomial secret);
+  static std::shared_ptr<SecretKey> generate(const std::shared_ptr<const Scheme>& scheme);
+  static std::shared_ptr<SecretKey> read(const std::shared_ptr<const Scheme>& scheme,
+                                         Reader& reader);
+
+  // The coefficients of c0 + c1*s, as many as c0 has.
+  [[nodiscard]] SecretPolynomial phase(const Ciphertext& ciphertext) const;
+
+  [[nodiscard]] const Context& context() const override { return public_->context(); }
+  [[nodiscard]] std::shared_ptr<const Key> public_key() const override { return public_; }
+  // (t*e - a*s, a), with a uniform and kept as its seed.
+  [[nodiscard]] FreshZero encrypt_zero() const override;
+  void decrypt(const hecache::Ciphertext& ciphertext, Plaintext out) const override;
+  void write(Writer& writer) const override;
+
+ private:
+  std::shared_ptr<const PublicKey> public_;
+  SmallPolynomial secret_;
+  SecretPolynomial negated_;  // -s, transformed
+};
+
+}  // namespace hecache::rlwe
