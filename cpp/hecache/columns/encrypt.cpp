@@ -1,0 +1,87 @@
+#include "hecache/columns/encrypt.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "hecache/base/buffer.hpp"
+#include "hecache/columns/fixed_point.hpp"
+#include "hecache/kernels/kernels.hpp"
+
+namespace hecache {
+namespace {
+
+using Integers = std::span<const std::int64_t>;
+
+// Calls fill(block, first) for each block of `size` numbers, with its count already set.
+Store build(const Encrypter& encrypter, std::size_t size, Packing packing, Job& job,
+            const auto& fill) {
+  const std::size_t per_block = packing.packed ? encrypter.slots() : 1;
+  std::vector<std::shared_ptr<const Block>> blocks((size + per_block - 1) / per_block);
+  job.expect(blocks.size());
+  job.parallel_for(blocks.size(), [&](std::size_t i) {
+    auto block = std::make_shared<Block>();
+    block->count = std::min(per_block, size - i * per_block);
+    fill(*block, i * per_block);
+    blocks[i] = std::move(block);
+    job.advance(1);
+  });
+  return {encrypter.context(), std::move(blocks)};
+}
+
+void append_digit(Block& block, const Encrypter& encrypter, Integers digit) {
+  const auto shift = static_cast<unsigned>(kDigitBits * block.parts.size());
+  block.parts.push_back({encrypter.encrypt({digit, kDigitBound}), shift});
+}
+
+void append_integers(Block& block, const Encrypter& encrypter, Integers values,
+                     std::size_t digits) {
+  Buffer<std::int64_t> digit(digits > 1 ? values.size() : 0);
+  Buffer<std::int64_t> rest(digit.size());
+  for (; digits > 1; --digits) {
+    split_digit(digit, rest, values);
+    append_digit(block, encrypter, digit);
+    values = rest;
+  }
+  append_digit(block, encrypter, values);
+}
+
+void check(Packing packing) {
+  if (packing.digits == 0 || packing.digits > Block::kMaxShift / kDigitBits) {
+    throw std::invalid_argument("the number of digits is out of range");
+  }
+}
+
+}  // namespace
+
+Store encrypt_digits(const Encrypter& encrypter, Integers planes, Packing packing, Job& job) {
+  check(packing);
+  const std::size_t size = planes.size() / packing.digits;
+  return build(encrypter, size, packing, job, [&](Block& block, std::size_t first) {
+    for (std::size_t i = 0; i < packing.digits; ++i) {
+      append_digit(block, encrypter, planes.subspan(i * size + first, block.count));
+    }
+  });
+}
+
+Store encrypt_integers(const Encrypter& encrypter, Integers values, Packing packing, Job& job) {
+  check(packing);
+  return build(encrypter, values.size(), packing, job, [&](Block& block, std::size_t first) {
+    append_integers(block, encrypter, values.subspan(first, block.count), packing.digits);
+  });
+}
+
+Store encrypt_decimals(const Encrypter& encrypter, std::span<const double> values,
+                       unsigned decimals, Packing packing, Job& job) {
+  check(packing);
+  const double factor = power_of_ten(decimals);
+  return build(encrypter, values.size(), packing, job, [&](Block& block, std::size_t first) {
+    Buffer<std::int64_t> scaled(block.count);
+    kernels::round_scaled(scaled, values.subspan(first, block.count), factor);
+    append_integers(block, encrypter, scaled, packing.digits);
+  });
+}
+
+}  // namespace hecache

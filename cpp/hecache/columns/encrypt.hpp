@@ -1,0 +1,29 @@
+// Numbers into a store. The caller vouches that each number fits its digits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "hecache/base/job.hpp"
+#include "hecache/columns/store.hpp"
+
+namespace hecache {
+
+struct Packing {
+  std::size_t digits = 1;  // in each number
+  bool packed = true;      // otherwise one number to a block
+};
+
+// `planes` holds digit 0 of every number, then digit 1, and so on.
+Store encrypt_digits(const Encrypter& encrypter, std::span<const std::int64_t> planes,
+                     Packing packing, Job& job);
+
+Store encrypt_integers(const Encrypter& encrypter, std::span<const std::int64_t> values,
+                       Packing packing, Job& job);
+
+// The integers nearest to values * 10^decimals, which must be below 2^51, and 0 for NaN.
+Store encrypt_decimals(const Encrypter& encrypter, std::span<const double> values,
+                       unsigned decimals, Packing packing, Job& job);
+
+}  // namespace hecache

@@ -1,0 +1,75 @@
+#include "hecache/columns/store.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <unordered_map>
+#include <utility>
+
+namespace hecache {
+
+Store::Store(Context context, std::vector<std::shared_ptr<const Block>> blocks)
+    : context_(std::move(context)), blocks_(std::move(blocks)) {
+  starts_.reserve(blocks_.size() + 1);
+  starts_.push_back(0);
+  for (const auto& block : blocks_) {
+    starts_.push_back(starts_.back() + static_cast<std::int64_t>(block->count));
+  }
+}
+
+std::size_t Store::search(std::int64_t slot) const {
+  if (slot < 0 || slot >= starts_.back()) throw std::invalid_argument("a slot is out of range");
+  return static_cast<std::size_t>(std::ranges::upper_bound(starts_, slot) - starts_.begin()) - 1;
+}
+
+Store::Summary Store::summarize() const {
+  Summary summary;
+  const Bounds limits = scheme().limits();
+  for (const auto& block : blocks_) {
+    double error = 0;
+    for (const auto& [ciphertext, shift] : block->parts) {
+      ++summary.ciphertexts;
+      summary.memory += ciphertext->memory();
+      summary.widest_shift = std::max(summary.widest_shift, shift);
+      summary.load = std::max(summary.load, ciphertext->bounds.load(limits));
+      error = round_up(error + std::ldexp(ciphertext->bounds.error, static_cast<int>(shift)));
+    }
+    summary.error = std::max(summary.error, error);
+  }
+  return summary;
+}
+
+Store gather(std::span<const Selection> selections, std::span<std::int64_t> slots) {
+  const Context& context = selections.front().store->context();
+  std::vector<std::shared_ptr<const Block>> blocks;
+  std::unordered_map<const Block*, std::int64_t> new_starts;
+  std::int64_t size = 0;
+  auto out = slots.begin();
+
+  for (const auto& [store, rows] : selections) {
+    context.require_same(store->context());
+    std::size_t block = store->blocks().size();
+    std::int64_t displacement = 0;
+    for (std::size_t row = 0; row < rows.size; ++row) {
+      const std::int64_t slot = rows[row];
+      if (slot < 0) {
+        *out++ = -1;
+        continue;
+      }
+      if (const std::size_t found = store->block_of(slot, block); found != block) {
+        block = found;
+        const auto& shared = store->blocks()[block];
+        const auto [entry, is_new] = new_starts.try_emplace(shared.get(), size);
+        if (is_new) {
+          blocks.push_back(shared);
+          size += static_cast<std::int64_t>(shared->count);
+        }
+        displacement = entry->second - store->start(block);
+      }
+      *out++ = slot + displacement;
+    }
+  }
+  return {context, std::move(blocks)};
+}
+
+}  // namespace hecache
