@@ -1,0 +1,83 @@
+// What the areas of hecache._core share.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <cstddef>
+#include <span>
+#include <utility>
+
+#include "hecache/base/bytes.hpp"
+#include "hecache/base/job.hpp"
+
+namespace hecache::bindings {
+
+namespace py = pybind11;
+
+// Schemes and keys come first, since the other areas name them.
+void bind_keys(py::module_& module);
+void bind_bgv(py::module_& module);
+void bind_caches(py::module_& module);
+void bind_columns(py::module_& module);
+void bind_wire(py::module_& module);
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+template <class T>
+std::span<const T> view(const Array<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+template <class T>
+std::span<T> writable_view(Array<T>& array) {
+  return {array.mutable_data(), static_cast<std::size_t>(array.size())};
+}
+
+// The contiguous bytes of a Python object, which cannot be resized while this lives.
+class ByteView {
+ public:
+  explicit ByteView(const py::buffer& source) {
+    if (PyObject_GetBuffer(source.ptr(), &view_, PyBUF_SIMPLE) != 0) throw py::error_already_set();
+  }
+  ByteView(const ByteView&) = delete;
+  ByteView& operator=(const ByteView&) = delete;
+  ~ByteView() { PyBuffer_Release(&view_); }
+
+  [[nodiscard]] Bytes bytes() const {
+    return {static_cast<const std::byte*>(view_.buf), static_cast<std::size_t>(view_.len)};
+  }
+
+ private:
+  Py_buffer view_{};
+};
+
+// Releases the GIL for its lifetime. Unlike pybind11's guard, it lets the interpreter exit while a
+// daemon thread is inside.
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()) {}
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() { acquire(); }
+
+  // Calls progress(fraction) with the GIL. Python runs its signal handlers there, so Ctrl-C comes
+  // back as an exception.
+  void report(py::handle progress, double fraction);
+
+ private:
+  void acquire() noexcept;
+
+  PyThreadState* state_;
+};
+
+// Runs work(job) without the GIL. `control` has `threads`, and is called with the progress.
+auto run(const py::object& control, const auto& work) {
+  const auto threads = control.attr("threads").cast<std::size_t>();
+  WithoutGil released;
+  Job job(threads, [&](double fraction) { released.report(control, fraction); });
+  return work(job);
+}
+
+}  // namespace hecache::bindings

@@ -1,0 +1,123 @@
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <tuple>
+#include <vector>
+
+#include "bindings/bindings.hpp"
+#include "hecache/columns/decrypt.hpp"
+#include "hecache/columns/encrypt.hpp"
+#include "hecache/columns/fixed_point.hpp"
+#include "hecache/columns/weighted_sum.hpp"
+
+namespace hecache::bindings {
+namespace {
+
+using Integers = Array<std::int64_t>;
+
+// `slots` is a range of step 1 or a contiguous int64 array, and must outlive the result.
+RowMap row_map(py::handle slots) {
+  if (PyRange_Check(slots.ptr())) {
+    if (slots.attr("step").cast<int>() != 1) throw std::invalid_argument("slots must step by 1");
+    return {nullptr, slots.attr("start").cast<std::int64_t>(), py::len(slots)};
+  }
+  if (!Integers::check_(slots)) throw py::type_error("slots must be a contiguous int64 array");
+  const auto listed = view(py::reinterpret_borrow<Integers>(slots));
+  return {listed.data(), 0, listed.size()};
+}
+
+void bind_store(py::module_& module) {
+  py::classh<Store::Summary>(module, "StoreSummary")
+      .def_readonly("ciphertexts", &Store::Summary::ciphertexts)
+      .def_readonly("memory", &Store::Summary::memory)
+      .def_readonly("widest_shift", &Store::Summary::widest_shift)
+      .def_readonly("load", &Store::Summary::load)
+      .def_readonly("error", &Store::Summary::error);
+
+  py::classh<Store>(module, "Store")
+      .def("__len__", &Store::size)
+      .def_property_readonly("key_id", [](const Store& s) { return to_hex(s.context().key_id); })
+      .def_property_readonly("scheme", [](const Store& s) { return s.context().scheme; })
+      .def("summarize", &Store::summarize)
+      .def("block_starts", [](const Store& store) {
+        Integers starts(static_cast<py::ssize_t>(store.blocks().size() + 1));
+        const auto out = writable_view(starts);
+        for (std::size_t i = 0; i < out.size(); ++i) out[i] = store.start(i);
+        return starts;
+      });
+
+  module.def("gather", [](const std::vector<std::pair<const Store*, py::object>>& sources) {
+    if (sources.empty()) throw std::invalid_argument("there is nothing to gather");
+    std::vector<Selection> selections;
+    std::size_t rows = 0;
+    for (const auto& [store, slots] : sources) {
+      rows += selections.emplace_back(Selection{store, row_map(slots)}).rows.size;
+    }
+    Integers slots(static_cast<py::ssize_t>(rows));
+    Store store = gather(selections, writable_view(slots));
+    return std::pair(std::move(store), std::move(slots));
+  });
+}
+
+void bind_encryption(py::module_& module) {
+  module.def("profile_floats", [](const Array<double>& values, const py::object& control) {
+    const auto profile = run(control, [&](Job& job) { return profile_floats(view(values), job); });
+    return std::tuple(profile.decimals, profile.has_nan, profile.largest);
+  });
+  module.def("encrypt_number",
+             [](const Encrypter& encrypter, const std::vector<std::int64_t>& digits) {
+               const WithoutGil released;
+               Job job;
+               return encrypt_digits(encrypter, digits, {digits.size(), true}, job);
+             });
+  module.def("encrypt_digits", [](const Encrypter& encrypter, const Integers& planes, bool packed,
+                                  const py::object& control) {
+    const Packing packing{static_cast<std::size_t>(planes.shape(0)), packed};
+    return run(control,
+               [&](Job& job) { return encrypt_digits(encrypter, view(planes), packing, job); });
+  });
+  module.def("encrypt_integers", [](const Encrypter& encrypter, const Integers& values,
+                                    std::size_t digits, bool packed, const py::object& control) {
+    return run(control, [&](Job& job) {
+      return encrypt_integers(encrypter, view(values), {digits, packed}, job);
+    });
+  });
+  module.def("encrypt_decimals",
+             [](const Encrypter& encrypter, const Array<double>& values, unsigned decimals,
+                std::size_t digits, bool packed, const py::object& control) {
+               return run(control, [&](Job& job) {
+                 return encrypt_decimals(encrypter, view(values), decimals, {digits, packed}, job);
+               });
+             });
+  module.def("decrypt_planes",
+             [](const SecretKey& key, const Store& store, const py::object& control) {
+               Integers planes(std::vector{plane_count(store), store.size()});
+               const auto out = writable_view(planes);
+               run(control, [&](Job& job) { decrypt_planes(key, store, out, job); });
+               return planes;
+             });
+}
+
+using TermFields = std::tuple<const Store*, py::object, Integers, unsigned>;
+
+Store sum_terms(const std::vector<TermFields>& fields, const std::optional<Integers>& ids,
+                std::size_t count, const py::object& control) {
+  if (fields.empty()) throw std::invalid_argument("there is nothing to sum");
+  std::vector<SumTerm> terms;
+  terms.reserve(fields.size());
+  for (const auto& [store, slots, weights, shift] : fields) {
+    terms.push_back({{store, row_map(slots)}, view(weights), shift});
+  }
+  const Groups groups{ids ? view(*ids) : std::span<const std::int64_t>(), count};
+  return run(control, [&](Job& job) { return weighted_sums(terms, groups, job); });
+}
+
+}  // namespace
+
+void bind_columns(py::module_& module) {
+  bind_store(module);
+  bind_encryption(module);
+  module.def("weighted_sums", sum_terms);
+}
+
+}  // namespace hecache::bindings

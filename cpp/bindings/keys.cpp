@@ -1,0 +1,30 @@
+#include "hecache/schemes/keys.hpp"
+
+#include <memory>
+
+#include "bindings/bindings.hpp"
+
+namespace hecache::bindings {
+
+void bind_keys(py::module_& module) {
+  py::classh<Scheme>(module, "Scheme")
+      .def_property_readonly("name", &Scheme::name)
+      .def_property_readonly("is_exact", &Scheme::is_exact)
+      .def_property_readonly("slots", &Scheme::slots)
+      .def_property_readonly("sum_memory", &Scheme::sum_memory)
+      .def("ciphertext_memory", &Scheme::ciphertext_memory);
+
+  py::classh<Encrypter>(module, "Encrypter")
+      .def_property_readonly("key_id",
+                             [](const Encrypter& self) { return to_hex(self.context().key_id); })
+      .def_property_readonly("scheme", [](const Encrypter& self) { return self.context().scheme; })
+      .def_property_readonly(
+          "is_exact", [](const Encrypter& self) { return self.context().scheme->is_exact(); })
+      .def_property_readonly("slots", &Encrypter::slots);
+
+  const py::classh<Key, Encrypter> key(module, "Key");
+  py::classh<SecretKey, Key>(module, "SecretKey")
+      .def_property_readonly("public_key", &SecretKey::public_key);
+}
+
+}  // namespace hecache::bindings

@@ -1,0 +1,87 @@
+#include <gmp.h>
+#include <openssl/crypto.h>
+#include <unistd.h>
+
+#include <exception>
+#include <string>
+#include <tuple>
+
+#include "bindings/bindings.hpp"
+#include "hecache/base/errors.hpp"
+#include "hecache/kernels/kernels.hpp"
+
+namespace hecache::bindings {
+namespace {
+
+void raise(const char* name, const std::exception& error) {
+  py::set_error(py::module_::import("hecache.errors").attr(name), error.what());
+}
+
+void translate(std::exception_ptr error) {  // NOLINT(performance-unnecessary-value-param)
+  try {
+    if (error) std::rethrow_exception(error);
+  } catch (const WrongKeyError& problem) {
+    raise("WrongKeyError", problem);
+  } catch (const CorruptDataError& problem) {
+    raise("CorruptDataError", problem);
+  } catch (const CapacityError& problem) {
+    raise("CapacityError", problem);
+  } catch (const Error& problem) {
+    raise("Error", problem);
+  }
+}
+
+py::dict build_info() {
+  py::dict info;
+  info["isa"] = kernels::active_set();
+  info["available_isas"] = kernels::available_sets();
+  info["compiler"] = __VERSION__;
+  info["openssl"] = OpenSSL_version(OPENSSL_VERSION_STRING);
+  info["gmp"] = gmp_version;
+  return info;
+}
+
+// Once the interpreter is exiting, Python ends a thread that asks for the GIL by unwinding it,
+// which would abort the process. Such a thread waits here for the exit instead.
+void restore_or_park(PyThreadState* state) {
+  struct Parking {
+    bool unwound = true;
+    ~Parking() {
+      while (unwound) pause();
+    }
+  } parking;
+  PyEval_RestoreThread(state);
+  parking.unwound = false;
+}
+
+// Called through a pointer, so that it keeps a frame of its own that may be unwound.
+void (*const volatile kRestore)(PyThreadState*) = restore_or_park;
+
+}  // namespace
+
+void WithoutGil::acquire() noexcept { kRestore(state_); }
+
+void WithoutGil::report(py::handle progress, double fraction) {
+  acquire();
+  try {
+    progress(fraction);
+  } catch (const std::exception&) {
+    state_ = PyEval_SaveThread();
+    throw;
+  }
+  state_ = PyEval_SaveThread();
+}
+
+}  // namespace hecache::bindings
+
+PYBIND11_MODULE(_core, module) {
+  using namespace hecache::bindings;
+  py::register_local_exception_translator(translate);
+  module.attr("__version__") = HECACHE_VERSION;
+  module.def("build_info", build_info);
+  bind_keys(module);
+  bind_bgv(module);
+  bind_caches(module);
+  bind_columns(module);
+  bind_wire(module);
+}

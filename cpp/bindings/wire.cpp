@@ -1,0 +1,82 @@
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "bindings/bindings.hpp"
+#include "hecache/wire/column_format.hpp"
+#include "hecache/wire/envelope.hpp"
+#include "hecache/wire/key_format.hpp"
+
+namespace hecache::bindings {
+namespace {
+
+std::optional<Bytes> bytes_of(const std::optional<py::bytes>& passphrase) {
+  if (!passphrase) return std::nullopt;
+  return std::as_bytes(std::span<const char>(std::string_view(*passphrase)));
+}
+
+// A bytearray, because the caller can wipe one.
+py::bytearray write_key(const Key& key, const std::optional<py::bytes>& passphrase) {
+  const auto secret = bytes_of(passphrase);
+  const auto data = [&] {
+    const WithoutGil released;
+    return wire::write_key(key, secret);
+  }();
+  return {reinterpret_cast<const char*>(data.data()), data.size()};
+}
+
+py::object read_key(const py::buffer& data, const std::optional<py::bytes>& passphrase) {
+  const ByteView source(data);
+  const auto secret = bytes_of(passphrase);
+  const auto key = [&] {
+    const WithoutGil released;
+    return wire::read_key(source.bytes(), secret);
+  }();
+  const auto as_secret = std::dynamic_pointer_cast<SecretKey>(key);
+  return as_secret ? py::cast(as_secret) : py::cast(key);
+}
+
+py::bytes write_column(const py::buffer& layout, const std::vector<const Store*>& stores) {
+  const ByteView source(layout);
+  Writer counter;
+  wire::write_column(counter, source.bytes(), stores);
+  py::bytes out(nullptr, counter.size());
+  Writer writer({reinterpret_cast<std::byte*>(PyBytes_AS_STRING(out.ptr())), counter.size()});
+  {
+    const WithoutGil released;
+    wire::write_column(writer, source.bytes(), stores);
+  }
+  return out;
+}
+
+py::tuple read_column(const py::buffer& data) {
+  const ByteView source(data);
+  wire::Column column = [&] {
+    const WithoutGil released;
+    return wire::read_column(source.bytes());
+  }();
+  const py::bytes layout(reinterpret_cast<const char*>(column.layout.data()), column.layout.size());
+  return py::make_tuple(layout, std::move(column.stores));
+}
+
+py::bytes checksum(const py::buffer& data) {
+  const ByteView source(data);
+  const auto tag = [&] {
+    const WithoutGil released;
+    return wire::checksum(source.bytes());
+  }();
+  return {reinterpret_cast<const char*>(tag.data()), tag.size()};
+}
+
+}  // namespace
+
+void bind_wire(py::module_& module) {
+  module.attr("FORMAT_VERSION") = wire::kFormatVersion;
+  module.def("write_key", write_key);
+  module.def("read_key", read_key);
+  module.def("write_column", write_column);
+  module.def("read_column", read_column);
+  module.def("checksum", checksum);
+}
+
+}  // namespace hecache::bindings

@@ -1,0 +1,94 @@
+#include "hecache/wire/column_format.hpp"
+
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
+#include "hecache/wire/envelope.hpp"
+#include "hecache/wire/registry.hpp"
+
+namespace hecache::wire {
+namespace {
+
+static_assert(sizeof(Bounds) == 3 * sizeof(double));
+
+void write_block(Writer& writer, const Scheme& scheme, const Block& block) {
+  writer.put<std::uint32_t>(static_cast<std::uint32_t>(block.count));
+  writer.put<std::uint16_t>(static_cast<std::uint16_t>(block.parts.size()));
+  for (const auto& [ciphertext, shift] : block.parts) {
+    writer.put<std::uint16_t>(static_cast<std::uint16_t>(shift));
+    writer.put<Bounds>(ciphertext->bounds);
+    scheme.write_ciphertext(writer, *ciphertext, block.count);
+  }
+}
+
+bool is_possible(const Bounds& bounds, const Scheme& scheme) {
+  for (const double bound : {bounds.value, bounds.noise, bounds.error}) {
+    if (!std::isfinite(bound) || bound < 0) return false;
+  }
+  return bounds.load(scheme.limits()) <= 1;
+}
+
+std::shared_ptr<const Block> read_block(Reader& reader, const Scheme& scheme) {
+  auto block = std::make_shared<Block>();
+  block->count = reader.get<std::uint32_t>();
+  const auto parts = reader.get<std::uint16_t>();
+  require_valid(parts <= Block::kMaxParts, "a block has too many parts");
+  require_valid(block->count >= 1 && block->count <= (parts == 0 ? 1 : scheme.slots()),
+                "a block has an impossible number of values");
+  while (block->parts.size() < parts) {
+    const auto shift = reader.get<std::uint16_t>();
+    const auto bounds = reader.get<Bounds>();
+    require_valid(shift <= Block::kMaxShift, "a multiplier is too large");
+    require_valid(is_possible(bounds, scheme), "a ciphertext is past its scheme's limits");
+    block->parts.push_back({scheme.read_ciphertext(reader, block->count), shift});
+    block->parts.back().ciphertext->bounds = bounds;
+  }
+  return block;
+}
+
+}  // namespace
+
+void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores) {
+  Header header;
+  for (const Store* store : stores) {
+    stores.front()->context().require_same(store->context());
+    header = {Kind::kColumn, store->scheme().tag(), store->context().key_id};
+  }
+  write_envelope(writer, header, [&](Writer& body) {
+    body.put<std::uint64_t>(layout.size());
+    body.bytes(layout);
+    body.put<std::uint32_t>(static_cast<std::uint32_t>(stores.size()));
+    if (!stores.empty()) stores.front()->scheme().write(body);
+    for (const Store* store : stores) {
+      body.put<std::uint64_t>(store->blocks().size());
+      for (const auto& block : store->blocks()) write_block(body, store->scheme(), *block);
+    }
+  });
+}
+
+Column read_column(Bytes data) {
+  const auto [header, body] = open_envelope(data);
+  if (header.kind != Kind::kColumn) {
+    throw std::invalid_argument("the data holds a key, not encrypted values");
+  }
+  Reader reader(body);
+  Column column;
+  column.layout = reader.bytes(reader.get<std::uint64_t>());
+  const auto stores = reader.get<std::uint32_t>();
+  const Context context{stores == 0 ? nullptr : read_scheme(header.scheme, reader), header.key_id};
+  // Nothing is reserved for a stated count: memory grows only as bytes are consumed.
+  while (column.stores.size() < stores) {
+    std::vector<std::shared_ptr<const Block>> blocks;
+    for (auto left = reader.get<std::uint64_t>(); left > 0; --left) {
+      blocks.push_back(read_block(reader, *context.scheme));
+    }
+    column.stores.emplace_back(context, std::move(blocks));
+  }
+  reader.finish();
+  return column;
+}
+
+}  // namespace hecache::wire

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "hecache/base/buffer.hpp"
+#include "hecache/base/bytes.hpp"
+#include "hecache/schemes/keys.hpp"
+
+namespace hecache::wire {
+
+// With a passphrase, the key is encrypted by AES-256-GCM under the passphrase's scrypt hash.
+SecretBuffer<std::byte> write_key(const Key& key, std::optional<Bytes> passphrase = {});
+
+// A secret key comes back as a SecretKey. Throws WrongKeyError if the key needs another passphrase
+// than this, and std::invalid_argument if the data is intact but no key.
+std::shared_ptr<Key> read_key(Bytes data, std::optional<Bytes> passphrase = {});
+
+}  // namespace hecache::wire

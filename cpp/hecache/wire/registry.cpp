@@ -1,0 +1,36 @@
+#include "hecache/wire/registry.hpp"
+
+#include <stdexcept>
+
+#include "hecache/base/errors.hpp"
+#include "hecache/schemes/bgv/bgv.hpp"
+#include "hecache/schemes/rlwe/keys.hpp"
+
+namespace hecache::wire {
+namespace {
+
+[[noreturn]] void throw_unknown() {
+  throw Error("the data uses a scheme that this release does not know; upgrade hecache");
+}
+
+}  // namespace
+
+std::shared_ptr<const Scheme> read_scheme(SchemeTag tag, Reader& reader) {
+  try {
+    if (tag == SchemeTag::kBgv) return bgv::Scheme::read(reader);
+  } catch (const std::invalid_argument& problem) {
+    require_valid(false, problem.what());
+  }
+  throw_unknown();
+}
+
+std::shared_ptr<Key> read_key_of(const std::shared_ptr<const Scheme>& scheme, bool secret,
+                                 Reader& reader) {
+  if (const auto ring = std::dynamic_pointer_cast<const rlwe::Scheme>(scheme)) {
+    if (secret) return rlwe::SecretKey::read(ring, reader);
+    return rlwe::PublicKey::read(ring, reader);
+  }
+  throw_unknown();
+}
+
+}  // namespace hecache::wire
