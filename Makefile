@@ -14,6 +14,7 @@ TIDY = $(BIN)/run-clang-tidy.py -clang-tidy-binary $(BIN)/clang-tidy -j $(JOBS) 
 # Each build folder names the same compiler and flags, so ccache compiles the library once for all.
 export CXX
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CMAKE_GENERATOR := Ninja
 

@@ -1,0 +1,53 @@
+"""Homomorphic encryption of data columns, queried with ordinary pandas.
+
+Importing the package gives every Series and DataFrame the accessor `.he`.
+"""
+
+import platform as _platform
+from importlib import metadata as _metadata
+from typing import Any as _Any
+
+from hecache import _core, caches
+from hecache._column.number import EncryptedNumber
+from hecache._job import default_threads as _default_threads
+from hecache._pandas import accessors as _accessors  # noqa: F401
+from hecache.encryptor import Encryptor
+from hecache.errors import (
+    CapacityError,
+    CorruptDataError,
+    Error,
+    InsecureSchemeWarning,
+    WrongKeyError,
+)
+from hecache.keys import PublicKey, SecretKey, load_key
+from hecache.schemes import BGV, keygen
+
+__version__: str = _core.__version__
+
+__all__ = [
+    "BGV",
+    "CapacityError",
+    "CorruptDataError",
+    "EncryptedNumber",
+    "Encryptor",
+    "Error",
+    "InsecureSchemeWarning",
+    "PublicKey",
+    "SecretKey",
+    "WrongKeyError",
+    "build_info",
+    "caches",
+    "keygen",
+    "load_key",
+]
+
+
+def build_info() -> dict[str, _Any]:
+    """Versions, the thread count, and the kernel set in use (`"isa"`)."""
+    return {
+        "hecache": __version__,
+        **_core.build_info(),
+        "threads": _default_threads(),
+        "python": _platform.python_version(),
+        **{name: _metadata.version(name) for name in ("numpy", "pandas", "pyarrow")},
+    }

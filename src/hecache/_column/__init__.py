@@ -1,0 +1,1 @@
+"""Encrypted columns in terms of NumPy alone: numbers in and out, the row map, and sums."""

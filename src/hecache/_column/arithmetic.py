@@ -1,0 +1,106 @@
+"""Row-by-row arithmetic. Operands have one length, and a clear one is a column with no term."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from hecache._column import integers, number_type
+from hecache._column.column import Column
+from hecache._column.integers import Integers, Mask
+from hecache._column.linear import Linear
+from hecache._column.number_type import Family, NumberType
+
+# A reciprocal that ends within this many places keeps the result a decimal.
+_RECIPROCAL_PLACES = 22
+
+
+def require_linear(column: Column) -> None:
+    if column.spread is not None:
+        raise TypeError(
+            "an encrypted variance or standard deviation is finished only on decryption, so it "
+            "cannot be computed with; decrypt it first"
+        )
+
+
+def _result(a: Column, b: Column, family: Family = "int") -> tuple[NumberType, Mask | None]:
+    require_linear(a)
+    require_linear(b)
+    kind = number_type.common([a.type, b.type]).widened(family)
+    if a.nulls is None or b.nulls is None:
+        return kind, b.nulls if a.nulls is None else a.nulls
+    return kind, a.nulls | b.nulls
+
+
+def _scaled(
+    column: Column, numerator: Integers, denominator: Integers, kind: NumberType, nulls: Mask | None
+) -> Column:
+    squares = column.squares and column.squares.scaled(numerator, denominator).scaled(
+        numerator, denominator
+    )
+    return Column(column.values.scaled(numerator, denominator), kind, nulls, squares)
+
+
+def negate(column: Column) -> Column:
+    require_linear(column)
+    return replace(column, values=column.values.scaled(-1), type=column.type.widened())
+
+
+def add(a: Column, b: Column) -> Column:
+    kind, nulls = _result(a, b)
+    hidden, clear = (a, b) if a.values.terms else (b, a)
+    squares: Linear | None = None
+    if hidden.squares and not clear.values.terms:
+        # (x + c)^2 = x^2 + (2x + c) * c
+        c = clear.values
+        squares = hidden.squares.plus(
+            hidden.values.scaled(2).plus(c).scaled(c.offset, c.denominator)
+        )
+    return Column(a.values.plus(b.values), kind, nulls, squares)
+
+
+def subtract(a: Column, b: Column) -> Column:
+    return add(a, negate(b))
+
+
+def multiply(a: Column, b: Column) -> Column:
+    hidden, clear = (a, b) if a.values.terms else (b, a)
+    if clear.values.terms:
+        raise TypeError(
+            "two encrypted values cannot be multiplied; encrypt their product, or leave one of "
+            "them clear"
+        )
+    return _scaled(hidden, clear.values.offset, clear.values.denominator, *_result(a, b))
+
+
+def divide(a: Column, b: Column) -> Column:
+    if b.values.terms:
+        raise TypeError(
+            "an encrypted value cannot be a divisor; decrypt both sides, and then divide"
+        )
+    kind, nulls = _result(a, b, "float")
+    divisor = b.values.offset
+    if nulls is not None and nulls.any():
+        divisor = integers.replaced(divisor, nulls, 1)
+    divisor = integers.collapsed(divisor) if len(a) else 1
+    if np.any(zero := divisor == 0):
+        raise ZeroDivisionError(
+            f"the divisor is zero at position {int(np.argmax(zero))}, and an encrypted value "
+            "cannot be infinite; drop such rows or make them null"
+        )
+    sign: Integers = (
+        (1 if divisor > 0 else -1) if isinstance(divisor, int) else np.where(divisor > 0, 1, -1)
+    )
+    numerator = integers.multiply(b.values.denominator, integers.collapsed(sign))
+    denominator = integers.multiply(divisor, integers.collapsed(sign))
+    if isinstance(numerator, int) and isinstance(denominator, int):
+        for places in range(_RECIPROCAL_PLACES + 1):
+            if numerator * 10**places % denominator == 0:
+                numerator, denominator = numerator * 10**places // denominator, 10**places
+                break
+    return _scaled(a, numerator, denominator, kind, nulls)
+
+
+Operation = Callable[[Column, Column], Column]

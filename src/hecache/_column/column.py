@@ -1,0 +1,154 @@
+"""An immutable encrypted column, and the selection of its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hecache import _core
+from hecache._column import fixed_point, integers, linear, number_type
+from hecache._column.clear import Clear
+from hecache._column.integers import Indices, Mask
+from hecache._column.linear import Linear, Rows, Term
+from hecache._column.number_type import NumberType
+from hecache._job import Job
+
+# Clear floats may span more than encrypted ones, as long as they stay whole numbers in a float.
+_OPERAND_BITS = 768
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Column:
+    values: Linear
+    type: NumberType
+    nulls: Mask | None = None
+    # The square of each value, kept for variances.
+    squares: Linear | None = None
+    # A variance needs the square of an encrypted sum, so it is finished on decryption. This has
+    # (n, divisor, root) for each row. Where n > 0, the row is (squares - values^2 / n) / divisor,
+    # or the square root of that.
+    spread: Indices | None = None
+
+    def __len__(self) -> int:
+        return self.values.size
+
+    @property
+    def key_id(self) -> str | None:
+        return self.values.key_id
+
+    def linears(self) -> list[Linear]:
+        return [self.values] if self.squares is None else [self.values, self.squares]
+
+    def terms(self) -> list[Term]:
+        return [term for each in self.linears() for term in each.terms]
+
+    def stores(self) -> list[_core.Store]:
+        return list({id(term.store): term.store for term in self.terms()}.values())
+
+    def null_mask(self) -> Mask:
+        return np.zeros(len(self), dtype=bool) if self.nulls is None else self.nulls
+
+    def known_squares(self) -> Linear | None:
+        """The squares if they were encrypted, or if the values are clear."""
+        own = self.values
+        if self.squares is not None or own.terms:
+            return self.squares
+        return own.scaled(own.offset, own.denominator)
+
+    def memory(self) -> int:
+        arrays: list[object] = [self.nulls, self.spread]
+        for each in self.linears():
+            arrays += [each.offset, each.denominator]
+        for term in self.terms():
+            arrays += [term.slots, term.weights]
+        maps = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+        return maps + sum(store.summarize().memory for store in self.stores())
+
+    def select(self, rows: Rows) -> Column:
+        squares = self.squares and self.squares.take(rows)
+        spread = None if self.spread is None else self.spread[rows]
+        if spread is not None and not spread[:, 0].any():
+            # Beside a spread, ordinary rows have no true squares.
+            squares = spread = None
+        mask = None if self.nulls is None else self.nulls[rows]
+        return Column(self.values.take(rows), self.type, mask, squares, spread)
+
+    def select_or_null(self, rows: Indices) -> Column:
+        """Position -1 gives a null."""
+        missing = rows < 0
+        if not missing.any():
+            return self.select(rows)
+        if not len(self):
+            return concatenate([self, nulls(len(rows), self.type)])
+        taken = self.select(np.maximum(rows, 0))
+        return Column(
+            taken.values.zeroed(missing),
+            self.type,
+            taken.null_mask() | missing,
+            taken.squares and taken.squares.zeroed(missing),
+            taken.spread,
+        )
+
+    def repeated(self, size: int) -> Column:
+        """A column of one row, at the length of another."""
+        if len(self) == size:
+            return self
+        if not self.values.terms and self.nulls is None and self.spread is None:
+            offset = integers.collapsed(self.values.offset)
+            denominator = integers.collapsed(self.values.denominator)
+            return Column(Linear(size, (), offset, denominator), self.type)
+        return self.select(np.zeros(size, dtype=np.int64))
+
+    def assigned(self, rows: Indices, new: Column) -> Column:
+        """With `new`, which has one row or one for each position, in place of these rows."""
+        order = np.arange(len(self))
+        order[rows] = len(self) + (np.arange(len(rows)) if len(new) != 1 else 0)
+        kind = self.type if new.null_mask().all() else number_type.holding(self.type, new.type)
+        return replace(concatenate([self, new]).select(order), type=kind)
+
+    def compacted(self) -> Column:
+        squares = self.squares and self.squares.compacted()
+        return replace(self, values=self.values.compacted(), squares=squares)
+
+
+def nulls(size: int, kind: NumberType) -> Column:
+    return Column(Linear(size), kind, np.ones(size, dtype=bool))
+
+
+def from_clear(clear: Clear) -> Column:
+    """Clear numbers as an operand. They are public, and stay so."""
+    with Job("Reading numbers") as job:
+        fixed = fixed_point.encode(clear, job, decimals=None, float_bits=_OPERAND_BITS)
+    numerators = fixed.numerators()
+    if np.may_share_memory(numerators, clear.values):
+        numerators = numerators.copy()
+    offset = integers.multiply(
+        int(numerators[0]) if len(numerators) == 1 else numerators, fixed.multiplier
+    )
+    mask = None if fixed.nulls is None else fixed.nulls.copy()
+    return Column(Linear(len(numerators), (), offset, fixed.denominator), clear.type, mask)
+
+
+def concatenate(pieces: Sequence[Column]) -> Column:
+    if len(pieces) == 1:
+        return pieces[0]
+    values = linear.concatenate([piece.values for piece in pieces])
+    kind = number_type.common(piece.type for piece in pieces)
+    mask = squares = spread = None
+    if any(piece.nulls is not None for piece in pieces):
+        mask = np.concatenate([piece.null_mask() for piece in pieces])
+    if any(piece.spread is not None for piece in pieces):
+        spread = np.concatenate(
+            [np.zeros((len(p), 3), np.int64) if p.spread is None else p.spread for p in pieces]
+        )
+        # Only the rows of a spread will be asked for their squares.
+        squares = linear.concatenate(
+            [p.squares if p.squares and p.spread is not None else Linear(len(p)) for p in pieces]
+        )
+    elif any(piece.squares for piece in pieces):
+        known = [piece.known_squares() if len(piece) else Linear(0) for piece in pieces]
+        if None not in known:
+            squares = linear.concatenate([each for each in known if each])
+    return Column(values, kind, mask, squares, spread)

@@ -1,0 +1,191 @@
+"""An encrypted column back into clear numbers."""
+
+from __future__ import annotations
+
+import decimal
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from hecache import _core
+from hecache._column import integers
+from hecache._column.clear import Clear
+from hecache._column.column import Column
+from hecache._column.integers import Array, Integers
+from hecache._column.linear import Linear, Term
+from hecache._column.number_type import DECIMAL, NumberType
+from hecache._job import Job
+from hecache.errors import CapacityError, WrongKeyError
+
+_NO_ROUNDING = decimal.Context(prec=decimal.MAX_PREC)
+# Marks exact results that are not all of one type; it is never a column's type.
+_EXACT = NumberType("float", "object")
+
+
+def require_key(column: Column, key: _core.SecretKey, what: str) -> None:
+    if column.key_id not in (None, key.key_id):
+        raise WrongKeyError(
+            f"{what} was encrypted under key {column.key_id:.8}, not {key.key_id:.8}; load the key "
+            "that encrypted it"
+        )
+
+
+def decrypt_term(term: Term, key: _core.SecretKey, job: Job) -> Array:
+    """The number in each row's slot, without its weight."""
+    term = term.compacted()
+    numbers = integers.join(_core.decrypt_planes(key, term.store, job))
+    if isinstance(term.slots, range):
+        return numbers[term.slots.start : term.slots.stop]
+    # Slot -1 finds the zero at the end.
+    return np.append(numbers, np.zeros(1, dtype=numbers.dtype))[term.slots]
+
+
+def decrypt_numerators(linear: Linear, key: _core.SecretKey, job: Job) -> Array:
+    """Over `linear.denominator`, these are the rows exactly. The array is the caller's own."""
+    total: Integers = 0
+    for term in linear.terms:
+        total = integers.add(total, integers.multiply(decrypt_term(term, key, job), term.weights))
+    total = integers.add(total, linear.offset)
+    array = integers.as_array(total, linear.size)
+    return array.copy() if array is linear.offset else array
+
+
+def decrypt(column: Column, key: _core.SecretKey, job: Job, *, exact: bool) -> Clear:
+    """The result has the column's type if the values fit it, and otherwise a wider one."""
+    nulls = column.nulls if column.nulls is not None and column.nulls.any() else None
+    numerators = decrypt_numerators(column.values, key, job)
+    denominator = column.values.denominator
+    if nulls is not None:
+        numerators[nulls] = 0
+    if column.spread is not None:
+        return _finish_spread(column, numerators, key, job, exact)
+
+    kind = column.type
+    if kind.family in ("bool", "int"):
+        whole = integers.as_array(integers.quotient(numerators, denominator), len(column))
+        return _as_integers(whole, kind, nulls)
+    if kind.family == "float" and not exact:
+        return Clear(_as_floats(numerators, denominator, kind.base), kind, nulls)
+    if (places := _decimal_places(denominator, always=kind.family == "decimal")) is not None:
+        padded = integers.multiply(numerators, integers.quotient(10**places, denominator))
+        digits = integers.narrowed(integers.as_array(padded, len(column)))
+        return Clear(digits, kind if kind.family == "decimal" else DECIMAL, nulls, places)
+    return Clear(_objects(_fractions(numerators, denominator)), _EXACT, nulls)
+
+
+def as_decimals(clear: Clear, job: Job) -> Array:
+    digits = job.track(clear.values.tolist())
+    return _objects([_NO_ROUNDING.scaleb(each, -clear.places) for each in digits])
+
+
+def decrypt_number(column: Column, key: _core.SecretKey, *, exact: bool) -> Any:
+    """The one row of a column, as a Python number."""
+    with Job("Decrypting") as job:
+        clear = decrypt(column, key, job, exact=exact)
+        values = as_decimals(clear, job) if clear.type.family == "decimal" else clear.values
+    return math.nan if clear.nulls is not None else values.tolist()[0]
+
+
+def _objects(items: list[Any]) -> Array:
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def _fractions(numerators: Array, denominator: Integers) -> list[Fraction]:
+    denominators = integers.as_array(denominator, len(numerators))
+    return [Fraction(int(n), int(d)) for n, d in zip(numerators, denominators, strict=True)]
+
+
+def _decimal_places(denominator: Integers, *, always: bool) -> int | None:
+    """The exponent of a power of ten. With `always`, of the first that the denominators divide."""
+    if always:
+        distinct = np.unique(integers.as_array(denominator, 1))
+        denominator = math.lcm(*map(int, distinct))
+        places = range(denominator.bit_length())
+        return next((count for count in places if 10**count % denominator == 0), None)
+    if not isinstance(denominator, int):
+        return None
+    count = len(str(denominator)) - 1
+    return count if denominator == 10**count else None
+
+
+def _as_integers(values: Array, kind: NumberType, nulls: integers.Mask | None) -> Clear:
+    low, high = (int(values.min()), int(values.max())) if values.size else (0, 0)
+    if kind.family == "bool" and low >= 0 and high <= 1:
+        return Clear(values.astype(bool), kind, nulls)
+    if kind.backend != "object":
+        for base in (kind.base, "int64", "uint64"):
+            if base != "bool" and np.iinfo(base).min <= low and high <= np.iinfo(base).max:
+                return Clear(values.astype(base, copy=False), kind._replace(base=base), nulls)
+    return Clear(integers.as_objects(values), NumberType("int", "object"), nulls)
+
+
+def _exactly_as(values: Integers, dtype: Any) -> Any:
+    """`values` as floats, or None if that would round them."""
+    if isinstance(values, int):
+        fits = values.bit_length() < np.finfo(dtype).maxexp and int(dtype(values)) == values
+        return dtype(values) if fits else None
+    if values.dtype == object:
+        return None
+    if values.dtype.kind == "f":
+        return values.astype(np.result_type(values, dtype), copy=False)
+    largest = integers.magnitude(values)
+    if largest <= 2**53:
+        return values
+    fits = largest < 2**62 and (values.astype(dtype).astype(np.int64) == values).all()
+    return values if fits else None
+
+
+def _as_floats(numerators: Array, denominator: Integers, base: str) -> Array:
+    """Each quotient, correctly rounded."""
+    if base == "longdouble":
+        wide = np.frompyfunc(np.longdouble, 1, 1)
+        pair = (integers.as_array(each, 1) for each in (numerators, denominator))
+        top, bottom = (wide(integers.as_objects(each)).astype(np.longdouble) for each in pair)
+        return np.asarray(top / bottom)
+
+    top, bottom = _exactly_as(numerators, np.float64), _exactly_as(denominator, np.float64)
+    try:
+        with np.errstate(over="raise"):
+            if top is None or bottom is None:
+                top = integers.as_objects(numerators)
+                bottom = integers.as_objects(integers.as_array(denominator, 1))
+            floats: Array = (top / bottom).astype(np.float64, copy=False)
+            return floats if base == "float" else floats.astype(base, copy=False)
+    except (OverflowError, FloatingPointError):
+        raise CapacityError("a result is too large for a float; decrypt with exact=True") from None
+
+
+def _finish_spread(
+    column: Column, numerators: Array, key: _core.SecretKey, job: Job, exact: bool
+) -> Clear:
+    assert column.spread is not None
+    assert column.squares is not None
+    results = _fractions(numerators, column.values.denominator)
+    squares = _fractions(decrypt_numerators(column.squares, key, job), column.squares.denominator)
+    nulls = column.null_mask()
+    for row, (count, divisor, root) in enumerate(column.spread.tolist()):
+        if count == 0 or nulls[row]:
+            continue
+        # Only approximate squares can make this negative.
+        variance = max((squares[row] - results[row] ** 2 / count) / divisor, Fraction(0))
+        results[row] = _square_root(variance, exact) if root else variance
+    mask = nulls if nulls.any() else None
+    if exact:
+        return Clear(_objects(results), _EXACT, mask)
+    tops = _objects([each.numerator for each in results])
+    bottoms = _objects([each.denominator for each in results])
+    return Clear(_as_floats(tops, bottoms, "float64"), column.type, mask)
+
+
+def _square_root(value: Fraction, exact: bool) -> Fraction:
+    """To 128 bits, or exactly."""
+    root = Fraction(
+        math.isqrt(value.numerator * value.denominator << 256), value.denominator << 128
+    )
+    if exact and root**2 != value:
+        raise CapacityError(
+            "this standard deviation is irrational; decrypt it without exact=True, or ask for var"
+        )
+    return root

@@ -1,0 +1,160 @@
+"""Clear numbers into an encrypted column."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from hecache import _core
+from hecache._column import clear as clear_numbers
+from hecache._column import fixed_point, integers, number_type
+from hecache._column.clear import Clear, RowError
+from hecache._column.column import Column
+from hecache._column.fixed_point import FixedPoint
+from hecache._column.linear import Linear, Term
+from hecache._job import Job, check_count
+from hecache._system import require_memory
+from hecache.errors import CapacityError
+
+FLOAT_BITS = 256
+# Half of what exact arithmetic allows, which leaves room for squares and multipliers.
+_MAX_BITS = integers.MAX_BITS // 2
+
+
+@dataclass(frozen=True)
+class Options:
+    """The checked arguments of `encrypt`."""
+
+    decimals: int | None = None
+    bound: Any = None
+    variance: bool = False
+    packed: bool = True
+
+    def __post_init__(self) -> None:
+        if self.decimals is not None:
+            decimals = check_count("decimals", self.decimals, minimum=0)
+            if decimals > fixed_point.MAX_PLACES:
+                raise ValueError(f"decimals must be at most {fixed_point.MAX_PLACES}")
+            object.__setattr__(self, "decimals", decimals)
+        if self.bound is None:
+            return
+        if isinstance(self.bound, bool) or not clear_numbers.is_number(self.bound):
+            raise TypeError(f"bound must be one number, the largest magnitude, not {self.bound!r}")
+        if clear_numbers.is_null(self.bound) or not 0 <= self.bound < math.inf:
+            raise ValueError(f"bound must be finite and not negative, not {self.bound!r}")
+
+    def exact_bound(self) -> Fraction:
+        """A float stands for its digits and its binary value alike, so take the larger."""
+        bound = self.bound
+        if isinstance(bound, float | np.floating):
+            return max(Fraction(*bound.as_integer_ratio()), Fraction(str(bound)))
+        return Fraction(bound if isinstance(bound, Decimal | Fraction) else int(bound))
+
+
+def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job) -> Column:
+    """Raises RowError for a value that cannot be encrypted."""
+    if clear.type.name == "float[object]":
+        clear = _as_floats(clear)
+    fixed = fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
+    digits = _width(fixed, options)
+    size = len(fixed.values)
+    _require_room(encrypter, size, digits * (3 if options.variance else 1), options.packed)
+
+    def linear(store: _core.Store, power: int) -> Linear:
+        term = Term(store, range(size), fixed.multiplier**power)
+        return Linear(size, (term,), 0, fixed.denominator**power)
+
+    if fixed.places is None:
+        store = encrypt_integers(fixed.values, digits, encrypter, options.packed, job)
+    else:
+        store = _core.encrypt_decimals(
+            encrypter, fixed.values, fixed.places, digits, options.packed, job
+        )
+    squares = None
+    if options.variance:
+        numerators = fixed.numerators()
+        squared = integers.as_array(integers.multiply(numerators, numerators), size)
+        squares = linear(encrypt_integers(squared, 2 * digits, encrypter, options.packed, job), 2)
+    nulls = fixed.nulls.copy() if fixed.nulls is not None and fixed.nulls.any() else None
+    return Column(linear(store, 1), clear.type, nulls, squares)
+
+
+def encrypt_integers(
+    values: integers.Array, digits: int, encrypter: _core.Encrypter, packed: bool, job: Job
+) -> _core.Store:
+    if values.dtype == np.int64:
+        values = np.require(values, requirements=["C", "A"])
+        return _core.encrypt_integers(encrypter, values, digits, packed, job)
+    return _core.encrypt_digits(encrypter, integers.split(values, digits), packed, job)
+
+
+def encrypt_number(value: Any, encrypter: _core.Encrypter, options: Options | None) -> Column:
+    """One value, with a short cut for the usual ones, since a pool makes the rest so quick."""
+    ratio = None
+    if options is None and encrypter.is_exact:
+        if type(value) is int and abs(value) < 2**64:
+            ratio, kind = (value, 1), number_type.INT
+        elif isinstance(value, float):
+            ratio, kind = fixed_point.short_decimal(value), number_type.FLOAT
+    if ratio is None:
+        try:
+            with Job("Encrypting", threads=1) as job:
+                return encrypt(
+                    clear_numbers.from_number(value), encrypter, options or Options(), job
+                )
+        except RowError as error:
+            raise error.at("the value") from None
+    numerator, denominator = ratio
+    digits = integers.split_number(numerator, integers.digit_count(abs(numerator)))
+    term = Term(_core.encrypt_number(encrypter, digits), range(1))
+    return Column(Linear(1, (term,), 0, denominator), kind)
+
+
+def _as_floats(clear: Clear) -> Clear:
+    """Objects that will decrypt as floats must all be floats now."""
+    for row, value in enumerate(clear.values):
+        if not isinstance(value, float) and not (abs(value) < 2**1023 and float(value) == value):
+            raise RowError(
+                TypeError,
+                row,
+                f"holds a {type(value).__name__} that no float equals, in a column of floats; "
+                "make every value a float, or every value an int or a Decimal",
+            )
+    return Clear(clear.values.astype(np.float64), clear.type, clear.nulls)
+
+
+def _width(fixed: FixedPoint, options: Options) -> int:
+    """The number of 32-bit digits: by `bound` if there is one, and otherwise by the data."""
+    largest = fixed.largest
+    if options.bound is not None:
+        limit = options.exact_bound() / fixed.unit
+        # A value within the bound may be rounded up past it.
+        allowed = math.floor(limit) if options.decimals is None else round(limit)
+        if largest > allowed:
+            sizes = np.abs(integers.narrowed(fixed.numerators()))
+            problem = f"is past bound={options.bound}; raise the bound, or correct the value"
+            raise RowError(CapacityError, int(np.argmax(sizes > allowed)), problem)
+        largest = allowed
+    if largest.bit_length() > _MAX_BITS or fixed.denominator.bit_length() > _MAX_BITS:
+        raise CapacityError(
+            f"the values need more than {_MAX_BITS} bits each; use fewer decimals or a lower bound"
+        )
+    return integers.digit_count(largest)
+
+
+def _require_room(encrypter: _core.Encrypter, size: int, digits: int, packed: bool) -> None:
+    per_block = encrypter.slots if packed else 1
+    memory = -(-size // per_block) * digits * encrypter.scheme.ciphertext_memory(per_block)
+    if per_block == 1:
+        require_memory(
+            memory,
+            f"{size:,} values at one ciphertext each",
+            "pack them, with packed=True and a key or a ZeroPool, or encrypt them in batches",
+        )
+    else:
+        require_memory(memory, f"{size:,} encrypted values", "encrypt and save them in batches")

@@ -1,0 +1,138 @@
+"""One encrypted number, and the operators that it shares with arrays."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NoReturn
+
+from hecache._column import arithmetic, clear, reductions, serial
+from hecache._column.column import Column, from_clear
+
+# A number made of more terms than this is added up, so that a long chain of sums stays small.
+_MAX_TERMS = 8
+
+
+def refuse(action: str) -> NoReturn:
+    raise TypeError(
+        f"{action} needs the plaintext; decrypt first, with .he.decrypt(key) or "
+        "key.decrypt(value), or use a clear column"
+    )
+
+
+def refusal(action: str) -> Any:
+    """A method that refuses."""
+
+    def method(self: object, *args: object, **kwargs: object) -> NoReturn:
+        refuse(action)
+
+    method.__doc__ = f"Raises TypeError: {action} needs the plaintext."
+    return method
+
+
+def _operator(operation: arithmetic.Operation, reflected: bool = False) -> Any:
+    def method(self: Operators, other: object) -> Any:
+        return self._combine(operation, other, reflected)
+
+    return method
+
+
+class Operators:
+    """What can be done without the key works, and the rest says why not."""
+
+    __slots__ = ()
+
+    def _combine(self, operation: arithmetic.Operation, other: Any, reflected: bool) -> Any:
+        raise NotImplementedError
+
+    __add__, __radd__ = _operator(arithmetic.add), _operator(arithmetic.add, True)
+    __sub__, __rsub__ = _operator(arithmetic.subtract), _operator(arithmetic.subtract, True)
+    __mul__, __rmul__ = _operator(arithmetic.multiply), _operator(arithmetic.multiply, True)
+    __truediv__, __rtruediv__ = _operator(arithmetic.divide), _operator(arithmetic.divide, True)
+
+    def __neg__(self) -> Any:
+        return self._combine(lambda own, _: arithmetic.negate(own), 0, False)
+
+    def __pos__(self) -> Any:
+        return self._combine(lambda own, _: own, 0, False)
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = refusal("comparing encrypted values")
+    __hash__ = refusal("hashing an encrypted value")
+    __abs__ = refusal("the magnitude of an encrypted value")
+    __round__ = __floor__ = __ceil__ = __trunc__ = refusal("rounding an encrypted value")
+    __floordiv__ = __rfloordiv__ = refusal("floor division of an encrypted value")
+    __mod__ = __rmod__ = __divmod__ = __rdivmod__ = refusal("a remainder of an encrypted value")
+    __pow__ = __rpow__ = refusal("a power of an encrypted value")
+    __invert__ = __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = refusal(
+        "logic on encrypted values"
+    )
+
+
+class EncryptedNumber(Operators):
+    """One encrypted value: a row of a column, or a sum. `key.decrypt(number)` opens it.
+
+    It can be added to others under its key, combined with clear numbers, and pickled.
+    """
+
+    __module__ = "hecache"
+    __slots__ = ("_row", "_source")
+    # NumPy's and pandas' arrays then leave mixed arithmetic to this class.
+    __array_priority__ = 100
+    __pandas_priority__ = 1400
+
+    def __init__(self, source: Column, row: int = 0) -> None:
+        self._source = source
+        self._row = row
+
+    @property
+    def _column(self) -> Column:
+        if len(self._source) == 1:
+            return self._source
+        return self._source.select(slice(self._row, self._row + 1))
+
+    def _combine(self, operation: arithmetic.Operation, other: Any, reflected: bool) -> Any:
+        operand = scalar_operand(other)
+        if operand is None:
+            is_array = getattr(other, "ndim", None) is not None
+            return self._with_array(operation, other, reflected) if is_array else NotImplemented
+        result = operation(*((operand, self._column) if reflected else (self._column, operand)))
+        if len(result.values.terms) > _MAX_TERMS:
+            result = reductions.folded(result)
+        return box(result)
+
+    def _with_array(self, operation: arithmetic.Operation, array: Any, reflected: bool, /) -> Any:
+        """The layer that defines encrypted arrays puts its own function here."""
+        return NotImplemented
+
+    __float__ = __int__ = __complex__ = refusal("turning an encrypted value into a number")
+    __bool__ = refusal("the truth of an encrypted value")
+
+    def __repr__(self) -> str:
+        key_id = self._source.key_id
+        return f"<encrypted {self._source.type.name}{f' under key {key_id:.8}' if key_id else ''}>"
+
+    def __str__(self) -> str:
+        return "<encrypted; text does not keep the value>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from hecache import _unpickle
+
+        return _unpickle.number, (serial.to_bytes(reductions.folded(self._column)),)
+
+
+def box(column: Column, row: int = 0) -> Any:
+    """A row as an EncryptedNumber, or NaN if it is null."""
+    if column.nulls is not None and column.nulls[row]:
+        return math.nan
+    return EncryptedNumber(column, row)
+
+
+def scalar_operand(value: object) -> Column | None:
+    """An encrypted number, a clear number or a null as one row, and None for anything else."""
+    if isinstance(value, EncryptedNumber):
+        return value._column
+    if not clear.is_number(value) and not clear.is_null(value):
+        return None
+    try:
+        return from_clear(clear.from_number(value))
+    except clear.RowError as error:
+        raise error.at("the clear operand") from None

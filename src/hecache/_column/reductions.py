@@ -1,0 +1,79 @@
+"""Sums, means and variances of groups, as pandas defines them. Each gives a row for each group."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hecache._column import integers
+from hecache._column.arithmetic import require_linear
+from hecache._column.column import Column
+from hecache._column.integers import Mask
+from hecache._column.sums import Groups, sum_rows
+
+NAMES = ("sum", "mean", "var", "std", "sem")
+
+
+def reduce(
+    column: Column,
+    name: str,
+    groups: Groups | None = None,
+    *,
+    skipna: bool = True,
+    min_count: int = 0,
+    ddof: int = 1,
+) -> Column:
+    """`name` is one of NAMES. Without `groups`, the whole column is one."""
+    require_linear(column)
+    whole = groups or Groups(len(column))
+    counted = whole.without(column.nulls)
+
+    def null_below(needed: int) -> Mask | None:
+        if needed <= 0 and skipna:
+            return None
+        mask: Mask = counted.sizes < needed
+        if not skipna:
+            mask |= counted.sizes < whole.sizes
+        return mask if mask.any() else None
+
+    if name == "sum":
+        return Column(
+            sum_rows(column.values, counted), column.type.widened(), null_below(min_count)
+        )
+    kind = column.type.widened("float")
+    counts = np.maximum(counted.sizes, 1)
+    if name == "mean":
+        means = sum_rows(column.values, counted).scaled(1, integers.collapsed(counts))
+        return Column(means, kind, null_below(1))
+
+    if (squares := column.known_squares()) is None:
+        raise TypeError(
+            f"{name} needs the squares of the values; encrypt the column with variance=True. "
+            "Squares survive selection and clear arithmetic, but not a sum of encrypted values"
+        )
+    if ddof != int(ddof):
+        raise ValueError(f"ddof must be a whole number, not {ddof}")
+    divisors = np.maximum(counts - int(ddof), 1) * (counts if name == "sem" else 1)
+    spread = np.column_stack([counts, divisors, np.full_like(counts, name != "var")])
+    return Column(
+        sum_rows(column.values, counted),
+        kind,
+        null_below(max(int(ddof), 0) + 1),
+        sum_rows(squares, counted),
+        spread,
+    )
+
+
+def pick(column: Column, end: str, groups: Groups, skipna: bool, min_count: int) -> Column:
+    """The "first" or "last" row of each group."""
+    counted = groups.without(column.nulls) if skipna else groups
+    ids = counted.row_ids()
+    rows = np.full(groups.count + 1, len(column) if end == "first" else -1)
+    (np.minimum if end == "first" else np.maximum).at(rows, ids, np.arange(len(column)))
+    return column.select_or_null(np.where(counted.sizes < max(min_count, 1), -1, rows[:-1]))
+
+
+def folded(column: Column) -> Column:
+    """One row, with its terms added up into ciphertexts of their own."""
+    if len(column.values.terms) <= 1 or column.spread is not None:
+        return column
+    return Column(sum_rows(column.values, Groups(1)), column.type, column.nulls)

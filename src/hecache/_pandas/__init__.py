@@ -1,0 +1,1 @@
+"""Encrypted columns as pandas sees them: a dtype, an array, and the `.he` accessors."""

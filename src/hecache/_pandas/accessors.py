@@ -1,0 +1,237 @@
+"""`Series.he` and `DataFrame.he`. pandas 2 caches an accessor, so these keep no state."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hecache import _core
+from hecache._column import clear, decryption, encryption, repack
+from hecache._column.column import Column
+from hecache._column.number import EncryptedNumber
+from hecache._job import Job
+from hecache._pandas import convert, operands, summary
+from hecache._pandas.array import EncryptedArray
+from hecache._pandas.dtype import EncryptedDtype
+from hecache.encryptor import Encryptor, _for_decryption, _for_encryption
+from hecache.errors import CapacityError
+from hecache.keys import PublicKey, SecretKey
+
+AnyKey = PublicKey | SecretKey | Encryptor | None
+
+# pandas 3 copies on write, so a shallow copy already protects the caller's table.
+_COPY_DEEPLY = pd.__version__.startswith("2.")
+
+
+def _label(series: pd.Series) -> str:
+    return "the column" if series.name is None else f"column {series.name!r}"
+
+
+def _like(series: pd.Series, array: Any) -> pd.Series:
+    result = pd.Series(array, index=series.index.view(), dtype=array.dtype, copy=False)
+    return result.__finalize__(series)
+
+
+def _is_encrypted(series: pd.Series) -> bool:
+    return isinstance(series.dtype, EncryptedDtype) or operands.holds_encrypted_numbers(series)
+
+
+def _column_of(series: pd.Series) -> Column:
+    if not _is_encrypted(series):
+        raise TypeError(f"{_label(series)} is not encrypted; it has dtype {series.dtype}")
+    return operands.to_column(series)
+
+
+def _encrypt(series: pd.Series, encryptor: Encryptor, options: encryption.Options) -> pd.Series:
+    label = _label(series)
+    if _is_encrypted(series):
+        raise TypeError(f"{label} is already encrypted; to change its key, decrypt it first")
+    try:
+        try:
+            numbers = convert.to_clear(series.array)
+        except TypeError as error:
+            raise TypeError(f"{label} {error}") from None
+        with Job(f"Encrypting {label}", encryptor._threads) as job:
+            column = encryption.encrypt(numbers, encryptor._encrypter, options, job)
+    except clear.RowError as error:
+        row = series.index[error.row : error.row + 1].tolist()[0]
+        raise error.at(f"{label}, row {row!r},") from None
+    except CapacityError as error:
+        raise CapacityError(f"{label}: {error}") from None
+    return _like(series, EncryptedArray(column))
+
+
+def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
+    label = _label(series)
+
+    def number(value: Any) -> Any:
+        if not isinstance(value, EncryptedNumber):
+            return value
+        decryption.require_key(value._column, key, label)
+        return decryption.decrypt_number(value._column, key, exact=exact)
+
+    # A row of a table, or the sums of a table with clear columns, is a Series of objects.
+    if series.dtype == object and (_is_encrypted(series) or series.isna().all()):
+        plain = _like(series, np.fromiter(map(number, series), dtype=object, count=len(series)))
+        rounds = any(isinstance(value, int) and abs(value) > 2**53 for value in plain)
+        return plain if exact or rounds else plain.infer_objects()
+
+    column = _column_of(series)
+    decryption.require_key(column, key, label)
+    with Job(f"Decrypting {label}") as job:
+        numbers = decryption.decrypt(column, key, job, exact=exact)
+        return _like(series, convert.from_clear(numbers, job))
+
+
+def _repack(series: pd.Series, key: _core.SecretKey) -> pd.Series:
+    column = _column_of(series)
+    decryption.require_key(column, key, _label(series))
+    with Job(f"Repacking {_label(series)}") as job:
+        return _like(series, EncryptedArray(repack.repack(column, key, job)))
+
+
+@pd.api.extensions.register_series_accessor("he")
+class SeriesAccessor:
+    """Encryption and decryption of a Series."""
+
+    def __init__(self, series: pd.Series) -> None:
+        self._series = series
+
+    def encrypt(
+        self,
+        key: AnyKey = None,
+        *,
+        decimals: int | None = None,
+        bound: Any = None,
+        variance: bool = False,
+        packed: bool = True,
+    ) -> pd.Series:
+        """An encrypted copy. The index, the name and the positions of nulls stay clear.
+
+        Args:
+            key: A public key, a secret key (smaller, faster ciphertexts) or an Encryptor. None
+                is the default key, which is created on first use.
+            decimals: Round to this many places. Without it nothing is lost, and the scale, which
+                is public, follows the data.
+            bound: The largest magnitude allowed. With it, the width does not follow the data.
+            variance: Also encrypt the squares, for `var` and `std`. That triples the size.
+            packed: False gives each value a ciphertext of its own.
+        """
+        options = encryption.Options(decimals, bound, bool(variance), bool(packed))
+        return _encrypt(self._series, _for_encryption(key), options)
+
+    def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> pd.Series:
+        """The plain values. With `exact`, Decimals or Fractions take the place of floats."""
+        return _decrypt(self._series, _for_decryption(key), exact)
+
+    def repack(self, key: AnyKey = None) -> pd.Series:
+        """Fresh ciphertexts of just these rows, under the same key. This needs the secret key.
+
+        A selection still carries the whole blocks that its rows came from. Repack it before giving
+        it to a key holder who must not see the other rows, or to make it small.
+        """
+        return _repack(self._series, _for_decryption(key))
+
+    def info(self) -> pd.Series:
+        """The key id, the size, the spare capacity, and what can be seen without the key."""
+        fields = summary.summarize(_column_of(self._series))
+        return pd.Series(fields, name=self._series.name, dtype=object)
+
+
+def _is_numeric(series: pd.Series) -> bool:
+    """Objects count if any is a number, so that one stray text cell cannot leave a column clear."""
+    if _is_encrypted(series):
+        return False
+    if series.dtype != object:
+        return convert.is_numeric(series.dtype)
+    examples = {type(value): value for value in series.dropna().to_numpy()}
+    return any(map(clear.is_number, examples.values()))
+
+
+@pd.api.extensions.register_dataframe_accessor("he")
+class FrameAccessor:
+    """Encryption and decryption of the columns of a DataFrame."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._frame = frame
+
+    def _columns(self) -> list[pd.Series]:
+        return [series for _, series in self._frame.items()]
+
+    def _encrypted(self) -> dict[int, pd.Series]:
+        return {i: series for i, series in enumerate(self._columns()) if _is_encrypted(series)}
+
+    def _with(self, replacements: Mapping[int, pd.Series]) -> pd.DataFrame:
+        result = self._frame.copy(deep=_COPY_DEEPLY)
+        for position, series in replacements.items():
+            result.isetitem(position, series)
+        return result
+
+    def _chosen(self, names: Any) -> dict[int, pd.Series]:
+        every = dict(enumerate(self._columns()))
+        if names is None:
+            chosen = {i: series for i, series in every.items() if _is_numeric(series)}
+        else:
+            known = list(self._frame.columns)
+            single = operands.is_scalar(names) or (isinstance(names, tuple) and names in known)
+            names = [names] if single else list(names)
+            if missing := [name for name in names if name not in known]:
+                raise KeyError(f"there is no column {missing[0]!r}; the columns are {known}")
+            chosen = {i: series for i, series in every.items() if known[i] in names}
+        if not chosen:
+            raise ValueError(
+                "there is no clear numeric column to encrypt; name one with columns=, after "
+                "converting any text with pd.to_numeric"
+            )
+        return chosen
+
+    def encrypt(
+        self,
+        key: AnyKey = None,
+        *,
+        columns: Hashable | Iterable[Hashable] | None = None,
+        decimals: int | Mapping[Any, int] | None = None,
+        bound: Any = None,
+        variance: bool | Mapping[Any, bool] = False,
+        packed: bool = True,
+    ) -> pd.DataFrame:
+        """A copy with `columns` encrypted: by default, every numeric or boolean column.
+
+        The other arguments are those of `Series.he.encrypt`. `decimals`, `bound` and `variance`
+        may each be a dict by column name.
+        """
+        chosen = self._chosen(columns)
+        names = [series.name for series in chosen.values()]
+        for setting in (decimals, bound, variance):
+            if isinstance(setting, Mapping) and (stray := [n for n in setting if n not in names]):
+                raise KeyError(f"{stray[0]!r} is not among the columns to encrypt, {names}")
+
+        def options(name: Hashable) -> encryption.Options:
+            places, limit, squares = (
+                setting.get(name) if isinstance(setting, Mapping) else setting
+                for setting in (decimals, bound, variance)
+            )
+            return encryption.Options(places, limit, bool(squares), bool(packed))
+
+        checked = {i: options(series.name) for i, series in chosen.items()}
+        encryptor = _for_encryption(key)
+        return self._with({i: _encrypt(each, encryptor, checked[i]) for i, each in chosen.items()})
+
+    def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> pd.DataFrame:
+        """A copy with every encrypted column decrypted, as `Series.he.decrypt` does it."""
+        secret = _for_decryption(key)
+        return self._with({i: _decrypt(s, secret, exact) for i, s in self._encrypted().items()})
+
+    def repack(self, key: AnyKey = None) -> pd.DataFrame:
+        """A copy with every encrypted column repacked, as `Series.he.repack` does it."""
+        secret = _for_decryption(key)
+        return self._with({i: _repack(s, secret) for i, s in self._encrypted().items()})
+
+    def info(self) -> pd.DataFrame:
+        """One row for each encrypted column, with the fields of `Series.he.info`."""
+        encrypted = self._encrypted()
+        rows = [summary.summarize(_column_of(series)) for series in encrypted.values()]
+        return pd.DataFrame(rows, index=self._frame.columns[list(encrypted)])

@@ -1,0 +1,141 @@
+"""The half of the array that computes: operators, reductions, groups, and what it refuses."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+
+from hecache._column import arithmetic, reductions
+from hecache._column.column import Column
+from hecache._column.integers import Indices
+from hecache._column.number import Operators, box, refusal, refuse
+from hecache._column.sums import Groups
+from hecache._pandas import operands
+
+_CONTAINERS = (pd.Series, pd.DataFrame, pd.Index)
+_UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.matmul)
+
+
+def _refuse_reduction(name: str) -> None:
+    if name.startswith("cum"):
+        raise TypeError(
+            f"{name} is not supported on encrypted values; sum by group, decrypt, and then {name}"
+        )
+    if name not in reductions.NAMES:
+        refuse(name)
+
+
+def _reduction(name: str) -> Any:
+    def method(self: Computation, axis: int | None = None, **options: Any) -> Any:
+        if axis not in (None, 0, -1):
+            raise ValueError(f"axis {axis} is out of bounds for an array of one dimension")
+        if options.pop("dtype", None) is not None or options.pop("out", None) is not None:
+            refuse(f"{name} with dtype= or out=")
+        return self._reduce(name, **options)
+
+    method.__doc__ = f"The encrypted {name} of the values."
+    return method
+
+
+class Computation(Operators, ExtensionArray):  # type: ignore[misc]
+    # Above other arrays, so that they leave mixed arithmetic to this one, and below an Index.
+    __pandas_priority__ = 1500
+
+    def __init__(self, column: Column) -> None:
+        raise NotImplementedError
+
+    @property
+    def _column(self) -> Column:
+        raise NotImplementedError
+
+    def _combine(self, operation: arithmetic.Operation, other: Any, reflected: bool) -> Any:
+        if isinstance(other, _CONTAINERS):
+            return NotImplemented
+        own, operand = self._column, operands.to_column(other)
+        if operands.is_scalar(other):
+            operand = operand.repeated(len(own))
+        elif len(operand) != len(own):
+            raise ValueError(f"Lengths must match: {len(own)} encrypted values, and {len(operand)}")
+        return type(self)(operation(operand, own) if reflected else operation(own, operand))
+
+    def __matmul__(self, other: Any) -> Any:
+        """The dot product. As in pandas, it is null if any value is."""
+        if isinstance(other, _CONTAINERS):
+            return NotImplemented
+        if getattr(other, "ndim", 1) == 2:
+            return np.fromiter((self @ each for each in other.T), dtype=object)
+        return (self * other)._reduce("sum", skipna=False)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return self @ (other.T if isinstance(other, np.ndarray) else other)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(each, _CONTAINERS) for each in inputs):
+            return NotImplemented
+        if ufunc is np.isnan and method == "__call__" and not options:
+            return self.isna()
+        if ufunc not in _UFUNCS or method not in ("__call__", "reduce"):
+            refuse(f"np.{ufunc.__name__}")
+        return super().__array_ufunc__(ufunc, method, *inputs, **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        # Series.dot calls np.dot, which would otherwise multiply the rows one at a time.
+        if function is np.dot and len(args) == 2 and not kwargs:
+            left, right = (np.asarray(x) if isinstance(x, pd.DataFrame) else x for x in args)
+            left, right = (x.array if isinstance(x, _CONTAINERS) else x for x in (left, right))
+            if operands.is_scalar(left) or operands.is_scalar(right):
+                return left * right
+            return self @ right if left is self else self.__rmatmul__(left)
+        return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
+
+    def _reduce(
+        self, name: str, *, skipna: bool = True, keepdims: bool = False, **options: Any
+    ) -> Any:
+        if name == "count":
+            count = len(self) - int(self.isna().sum())
+            return np.array([count]) if keepdims else count
+        _refuse_reduction(name)
+        result = reductions.reduce(self._column, name, skipna=skipna, **options)
+        return type(self)(result) if keepdims else box(result)
+
+    sum, mean, var, std, sem = map(_reduction, reductions.NAMES)
+
+    def _accumulate(self, name: str, **options: Any) -> None:
+        _refuse_reduction(name)
+
+    def _groupby_op(
+        self,
+        *,
+        how: str,
+        has_dropped_na: bool,
+        min_count: int,
+        ngroups: int,
+        ids: Indices,
+        **options: Any,
+    ) -> Any:
+        groups = Groups(len(self), ngroups, np.ascontiguousarray(ids, dtype=np.int64))
+        if how in ("first", "last"):
+            skipna = options.get("skipna", True)
+            return type(self)(reductions.pick(self._column, how, groups, skipna, min_count))
+        # NotImplementedError would make pandas try again, slowly, one group at a time.
+        _refuse_reduction(how)
+        return type(self)(
+            reductions.reduce(self._column, how, groups, min_count=min_count, **options)
+        )
+
+    # Left alone, most of these would compare ciphertexts and give a wrong answer with no error.
+    unique = factorize = value_counts = duplicated = _mode = _values_for_factorize = refusal(
+        "matching encrypted values, as counting distinct ones, grouping or joining on them does,"
+    )
+    isin = equals = _hash_pandas_object = refusal("comparing encrypted values")
+    argsort = sort = searchsorted = _rank = _values_for_argsort = refusal(
+        "ordering encrypted values"
+    )
+    argmin = argmax = min = max = refusal("the least or greatest encrypted value")
+    _quantile = _groupby_quantile = refusal("a quantile of encrypted values")
+    any = all = refusal("the truth of an encrypted value")
+    round = refusal("rounding an encrypted value")
+    interpolate = refusal("interpolating encrypted values")

@@ -1,0 +1,47 @@
+"""Caches, which move the work of encryption ahead of time. Pass one to `Encryptor`.
+
+A cache object is only a description. Each `Encryptor` builds and owns its own contents.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hecache import _core
+from hecache._job import check_count
+from hecache._system import require_memory
+
+__all__ = ["ZeroPool"]
+
+
+class _Cache:
+    def _build(self, key: _core.Key) -> _core.Cache:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class ZeroPool(_Cache):
+    """Encryptions of zero, made ahead of time and each used once.
+
+    Encrypting is then one addition, and the result is exactly an ordinary ciphertext. An empty
+    pool falls back to fresh encryption.
+
+    Args:
+        capacity: Ciphertexts to hold. With the default scheme, each takes 128 KiB and serves
+            4,096 values of up to 32 bits.
+        refill: Keep the pool full from a background thread.
+    """
+
+    capacity: int = 256
+    refill: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "capacity", check_count("capacity", self.capacity))
+
+    def _build(self, key: _core.Key) -> _core.Cache:
+        require_memory(
+            self.capacity * key.scheme.ciphertext_memory(key.slots),
+            f"a pool of {self.capacity:,} ciphertexts",
+            f"lower the capacity, since each one serves {key.slots:,} values",
+        )
+        return _core.ZeroPool(key, self.capacity, bool(self.refill))

@@ -1,0 +1,23 @@
+"""The errors and warnings of hecache. Plain misuse raises TypeError or ValueError instead."""
+
+__all__ = ["CapacityError", "CorruptDataError", "Error", "InsecureSchemeWarning", "WrongKeyError"]
+
+
+class Error(Exception):
+    """The base of hecache's errors. Raised itself for data from a newer release."""
+
+
+class WrongKeyError(Error):
+    """The key or passphrase does not open this data, or data under two keys was mixed."""
+
+
+class CorruptDataError(Error):
+    """Stored bytes are damaged, truncated or not hecache's."""
+
+
+class CapacityError(Error, ValueError):
+    """A value or a result cannot be represented exactly, or would not fit in memory."""
+
+
+class InsecureSchemeWarning(UserWarning):
+    """A scheme or an option is in use that leaks more than the defaults do."""

@@ -1,0 +1,196 @@
+"""Public and secret keys, and their files."""
+
+from __future__ import annotations
+
+import errno
+import math
+import os
+from pathlib import Path
+from typing import Any, NoReturn
+
+from hecache import _core
+from hecache._column import clear, decryption, encryption
+from hecache._column.number import EncryptedNumber, box
+from hecache._system import StrPath, atomic_file
+from hecache.errors import Error
+
+__all__ = ["PublicKey", "SecretKey", "load_key"]
+
+# Twice the largest key that the parameters allow.
+_MAX_FILE_BYTES = 2**25
+
+
+def _passphrase_bytes(passphrase: str | bytes | None) -> bytes | None:
+    if passphrase is None:
+        return None
+    if not isinstance(passphrase, str | bytes):
+        raise TypeError(f"passphrase must be text or bytes, not {type(passphrase).__name__}")
+    if not passphrase:
+        raise ValueError("the passphrase is empty; give one, or leave passphrase= out")
+    return passphrase.encode() if isinstance(passphrase, str) else passphrase
+
+
+def _wipe(data: bytearray) -> None:
+    data[:] = bytes(len(data))
+
+
+def _encrypt_number(
+    encrypter: _core.Encrypter, number: Any, decimals: int | None, bound: Any
+) -> Any:
+    if hasattr(number, "he"):
+        raise TypeError(
+            "this encrypts one number; for a column or a table use data.he.encrypt(key)"
+        )
+    plain = decimals is None and bound is None
+    options = None if plain else encryption.Options(decimals, bound)
+    return box(encryption.encrypt_number(number, encrypter, options))
+
+
+class _Key:
+    _FILE_MODE = 0o666
+    _key: _core.Key
+
+    @property
+    def id(self) -> str:
+        """32 hex digits that a key pair shares with all that it encrypts. Messages show 8."""
+        return self._key.key_id
+
+    def encrypt(self, number: Any, *, decimals: int | None = None, bound: Any = None) -> Any:
+        """One number as an EncryptedNumber. A null stays a null: NaN."""
+        return _encrypt_number(self._key, number, decimals, bound)
+
+    def _save(self, path: StrPath, passphrase: bytes | None) -> None:
+        path = Path(path).expanduser()
+        data = _core.write_key(self._key, passphrase)
+        try:
+            with atomic_file(path, overwrite=False, mode=self._FILE_MODE) as file:
+                # Unbuffered, so that Python keeps no copy.
+                written = 0
+                while written < len(data):
+                    written += os.write(file.fileno(), memoryview(data)[written:])
+        except FileExistsError:
+            reason = "a key never overwrites a file; choose another name, or move that file away"
+            raise FileExistsError(errno.EEXIST, reason, str(path)) from None
+        finally:
+            _wipe(data)
+
+    def __repr__(self) -> str:
+        return f"<hecache.{type(self).__name__} {self.id:.8} ({self._key.scheme.name})>"
+
+
+class PublicKey(_Key):
+    """A key that encrypts and cannot decrypt. It is safe to share, copy and pickle."""
+
+    def __init__(self, key: _core.Key) -> None:
+        if not isinstance(key, _core.Key) or isinstance(key, _core.SecretKey):
+            raise TypeError("a public key comes from key.public or he.load_key(path)")
+        self._key = key
+
+    @property
+    def public(self) -> PublicKey:
+        """This key, so that `key.public` suits either kind."""
+        return self
+
+    def save(self, path: StrPath) -> None:
+        """Write the key to a new file. An existing file raises FileExistsError."""
+        self._save(path, None)
+
+    def decrypt(self, value: Any, *, exact: bool = False) -> NoReturn:
+        """Raises TypeError: only the secret key decrypts."""
+        raise TypeError("a public key cannot decrypt; load the secret key with he.load_key(path)")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PublicKey) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from hecache import _unpickle
+
+        return _unpickle.public_key, (bytes(_core.write_key(self._key, None)),)
+
+
+class SecretKey(_Key):
+    """A key that decrypts, and encrypts into smaller ciphertexts than its public key does.
+
+    It leaves memory only through `save`: it cannot be pickled, and is wiped when it is freed.
+    """
+
+    _FILE_MODE = 0o600
+    _key: _core.SecretKey
+
+    def __init__(self, key: _core.SecretKey) -> None:
+        if not isinstance(key, _core.SecretKey):
+            raise TypeError("a secret key comes from he.keygen() or he.load_key(path)")
+        self._key = key
+
+    @property
+    def public(self) -> PublicKey:
+        """The half that encrypts and cannot decrypt."""
+        return PublicKey(self._key.public_key)
+
+    def save(self, path: StrPath, *, passphrase: str | bytes | None = None) -> None:
+        """Write the key to a new file that only its owner can read.
+
+        An existing file raises FileExistsError. With a passphrase, the file is encrypted.
+        """
+        self._save(path, _passphrase_bytes(passphrase))
+
+    def decrypt(self, value: Any, *, exact: bool = False) -> Any:
+        """An encrypted number as a plain one, or a Series or DataFrame as `.he.decrypt` gives it.
+
+        Floats are rounded once, correctly. With `exact`, the result is an int, a Decimal or a
+        Fraction instead. A null, such as the mean of no rows, gives NaN.
+        """
+        if isinstance(value, EncryptedNumber):
+            decryption.require_key(value._column, self._key, "the value")
+            return decryption.decrypt_number(value._column, self._key, exact=exact)
+        if hasattr(value, "he"):
+            return value.he.decrypt(self, exact=exact)
+        if clear.is_null(value):
+            return math.nan
+        raise TypeError(
+            f"expected an encrypted number, Series or DataFrame, not {type(value).__name__}"
+        )
+
+    def __copy__(self) -> SecretKey:
+        return self
+
+    def __deepcopy__(self, memo: object) -> SecretKey:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a secret key cannot be pickled; pass key.public, or call he.load_key(path) where the "
+            "secret is needed"
+        )
+
+
+def _from_bytes(data: bytes | memoryview, passphrase: bytes | None = None) -> PublicKey | SecretKey:
+    key = _core.read_key(data, passphrase)
+    return SecretKey(key) if isinstance(key, _core.SecretKey) else PublicKey(key)
+
+
+def load_key(path: StrPath, *, passphrase: str | bytes | None = None) -> PublicKey | SecretKey:
+    """Read a public or a secret key from its file.
+
+    Raises:
+        CorruptDataError: The file is damaged, or is no key file.
+        WrongKeyError: The file is locked, and the passphrase is missing or wrong.
+    """
+    secret = _passphrase_bytes(passphrase)
+    path = Path(path).expanduser()
+    with path.open("rb", buffering=0) as file:
+        # A pipe has no size. One byte more than any key shows a file to be too long.
+        data = bytearray(min(os.fstat(file.fileno()).st_size or math.inf, _MAX_FILE_BYTES) + 1)  # type: ignore[arg-type]
+        try:
+            size = 0
+            while count := file.readinto(memoryview(data)[size:]):
+                size += count
+            with memoryview(data)[:size] as content:
+                return _from_bytes(content, secret)
+        except (Error, ValueError) as error:
+            raise type(error)(f"key file {str(path)!r}: {error}") from None
+        finally:
+            _wipe(data)
