@@ -70,6 +70,7 @@ void Job::parallel_for(std::size_t count, const std::function<void(std::size_t)>
   };
   while (!all_finished()) guarded([&] { advance(0); });
   helpers.clear();
+  failed_ = false;
   if (failure) std::rethrow_exception(failure);
 }
 
