@@ -1,0 +1,154 @@
+"""Tables, the choice of columns, and bad input."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hecache as he
+
+
+@pytest.fixture
+def table():
+    return pd.DataFrame(
+        {
+            "name": ["ada", "bo", None],
+            "salary": [5200.5, np.nan, 6100.25],
+            "age": [36, 41, 29],
+            "bonus": [Decimal("1.10"), None, Decimal("2.25")],
+            "hired": pd.to_datetime(["2020-01-01"] * 3),
+            "grade": pd.Categorical([1, 2, 1]),
+        },
+        index=pd.Index([7, 7, 3], name="id"),
+    )
+
+
+def encrypted_names(frame):
+    return list(frame.he.info().index)
+
+
+def test_every_numeric_column_by_default(key, table):
+    before = table.copy(deep=True)
+    encrypted = table.he.encrypt(key.public)
+    assert encrypted_names(encrypted) == ["salary", "age", "bonus"]
+    pd.testing.assert_frame_equal(encrypted.he.decrypt(key), before, check_exact=True)
+    pd.testing.assert_frame_equal(key.decrypt(encrypted), before, check_exact=True)
+    encrypted.loc[3, "name"] = "changed"
+    pd.testing.assert_frame_equal(table, before, check_exact=True)
+
+
+@pytest.mark.parametrize("columns", ["age", ["age"], ("age",), pd.Index(["age"])])
+def test_chosen_columns(key, table, columns):
+    assert encrypted_names(table.he.encrypt(key, columns=columns)) == ["age"]
+
+
+def test_repeated_and_nested_column_names(key):
+    names = pd.MultiIndex.from_tuples([("a", "x"), ("a", "x"), ("b", "y")])
+    table = pd.DataFrame([[1, 2.5, 3]], columns=names)
+    encrypted = table.he.encrypt(key, columns=("a", "x"))
+    assert encrypted_names(encrypted) == [("a", "x"), ("a", "x")]
+    pd.testing.assert_frame_equal(encrypted.he.decrypt(key), table)
+
+
+def test_settings_by_column(key, table):
+    info = table.he.encrypt(
+        key, decimals={"salary": 4}, bound={"age": 2**40}, variance={"bonus": True}
+    ).he.info()
+    assert info["scale"].tolist() == [10**4, 1, 100]
+    assert info["width_bits"].tolist() == [32, 64, 32]
+    assert info["variance"].tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "error", "message"),
+    [
+        (["2024-01-01", "x"], {}, TypeError, "column 'pay'.*to_numeric"),
+        (np.array([1, "n/a"], dtype=object), {}, TypeError, "column 'pay', row 'b', holds a str"),
+        (np.array([1, [2]], dtype=object), {}, TypeError, "row 'b', holds a list"),
+        (np.array([0.5, 2**70 + 1], dtype=object), {}, TypeError, "row 'b'.*no float equals"),
+        ([1, Fraction(1, 3)], {}, TypeError, "row 'b'.*Fraction"),
+        ([1j, 2], {}, TypeError, "column 'pay' has dtype complex128"),
+        (pd.to_datetime(["2020", "2021"]), {}, TypeError, "column 'pay' has dtype datetime"),
+        (pd.Categorical([1, 2]), {}, TypeError, "column 'pay' has dtype category"),
+        ([1, np.inf], {}, ValueError, "column 'pay', row 'b', is infinite"),
+        ([-np.inf, 1 / 3], {"decimals": 2}, ValueError, "row 'a', is infinite"),
+        (np.array([1, np.inf], dtype="float32"), {}, ValueError, "row 'b', is infinite"),
+        ([Decimal(1), Decimal("Infinity")], {}, ValueError, "row 'b', is infinite"),
+        ([Decimal(1), Decimal("1E999999999")], {}, he.CapacityError, "row 'b'.*exponent"),
+        ([1, -101], {"bound": 100}, he.CapacityError, "column 'pay', row 'b', is past bound=100"),
+        ([100.01, 1], {"bound": 100}, he.CapacityError, "row 'a', is past bound"),
+        ([1 / 3, 1 / 2], {"bound": 0.4}, he.CapacityError, "row 'b', is past bound"),
+        ([1e100, 1e-100], {}, he.CapacityError, "column 'pay'.*256 bits.*decimals=.*CKKS"),
+        ([1, 2**3000], {}, he.CapacityError, "column 'pay'.*2048 bits"),
+        ([1, 2], {"bound": -1}, ValueError, "bound must be"),
+        ([1, 2], {"bound": np.inf}, ValueError, "bound must be"),
+        ([1, 2], {"bound": (0, 9)}, TypeError, "bound must be one number"),
+        ([1, 2], {"decimals": -1}, ValueError, "decimals must be at least 0"),
+        ([1, 2], {"decimals": 1.5}, TypeError, "decimals must be a whole number"),
+    ],
+)
+def test_bad_input(key, values, options, error, message):
+    series = pd.Series(values, index=["a", "b"], name="pay")
+    before = series.copy(deep=True)
+    with pytest.raises(error, match=message):
+        series.he.encrypt(key.public, **options)
+    with pytest.raises(error, match=message):
+        series.to_frame().he.encrypt(key.public, columns=["pay"], **options)
+    assert series.equals(before)
+
+
+def test_a_stray_text_cell_does_not_leave_a_column_clear(key):
+    table = pd.DataFrame({"age": [1, 2], "pay": [100, "n/a"]})
+    with pytest.raises(TypeError, match="column 'pay', row 1, holds a str"):
+        table.he.encrypt(key)
+
+
+def test_misnamed_columns(key, table):
+    with pytest.raises(KeyError, match="no column 'salery'"):
+        table.he.encrypt(key, columns=["salery"])
+    with pytest.raises(KeyError, match="'salery' is not among"):
+        table.he.encrypt(key, decimals={"salery": 2})
+    with pytest.raises(ValueError, match="no clear numeric column"):
+        table[["name"]].he.encrypt(key)
+
+
+def test_encrypting_twice_and_decrypting_clear_values(key):
+    with pytest.raises(TypeError, match="already encrypted"):
+        pd.Series([1]).he.encrypt(key).he.encrypt(key)
+    with pytest.raises(TypeError, match="not encrypted"):
+        pd.Series([1]).he.decrypt(key)
+    with pytest.raises(TypeError, match="expected an encrypted number"):
+        key.decrypt(1)
+    with pytest.raises(TypeError, match=r"data\.he\.encrypt"):
+        key.encrypt(pd.Series([1]))
+
+
+def test_the_wrong_key(key, table):
+    other = he.keygen()
+    encrypted = table.he.encrypt(key.public)
+    ids = f"under key {key.id[:8]}, not {other.id[:8]}; load the key"
+    with pytest.raises(he.WrongKeyError, match=f"column 'salary' was encrypted {ids}"):
+        encrypted.he.decrypt(other)
+    with pytest.raises(he.WrongKeyError, match=ids):
+        other.decrypt(encrypted["age"].sum())
+    with pytest.raises(he.WrongKeyError, match=ids):
+        encrypted["age"][:0].he.decrypt(other)
+    with pytest.raises(TypeError, match="public key cannot decrypt"):
+        encrypted.he.decrypt(key.public)
+    for call in (table.he.encrypt, encrypted.he.decrypt):
+        with pytest.raises(TypeError, match="expected a key, not str.*load_key"):
+            call("owner.key")
+
+
+def test_a_column_too_large_for_memory_is_refused_at_once(key):
+    series = pd.Series(np.broadcast_to(np.int64(1), 10**8), copy=False)
+    with pytest.raises(he.CapacityError, match=r"100,000,000 values.* 6,5\d\d\.\d GB.*pack them"):
+        series.he.encrypt(key.public, packed=False)
+
+
+def test_bytes_for_each_value(key):
+    series = pd.Series(np.arange(40960))
+    assert 32 < series.he.encrypt(key.public).array.nbytes / len(series) < 33
+    assert 16 < series.he.encrypt(key).array.nbytes / len(series) < 17
