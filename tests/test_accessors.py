@@ -138,7 +138,7 @@ def test_the_wrong_key(key, table):
     with pytest.raises(TypeError, match="public key cannot decrypt"):
         encrypted.he.decrypt(key.public)
     for call in (table.he.encrypt, encrypted.he.decrypt):
-        with pytest.raises(TypeError, match="expected a key, not str.*load_key"):
+        with pytest.raises(TypeError, match=r"expected a key, not str.*load_key"):
             call("owner.key")
 
 

@@ -56,6 +56,21 @@ class KernelPointwise : public EverySet {
 };
 HECACHE_FOR_EVERY_SET(KernelPointwise);
 
+TEST_P(KernelPointwise, AddsAnyNumberAtOnce) {
+  for_each_case([&](const Modulus& q, std::size_t count) {
+    std::vector<Vector> addends;
+    for (; addends.size() < 14; addends.push_back(residues(count, q.value()))) {
+      const std::vector<ConstResidues> spans(addends.begin(), addends.end());
+      expect_output(
+          q, residues(count, q.value()), [&](Residues sum) { add_all(sum, spans, q); },
+          [&](std::size_t i, Int128 total) {
+            for (const Vector& addend : addends) total += addend[i];
+            return total;
+          });
+    }
+  });
+}
+
 TEST_P(KernelPointwise, Adds) {
   expect_binary(add, [](Int128, Int128 a, Int128 b) { return a + b; });
 }

@@ -164,6 +164,7 @@ TEST_F(Noise, CiphertextsAndPublicKeysLookUniform) {
 TEST_F(Noise, TheBoundCoversTheWorstWeightsForThisKey) {
   const Reals error = key_error();
   std::vector<std::complex<double>> roots;
+  roots.reserve(2 * kSize);
   for (std::size_t k = 0; k < 2 * kSize; ++k) {
     roots.push_back(std::polar(1.0, std::numbers::pi * double(k) / kSize));
   }

@@ -18,6 +18,8 @@ constexpr unsigned kNarrowBits = 50;
 constexpr unsigned kOperandBits = 52;
 // The most products that the accumulators of any `dot` can hold.
 constexpr std::size_t kLongestDot = std::size_t{1} << 15;
+// The most addends that `add_several` takes.
+constexpr std::size_t kMostAddends = 6;
 
 struct Prime {
   std::uint64_t value;
@@ -65,6 +67,7 @@ struct StreamKernels {
   using In = const std::uint64_t*;
 
   void (*add)(Out, In, In, std::size_t, std::uint64_t q);
+  void (*add_several)(Out, const In*, std::size_t addends, std::size_t, std::uint64_t q);
   void (*subtract)(Out, In, In, std::size_t, std::uint64_t q);
   // These four are for magnitudes below q.
   void (*lift)(Out, const std::int64_t*, std::size_t, std::uint64_t q);

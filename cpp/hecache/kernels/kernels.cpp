@@ -2,6 +2,7 @@
 #include "hecache/kernels/kernels.hpp"
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 #include <string>
 
@@ -57,6 +58,19 @@ void inverse(Residues values, const NttTables& tables) {
 
 void add(Residues out, ConstResidues a, ConstResidues b, const Modulus& q) {
   stream().add(out.data(), a.data(), b.data(), common_length(out, a, b), q.value());
+}
+
+void add_all(Residues sum, std::span<const ConstResidues> addends, const Modulus& q) {
+  while (!addends.empty()) {
+    const std::size_t count = std::min(addends.size(), kMostAddends);
+    std::array<const std::uint64_t*, kMostAddends> starts{};
+    for (std::size_t k = 0; k < count; ++k) {
+      require_length(addends[k].size(), sum.size());
+      starts[k] = addends[k].data();
+    }
+    stream().add_several(sum.data(), starts.data(), count, sum.size(), q.value());
+    addends = addends.subspan(count);
+  }
 }
 
 void subtract(Residues out, ConstResidues a, ConstResidues b, const Modulus& q) {

@@ -33,6 +33,8 @@ void forward(Residues values, const NttTables& tables);
 void inverse(Residues values, const NttTables& tables);
 
 void add(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
+// sum += each of `addends`, none of which is `sum`. Faster than adding them one by one.
+void add_all(Residues sum, std::span<const ConstResidues> addends, const Modulus& q);
 void subtract(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
 void multiply(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
 // sum += a * b

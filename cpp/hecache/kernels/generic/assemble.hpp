@@ -35,6 +35,7 @@ template <class Simd>
 consteval StreamKernels stream_kernels() {
   return {
       .add = Linear<Simd>::add,
+      .add_several = Linear<Simd>::template add_several<kMostAddends>,
       .subtract = Linear<Simd>::subtract,
       .lift = Linear<Simd>::template lift<Output::kAssign, std::int64_t>,
       .lift_add = Linear<Simd>::template lift<Output::kAdd, std::int64_t>,

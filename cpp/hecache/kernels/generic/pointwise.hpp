@@ -34,6 +34,28 @@ struct Linear {
     });
   }
 
+  // One pass over the sum, unrolled for each number of addends.
+  template <std::size_t kAddends>
+  [[gnu::flatten]] static void add_several(std::uint64_t* sum, const std::uint64_t* const* addends,
+                                           std::size_t addend_count, std::size_t count,
+                                           std::uint64_t q) {
+    if constexpr (kAddends > 1) {
+      if (addend_count < kAddends) {
+        add_several<kAddends - 1>(sum, addends, addend_count, count, q);
+        return;
+      }
+    }
+    const std::uint64_t* from[kAddends];  // a copy, which no store to the sum can change
+    for (std::size_t k = 0; k < kAddends; ++k) from[k] = addends[k];
+    emit<Simd, Output::kAdd>(sum, count, q, [&](auto block) {
+      Words total = block.read(from[0]);
+      for (std::size_t k = 1; k < kAddends; ++k) {
+        total = Simd::reduce_once(total + block.read(from[k]), broadcast<Simd>(q));
+      }
+      return total;
+    });
+  }
+
   [[gnu::flatten]] static void subtract(std::uint64_t* out, const std::uint64_t* a,
                                         const std::uint64_t* b, std::size_t count,
                                         std::uint64_t q) {

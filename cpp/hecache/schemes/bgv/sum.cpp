@@ -5,7 +5,7 @@
 // constant coefficient is ever computed, and the result cannot be decrypted to anything but the
 // sum.
 #include <algorithm>
-#include <cstdlib>
+#include <array>
 #include <utility>
 
 #include "hecache/kernels/kernels.hpp"
@@ -15,7 +15,7 @@ namespace hecache::bgv {
 namespace {
 
 // Up to this many rows, adding a shifted copy of c1 for each is cheaper than a transform.
-constexpr std::size_t kFewRows = 6;
+constexpr std::size_t kFewRows = 12;
 
 class RingOperand final : public Operand {
  public:
@@ -115,27 +115,28 @@ class RingAccumulator final : public Accumulator {
     }
   }
 
-  static void add_multiple(kernels::Residues sum, kernels::ConstResidues values,
-                           std::int64_t weight, const Modulus& q) {
-    if (weight == 1) {
-      kernels::add(sum, sum, values, q);
-    } else {
-      kernels::scale_add(sum, values, q.lift(weight), q);
-    }
-  }
-
   void add_scaled(const Polynomial& c1, std::int64_t weight) {
     for (std::size_t i = 0; i < ring_.limbs(); ++i) {
-      add_multiple(started(c1_).limb(i), c1.limb(i), weight, ring_.prime(i));
+      const Modulus& q = ring_.prime(i);
+      kernels::scale_add(started(c1_).limb(i), c1.limb(i), q.lift(weight), q);
     }
   }
 
   void add_shifted(RingOperand& operand, const Weights& weights) {
     for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      const Modulus& q = ring_.prime(i);
+      const auto sum = started(shifted_).limb(i);
+      std::array<kernels::ConstResidues, kFewRows> unweighted;
+      std::size_t count = 0;
       for (std::size_t k = 0; k < weights.slots.size(); ++k) {
-        add_multiple(started(shifted_).limb(i), operand.shifted(i, weights.slots[k]),
-                     weights.values[k], ring_.prime(i));
+        const auto copy = operand.shifted(i, weights.slots[k]);
+        if (weights.values[k] == 1) {
+          unweighted[count++] = copy;
+        } else {
+          kernels::scale_add(sum, copy, q.lift(weights.values[k]), q);
+        }
       }
+      kernels::add_all(sum, std::span(unweighted).first(count), q);
     }
   }
 
