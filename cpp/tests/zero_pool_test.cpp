@@ -1,7 +1,10 @@
 #include "hecache/caches/zero_pool.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <set>
 #include <thread>
@@ -44,6 +47,43 @@ TEST(ZeroPool, HandsEachZeroToOneThreadWhileItRefills) {
   pool.close();
   pool.fill(job);
   EXPECT_EQ(pool.stats().available, 0U);
+}
+
+// Remembers where its zeros are.
+class WatchedKey final : public Key {
+ public:
+  [[nodiscard]] const Context& context() const override { return key_->context(); }
+  void write(Writer& writer) const override { key_->write(writer); }
+  [[nodiscard]] FreshZero encrypt_zero() const override {
+    const std::vector<std::int64_t> zeros(slots());
+    auto zero = key_->encrypt({std::span(zeros), 0});
+    made.push_back(rlwe::cast(*zero).c0.limb(0));
+    return FreshZero(std::move(zero));
+  }
+
+  [[nodiscard]] std::size_t wiped() const {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(made, [](auto limb) { return std::ranges::max(limb) == 0; }));
+  }
+
+  mutable std::vector<std::span<const std::uint64_t>> made;
+
+ private:
+  std::shared_ptr<const Key> key_ = new_key();
+};
+
+TEST(ZeroPool, IsGoneFromAChildThatNeverUsesIt) {
+  const auto key = std::make_shared<WatchedKey>();
+  ZeroPool pool(key, 5, false);
+  Job job;
+  pool.fill(job);
+
+  const pid_t child = fork();
+  if (child == 0) _exit(static_cast<int>(key->wiped()));
+  int status = 0;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(WEXITSTATUS(status), 5);
+  EXPECT_EQ(key->wiped(), 0U);
 }
 
 TEST(ZeroPool, CanBeDestroyedAtAnyPointOfARefill) {

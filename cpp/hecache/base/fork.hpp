@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 
 namespace hecache {
@@ -12,5 +13,18 @@ std::mutex& process_mutex();
 
 // Differs between a process and any child forked from it.
 std::uint64_t process_identity();
+
+// While this lives, `action` runs in every forked child before fork() returns there. It runs under
+// process_mutex() and must not throw.
+class ForkHook {
+ public:
+  explicit ForkHook(std::function<void()> action);
+  ForkHook(const ForkHook&) = delete;
+  ForkHook& operator=(const ForkHook&) = delete;
+  ~ForkHook();
+
+ private:
+  std::function<void()> action_;
+};
 
 }  // namespace hecache

@@ -1,6 +1,7 @@
 #include "hecache/base/memory.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdint>
@@ -143,6 +144,12 @@ void wipe(void* address, std::size_t bytes) noexcept {
   if (bytes == 0) return;
   std::memset(address, 0, bytes);
   __asm__ __volatile__("" : : "r"(address) : "memory");
+}
+
+void forget(void* address, std::size_t bytes) noexcept {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  const bool whole_pages = (reinterpret_cast<std::uintptr_t>(address) | bytes) % page == 0;
+  if (!whole_pages || madvise(address, bytes, MADV_DONTNEED) != 0) wipe(address, bytes);
 }
 
 }  // namespace hecache::memory

@@ -14,5 +14,7 @@ void release(void* address, std::size_t bytes) noexcept;
 
 // Writes zeros that the compiler may not optimise away.
 void wipe(void* address, std::size_t bytes) noexcept;
+// The same for a forked child, which drops whole pages and so need not copy them first.
+void forget(void* address, std::size_t bytes) noexcept;
 
 }  // namespace hecache::memory

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "hecache/base/fork.hpp"
 #include "hecache/caches/cache.hpp"
 #include "hecache/caches/refill_worker.hpp"
 
@@ -30,7 +31,7 @@ class ZeroPool final : public Cache {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // The only way to the state below. Zeros inherited through fork() are wiped first.
+  // The only way to the state below. Zeros inherited through fork() are freed first.
   [[nodiscard]] std::unique_lock<std::mutex> lock_state() const;
   [[nodiscard]] std::size_t room() const;
   // Returns false if the pool was full.
@@ -42,6 +43,10 @@ class ZeroPool final : public Cache {
   mutable std::uint64_t process_;
   mutable std::vector<FreshZero> zeros_;
   mutable CacheStats stats_;
+  // The parent will use these zeros, and each opens the ciphertext that is made from it.
+  ForkHook forget_zeros_{[this] {
+    for (FreshZero& zero : zeros_) zero.forget();
+  }};
   std::unique_ptr<RefillWorker> worker_;  // last, so that it stops before the rest is destroyed
 };
 

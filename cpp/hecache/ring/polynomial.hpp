@@ -28,6 +28,7 @@ class BasicPolynomial {
   }
 
   void set_zero() noexcept { words_.wipe(); }
+  void forget() noexcept { memory::forget(words_.data(), words_.bytes()); }
 
  private:
   Buffer<std::uint64_t, kSecret> words_;

@@ -43,7 +43,13 @@ class FreshZero {
   FreshZero(FreshZero&&) = default;
   FreshZero& operator=(FreshZero&&) = delete;
   ~FreshZero() {
-    if (zero_) zero_->wipe();
+    if (zero_ && !forgotten_) zero_->wipe();
+  }
+
+  // In a forked child. Only destruction may follow.
+  void forget() noexcept {
+    zero_->forget();
+    forgotten_ = true;
   }
 
   [[nodiscard]] std::size_t memory() const { return zero_->memory(); }
@@ -51,6 +57,7 @@ class FreshZero {
 
  private:
   std::unique_ptr<Ciphertext> zero_;
+  bool forgotten_ = false;
 };
 
 class Key : public Encrypter {

@@ -40,6 +40,8 @@ class Ciphertext {
   virtual void trim(std::size_t /*count*/) {}
   // For a ciphertext that is itself a secret. Only destruction may follow.
   virtual void wipe() noexcept = 0;
+  // The same in a forked child, where writing to memory would first copy it.
+  virtual void forget() noexcept { wipe(); }
 
   Bounds bounds;
 };

@@ -50,6 +50,11 @@ class Ciphertext : public hecache::Ciphertext {
     c0.set_zero();
     c1.set_zero();
   }
+
+  void forget() noexcept override {
+    c0.forget();
+    c1.forget();
+  }
 };
 
 inline Ciphertext& cast(hecache::Ciphertext& any) { return dynamic_cast<Ciphertext&>(any); }
