@@ -146,3 +146,26 @@ def test_no_bar_for_short_work_or_in_a_log(terminal, quiet_seconds, monkeypatch)
     with _job.Job("Summing") as job:
         job(0.5)
     assert screen.getvalue() == ""
+
+
+def test_exit_while_a_daemon_thread_reports_progress():
+    code = """
+        import threading, time
+        import numpy as np, pandas as pd, hecache as he
+
+        reporting = threading.Event()
+
+        def report_for_ever(job, fraction):
+            reporting.set()
+            while True:
+                time.sleep(0.001)  # gives up the GIL, as drawing a bar does
+
+        def sum_for_ever(column=pd.Series(np.arange(400_000)).he.encrypt(he.keygen())):
+            while True:
+                column.groupby(np.arange(400_000) % 400).sum()
+
+        he._job.Job.__call__ = report_for_ever
+        threading.Thread(target=sum_for_ever, daemon=True).start()
+        reporting.wait()
+    """
+    assert run_python(code).stderr == ""

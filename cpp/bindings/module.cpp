@@ -3,8 +3,7 @@
 #include <unistd.h>
 
 #include <exception>
-#include <string>
-#include <tuple>
+#include <functional>
 
 #include "bindings/bindings.hpp"
 #include "hecache/base/errors.hpp"
@@ -42,34 +41,34 @@ py::dict build_info() {
 }
 
 // Once the interpreter is exiting, Python ends a thread that asks for the GIL by unwinding it,
-// which would abort the process. Such a thread waits here for the exit instead.
-void restore_or_park(PyThreadState* state) {
+// which would abort the process. Such a thread waits here for the exit instead. This needs a frame
+// of its own, which is not noexcept.
+[[gnu::noinline]] void call_or_park(const std::function<void()>& python_call) {
   struct Parking {
     bool unwound = true;
     ~Parking() {
       while (unwound) pause();
     }
   } parking;
-  PyEval_RestoreThread(state);
+  python_call();
   parking.unwound = false;
 }
 
-// Called through a pointer, so that it keeps a frame of its own that may be unwound.
-void (*const volatile kRestore)(PyThreadState*) = restore_or_park;
-
 }  // namespace
 
-void WithoutGil::acquire() noexcept { kRestore(state_); }
+void WithoutGil::acquire() noexcept {
+  call_or_park([this] { PyEval_RestoreThread(state_); });
+}
 
 void WithoutGil::report(py::handle progress, double fraction) {
   acquire();
-  try {
-    progress(fraction);
-  } catch (const std::exception&) {
-    state_ = PyEval_SaveThread();
-    throw;
-  }
+  PyObject* result = nullptr;
+  call_or_park([&] { result = PyObject_CallFunction(progress.ptr(), "d", fraction); });
+  const auto failure =
+      result != nullptr ? nullptr : std::make_exception_ptr(py::error_already_set());
+  Py_XDECREF(result);
   state_ = PyEval_SaveThread();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace hecache::bindings
