@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import hecache as he
@@ -19,7 +20,7 @@ def table():
             "age": [36, 41, 29],
             "bonus": [Decimal("1.10"), None, Decimal("2.25")],
             "hired": pd.to_datetime(["2020-01-01"] * 3),
-            "grade": pd.Categorical([1, 2, 1]),
+            "grade": pd.Categorical(["a", "b", "a"]),
         },
         index=pd.Index([7, 7, 3], name="id"),
     )
@@ -102,6 +103,13 @@ def test_bad_input(key, values, options, error, message):
 def test_a_stray_text_cell_does_not_leave_a_column_clear(key):
     table = pd.DataFrame({"age": [1, 2], "pay": [100, "n/a"]})
     with pytest.raises(TypeError, match="column 'pay', row 1, holds a str"):
+        table.he.encrypt(key)
+
+
+@pytest.mark.parametrize("dtype", ["category", pd.ArrowDtype(pa.dictionary(pa.int8(), pa.int64()))])
+def test_coded_numbers_are_not_left_clear(key, dtype):
+    table = pd.DataFrame({"age": [1, 2], "pay": pd.Series([100, 200], dtype=dtype)})
+    with pytest.raises(TypeError, match=r"column 'pay' has dtype.*astype"):
         table.he.encrypt(key)
 
 

@@ -137,6 +137,13 @@ def test_hecache_key_names_the_file(key, tmp_path, default_path, monkeypatch):
     assert not default_path.exists()
 
 
+def test_a_locked_default_key(key, tmp_path, monkeypatch):
+    key.save(tmp_path / "locked.key", passphrase="secret")
+    monkeypatch.setenv("HECACHE_KEY", str(tmp_path / "locked.key"))
+    with pytest.raises(he.WrongKeyError, match=r"is locked; open it with he\.load_key"):
+        pd.Series([1]).he.encrypt()
+
+
 def test_a_damaged_default_key_is_not_replaced(default_path):
     default_path.parent.mkdir(parents=True)
     default_path.write_bytes(b"damaged")

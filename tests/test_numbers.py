@@ -194,6 +194,14 @@ def test_decimals_rounds_decimals_half_to_even(key, dtype, decimals):
     assert result.tolist() == [round(value, decimals) for value in values]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("decimals", [2, 6, 18, 40])
+def test_spare_decimals_do_not_change_prices(key, dtype, decimals):
+    prices = pd.Series([1234.56, 0.1, -19.99, 7], dtype=dtype)
+    encrypted = check_round_trip(key, prices, decimals=decimals, bound=1234.56)
+    assert key.decrypt(encrypted.sum(), exact=True) == Decimal("1221.67")
+
+
 def test_bound_and_decimals_make_the_metadata_independent_of_the_data(key):
     tables = [[0.0, 0.0], [-1e9, 0.25], [1 / 3, 999.0]]
     seen = [pd.Series(t).he.encrypt(key, bound=1e9, decimals=2).he.info() for t in tables]

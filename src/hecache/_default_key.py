@@ -8,6 +8,7 @@ import os
 import sys
 from pathlib import Path
 
+from hecache.errors import WrongKeyError
 from hecache.keys import PublicKey, SecretKey, load_key
 from hecache.schemes import keygen
 
@@ -41,7 +42,13 @@ def default_key(*, create: bool) -> PublicKey | SecretKey:
     state = (path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     loaded = _loaded
     if loaded is None or loaded[0] != state:
-        loaded = _loaded = (state, load_key(path))
+        try:
+            loaded = _loaded = (state, load_key(path))
+        except WrongKeyError:
+            raise WrongKeyError(
+                f"the default key {str(path)!r} is locked; open it with "
+                "he.load_key(path, passphrase=...), and pass that key"
+            ) from None
     return loaded[1]
 
 

@@ -114,49 +114,71 @@ def _encode_floats(values: Array, job: Job, decimals: int | None, bits: int) -> 
 
 
 def _round_floats(values: Array, decimals: int, job: Job) -> Array:
-    """As Python's round() does: by the exact binary value, with halves going to the even digit."""
+    """As Python's round() does: by the exact binary value, with halves going to the even digit.
+
+    A short decimal that needs no rounding keeps its digits, however many places are asked for.
+    """
     with np.errstate(over="ignore", invalid="ignore"):
         scaled = values.astype(np.float64) * 10.0**decimals
         nearest = np.rint(scaled)
         # The product is a few units in the last place off, which matters only next to a half.
         sure = 0.5 - np.abs(scaled - nearest) > np.abs(scaled) * 2.0**-50
-    out: Array = np.where(sure, nearest, 0).astype(np.int64)
-    if sure.all():
-        return out
-    out = out.astype(object)
+    # Below this size, a short decimal's binary value rounds to its digits anyway.
+    large = np.flatnonzero(np.abs(scaled) >= _digit_limit(values))
+    places = _shortest_places(values[large])
+    fits = (places >= 0) & (places <= decimals)
+    short = large[fits]
+    sure[short] = True
+
+    out: Array = np.where(sure & (np.abs(scaled) < 2.0**62), nearest, 0).astype(np.int64)
+    padded = _padded_digits(values[short], places[fits], decimals)
+    if padded.dtype == object or not sure.all():
+        out = out.astype(object)
+    out[short] = padded
     doubtful = job.track(values[~sure])  # type: ignore[arg-type,var-annotated]
     out[~sure] = [round(Fraction(*each.as_integer_ratio()) * 10**decimals) for each in doubtful]
     return integers.narrowed(out)
 
 
-def _shortest_places(values: Array) -> Array | None:
-    """For each value the fewest decimal places that give it back, if all are short decimals."""
-    limit = min(1e15, 2.0 ** np.finfo(values.dtype).nmant)
-    places = np.zeros(len(values), dtype=np.int64)
-    pending = np.flatnonzero(values != np.rint(values))
+def _digit_limit(values: Array) -> float:
+    """Decimals with fewer digits than this all have floats of their own."""
+    return min(1e15, 2.0 ** np.finfo(values.dtype).nmant)
+
+
+def _shortest_places(values: Array) -> Array:
+    """For each value the fewest decimal places that give it back, or -1 if it is not short."""
+    if values.dtype.itemsize > 8:
+        return np.full(len(values), -1)
+    places = np.where(values == np.rint(values), 0, -1)
+    pending = np.flatnonzero(places)
     for count in range(1, MAX_FLOAT_PLACES + 1):
         digits = np.rint(values[pending].astype(np.float64) * 10.0**count)
-        if (np.abs(digits) >= limit).any():
-            return None
-        places[pending] = count
-        pending = pending[(digits / 10.0**count).astype(values.dtype) != values[pending]]
+        short = np.abs(digits) < _digit_limit(values)
+        found = short & ((digits / 10.0**count).astype(values.dtype) == values[pending])
+        places[pending[found]] = count
+        pending = pending[short & ~found]
         if not pending.size:
-            return places
-    return None
+            break
+    return places
+
+
+def _padded_digits(values: Array, places: Array, wanted: int) -> Array:
+    """The digits of short decimals, with zeros added up to `wanted` places."""
+    counts = range(int(places.max(initial=0)) + 1)
+    digits = np.rint(values.astype(np.float64) * np.array([10.0**n for n in counts])[places])
+    padding = integers.narrowed(np.array([10 ** (wanted - n) for n in counts], dtype=object))
+    padded = integers.multiply(digits, integers.collapsed(padding[places]))
+    return integers.narrowed(integers.as_array(padded, len(values)))
 
 
 def _as_short_decimals(values: Array, nulls: Mask | None) -> FixedPoint | None:
     # A sample settles the usual case, where hardly any value is short.
-    if values.dtype.itemsize > 8 or _shortest_places(values[:256]) is None:
-        return None
-    if (places := _shortest_places(values)) is None:
+    if (_shortest_places(values[:256]) < 0).any() or (
+        (places := _shortest_places(values)) < 0
+    ).any():
         return None
     most = int(places.max(initial=0))
-    powers = [10**count for count in range(most + 1)]
-    digits = np.rint(values.astype(np.float64) * np.array(powers, dtype=np.float64)[places])
-    padding = integers.narrowed(np.array(powers, dtype=object))[most - places]
-    numerators = integers.multiply(digits, integers.collapsed(padding))
-    return _fixed(integers.as_array(numerators, len(values)), 10**most, nulls)
+    return _fixed(_padded_digits(values, places, most), 10**most, nulls)
 
 
 def _as_binary(values: Array, nulls: Mask | None, bits: int) -> FixedPoint:

@@ -22,8 +22,12 @@ _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArr
 
 
 def is_numeric(dtype: Any) -> bool:
+    """Whether the values are numbers, even if in a form that `to_clear` refuses."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        return is_numeric(dtype.categories.dtype)
     if isinstance(dtype, pd.ArrowDtype):
         kind = dtype.pyarrow_dtype
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
         tests = (
             pa.types.is_integer,
             pa.types.is_floating,
@@ -40,7 +44,9 @@ def to_clear(array: Any) -> Clear:
         values = array.to_numpy(dtype=array.dtype.numpy_dtype, na_value=0)
         return clear_numbers.from_array(values, _or_none(array.isna()), "masked")
     if isinstance(array.dtype, pd.ArrowDtype) and is_numeric(array.dtype):
-        return _from_arrow(array.__arrow_array__().combine_chunks())
+        chunks = array.__arrow_array__()
+        if not pa.types.is_dictionary(chunks.type):
+            return _from_arrow(chunks.combine_chunks())
     if type(array) is pd.arrays.NumpyExtensionArray:
         array = np.asarray(array)
     if isinstance(array, np.ma.MaskedArray):
