@@ -105,8 +105,20 @@ class Column:
         """With `new`, which has one row or one for each position, in place of these rows."""
         order = np.arange(len(self))
         order[rows] = len(self) + (np.arange(len(rows)) if len(new) != 1 else 0)
-        kind = self.type if new.null_mask().all() else number_type.holding(self.type, new.type)
-        return replace(concatenate([self, new]).select(order), type=kind)
+        return replace(concatenate([self, new]).select(order), type=new._held_by(self.type))
+
+    def _held_by(self, kind: NumberType) -> NumberType:
+        """The type of a column of `kind` once these rows are in it."""
+        if self.null_mask().all():
+            return kind
+        if self.values.terms or self.type.family != "float":
+            return number_type.holding(kind, self.type)
+        # As in pandas, a clear float takes the column's type if that can stand for it.
+        if kind.family == "float" or (
+            kind.family == "int" and integers.equals(self.values.denominator, 1)
+        ):
+            return kind
+        return number_type.holding(kind, self.type)
 
     def compacted(self) -> Column:
         squares = self.squares and self.squares.compacted()

@@ -110,8 +110,10 @@ class EncryptedNumber(Operators):
         key_id = self._source.key_id
         return f"<encrypted {self._source.type.name}{f' under key {key_id:.8}' if key_id else ''}>"
 
-    def __str__(self) -> str:
-        return "<encrypted; text does not keep the value>"
+    def __format__(self, spec: str) -> str:
+        if spec[-1:] in set("bdeEfFgGnoxX%,_"):
+            refuse("formatting an encrypted value as a number")
+        return format(str(self), spec)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from hecache import _unpickle

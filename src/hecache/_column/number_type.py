@@ -13,6 +13,7 @@ Backend = Literal["numpy", "masked", "arrow", "object"]
 # A mix takes the later of each.
 _FAMILIES: tuple[Family, ...] = ("bool", "int", "decimal", "float")
 _BACKENDS: tuple[Backend, ...] = ("numpy", "masked", "arrow", "object")
+_SHORT_FLOATS = ("float16", "float32")
 
 _SIZED = r"bool|u?int(?:8|16|32|64)|float(?:16|32|64)"
 _NAMES: dict[Backend, str] = {
@@ -77,6 +78,9 @@ def common(types: Iterable[NumberType]) -> NumberType:
 
 def holding(own: NumberType, other: NumberType) -> NumberType:
     """The type of a column after values of another are assigned into it."""
+    if own.base in _SHORT_FLOATS and other.family == "float":
+        fits = other.base in _SHORT_FLOATS[: _SHORT_FLOATS.index(own.base) + 1]
+        return own if fits else own.widened()
     if _FAMILIES.index(other.family) <= _FAMILIES.index(own.family):
         return own
     return own.widened(other.family)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,11 +18,15 @@ from hecache._system import require_memory
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """`ids` gives each row's group, or -1 for none. Without it, every row is in group 0."""
+    """`ids` gives each row's group, or -1 for none. Without it, every row is in group 0.
+
+    `stacked` says that the rows are columns of `count` rows, end to end, to be added across.
+    """
 
     rows: int
     count: int = 1
     ids: Indices | None = None
+    stacked: bool = False
 
     def row_ids(self) -> Indices:
         return np.zeros(self.rows, dtype=np.int64) if self.ids is None else self.ids
@@ -36,11 +40,13 @@ class Groups:
     def without(self, dropped: Mask | None) -> Groups:
         if dropped is None:
             return self
-        return Groups(self.rows, self.count, np.where(dropped, -1, self.row_ids()))
+        return replace(self, ids=np.where(dropped, -1, self.row_ids()))
 
 
 def sum_rows(linear: Linear, groups: Groups) -> Linear:
     """One row for each group. Its ciphertexts hold the sums and nothing of any row."""
+    if groups.stacked:
+        return _add_across(linear, groups)
     denominator = integers.collapsed(linear.denominator)
     if not isinstance(denominator, int):
         denominator = _group_denominators(denominator, groups)
@@ -53,6 +59,15 @@ def sum_rows(linear: Linear, groups: Groups) -> Linear:
         )
     terms = (_sum_terms(linear.terms, groups),) if linear.terms else ()
     return Linear(groups.count, terms, offset, denominator)
+
+
+def _add_across(linear: Linear, groups: Groups) -> Linear:
+    """As `a + b` does it, in the row map: true sums would take a ciphertext for each row."""
+    kept = linear.zeroed(groups.row_ids() < 0)
+    total = Linear(groups.count)
+    for start in range(0, groups.rows, groups.count):
+        total = total.plus(kept.take(slice(start, start + groups.count)))
+    return total.compacted()
 
 
 def _group_denominators(denominators: integers.Array, groups: Groups) -> Integers:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import no_default
 
 from hecache._column import arithmetic, number_type, serial
 from hecache._column import column as columns
@@ -15,16 +16,23 @@ from hecache._column.clear import is_null
 from hecache._column.column import Column
 from hecache._column.integers import Array, Mask
 from hecache._column.number import EncryptedNumber, box, refuse
-from hecache._pandas import callers, operands, positions
+from hecache._pandas import callers, operands, positions, scalars
 from hecache._pandas.computation import Computation
 from hecache._pandas.dtype import EncryptedDtype
 
+# Arithmetic on this many Python objects takes seconds.
+_SLOW_ROWS = 100_000
 
-def _refuse_text() -> NoReturn:
-    raise TypeError(
-        "text and cells cannot hold encrypted values, so they would be lost; save the table with "
-        ".he.to_parquet(path), or decrypt it first"
-    )
+
+def _boxes(column: Column) -> Iterator[Any]:
+    for row in range(len(column)):
+        if row == _SLOW_ROWS:
+            callers.warn(
+                f"this makes a Python object of each of {len(column):,} encrypted rows, which is "
+                "slow; work on whole columns, as in (a * w + b).sum() or a.where(mask, 0)",
+                pd.errors.PerformanceWarning,
+            )
+        yield box(column, row)
 
 
 class EncryptedArray(Computation):
@@ -65,20 +73,26 @@ class EncryptedArray(Computation):
     # Construction
 
     @classmethod
-    def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> Any:
+    def _from_sequence(cls, values: Any, *, dtype: Any = None, copy: bool = False) -> Any:
         dtype = None if dtype is None else pd.api.types.pandas_dtype(dtype)
-        if isinstance(scalars, EncryptedArray):
-            column = scalars._column
+        if isinstance(values, EncryptedArray):
+            if callers.called_from(callers.CAST_TRIAL):
+                return values.astype(dtype)
+            column = values._column
+        elif callers.clear_values_may_join():
+            column = operands.to_column(values)
         else:
             default = number_type.FLOAT if dtype is None else dtype.plain
-            column = operands.from_scalars(scalars, default=default)
+            column = operands.from_scalars(values, default=default)
         if dtype is not None:
             column = replace(column, type=number_type.holding(dtype.plain, column.type))
         return cls(column)
 
     @classmethod
-    def _from_scalars(cls, scalars: Any, *, dtype: EncryptedDtype) -> EncryptedArray:
-        return cls(operands.from_scalars(scalars, default=dtype.plain))
+    def _from_scalars(cls, values: Any, *, dtype: EncryptedDtype) -> EncryptedArray:
+        if isinstance(values, EncryptedArray):
+            return values.copy()
+        return cls(operands.from_scalars(values, default=dtype.plain))
 
     @classmethod
     def _concat_same_type(cls, to_concat: Sequence[EncryptedArray]) -> EncryptedArray:
@@ -106,8 +120,10 @@ class EncryptedArray(Computation):
         return result
 
     def __iter__(self) -> Iterator[Any]:
-        column = self._column
-        return (box(column, row) for row in range(len(column)))
+        scalars.refuse_if_text()
+        if place := callers.called_from(callers.NEED_PLAINTEXT):
+            refuse(callers.NEED_PLAINTEXT[place])
+        return _boxes(self._column)
 
     def __contains__(self, item: object) -> bool:
         if not is_null(item):
@@ -130,6 +146,40 @@ class EncryptedArray(Computation):
         rows[(rows < 0) | (rows >= len(self))] = -1
         return self.take(rows, allow_fill=True, fill_value=fill_value)
 
+    def fillna(
+        self, value: Any = None, limit: int | None = None, copy: bool = True, method: Any = None
+    ) -> EncryptedArray:
+        """pandas 2 passes `method`, and its own version of this ignores `limit`."""
+        if method is not None:
+            return self._pad_or_backfill(method=method, limit=limit, copy=copy)
+        if isinstance(value, dict):
+            raise TypeError(
+                "ExtensionArray.fillna does not support filling with a dict; use Series.fillna"
+            )
+        rows = np.flatnonzero(self.isna())[:limit]
+        if not operands.is_scalar(value):
+            if len(value) != len(self):
+                raise ValueError(
+                    f"Length of 'value' does not match. Got ({len(value)})  expected {len(self)}"
+                )
+            value = type(self)(operands.to_column(value).select(rows))
+        result = self.copy() if copy else self[:]
+        if len(rows):
+            result[rows] = value
+        return result
+
+    def _pad_or_backfill(
+        self, *, method: str, limit: int | None = None, limit_area: Any = None, copy: bool = True
+    ) -> EncryptedArray:
+        own = pd.Series(np.where(self.isna(), np.nan, np.arange(len(self))))
+        fill = own.ffill if method in ("pad", "ffill") else own.bfill
+        sources = fill(limit=limit, limit_area=limit_area).to_numpy(np.int64, na_value=-1)
+        filled = self.take(sources, allow_fill=True)
+        if copy:
+            return filled
+        self[:] = filled
+        return self
+
     def __setitem__(self, key: Any, value: Any) -> None:
         """A clear value is stored in the clear, like any other clear operand."""
         if self._readonly:
@@ -149,12 +199,18 @@ class EncryptedArray(Computation):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array as requested.")
-        if callers.called_from(callers.TEXT_FILES):
-            _refuse_text()
+        if callers.called_from(callers.JSON):
+            return self._values_for_json()
+        if len(self) > _SLOW_ROWS and callers.called_from(callers.SHAPE_TRIAL):
+            return np.empty(len(self), dtype=object)
         if dtype is not None and np.dtype(dtype).kind not in "OU":
             refuse(f"converting encrypted values to {np.dtype(dtype)}")
         objects = np.fromiter(self, dtype=object, count=len(self))
         return objects if dtype is None else objects.astype(dtype, copy=False)
+
+    def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = no_default) -> Any:
+        # It is never a view, so it need not be read-only.
+        return super().to_numpy(dtype, copy=True, na_value=na_value)
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         dtype = pd.api.types.pandas_dtype(dtype)
@@ -164,12 +220,13 @@ class EncryptedArray(Computation):
             return super().astype(dtype, copy=True)
         if dtype == self.dtype:
             return self.copy() if copy else self
-        if number_type.holding(dtype.plain, self._column.type) != dtype.plain:
+        kind = number_type.holding(dtype.plain, self._column.type)
+        if kind != dtype.plain and not callers.clear_values_may_join():
             refuse(f"narrowing {self.dtype} to {dtype}")
-        return type(self)(replace(self._column, type=dtype.plain))
+        return type(self)(replace(self._column, type=kind))
 
-    def _values_for_json(self) -> NoReturn:
-        _refuse_text()
+    def _values_for_json(self) -> Array:
+        return np.full(len(self), scalars.NotJson(), dtype=object)
 
     def map(self, mapper: Any, na_action: str | None = None) -> Any:
         results = pd.Series(np.asarray(self), dtype=object).map(mapper, na_action=na_action)

@@ -2,25 +2,84 @@
 
 pandas calls the same hook for a harmless purpose and a harmful one, and passes no hint. It asks for
 a common dtype both to show a row and to concatenate, and for objects both to print and to export.
+A place is a module, or "module:function".
 """
 
 from __future__ import annotations
 
 import sys
+import warnings
+from collections.abc import Collection, Iterator
 from types import FrameType
 
 CONCAT = ("pandas.core.dtypes.concat", "pandas.core.internals.concat", "pandas.core.reshape.concat")
-TEXT_FILES = ("pandas.io.formats.csvs", "pandas.io.formats.excel", "pandas.io.sql")
+TABLE_REDUCTION = ("pandas.core.frame:_reduce",)
+STACK = ("pandas.core.frame:stack",)
+# These compute with clear values, or assign them, so the clear values join the encrypted ones.
+MIXING = (
+    "pandas.core.computation.ops",
+    *TABLE_REDUCTION,
+    "pandas.core.frame:dot",
+    "pandas.core.indexing:_setitem_with_indexer_missing",
+    "pandas.core.internals.blocks:where",
+    "pandas.core.series:combine_first",
+    "pandas.core.series:dot",
+)
+# These set unlike things side by side, such as a sum and a count. Each stays what it is.
+ROW = ("pandas.core.internals.managers:fast_xs",)
+SUMMARIES = ("pandas.core.apply", "pandas.core.reshape.pivot:_add_margins")
+TEXT_FILES = (
+    "pandas.io.clipboards",
+    "pandas.io.excel._base",
+    "pandas.io.formats.csvs",
+    "pandas.io.formats.excel",
+    "pandas.io.formats.xml",
+    "pandas.io.sql",
+)
+JSON = ("pandas.io.json._json",)
+# A hash table of objects drops the errors of hash() and ==, and so takes all values to differ.
+HASH_TABLES = tuple(
+    f"pandas.core.algorithms:{name}"
+    for name in ("duplicated", "isin", "mode", "value_counts_arraylike")
+)
+# These would take the values as objects, and then give a wrong answer or an obscure error.
+NEED_PLAINTEXT = {
+    "pandas.core.algorithms:isin": "comparing encrypted values",
+    "pandas.core.groupby.groupby:quantile": "a quantile of encrypted values",
+    "pandas.core.methods.selectn": "ordering encrypted values",
+}
+# NumPy converts each array in a dict that pandas 2 builds a table from, only to learn its shape.
+SHAPE_TRIAL = ("pandas.core.series:_init_dict",)
+# After a new row widens a column's type, pandas casts back and compares, unless the cast fails.
+CAST_TRIAL = ("pandas.core.indexing:_expansion_can_hold",)
+# groupby.transform tries a function in two ways, and keeps to the first if the results differ.
+TRANSFORM_TRIAL = ("pandas.core.groupby.generic:_choose_path",)
 
 
-def called_from(modules: tuple[str, ...]) -> bool:
-    """Whether one of these modules is among the library frames that led here."""
-    frame: FrameType | None = sys._getframe(1)
+def _library_frames() -> Iterator[tuple[str, str]]:
+    """The module and function of each frame, from the innermost out to the user's code."""
+    frame: FrameType | None = sys._getframe()
     while frame is not None:
-        name = frame.f_globals.get("__name__", "")
-        if name in modules:
-            return True
-        if not name.startswith(("pandas.", "numpy.", "hecache.")):
-            return False
+        module = frame.f_globals.get("__name__", "")
+        if not module.startswith(("pandas.", "numpy.", "hecache.")):
+            return
+        yield module, frame.f_code.co_name
         frame = frame.f_back
-    return False
+
+
+def called_from(places: Collection[str]) -> str | None:
+    """The innermost of these places among the library frames that led here."""
+    for module, function in _library_frames():
+        for place in (module, f"{module}:{function}"):
+            if place in places:
+                return place
+    return None
+
+
+def clear_values_may_join() -> bool:
+    return called_from(MIXING + ROW) in MIXING
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Points at the user's own line."""
+    warnings.warn(message, category, stacklevel=len(list(_library_frames())))

@@ -13,7 +13,7 @@ from hecache._column.column import Column
 from hecache._column.integers import Indices
 from hecache._column.number import Operators, box, refusal, refuse
 from hecache._column.sums import Groups
-from hecache._pandas import operands
+from hecache._pandas import callers, operands
 
 _CONTAINERS = (pd.Series, pd.DataFrame, pd.Index)
 _UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.matmul)
@@ -22,10 +22,11 @@ _UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive
 def _refuse_reduction(name: str) -> None:
     if name.startswith("cum"):
         raise TypeError(
-            f"{name} is not supported on encrypted values; sum by group, decrypt, and then {name}"
+            f"an encrypted column does not support operation {name!r}; sum by group, decrypt, and "
+            f"then {name}"
         )
     if name not in reductions.NAMES:
-        refuse(name)
+        refuse(f"an encrypted column does not support operation {name!r}, which")
 
 
 def _reduction(name: str) -> Any:
@@ -36,8 +37,15 @@ def _reduction(name: str) -> Any:
             refuse(f"{name} with dtype= or out=")
         return self._reduce(name, **options)
 
-    method.__doc__ = f"The encrypted {name} of the values."
+    method.__doc__ = f"The encrypted {name} of the values, or TypeError if that needs the key."
     return method
+
+
+def _after_containers(operator: Any) -> Any:
+    """pandas asks that an array leave a Series or a table to unwrap itself first."""
+    return lambda own, other: (
+        NotImplemented if isinstance(other, _CONTAINERS) else operator(own, other)
+    )
 
 
 class Computation(Operators, ExtensionArray):  # type: ignore[misc]
@@ -61,12 +69,30 @@ class Computation(Operators, ExtensionArray):  # type: ignore[misc]
             raise ValueError(f"Lengths must match: {len(own)} encrypted values, and {len(operand)}")
         return type(self)(operation(operand, own) if reflected else operation(own, operand))
 
+    _comparison = __lt__ = __le__ = __gt__ = __ge__ = _after_containers(Operators.__lt__)
+    __floordiv__ = _after_containers(Operators.__floordiv__)
+    __mod__ = _after_containers(Operators.__mod__)
+    __pow__ = _after_containers(Operators.__pow__)
+
+    def __eq__(self, other: Any) -> Any:
+        # No number equals text, and `table.replace("n/a", None)` asks that of every column.
+        return np.zeros(len(self), bool) if isinstance(other, str) else self._comparison(other)
+
+    def __ne__(self, other: Any) -> Any:
+        return np.ones(len(self), bool) if isinstance(other, str) else self._comparison(other)
+
+    def equals(self, other: object) -> bool:
+        if not callers.called_from(callers.TRANSFORM_TRIAL):
+            refuse("comparing encrypted values")
+        return False
+
     def __matmul__(self, other: Any) -> Any:
         """The dot product. As in pandas, it is null if any value is."""
         if isinstance(other, _CONTAINERS):
             return NotImplemented
         if getattr(other, "ndim", 1) == 2:
-            return np.fromiter((self @ each for each in other.T), dtype=object)
+            products = [self @ each for each in other.T]
+            return type(self)(operands.from_scalars(products, default=self._column.type))
         return (self * other)._reduce("sum", skipna=False)
 
     def __rmatmul__(self, other: Any) -> Any:
@@ -116,7 +142,10 @@ class Computation(Operators, ExtensionArray):  # type: ignore[misc]
         ids: Indices,
         **options: Any,
     ) -> Any:
-        groups = Groups(len(self), ngroups, np.ascontiguousarray(ids, dtype=np.int64))
+        # With axis=1, pandas stacks a table's columns and makes a group of each row.
+        tall = len(self) < ngroups**2
+        stacked = tall and callers.called_from(callers.TABLE_REDUCTION) is not None
+        groups = Groups(len(self), ngroups, np.ascontiguousarray(ids, dtype=np.int64), stacked)
         if how in ("first", "last"):
             skipna = options.get("skipna", True)
             return type(self)(reductions.pick(self._column, how, groups, skipna, min_count))
@@ -130,12 +159,12 @@ class Computation(Operators, ExtensionArray):  # type: ignore[misc]
     unique = factorize = value_counts = duplicated = _mode = _values_for_factorize = refusal(
         "matching encrypted values, as counting distinct ones, grouping or joining on them does,"
     )
-    isin = equals = _hash_pandas_object = refusal("comparing encrypted values")
+    isin = _hash_pandas_object = refusal("comparing encrypted values")
     argsort = sort = searchsorted = _rank = _values_for_argsort = refusal(
         "ordering encrypted values"
     )
-    argmin = argmax = min = max = refusal("the least or greatest encrypted value")
+    argmin, argmax, min, max = map(_reduction, ("argmin", "argmax", "min", "max"))
     _quantile = _groupby_quantile = refusal("a quantile of encrypted values")
-    any = all = refusal("the truth of an encrypted value")
+    any, all = map(_reduction, ("any", "all"))
     round = refusal("rounding an encrypted value")
     interpolate = refusal("interpolating encrypted values")

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from pandas.api.extensions import ExtensionDtype, register_extension_dtype
+from pandas.api.types import is_numeric_dtype, is_object_dtype
 
 from hecache._column import number_type
-from hecache._column.number import EncryptedNumber
+from hecache._column.number import EncryptedNumber, refuse
 from hecache._column.number_type import NumberType
 from hecache._pandas import callers
 
@@ -17,6 +18,13 @@ if TYPE_CHECKING:
     import builtins
 
     from hecache._pandas.array import EncryptedArray
+
+
+def refuse_plaintext() -> NoReturn:
+    raise TypeError(
+        "this would put plaintext in an encrypted column; encrypt the clear values first, with "
+        ".he.encrypt(key)"
+    )
 
 
 @register_extension_dtype
@@ -34,6 +42,11 @@ class EncryptedDtype(ExtensionDtype):  # type: ignore[misc]
     @property
     def name(self) -> str:
         return f"encrypted[{self.plain.name}]"
+
+    @property
+    def index_class(self) -> NoReturn:
+        # An index drops the errors of comparisons, and then misreports order and membership.
+        refuse("ordering or looking up encrypted values, as an index does,")
 
     def __repr__(self) -> str:
         return self.name
@@ -60,11 +73,18 @@ class EncryptedDtype(ExtensionDtype):  # type: ignore[misc]
         return EncryptedArray
 
     def _get_common_dtype(self, dtypes: list[Any]) -> EncryptedDtype | None:
-        if all(isinstance(each, EncryptedDtype) for each in dtypes):
-            return EncryptedDtype(number_type.common(each.plain for each in dtypes))
+        plain = number_type.common(d.plain for d in dtypes if isinstance(d, EncryptedDtype))
+        others = [each for each in dtypes if not isinstance(each, EncryptedDtype)]
+        if not others:
+            return EncryptedDtype(plain)
+        if callers.clear_values_may_join():
+            numbers = all(is_numeric_dtype(each) or is_object_dtype(each) for each in others)
+            return EncryptedDtype(plain.widened()) if numbers else None
+        if callers.called_from(callers.ROW + callers.SUMMARIES):
+            return None
         if callers.called_from(callers.CONCAT):
-            raise TypeError(
-                "concatenating encrypted and clear values would put plaintext in an encrypted "
-                "column; encrypt the clear part first, with .he.encrypt(key)"
-            )
+            # The cast refuses a clear value. It lets nulls and encrypted objects through.
+            return EncryptedDtype(plain)
+        if callers.called_from(callers.STACK) and not all(map(is_object_dtype, others)):
+            refuse_plaintext()
         return None

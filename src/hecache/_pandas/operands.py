@@ -17,7 +17,7 @@ from hecache._column.column import Column
 from hecache._column.number import EncryptedNumber, scalar_operand
 from hecache._column.number_type import NumberType
 from hecache._pandas import convert
-from hecache._pandas.dtype import EncryptedDtype
+from hecache._pandas.dtype import EncryptedDtype, refuse_plaintext
 
 
 def is_scalar(value: Any) -> bool:
@@ -68,6 +68,9 @@ def from_scalars(
             return scalar._source
         return None if is_null(scalar) or scalar is pd.NaT else id(scalar)
 
+    if getattr(scalars, "ndim", None) == 1 and (missing := pd.isna(scalars)).all():
+        return columns.nulls(len(missing), default)
+
     runs: list[Column | int] = []
     for source, members in itertools.groupby(scalars, origin):
         run = list(members)
@@ -78,10 +81,7 @@ def from_scalars(
         elif allow_clear:
             runs.append(to_column(run[0]).repeated(len(run)))
         else:
-            raise TypeError(
-                f"an encrypted column cannot be made from a clear {type(run[0]).__name__}; "
-                "encrypt the values with .he.encrypt(key)"
-            )
+            refuse_plaintext()
     kinds = [run.type for run in runs if isinstance(run, Column)]
     kind = number_type.common(kinds or [default])
     return columns.concatenate(
