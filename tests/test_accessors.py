@@ -82,7 +82,7 @@ def test_settings_by_column(key, table):
         ([100.01, 1], {"bound": 100}, he.CapacityError, "row 'a', is past bound"),
         ([1 / 3, 1 / 2], {"bound": 0.4}, he.CapacityError, "row 'b', is past bound"),
         ([1e100, 1e-100], {}, he.CapacityError, "column 'pay'.*256 bits.*decimals=.*CKKS"),
-        ([1, 2**3000], {}, he.CapacityError, "column 'pay'.*2048 bits"),
+        (np.array([1, 2**3000], dtype=object), {}, he.CapacityError, "column 'pay'.*2048 bits"),
         ([1, 2], {"bound": -1}, ValueError, "bound must be"),
         ([1, 2], {"bound": np.inf}, ValueError, "bound must be"),
         ([1, 2], {"bound": (0, 9)}, TypeError, "bound must be one number"),
