@@ -19,6 +19,7 @@ namespace py = pybind11;
 // Schemes and keys come first, since the other areas name them.
 void bind_keys(py::module_& module);
 void bind_bgv(py::module_& module);
+void bind_ckks(py::module_& module);
 void bind_caches(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_wire(py::module_& module);

@@ -39,6 +39,18 @@ void bind_store(py::module_& module) {
       .def_property_readonly("key_id", [](const Store& s) { return to_hex(s.context().key_id); })
       .def_property_readonly("scheme", [](const Store& s) { return s.context().scheme; })
       .def("summarize", &Store::summarize)
+      .def_property_readonly("fraction_bits", fraction_bits)
+      .def("block_bounds",
+           [](const Store& store) {
+             Array<double> table(std::vector<std::size_t>{store.blocks().size(), 2});
+             auto out = writable_view(table).begin();
+             for (const auto& block : store.blocks()) {
+               const BlockBounds bounds = bounds_of(store.scheme(), *block);
+               *out++ = bounds.error;
+               *out++ = bounds.largest;
+             }
+             return table;
+           })
       .def("block_starts", [](const Store& store) {
         Integers starts(static_cast<py::ssize_t>(store.blocks().size() + 1));
         const auto out = writable_view(starts);
@@ -89,6 +101,18 @@ void bind_encryption(py::module_& module) {
                  return encrypt_decimals(encrypter, view(values), decimals, {digits, packed}, job);
                });
              });
+  module.def("encrypt_real", [](const Encrypter& encrypter, double value) {
+    const WithoutGil released;
+    Job job;
+    return encrypt_reals(encrypter, {{&value, 1}, {}, {}, {}}, true, job);
+  });
+  module.def(
+      "encrypt_reals", [](const Encrypter& encrypter, const Array<double>& lowest,
+                          const Integers& planes, const Array<double>& remainders,
+                          const Array<double>& errors, bool packed, const py::object& control) {
+        const Reals reals{view(lowest), view(planes), view(remainders), view(errors)};
+        return run(control, [&](Job& job) { return encrypt_reals(encrypter, reals, packed, job); });
+      });
   module.def("decrypt_planes",
              [](const SecretKey& key, const Store& store, const py::object& control) {
                Integers planes(std::vector{plane_count(store), store.size()});

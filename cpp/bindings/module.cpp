@@ -80,6 +80,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("build_info", build_info);
   bind_keys(module);
   bind_bgv(module);
+  bind_ckks(module);
   bind_caches(module);
   bind_columns(module);
   bind_wire(module);

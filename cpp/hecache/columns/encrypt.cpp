@@ -84,4 +84,30 @@ Store encrypt_decimals(const Encrypter& encrypter, std::span<const double> value
   });
 }
 
+Store encrypt_reals(const Encrypter& encrypter, const Reals& reals, bool packed, Job& job) {
+  const Scheme& scheme = *encrypter.context().scheme;
+  if (scheme.is_exact()) throw std::invalid_argument("an exact scheme cannot encrypt reals");
+  const std::size_t size = reals.lowest.size();
+  const Packing packing{size == 0 ? 1 : reals.planes.size() / size + 1, packed};
+  check(packing);
+  for (const auto extra : {reals.remainders, reals.errors}) {
+    if (!extra.empty() && extra.size() != size) throw std::invalid_argument("the lengths differ");
+  }
+  return build(encrypter, size, packing, job, [&](Block& block, std::size_t first) {
+    auto lowest = encrypter.encrypt({reals.lowest.subspan(first, block.count), kDigitBound});
+    if (!reals.remainders.empty()) {
+      scheme.add_plain(*lowest,
+                       {reals.remainders.subspan(first, block.count), Reals::kRemainderBound});
+    }
+    if (!reals.errors.empty()) {
+      const double inherited = std::ranges::max(reals.errors.subspan(first, block.count));
+      lowest->bounds.error = round_up(lowest->bounds.error + inherited);
+    }
+    block.parts.push_back({std::move(lowest), 0});
+    for (std::size_t i = 0; i + 1 < packing.digits; ++i) {
+      append_digit(block, encrypter, reals.planes.subspan(i * size + first, block.count));
+    }
+  });
+}
+
 }  // namespace hecache

@@ -26,4 +26,17 @@ Store encrypt_integers(const Encrypter& encrypter, std::span<const std::int64_t>
 Store encrypt_decimals(const Encrypter& encrypter, std::span<const double> values,
                        unsigned decimals, Packing packing, Job& job);
 
+// For a scheme that is not exact. A number is a real lowest digit, under any integer ones.
+struct Reals {
+  static constexpr double kRemainderBound = 0x1p10;
+
+  std::span<const double> lowest;        // at most 2^31 in magnitude
+  std::span<const std::int64_t> planes;  // digit 1 of every number, then digit 2, and so on
+  // Each of these is empty, or has an entry for every number.
+  std::span<const double> remainders;  // added to the lowest digit, for more than 53 bits
+  std::span<const double> errors;      // how far the number already is from its true value
+};
+
+Store encrypt_reals(const Encrypter& encrypter, const Reals& reals, bool packed, Job& job);
+
 }  // namespace hecache

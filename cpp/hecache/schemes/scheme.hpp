@@ -11,14 +11,15 @@
 #include <vector>
 
 #include "hecache/base/bytes.hpp"
+#include "hecache/kernels/modulus.hpp"
 #include "hecache/schemes/bounds.hpp"
 
 namespace hecache {
 
 // Stored in files, so a number is never reused.
-enum class SchemeTag : std::uint8_t { kNone = 0, kBgv = 1 };
+enum class SchemeTag : std::uint8_t { kNone = 0, kBgv = 1, kCkks = 2 };
 
-// Values for the first slots of a ciphertext: integers on exact schemes, otherwise reals.
+// Values for the first slots of a ciphertext: integers, or reals if the scheme is not exact.
 struct Message {
   std::variant<std::span<const std::int64_t>, std::span<const double>> values;
   double bound;  // public; no value's magnitude is larger
@@ -28,8 +29,15 @@ struct Message {
   }
 };
 
-// Where decrypted slots go.
-using Plaintext = std::variant<std::span<std::int64_t>, std::span<double>>;
+// Where decrypted slots go: int64 on exact schemes. The others fill Int128 with numbers of steps on
+// the ciphertext's Grid, or doubles with the nearest to those.
+using Plaintext = std::variant<std::span<std::int64_t>, std::span<double>, std::span<Int128>>;
+
+// The public form of a ciphertext's slots.
+struct Grid {
+  int exponent = 0;    // each decrypts to a multiple of 2^exponent
+  double largest = 0;  // no magnitude is larger, whether true or decrypted
+};
 
 class Ciphertext {
  public:
@@ -86,6 +94,9 @@ class Scheme {
   [[nodiscard]] virtual Bounds limits() const = 0;
   // The bounds of a weighted sum of one ciphertext's slots.
   [[nodiscard]] virtual Bounds weigh(const Ciphertext& ciphertext, const Norms& norms) const = 0;
+  [[nodiscard]] virtual Grid grid(const Ciphertext& ciphertext) const {
+    return {0, ciphertext.bounds.value};
+  }
 
   // Throws CapacityError, and changes nothing, if a limit would be passed.
   virtual void add_plain(Ciphertext& ciphertext, const Message& message) const = 0;

@@ -4,6 +4,7 @@
 
 #include "hecache/base/errors.hpp"
 #include "hecache/schemes/bgv/bgv.hpp"
+#include "hecache/schemes/ckks/ckks.hpp"
 #include "hecache/schemes/rlwe/keys.hpp"
 
 namespace hecache::wire {
@@ -18,6 +19,7 @@ namespace {
 std::shared_ptr<const Scheme> read_scheme(SchemeTag tag, Reader& reader) {
   try {
     if (tag == SchemeTag::kBgv) return bgv::Scheme::read(reader);
+    if (tag == SchemeTag::kCkks) return ckks::Scheme::read(reader);
   } catch (const std::invalid_argument& problem) {
     require_valid(false, problem.what());
   }
