@@ -20,12 +20,13 @@ from hecache.errors import (
     WrongKeyError,
 )
 from hecache.keys import PublicKey, SecretKey, load_key
-from hecache.schemes import BGV, keygen
+from hecache.schemes import BGV, CKKS, keygen
 
 __version__: str = _core.__version__
 
 __all__ = [
     "BGV",
+    "CKKS",
     "CapacityError",
     "CorruptDataError",
     "EncryptedNumber",

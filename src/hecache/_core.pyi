@@ -6,6 +6,7 @@ from _typeshed import ReadableBuffer
 from numpy.typing import NDArray
 
 _Integers = NDArray[np.int64]
+_Reals = NDArray[np.float64]
 _Slots = range | _Integers
 
 class _Control(Protocol):
@@ -60,6 +61,13 @@ class Bgv(RingScheme):
     @property
     def plaintext_modulus(self) -> int: ...
 
+# ckks.cpp
+
+class Ckks(RingScheme):
+    def __init__(self, size: int, bits: Sequence[int], scale_bits: int, /) -> None: ...
+    @property
+    def scale_bits(self) -> int: ...
+
 # caches.cpp
 
 class Cache(Encrypter):
@@ -91,6 +99,9 @@ class Store:
     @property
     def scheme(self) -> Scheme: ...
     def summarize(self) -> StoreSummary: ...
+    @property
+    def fraction_bits(self) -> int: ...
+    def block_bounds(self) -> _Reals: ...
     def block_starts(self) -> _Integers: ...
 
 def gather(sources: Sequence[tuple[Store, _Slots]], /) -> tuple[Store, _Integers]: ...
@@ -109,6 +120,17 @@ def encrypt_decimals(
     values: NDArray[np.float64],
     decimals: int,
     digits: int,
+    packed: bool,
+    control: _Control,
+    /,
+) -> Store: ...
+def encrypt_real(encrypter: Encrypter, value: float, /) -> Store: ...
+def encrypt_reals(
+    encrypter: Encrypter,
+    lowest: _Reals,
+    planes: _Integers,
+    remainders: _Reals,
+    errors: _Reals,
     packed: bool,
     control: _Control,
     /,

@@ -8,7 +8,13 @@ from hecache import _core
 from hecache._job import check_count
 from hecache.keys import SecretKey
 
-__all__ = ["BGV", "keygen"]
+__all__ = ["BGV", "CKKS", "keygen"]
+
+
+def _check_prime_bits(lengths: tuple[int, ...]) -> tuple[int, ...]:
+    if not hasattr(lengths, "__iter__"):
+        raise TypeError(f"prime_bits must be like (50, 50), not {lengths!r}")
+    return tuple(check_count("each of prime_bits", each) for each in lengths)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +35,7 @@ class BGV:
     plaintext_modulus: int = 2**62
 
     def __post_init__(self) -> None:
-        if not hasattr(self.prime_bits, "__iter__"):
-            raise TypeError(f"prime_bits must be like (50, 50), not {self.prime_bits!r}")
-        bits = tuple(check_count("each of prime_bits", each) for each in self.prime_bits)
-        object.__setattr__(self, "prime_bits", bits)
+        object.__setattr__(self, "prime_bits", _check_prime_bits(self.prime_bits))
         for name, minimum in (("ring_size", 1), ("plaintext_modulus", 2**32 + 1)):
             object.__setattr__(self, name, check_count(name, getattr(self, name), minimum))
         self._build()
@@ -41,6 +44,40 @@ class BGV:
         # Anything larger is refused by the core too, and this keeps it within a machine word.
         bits = [min(each, 64) for each in self.prime_bits]
         return _core.Bgv(min(self.ring_size, 2**63), bits, min(self.plaintext_modulus, 2**63))
+
+    def keygen(self) -> SecretKey:
+        """A new secret key. Its `.public` is the key to hand out."""
+        return SecretKey(self._build().keygen())
+
+
+@dataclass(frozen=True, kw_only=True)
+class CKKS:
+    """Approximate floats of any size, one in each slot of a ring.
+
+    `.he.info()` gives the `error_bound` of a column or a result. Integers and decimals stay exact.
+    Parameters below 128-bit security raise ValueError.
+
+    Args:
+        ring_size: Twice the values in a ciphertext, a power of two from 8192 to 32768.
+        prime_bits: The length of each prime of the ciphertext modulus, up to 60 bits. Together they
+            need 106 bits more than the scale, and any beyond that make sums finer and larger.
+        scale_bits: From 40 to 128. Each further bit halves the error of a value.
+    """
+
+    ring_size: int = 8192
+    prime_bits: tuple[int, ...] = (50, 50, 50, 50)
+    scale_bits: int = 64
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "prime_bits", _check_prime_bits(self.prime_bits))
+        for name in ("ring_size", "scale_bits"):
+            object.__setattr__(self, name, check_count(name, getattr(self, name)))
+        self._build()
+
+    def _build(self) -> _core.Ckks:
+        # Anything larger is refused by the core too, and this keeps it within a machine word.
+        bits = [min(each, 64) for each in self.prime_bits]
+        return _core.Ckks(min(self.ring_size, 2**63), bits, min(self.scale_bits, 2**16))
 
     def keygen(self) -> SecretKey:
         """A new secret key. Its `.public` is the key to hand out."""

@@ -13,6 +13,7 @@ from hecache import _core
 from hecache._column import integers
 from hecache._column.clear import Clear
 from hecache._column.column import Column
+from hecache._column.error_bounds import is_approximate
 from hecache._column.integers import Array, Integers
 from hecache._column.linear import Linear, Term
 from hecache._column.number_type import DECIMAL, NumberType
@@ -33,8 +34,7 @@ def require_key(column: Column, key: _core.SecretKey, what: str) -> None:
 
 
 def decrypt_term(term: Term, key: _core.SecretKey, job: Job) -> Array:
-    """The number in each row's slot, without its weight."""
-    term = term.compacted()
+    """The number in each row's slot, without its weight, times 2^term.store.fraction_bits."""
     numbers = integers.join(_core.decrypt_planes(key, term.store, job))
     if isinstance(term.slots, range):
         return numbers[term.slots.start : term.slots.stop]
@@ -42,25 +42,40 @@ def decrypt_term(term: Term, key: _core.SecretKey, job: Job) -> Array:
     return np.append(numbers, np.zeros(1, dtype=numbers.dtype))[term.slots]
 
 
-def decrypt_numerators(linear: Linear, key: _core.SecretKey, job: Job) -> Array:
-    """Over `linear.denominator`, these are the rows exactly. The array is the caller's own."""
+def decrypt_numerators(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[Array, int]:
+    """An array that is the caller's own, and a number of binary places.
+
+    The rows are the array over `linear.denominator` * 2^places. Exact rows have no such places.
+    """
+    terms = [term.compacted() for term in linear.terms]
+    places = max((term.store.fraction_bits for term in terms), default=0)
     total: Integers = 0
-    for term in linear.terms:
-        total = integers.add(total, integers.multiply(decrypt_term(term, key, job), term.weights))
-    total = integers.add(total, linear.offset)
+    for term in terms:
+        weights = integers.multiply(term.weights, 1 << places - term.store.fraction_bits)
+        total = integers.add(total, integers.multiply(decrypt_term(term, key, job), weights))
+    total = integers.add(total, integers.multiply(linear.offset, 1 << places))
     array = integers.as_array(total, linear.size)
-    return array.copy() if array is linear.offset else array
+    return array.copy() if array is linear.offset else array, places
+
+
+def _decrypt_ratios(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[Array, Integers]:
+    numerators, places = decrypt_numerators(linear, key, job)
+    return numerators, integers.multiply(linear.denominator, 1 << places)
 
 
 def decrypt(column: Column, key: _core.SecretKey, job: Job, *, exact: bool) -> Clear:
     """The result has the column's type if the values fit it, and otherwise a wider one."""
     nulls = column.nulls if column.nulls is not None and column.nulls.any() else None
-    numerators = decrypt_numerators(column.values, key, job)
-    denominator = column.values.denominator
+    if (exact or column.type.family != "float") and any(map(is_approximate, column.linears())):
+        raise CapacityError(
+            "floats under CKKS are approximate, so they have no exact value; decrypt them as "
+            "floats, without exact=True, or encrypt them with decimals= or under he.keygen()"
+        )
+    numerators, denominator = _decrypt_ratios(column.values, key, job)
     if nulls is not None:
         numerators[nulls] = 0
     if column.spread is not None:
-        return _finish_spread(column, numerators, key, job, exact)
+        return _finish_spread(column, _fractions(numerators, denominator), key, job, exact)
 
     kind = column.type
     if kind.family in ("bool", "int"):
@@ -154,16 +169,17 @@ def _as_floats(numerators: Array, denominator: Integers, base: str) -> Array:
             floats: Array = (top / bottom).astype(np.float64, copy=False)
             return floats if base == "float" else floats.astype(base, copy=False)
     except (OverflowError, FloatingPointError):
-        raise CapacityError("a result is too large for a float; decrypt with exact=True") from None
+        raise CapacityError(
+            "a result is too large for a float; divide it first, or decrypt with exact=True"
+        ) from None
 
 
 def _finish_spread(
-    column: Column, numerators: Array, key: _core.SecretKey, job: Job, exact: bool
+    column: Column, results: list[Fraction], key: _core.SecretKey, job: Job, exact: bool
 ) -> Clear:
     assert column.spread is not None
     assert column.squares is not None
-    results = _fractions(numerators, column.values.denominator)
-    squares = _fractions(decrypt_numerators(column.squares, key, job), column.squares.denominator)
+    squares = _fractions(*_decrypt_ratios(column.squares, key, job))
     nulls = column.null_mask()
     for row, (count, divisor, root) in enumerate(column.spread.tolist()):
         if count == 0 or nulls[row]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hecache import _core
 from hecache._column import clear as clear_numbers
-from hecache._column import fixed_point, integers, number_type
+from hecache._column import fixed_point, integers, number_type, reals
 from hecache._column.clear import Clear, RowError
 from hecache._column.column import Column
 from hecache._column.fixed_point import FixedPoint
@@ -60,6 +60,8 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
     """Raises RowError for a value that cannot be encrypted."""
     if clear.type.name == "float[object]":
         clear = _as_floats(clear)
+    if not encrypter.is_exact and clear.values.dtype.kind == "f" and options.decimals is None:
+        return _encrypt_reals(clear, encrypter, options, job)
     fixed = fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
     digits = _width(fixed, options)
     size = len(fixed.values)
@@ -84,6 +86,31 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
     return Column(linear(store, 1), clear.type, nulls, squares)
 
 
+def _encrypt_reals(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job) -> Column:
+    values, nulls = reals.finite_floats(clear)
+    largest = max(values.max(initial=0.0), -values.min(initial=0.0))
+    if options.bound is not None:
+        allowed = reals.nearest(options.exact_bound(), clear.values.dtype)
+        if largest > allowed:
+            raise _past_bound(np.abs(values) > allowed, options)
+        largest = allowed
+    _require_room(encrypter, len(values), 3 if options.variance else 1, options.packed)
+
+    exponent = reals.unit_exponent(largest, public=options.bound is not None)
+    slots = np.require(np.ldexp(values, -exponent) if exponent else values, requirements=["C", "A"])
+    own = reals.in_units(reals.encrypt(slots, encrypter, options.packed, job), exponent)
+    squares = None
+    if options.variance:
+        store = reals.encrypt_squares(slots, encrypter, options.packed, job)
+        squares = reals.in_units(store, 2 * exponent)
+    return Column(own, clear.type, nulls, squares)
+
+
+def _past_bound(rows: integers.Mask, options: Options) -> RowError:
+    problem = f"is past bound={options.bound}; raise the bound, or correct the value"
+    return RowError(CapacityError, int(np.argmax(rows)), problem)
+
+
 def encrypt_integers(
     values: integers.Array, digits: int, encrypter: _core.Encrypter, packed: bool, job: Job
 ) -> _core.Store:
@@ -96,11 +123,15 @@ def encrypt_integers(
 def encrypt_number(value: Any, encrypter: _core.Encrypter, options: Options | None) -> Column:
     """One value, with a short cut for the usual ones, since a pool makes the rest so quick."""
     ratio = None
-    if options is None and encrypter.is_exact:
+    if options is None:
         if type(value) is int and abs(value) < 2**64:
             ratio, kind = (value, 1), number_type.INT
-        elif isinstance(value, float):
+        elif isinstance(value, float) and encrypter.is_exact:
             ratio, kind = fixed_point.short_decimal(value), number_type.FLOAT
+        elif isinstance(value, float) and math.isfinite(value):
+            exponent = reals.unit_exponent(abs(value), public=False)
+            store = _core.encrypt_real(encrypter, math.ldexp(value, -exponent))
+            return Column(reals.in_units(store, exponent), number_type.FLOAT)
     if ratio is None:
         try:
             with Job("Encrypting", threads=1) as job:
@@ -136,9 +167,7 @@ def _width(fixed: FixedPoint, options: Options) -> int:
         # A value within the bound may be rounded up past it.
         allowed = math.floor(limit) if options.decimals is None else round(limit)
         if largest > allowed:
-            sizes = np.abs(integers.narrowed(fixed.numerators()))
-            problem = f"is past bound={options.bound}; raise the bound, or correct the value"
-            raise RowError(CapacityError, int(np.argmax(sizes > allowed)), problem)
+            raise _past_bound(np.abs(integers.narrowed(fixed.numerators())) > allowed, options)
         largest = allowed
     if largest.bit_length() > _MAX_BITS or fixed.denominator.bit_length() > _MAX_BITS:
         raise CapacityError(

@@ -4,28 +4,56 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from hecache import _core
-from hecache._column import integers
+from hecache._column import error_bounds, integers, reals
 from hecache._column.column import Column
 from hecache._column.decryption import decrypt_numerators
 from hecache._column.encryption import encrypt_integers
 from hecache._column.linear import Linear, Term
 from hecache._job import Job
+from hecache.errors import CapacityError
 
 
 def repack(column: Column, key: _core.SecretKey, job: Job) -> Column:
     """Weights and clear addends move inside the ciphertexts. Denominators stay as they are."""
 
     def fresh(linear: Linear) -> Linear:
-        numerators = decrypt_numerators(linear, key, job)
+        numerators, places = decrypt_numerators(linear, key, job)
         if column.nulls is not None:
             numerators[column.nulls] = 0
-        digits = integers.digit_count(integers.magnitude(numerators))
         # Never narrower than it was, since bound= may have chosen the width to hide the data's.
-        for term in linear.terms:
-            digits = max(digits, term.store.summarize().widest_shift // integers.DIGIT_BITS + 1)
-        store = encrypt_integers(numerators, digits, key, True, job)
-        return Linear(linear.size, (Term(store, range(linear.size)),), 0, linear.denominator)
+        shift = max((term.store.summarize().widest_shift for term in linear.terms), default=0)
+        digits = shift // integers.DIGIT_BITS + 1
+        unit = 0
+        if error_bounds.is_approximate(linear):
+            unit = _unit_exponent(linear)
+            errors = _inherited_errors(replace(linear, denominator=1 << unit), column.nulls)
+            store = reals.encrypt_again(numerators, places + unit, errors, digits, key, job)
+        else:
+            digits = max(digits, integers.digit_count(integers.magnitude(numerators)))
+            store = encrypt_integers(numerators, digits, key, True, job)
+        term = Term(store, range(linear.size), 1 << unit)
+        return Linear(linear.size, (term,), 0, linear.denominator)
 
     squares = column.squares and fresh(column.squares)
     return replace(column, values=fresh(column.values), squares=squares)
+
+
+def _unit_exponent(linear: Linear) -> int:
+    """Of a power of two that no weight is below. Finer digits would hold nothing but error."""
+    weights = [term.weights if isinstance(term.weights, int) else 1 for term in linear.terms]
+    return max(min(each.bit_length() for each in weights) - 1, 0)
+
+
+def _inherited_errors(linear: Linear, nulls: integers.Mask | None) -> integers.Array:
+    errors = error_bounds.row_errors(linear)
+    if nulls is not None:
+        errors[nulls] = 0
+    if not np.isfinite(2 * errors.max(initial=0.0).item()):
+        raise CapacityError(
+            "these approximate rows differ too much in size to share ciphertexts; repack the "
+            "large and the small ones apart"
+        )
+    return errors

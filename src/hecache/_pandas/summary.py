@@ -9,6 +9,7 @@ import numpy as np
 
 from hecache._column import integers
 from hecache._column.column import Column
+from hecache._column.error_bounds import error_bound
 from hecache._column.linear import Term, slot_array
 
 
@@ -47,6 +48,7 @@ def summarize(column: Column) -> dict[str, Any]:
         "scale": values.denominator if isinstance(values.denominator, int) else "by row",
         "width_bits": (max(shifts, default=0) // integers.DIGIT_BITS + 1) * integers.DIGIT_BITS,
         "spare_bits": math.floor(-math.log2(load)) if load else None,
+        "error_bound": error_bound(column),
         "variance": column.squares is not None,
         "carried_rows": sum(map(_unused_slots, values.terms)),
         "visible": ", ".join(visible),

@@ -1,0 +1,89 @@
+"""How far each row may decrypt from its true value. This needs no key, and is 0 for exact rows.
+
+Each ciphertext carries its own bound. The row map is exact, so it only scales and adds them.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hecache._column import integers
+from hecache._column.column import Column
+from hecache._column.integers import Array, Integers
+from hecache._column.linear import Linear, slot_array
+
+# More than the floats here can lose to rounding, and to underflow.
+_MARGIN = 1 + 2.0**-40
+_TINY = math.ulp(0.0)
+# The columns of Store.block_bounds.
+_ERROR, _LARGEST = 0, 1
+
+
+def is_approximate(linear: Linear) -> bool:
+    return any(
+        not term.store.scheme.is_exact and term.compacted().store.summarize().error > 0
+        for term in linear.terms
+    )
+
+
+def row_errors(linear: Linear) -> Array:
+    return _total(linear, _ERROR)
+
+
+def error_bound(column: Column) -> float:
+    """The largest over the rows, before the rounding to the column's dtype."""
+    if not any(map(is_approximate, column.linears())):
+        return 0.0
+    errors = row_errors(column.values)
+    if column.spread is not None:
+        assert column.squares is not None
+        counts, divisors, roots = column.spread.T
+        own = column.values
+        with np.errstate(over="ignore"):
+            # The squares of two numbers differ by their difference times their sum.
+            sizes = _total(own, _LARGEST) + _scaled(np.ones(1), own.offset, own.denominator)
+            squared = _product(errors, 2 * sizes) / np.maximum(counts, 1)
+            variances = _raised((row_errors(column.squares) + squared) / np.maximum(divisors, 1))
+        # Roots differ by at most the root of the difference.
+        errors = np.where(counts > 0, np.where(roots, _raised(variances**0.5), variances), errors)
+    return float(errors[~column.null_mask()].max(initial=0.0))
+
+
+def _total(linear: Linear, field: int) -> Array:
+    total: Array = np.zeros(linear.size)
+    with np.errstate(over="ignore"):
+        for term in linear.terms:
+            # Slot -1 finds the zero at the end.
+            by_block = np.append(term.store.block_bounds()[:, field], 0.0)
+            blocks = np.searchsorted(term.store.block_starts(), slot_array(term.slots), "right") - 1
+            total += _scaled(by_block[blocks], term.weights, linear.denominator)
+    return total
+
+
+def _raised(values: Array) -> Array:
+    return values * _MARGIN + _TINY
+
+
+def _product(a: Array, b: Array) -> Array:
+    """Rounded up. Zero times anything, even a bound that overflowed, is zero."""
+    with np.errstate(invalid="ignore"):
+        return np.where((a == 0) | (b == 0), 0.0, _raised(a * b))
+
+
+def _scaled(values: Array, top: Integers, bottom: Integers) -> Array:
+    """values * |top| / bottom, rounded up. The ratio alone may be past the range of floats."""
+    tops, bottoms = np.abs(integers.as_array(top, 1)), integers.as_array(bottom, 1)
+    if tops.dtype != object and bottoms.dtype != object:
+        return _product(values, tops / bottoms)
+    divide: Any = np.frompyfunc(_divide, 2, 2)
+    ratios, exponents = divide(integers.as_objects(tops), integers.as_objects(bottoms))
+    products = _product(values, ratios.astype(np.float64))
+    return np.where(products == 0, 0.0, np.ldexp(products, exponents.astype(np.int32)) + _TINY)
+
+
+def _divide(top: int, bottom: int) -> tuple[float, int]:
+    exponent = top.bit_length() - bottom.bit_length()
+    return (top << max(-exponent, 0)) / (bottom << max(exponent, 0)), exponent
