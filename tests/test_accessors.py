@@ -69,6 +69,8 @@ def test_settings_by_column(key, table):
         (np.array([1, "n/a"], dtype=object), {}, TypeError, "column 'pay', row 'b', holds a str"),
         (np.array([1, [2]], dtype=object), {}, TypeError, "row 'b', holds a list"),
         (np.array([0.5, 2**70 + 1], dtype=object), {}, TypeError, "row 'b'.*no float equals"),
+        (np.array([0.5, np.int64(2**53 + 1)], dtype=object), {}, TypeError, "no float equals"),
+        ([1, 3], {"bound": 2.6, "decimals": 2}, he.CapacityError, "row 'b', is past bound"),
         ([1, Fraction(1, 3)], {}, TypeError, "row 'b'.*Fraction"),
         ([1j, 2], {}, TypeError, "column 'pay' has dtype complex128"),
         (pd.to_datetime(["2020", "2021"]), {}, TypeError, "column 'pay' has dtype datetime"),
@@ -160,3 +162,29 @@ def test_bytes_for_each_value(key):
     series = pd.Series(np.arange(40960))
     assert 32 < series.he.encrypt(key.public).array.nbytes / len(series) < 33
     assert 16 < series.he.encrypt(key).array.nbytes / len(series) < 17
+
+
+def test_seeded_ciphertexts_are_not_counted_at_full_size(key, monkeypatch):
+    monkeypatch.setattr(he._system, "available_memory", lambda: 2**28)
+    series = pd.Series(np.arange(5000))
+    assert series.he.encrypt(key, packed=False).array.nbytes < 2**20
+    with pytest.raises(he.CapacityError):
+        series.he.encrypt(key.public, packed=False)
+
+
+def test_a_fraction_is_not_encrypted_with_its_denominator_showing(key):
+    with pytest.raises(TypeError, match="decimals="):
+        key.encrypt(Fraction(1, 123457))
+    assert key.decrypt(key.encrypt(Fraction(1, 3), decimals=4)) == 0.3333
+
+
+@pytest.mark.parametrize("scheme", [he.BGV(), he.CKKS()])
+def test_repacking_tells_nothing_of_the_values(scheme):
+    key = scheme.keygen()
+
+    def widths(value):
+        column = pd.Series([value, 1.0]).he.encrypt(key, bound=10**9, decimals=0)
+        changed = [column, column * 1000, column + 2**80, column.groupby([0, 0]).sum()]
+        return [each.he.repack(key).he.repack(key).he.info()["width_bits"] for each in changed]
+
+    assert widths(5.0) == widths(1e9) == [32, 64, 96, 64]

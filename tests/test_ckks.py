@@ -133,7 +133,7 @@ def test_approximate_values_are_never_called_exact(key):
         with pytest.raises(he.CapacityError, match="approximate"):
             key.decrypt(value, exact=True)
     assert key.decrypt(pd.concat([whole, encrypted])[:2], exact=True).tolist() == [1, 2]
-    assert key.decrypt(key.encrypt(Fraction(1, 3)), exact=True) == Fraction(1, 3)
+    assert key.decrypt(key.encrypt(Fraction(1, 3), decimals=2), exact=True) == Fraction(33, 100)
 
 
 def test_metadata_moves_in_steps_of_32_bits(key):

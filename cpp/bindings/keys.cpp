@@ -11,8 +11,7 @@ void bind_keys(py::module_& module) {
       .def_property_readonly("name", &Scheme::name)
       .def_property_readonly("is_exact", &Scheme::is_exact)
       .def_property_readonly("slots", &Scheme::slots)
-      .def_property_readonly("sum_memory", &Scheme::sum_memory)
-      .def("ciphertext_memory", &Scheme::ciphertext_memory);
+      .def_property_readonly("sum_memory", &Scheme::sum_memory);
 
   py::classh<Encrypter>(module, "Encrypter")
       .def_property_readonly("key_id",
@@ -20,7 +19,8 @@ void bind_keys(py::module_& module) {
       .def_property_readonly("scheme", [](const Encrypter& self) { return self.context().scheme; })
       .def_property_readonly(
           "is_exact", [](const Encrypter& self) { return self.context().scheme->is_exact(); })
-      .def_property_readonly("slots", &Encrypter::slots);
+      .def_property_readonly("slots", &Encrypter::slots)
+      .def("ciphertext_memory", &Encrypter::ciphertext_memory);
 
   const py::classh<Key, Encrypter> key(module, "Key");
   py::classh<SecretKey, Key>(module, "SecretKey")

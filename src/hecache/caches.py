@@ -40,7 +40,7 @@ class ZeroPool(_Cache):
 
     def _build(self, key: _core.Key) -> _core.Cache:
         require_memory(
-            self.capacity * key.scheme.ciphertext_memory(key.slots),
+            self.capacity * key.ciphertext_memory(key.slots),
             f"a pool of {self.capacity:,} ciphertexts",
             f"lower the capacity, since each one serves {key.slots:,} values",
         )

@@ -14,7 +14,10 @@ __all__ = ["BGV", "CKKS", "keygen"]
 def _check_prime_bits(lengths: tuple[int, ...]) -> tuple[int, ...]:
     if not hasattr(lengths, "__iter__"):
         raise TypeError(f"prime_bits must be like (50, 50), not {lengths!r}")
-    return tuple(check_count("each of prime_bits", each) for each in lengths)
+    checked = tuple(check_count("each of prime_bits", each) for each in lengths)
+    if max(checked, default=0) > 60:
+        raise ValueError(f"a prime must have 17 to 60 bits, not {max(checked)}")
+    return checked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +45,9 @@ class BGV:
 
     def _build(self) -> _core.Bgv:
         # Anything larger is refused by the core too, and this keeps it within a machine word.
-        bits = [min(each, 64) for each in self.prime_bits]
-        return _core.Bgv(min(self.ring_size, 2**63), bits, min(self.plaintext_modulus, 2**63))
+        return _core.Bgv(
+            min(self.ring_size, 2**63), self.prime_bits, min(self.plaintext_modulus, 2**63)
+        )
 
     def keygen(self) -> SecretKey:
         """A new secret key. Its `.public` is the key to hand out."""
@@ -76,8 +80,7 @@ class CKKS:
 
     def _build(self) -> _core.Ckks:
         # Anything larger is refused by the core too, and this keeps it within a machine word.
-        bits = [min(each, 64) for each in self.prime_bits]
-        return _core.Ckks(min(self.ring_size, 2**63), bits, min(self.scale_bits, 2**16))
+        return _core.Ckks(min(self.ring_size, 2**63), self.prime_bits, min(self.scale_bits, 2**16))
 
     def keygen(self) -> SecretKey:
         """A new secret key. Its `.public` is the key to hand out."""

@@ -23,6 +23,9 @@ class ZeroPool final : public Cache {
   [[nodiscard]] FreshZero take() const;
 
   [[nodiscard]] const Context& context() const override { return key_->context(); }
+  [[nodiscard]] std::size_t ciphertext_memory(std::size_t count) const override {
+    return key_->ciphertext_memory(count);
+  }
   [[nodiscard]] std::unique_ptr<Ciphertext> encrypt(const Message& message) const override;
   void fill(Job& job) override;
   void close() override;

@@ -27,13 +27,17 @@ Store::Summary Store::summarize() const {
   const Bounds limits = scheme().limits();
   for (const auto& block : blocks_) {
     double error = 0;
+    long double largest = 1;  // a shift can pass the range of a double
     for (const auto& [ciphertext, shift] : block->parts) {
       ++summary.ciphertexts;
       summary.memory += ciphertext->memory();
       summary.widest_shift = std::max(summary.widest_shift, shift);
       summary.load = std::max(summary.load, ciphertext->bounds.load(limits));
+      largest += std::ldexp(static_cast<long double>(scheme().grid(*ciphertext).largest),
+                            static_cast<int>(shift));
       error = round_up(error + std::ldexp(ciphertext->bounds.error, static_cast<int>(shift)));
     }
+    summary.largest_bits = std::max(summary.largest_bits, static_cast<double>(std::log2(largest)));
     summary.error = std::max(summary.error, error);
   }
   return summary;

@@ -49,8 +49,9 @@ class Store {
     std::size_t ciphertexts = 0;
     std::size_t memory = 0;
     unsigned widest_shift = 0;
-    double load = 0;   // of the fullest ciphertext
-    double error = 0;  // of the least exact number
+    double largest_bits = 0;  // no number is above 2 to this power
+    double load = 0;          // of the fullest ciphertext
+    double error = 0;         // of the least exact number
   };
   [[nodiscard]] Summary summarize() const;
 

@@ -32,6 +32,10 @@ class Encrypter {
   [[nodiscard]] virtual const Context& context() const = 0;
   // The most values in a message.
   [[nodiscard]] virtual std::size_t slots() const { return context().scheme->slots(); }
+  // About the memory of what `encrypt` makes of `count` values.
+  [[nodiscard]] virtual std::size_t ciphertext_memory(std::size_t count) const {
+    return context().scheme->ciphertext_memory(count);
+  }
   [[nodiscard]] virtual std::unique_ptr<Ciphertext> encrypt(const Message& message) const = 0;
 };
 

@@ -19,7 +19,7 @@ from hecache._job import Job
 _OPERAND_BITS = 768
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Column:
     values: Linear
     type: NumberType

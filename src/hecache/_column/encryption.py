@@ -58,12 +58,12 @@ class Options:
 
 def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job) -> Column:
     """Raises RowError for a value that cannot be encrypted."""
-    if clear.type.name == "float[object]":
-        clear = _as_floats(clear)
+    if clear.type.family == "float" and clear.values.dtype == object:
+        clear = _as_floats(clear, rounding=options.decimals is not None)
     if not encrypter.is_exact and clear.values.dtype.kind == "f" and options.decimals is None:
         return _encrypt_reals(clear, encrypter, options, job)
     fixed = fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
-    digits = _width(fixed, options)
+    digits = _width(fixed, options, clear.type.family in ("decimal", "float"))
     size = len(fixed.values)
     _require_room(encrypter, size, digits * (3 if options.variance else 1), options.packed)
 
@@ -146,26 +146,31 @@ def encrypt_number(value: Any, encrypter: _core.Encrypter, options: Options | No
     return Column(Linear(1, (term,), 0, denominator), kind)
 
 
-def _as_floats(clear: Clear) -> Clear:
-    """Objects that will decrypt as floats must all be floats now."""
+def _as_floats(clear: Clear, rounding: bool) -> Clear:
+    """Objects that will decrypt as floats must all be floats now, unless they are to be rounded."""
     for row, value in enumerate(clear.values):
-        if not isinstance(value, float) and not (abs(value) < 2**1023 and float(value) == value):
-            raise RowError(
-                TypeError,
-                row,
-                f"holds a {type(value).__name__} that no float equals, in a column of floats; "
-                "make every value a float, or every value an int or a Decimal",
-            )
+        # NumPy would compare in floats, and find every value equal to its own rounding.
+        plain = value.item() if isinstance(value, np.generic) else value
+        if isinstance(plain, float) or (abs(plain) < 2**1023 and float(plain) == plain):
+            continue
+        if rounding:
+            return clear
+        raise RowError(
+            TypeError,
+            row,
+            f"is a {type(value).__name__} that no float equals, and would decrypt as a float; "
+            "round it with decimals=, or make every value an int or a Decimal",
+        )
     return Clear(clear.values.astype(np.float64), clear.type, clear.nulls)
 
 
-def _width(fixed: FixedPoint, options: Options) -> int:
+def _width(fixed: FixedPoint, options: Options, fractional: bool) -> int:
     """The number of 32-bit digits: by `bound` if there is one, and otherwise by the data."""
     largest = fixed.largest
     if options.bound is not None:
         limit = options.exact_bound() / fixed.unit
         # A value within the bound may be rounded up past it.
-        allowed = math.floor(limit) if options.decimals is None else round(limit)
+        allowed = round(limit) if fractional and options.decimals is not None else math.floor(limit)
         if largest > allowed:
             raise _past_bound(np.abs(integers.narrowed(fixed.numerators())) > allowed, options)
         largest = allowed
@@ -178,7 +183,7 @@ def _width(fixed: FixedPoint, options: Options) -> int:
 
 def _require_room(encrypter: _core.Encrypter, size: int, digits: int, packed: bool) -> None:
     per_block = encrypter.slots if packed else 1
-    memory = -(-size // per_block) * digits * encrypter.scheme.ciphertext_memory(per_block)
+    memory = -(-size // per_block) * digits * encrypter.ciphertext_memory(per_block)
     if per_block == 1:
         require_memory(
             memory,

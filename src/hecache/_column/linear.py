@@ -45,7 +45,9 @@ def _same_slots(a: Slots, b: Slots) -> bool:
     return a is b or np.array_equal(slot_array(a), slot_array(b))
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+# Nothing changes a Term, a Linear or a Column. They are not frozen, because that would cost as much
+# as encrypting a number from a pool.
+@dataclass(eq=False, slots=True)
 class Term:
     """For each row, its weight times the number in its slot of the store."""
 
@@ -70,7 +72,7 @@ def _gather(sources: list[tuple[_core.Store, Slots]]) -> tuple[_core.Store, Slot
     return store, slots
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Linear:
     """Row i is (the sum of the terms + offset) / denominator. Denominators are positive.
 

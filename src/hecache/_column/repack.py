@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -23,12 +24,10 @@ def repack(column: Column, key: _core.SecretKey, job: Job) -> Column:
         numerators, places = decrypt_numerators(linear, key, job)
         if column.nulls is not None:
             numerators[column.nulls] = 0
-        # Never narrower than it was, since bound= may have chosen the width to hide the data's.
-        shift = max((term.store.summarize().widest_shift for term in linear.terms), default=0)
-        digits = shift // integers.DIGIT_BITS + 1
-        unit = 0
-        if error_bounds.is_approximate(linear):
-            unit = _unit_exponent(linear)
+        approximate = error_bounds.is_approximate(linear)
+        unit = _unit_exponent(linear) if approximate else 0
+        digits = _public_width(linear, unit)
+        if approximate:
             errors = _inherited_errors(replace(linear, denominator=1 << unit), column.nulls)
             store = reals.encrypt_again(numerators, places + unit, errors, digits, key, job)
         else:
@@ -39,6 +38,20 @@ def repack(column: Column, key: _core.SecretKey, job: Job) -> Column:
 
     squares = column.squares and fresh(column.squares)
     return replace(column, values=fresh(column.values), squares=squares)
+
+
+def _public_width(linear: Linear, unit: int) -> int:
+    """Digits for whatever the rows could be, in units of 2^unit.
+
+    A width that followed the data would answer "is any row this large?" for a server that chose
+    the multiplier. The slack is for the rounding in a bound, which would add a digit each time.
+    """
+    sizes = [math.log2(integers.magnitude(linear.offset) or 1)]
+    for term in linear.terms:
+        weight = integers.magnitude(term.weights) or 1
+        sizes.append(math.log2(weight) + term.store.summarize().largest_bits)
+    bits = float(np.logaddexp2.reduce(sizes)) - unit - 2**-28
+    return max(math.ceil((bits + 1) / integers.DIGIT_BITS), 1)
 
 
 def _unit_exponent(linear: Linear) -> int:

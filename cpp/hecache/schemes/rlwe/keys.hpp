@@ -44,6 +44,9 @@ class SecretKey final : public hecache::SecretKey {
 
   [[nodiscard]] const Context& context() const override { return public_->context(); }
   [[nodiscard]] std::shared_ptr<const Key> public_key() const override { return public_; }
+  [[nodiscard]] std::size_t ciphertext_memory(std::size_t count) const override {
+    return public_->ciphertext_memory(count) - negated_.bytes();  // less the size of c1
+  }
   // (t*e - a*s, a), with a uniform and kept as its seed.
   [[nodiscard]] FreshZero encrypt_zero() const override;
   void decrypt(const hecache::Ciphertext& ciphertext, Plaintext out) const override;
