@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <stdexcept>
+#include <unordered_map>
 #include <utility>
 
 #include "hecache/wire/envelope.hpp"
@@ -13,6 +14,9 @@ namespace hecache::wire {
 namespace {
 
 static_assert(sizeof(Bounds) == 3 * sizeof(double));
+
+// In place of a block's count: the number of a block that an earlier store holds too follows.
+constexpr std::uint32_t kShared = 0;
 
 void write_block(Writer& writer, const Scheme& scheme, const Block& block) {
   writer.put<std::uint32_t>(static_cast<std::uint32_t>(block.count));
@@ -31,12 +35,12 @@ bool is_possible(const Bounds& bounds, const Scheme& scheme) {
   return bounds.load(scheme.limits()) <= 1;
 }
 
-std::shared_ptr<const Block> read_block(Reader& reader, const Scheme& scheme) {
+std::shared_ptr<const Block> read_block(Reader& reader, const Scheme& scheme, std::size_t count) {
   auto block = std::make_shared<Block>();
-  block->count = reader.get<std::uint32_t>();
+  block->count = count;
   const auto parts = reader.get<std::uint16_t>();
   require_valid(parts <= Block::kMaxParts, "a block has too many parts");
-  require_valid(block->count >= 1 && block->count <= (parts == 0 ? 1 : scheme.slots()),
+  require_valid(count <= (parts == 0 ? 1 : scheme.slots()),
                 "a block has an impossible number of values");
   while (block->parts.size() < parts) {
     const auto shift = reader.get<std::uint16_t>();
@@ -47,6 +51,56 @@ std::shared_ptr<const Block> read_block(Reader& reader, const Scheme& scheme) {
     block->parts.back().ciphertext->bounds = bounds;
   }
   return block;
+}
+
+void write_stores(Writer& writer, std::span<const Store* const> stores) {
+  struct Written {
+    std::uint64_t number;
+    std::size_t last_store;
+  };
+  std::unordered_map<const Block*, Written> written;
+  std::uint64_t next = 0;
+  for (std::size_t i = 0; i < stores.size(); ++i) {
+    writer.put<std::uint64_t>(stores[i]->blocks().size());
+    for (const auto& block : stores[i]->blocks()) {
+      Written& entry = written.try_emplace(block.get(), Written{next, i}).first->second;
+      if (std::exchange(entry.last_store, i) == i) {
+        write_block(writer, stores[i]->scheme(), *block);
+        ++next;
+      } else {
+        writer.put<std::uint32_t>(kShared);
+        writer.put<std::uint64_t>(entry.number);
+      }
+    }
+  }
+}
+
+// Nothing is reserved for a stated count: memory grows only as bytes are consumed. No store may
+// hold a block twice, so none has more slots than the data has room for.
+std::vector<Store> read_stores(Reader& reader, const Context& context, std::size_t count) {
+  struct Seen {
+    std::shared_ptr<const Block> block;
+    std::size_t last_store;
+  };
+  std::vector<Seen> seen;
+  std::vector<Store> stores;
+  for (std::size_t i = 0; i < count; ++i) {
+    std::vector<std::shared_ptr<const Block>> blocks;
+    for (auto left = reader.get<std::uint64_t>(); left > 0; --left) {
+      if (const auto values = reader.get<std::uint32_t>(); values != kShared) {
+        blocks.push_back(read_block(reader, *context.scheme, values));
+        seen.push_back({blocks.back(), i});
+        continue;
+      }
+      const auto number = reader.get<std::uint64_t>();
+      require_valid(number < seen.size() && seen[number].last_store != i,
+                    "a shared block is not one of an earlier store");
+      seen[number].last_store = i;
+      blocks.push_back(seen[number].block);
+    }
+    stores.emplace_back(context, std::move(blocks));
+  }
+  return stores;
 }
 
 }  // namespace
@@ -62,10 +116,7 @@ void write_column(Writer& writer, Bytes layout, std::span<const Store* const> st
     body.bytes(layout);
     body.put<std::uint32_t>(static_cast<std::uint32_t>(stores.size()));
     if (!stores.empty()) stores.front()->scheme().write(body);
-    for (const Store* store : stores) {
-      body.put<std::uint64_t>(store->blocks().size());
-      for (const auto& block : store->blocks()) write_block(body, store->scheme(), *block);
-    }
+    write_stores(body, stores);
   });
 }
 
@@ -79,14 +130,7 @@ Column read_column(Bytes data) {
   column.layout = reader.bytes(reader.get<std::uint64_t>());
   const auto stores = reader.get<std::uint32_t>();
   const Context context{stores == 0 ? nullptr : read_scheme(header.scheme, reader), header.key_id};
-  // Nothing is reserved for a stated count: memory grows only as bytes are consumed.
-  while (column.stores.size() < stores) {
-    std::vector<std::shared_ptr<const Block>> blocks;
-    for (auto left = reader.get<std::uint64_t>(); left > 0; --left) {
-      blocks.push_back(read_block(reader, *context.scheme));
-    }
-    column.stores.emplace_back(context, std::move(blocks));
-  }
+  column.stores = read_stores(reader, context, stores);
   reader.finish();
   return column;
 }

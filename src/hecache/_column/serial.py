@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -14,60 +15,61 @@ from hecache._column.integers import Array, Integers
 from hecache._column.linear import Linear, Slots, Term
 from hecache.errors import CorruptDataError
 
-_ARRAY_TYPES = ("<i1", "<i2", "<i4", "<i8")
-_MAX_ROWS = 2**40
+_WIDTHS = (1, 2, 4, 8)
+_MAX_DIGITS = integers.digit_count(2**integers.MAX_BITS)
+_CONSTANT = re.compile(rf"-?0x[0-9a-f]{{1,{integers.MAX_BITS // 4}}}")
 
 
 class _Writer:
-    """The JSON that describes a column, and the arrays and stores that it points to."""
+    """The JSON that describes a column, and the arrays and stores that follow it, in order."""
 
     def __init__(self) -> None:
-        self.arrays = bytearray()
+        self.arrays: list[bytes] = []
         self.stores: list[_core.Store] = []
 
-    def raw(self, data: Array) -> int:
-        start = len(self.arrays)
-        self.arrays += data.tobytes()
-        return start
+    def array(self, values: Array) -> Any:
+        digits = integers.digit_count(peak := integers.magnitude(values))
+        if digits > 1:
+            values = integers.split(values, digits)
+            peak = integers.magnitude(values)
+        width = next(each for each in _WIDTHS if peak < 2 ** (8 * each - 1))
+        self.arrays.append(values.astype(f"<i{width}").tobytes())
+        return {"digits": digits, "width": width}
 
     def integers(self, values: Integers) -> Any:
         values = integers.collapsed(values)
-        if isinstance(values, int):
-            return hex(values)
-        largest = integers.magnitude(values)
-        planes = integers.split(values, integers.digit_count(largest))
-        peak = integers.magnitude(planes)
-        kind = next(each for each in _ARRAY_TYPES if peak <= np.iinfo(each).max)
-        return {"at": self.raw(planes.astype(kind)), "type": kind, "digits": len(planes)}
+        return hex(values) if isinstance(values, int) else self.array(values)
 
-    def slots(self, slots: Slots) -> Any:
-        return {"first": slots.start} if isinstance(slots, range) else self.integers(slots)
+    def term(self, term: Term) -> Any:
+        self.stores.append(term.store)
+        slots = term.slots.start if isinstance(term.slots, range) else self.array(term.slots)
+        return {"slots": slots, "weights": self.integers(term.weights)}
 
     def linear(self, linear: Linear) -> Any:
-        self.stores += [term.store for term in linear.terms]
         return {
-            "terms": [
-                {"slots": self.slots(term.slots), "weights": self.integers(term.weights)}
-                for term in linear.terms
-            ],
+            "terms": [self.term(term) for term in linear.terms],
             "offset": self.integers(linear.offset),
             "denominator": self.integers(linear.denominator),
         }
 
 
-def to_bytes(column: Column) -> bytes:
-    """Holds only the blocks that the rows touch."""
+def to_bytes(column: Column, label: int | None = None) -> bytes:
+    """Holds only the blocks that the rows touch. A `label` only makes equal columns differ."""
     column = column.compacted()
     writer = _Writer()
     fields = {"rows": len(column), "type": column.type.name, "values": writer.linear(column.values)}
     if column.squares is not None:
         fields["squares"] = writer.linear(column.squares)
-    if column.nulls is not None and column.nulls.any():
-        fields["nulls"] = writer.raw(np.packbits(column.nulls, bitorder="little"))
     if column.spread is not None:
-        fields["spread"] = [writer.integers(each) for each in column.spread.T]
+        fields["spread"] = [writer.array(each) for each in column.spread.T]
+    # Every row takes up some of the data, so that a reader can refuse a made-up row count.
+    if not column.values.terms or (column.nulls is not None and column.nulls.any()):
+        fields["nulls"] = True
+        writer.arrays.append(np.packbits(column.null_mask(), bitorder="little").tobytes())
+    if label is not None:
+        fields["label"] = label
     header = json.dumps(fields, separators=(",", ":")).encode()
-    return _core.write_column(header + b"\n" + writer.arrays, writer.stores)
+    return _core.write_column(b"".join([header, b"\n", *writer.arrays]), writer.stores)
 
 
 def _require(condition: object, problem: str) -> None:
@@ -80,66 +82,99 @@ def _count(value: Any, limit: int) -> int:
     return int(value)
 
 
-class _Reader:
-    def __init__(self, rows: int, arrays: bytes, stores: list[_core.Store]) -> None:
-        self.rows, self.arrays, self.stores = rows, arrays, stores
+def _members(field: Any, *names: str) -> list[Any]:
+    """An unknown member might change what the others mean, so none is skipped."""
+    _require(
+        isinstance(field, dict) and field.keys() == set(names), f"expected just {', '.join(names)}"
+    )
+    return [field[name] for name in names]
 
-    def raw(self, start: Any, kind: str, count: int) -> Array:
-        return np.frombuffer(self.arrays, kind, count, _count(start, len(self.arrays)))
+
+class _Reader:
+    """Uses each byte once, so that what it builds is in proportion to the data."""
+
+    def __init__(self, rows: int, arrays: memoryview, stores: list[_core.Store]) -> None:
+        self.rows, self.arrays, self.stores = rows, arrays, stores[::-1]
+
+    def take(self, size: int) -> memoryview:
+        _require(size <= len(self.arrays), "an array runs past the end")
+        taken, self.arrays = self.arrays[:size], self.arrays[size:]
+        return taken
+
+    def array(self, field: Any) -> Array:
+        digits, width = _members(field, "digits", "width")
+        _require(_count(digits, _MAX_DIGITS) and _count(width, 8) in _WIDTHS, "an unknown array")
+        planes = np.frombuffer(self.take(digits * self.rows * width), f"<i{width}")
+        _require(width < 8 or integers.magnitude(planes) <= 2**31, "a digit is too large")
+        return integers.narrowed(integers.join(planes.astype(np.int64).reshape(digits, self.rows)))
 
     def integers(self, field: Any) -> Integers:
-        if isinstance(field, str):
-            _require(len(field) <= integers.MAX_BITS // 4 + 3, "a number is too long")
-            return int(field, 16)
-        digits = _count(field["digits"], integers.digit_count(2**integers.MAX_BITS))
-        _require(digits and field["type"] in _ARRAY_TYPES, "an array has an unknown type")
-        planes = self.raw(field["at"], field["type"], digits * self.rows).astype(np.int64)
-        _require(integers.magnitude(planes) <= 2**31, "a digit is too large")
-        return integers.narrowed(integers.join(planes.reshape(digits, self.rows)))
+        if not isinstance(field, str):
+            return self.array(field)
+        _require(_CONSTANT.fullmatch(field), "a constant is too long, or not hexadecimal")
+        return int(field, 16)
 
     def bounded(self, field: Any, low: int, high: int) -> Array:
-        values = integers.as_array(self.integers(field), self.rows)
-        _require(((low <= values) & (values <= high)).all(), "a row is out of range")
+        values = self.array(field)
+        _require(not self.rows or low <= values.min() <= values.max() <= high, "a row is invalid")
         return values
 
     def term(self, field: Any) -> Term:
-        store = self.stores.pop(0)
+        where, weights = _members(field, "slots", "weights")
+        _require(self.stores, "a term has no store")
+        store = self.stores.pop()
         slots: Slots
-        if isinstance(field["slots"], dict) and "first" in field["slots"]:
-            first = _count(field["slots"]["first"], len(store) - self.rows)
-            slots = range(first, first + self.rows)
+        if isinstance(where, dict):
+            slots = self.bounded(where, -1, len(store) - 1)
         else:
-            slots = self.bounded(field["slots"], -1, len(store) - 1)
-        return Term(store, slots, self.integers(field["weights"]))
+            first = _count(where, len(store) - self.rows)
+            slots = range(first, first + self.rows)
+        return Term(store, slots, self.integers(weights))
 
     def linear(self, field: Any) -> Linear:
-        terms = tuple(map(self.term, field["terms"]))
-        denominator = self.integers(field["denominator"])
+        terms, offset, denominator = _members(field, "terms", "offset", "denominator")
+        _require(isinstance(terms, list), "the terms are not a list")
+        terms = tuple(map(self.term, terms))
+        offset, denominator = self.integers(offset), self.integers(denominator)
         _require(np.all(denominator > 0), "a denominator is not positive")
-        return Linear(self.rows, terms, self.integers(field["offset"]), denominator)
+        return Linear(self.rows, terms, offset, denominator)
+
+    def spread(self, field: Any) -> Array:
+        _require(isinstance(field, list) and len(field) == 3, "a variance is incomplete")
+        counts, divisors = (self.bounded(each, 0, 2**62) for each in field[:2])
+        _require((divisors[counts > 0] > 0).all(), "a variance has no divisor")
+        return np.column_stack([counts, divisors, self.bounded(field[2], 0, 1)])
+
+
+def _parse(layout: bytes, stores: list[_core.Store]) -> Column:
+    end = layout.find(b"\n")
+    _require(end >= 0, "the layout has no description")
+    fields = json.loads(layout[:end].decode("ascii"))
+    optional = [name for name in ("squares", "spread", "nulls", "label") if name in fields]
+    rows, kind, values, *_ = _members(fields, "rows", "type", "values", *optional)
+    reader = _Reader(_count(rows, 2**62), memoryview(layout)[end + 1 :], stores)
+
+    values = reader.linear(values)
+    squares = reader.linear(fields["squares"]) if "squares" in fields else None
+    spread = reader.spread(fields["spread"]) if "spread" in fields else None
+    _require(spread is None or squares, "a variance has no squares")
+    nulls = None
+    if "nulls" in fields or not values.terms:
+        _require(fields.get("nulls") is True, "the nulls are missing")
+        packed = np.frombuffer(reader.take((rows + 7) // 8), np.uint8)
+        if packed.any():
+            nulls = np.unpackbits(packed, count=rows, bitorder="little").view(bool)
+    _require(not reader.stores and not reader.arrays, "a store or an array belongs to nothing")
+    _require(isinstance(kind, str) and len(kind) < 64, "the type has no name")
+    return Column(values, number_type.parse(kind), nulls, squares, spread)
 
 
 def from_bytes(data: Any) -> Column:
     """`data` is any buffer. Raises CorruptDataError unless it is whole and consistent."""
     layout, stores = _core.read_column(data)
-    header, _, arrays = layout.partition(b"\n")
     try:
-        fields = json.loads(header)
-        rows = _count(fields["rows"], _MAX_ROWS)
-        reader = _Reader(rows, arrays, stores)
-        values = reader.linear(fields["values"])
-        squares = reader.linear(fields["squares"]) if "squares" in fields else None
-        _require(not stores, "a store belongs to no term")
-        nulls = spread = None
-        if "nulls" in fields:
-            packed = reader.raw(fields["nulls"], "u1", (rows + 7) // 8)
-            nulls = np.unpackbits(packed, count=rows, bitorder="little").view(bool)
-        if "spread" in fields:
-            counts, divisors, roots = (reader.bounded(each, 0, 2**62) for each in fields["spread"])
-            _require(squares and (divisors[counts > 0] > 0).all(), "a variance is incomplete")
-            spread = np.column_stack([counts, divisors, roots])
-        return Column(values, number_type.parse(fields["type"]), nulls, squares, spread)
-    except (ValueError, TypeError, LookupError, RecursionError) as problem:
+        return _parse(layout, stores)
+    except (ValueError, TypeError, RecursionError) as problem:
         raise CorruptDataError(
             f"the data is malformed ({problem}); restore it from a good copy"
         ) from None
