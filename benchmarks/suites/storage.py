@@ -1,38 +1,89 @@
 """The size of a Parquet file under each kind of key, and the time to write and read it."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 import hecache as he
-from benchmarks.measure import measure
-from benchmarks.report import Row
+from benchmarks.measure import Timing, measure, require
+from benchmarks.report import Row, duration
 from benchmarks.workload import Workload
+
+_BLOB_BYTES = 2**16
 
 
 def run(workload: Workload) -> Iterator[Row]:
     key = he.keygen()
-    yield from _file(workload, key, key.public, "public key", most_bytes=28)
-    yield from _file(workload, key, key, "secret key", most_bytes=15)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "prices.parquet")
+        yield from _file(workload, path, key, key.public, "public key", most_bytes=28)
+        yield from _file(workload, path, key, key, "secret key", most_bytes=15)
+        yield from _other_sizes(workload, path, key)
 
 
 def _file(
-    workload: Workload, key: he.SecretKey, under: object, kind: str, most_bytes: int
+    workload: Workload, path: Path, key: he.SecretKey, under: object, kind: str, most_bytes: int
 ) -> Iterator[Row]:
     clear = workload.prices.to_frame()
     encrypted = clear.he.encrypt(under)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "prices.parquet")
-        write = measure(
-            lambda: encrypted.he.to_parquet(path),
-            lambda _: he.read_parquet(path).he.decrypt(key).equals(clear),
-            workload.repeats,
-        )
-        size = path.stat().st_size / workload.rows
-        yield Row(f"Write Parquet, {kind}", write, size, "bytes a value", ("at most", most_bytes))
-        read = measure(
-            lambda: he.read_parquet(path),
-            lambda table: table.he.decrypt(key).equals(clear),
-            workload.repeats,
-        )
-        yield Row(f"Read Parquet, {kind}", read)
+    write = measure(
+        lambda: encrypted.he.to_parquet(path),
+        lambda _: he.read_parquet(path).he.decrypt(key).equals(clear),
+        workload.repeats,
+        prepare=lambda: path.unlink(missing_ok=True),
+    )
+    read = measure(
+        lambda: he.read_parquet(path),
+        lambda table: table.he.decrypt(key).equals(clear),
+        workload.repeats,
+    )
+    size = path.stat().st_size
+    yield Row(f"Parquet, {kind}", None, size / len(clear), "bytes a value", ("at most", most_bytes))
+    bases = _pyarrow(path, size, workload.repeats)
+    for verb, timing, base in zip(("Write", "Read"), (write, read), bases, strict=True):
+        unit = f"times as long as pyarrow, {duration(base.median)}"
+        ratio = timing.median / base.median
+        yield Row(f"{verb} Parquet, {kind}", timing, ratio, unit, ("at most", 2))
+
+
+def _pyarrow(path: Path, size: int, repeats: int) -> tuple[Timing, Timing]:
+    """Write as many random bytes to disk, with no encoding or statistics, and read them."""
+    table = pa.table({"blob": [os.urandom(_BLOB_BYTES) for _ in range(size // _BLOB_BYTES + 1)]})
+
+    def write() -> None:
+        with pa.OSFile(str(path), "w") as file:
+            pq.write_table(
+                table, file, compression="none", use_dictionary=False, write_statistics=False
+            )
+            os.fsync(file.fileno())
+
+    return (
+        measure(write, lambda _: pq.read_table(path).equals(table), repeats, prepare=path.unlink),
+        measure(lambda: pq.read_table(path), table.equals, repeats),
+    )
+
+
+def _other_sizes(workload: Workload, path: Path, key: he.SecretKey) -> Iterator[Row]:
+    clear = workload.prices.to_frame()
+    encrypted = clear.he.encrypt(key.public)
+
+    def size(name: str, expected: pd.DataFrame) -> Row:
+        values = he.read_parquet(path).he.decrypt(key)
+        require(values.equals(expected.reset_index(drop=True)), f"{name} gave a wrong result")
+        return Row(name, None, path.stat().st_size / len(clear), "bytes for each value encrypted")
+
+    encrypted.to_parquet(path)
+    yield size("Parquet by pandas' writer, public key", clear)
+    selections = {
+        "a random quarter": np.flatnonzero(workload.labels(4) == 0),
+        "shuffled": np.random.default_rng(0).permutation(len(clear)),
+    }
+    for name, rows in selections.items():
+        encrypted.take(rows).he.to_parquet(path, index=False)
+        yield size(f"Parquet, {name}, public key", clear.take(rows))

@@ -1,18 +1,33 @@
-"""Files that appear whole or not at all, and the memory that is left."""
+"""Files that appear whole or not at all, threads, and the memory that is left."""
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import errno
 import os
+import re
 import secrets
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
+from hecache._job import default_threads
 from hecache.errors import CapacityError
 
 StrPath = str | os.PathLike[str]
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+
+def local_path(path: StrPath) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must name a local file; it cannot be a {type(path).__name__}")
+    if isinstance(path, str) and re.match(r"\w+://", path):
+        raise ValueError(f"{path!r} is not a local file; copy the file to or from there yourself")
+    return Path(path).expanduser()
 
 
 @contextlib.contextmanager
@@ -21,10 +36,11 @@ def atomic_file(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[B
 
     Without `overwrite`, an existing file raises FileExistsError, even in a race.
     """
+    old_mode = None
     if overwrite:
         path = Path(os.path.realpath(path))
-        with contextlib.suppress(FileNotFoundError):
-            mode = path.stat().st_mode & 0o777
+        if (old_mode := _mode_to_keep(path)) is not None:
+            mode = old_mode
     draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(8)}.tmp")
     try:
         descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
@@ -32,6 +48,10 @@ def atomic_file(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[B
         raise OSError(error.errno, error.strerror, str(path)) from None
     try:
         with open(descriptor, "r+b") as file:
+            if old_mode is not None:
+                # The umask applies only to new files. Some file systems have no modes.
+                with contextlib.suppress(OSError):
+                    os.fchmod(descriptor, old_mode)
             yield file
             file.flush()
             os.fsync(descriptor)
@@ -50,6 +70,18 @@ def atomic_file(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[B
             os.close(folder)
 
 
+def _mode_to_keep(path: Path) -> int | None:
+    """The permissions of the file to be replaced. A rename would replace a pipe or a device too."""
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(mode):
+        code = errno.EISDIR if stat.S_ISDIR(mode) else errno.EINVAL
+        raise OSError(code, "this is not a regular file; give the name of one", str(path))
+    return mode & 0o777
+
+
 def _publish_new(draft: Path, path: Path) -> None:
     try:
         os.link(draft, path)
@@ -59,6 +91,22 @@ def _publish_new(draft: Path, path: Path) -> None:
         # No hard links here, so claim the name first.
         path.touch(exist_ok=False)
         os.replace(draft, path)
+
+
+def threaded_map(function: Callable[[_T], _R], items: Sequence[_T]) -> Iterator[_R]:
+    """Like `map`, on threads that keep at most one result each ahead of the caller."""
+    threads = min(default_threads(), len(items))
+    if threads <= 1:
+        yield from map(function, items)
+        return
+    pending: collections.deque[Future[_R]] = collections.deque()
+    with ThreadPoolExecutor(threads, "hecache") as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def available_memory() -> int:

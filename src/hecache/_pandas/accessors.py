@@ -13,9 +13,10 @@ from hecache._column import clear, decryption, encryption, repack
 from hecache._column.column import Column
 from hecache._column.number import EncryptedNumber
 from hecache._job import Job
-from hecache._pandas import convert, operands, summary
+from hecache._pandas import convert, operands, parquet_writer, summary
 from hecache._pandas.array import EncryptedArray
 from hecache._pandas.dtype import EncryptedDtype
+from hecache._system import StrPath
 from hecache.encryptor import Encryptor, _for_decryption, _for_encryption
 from hecache.errors import CapacityError
 from hecache.keys import PublicKey, SecretKey
@@ -140,6 +141,10 @@ class SeriesAccessor:
         fields = summary.summarize(_column_of(self._series))
         return pd.Series(fields, name=self._series.name, dtype=object)
 
+    def to_parquet(self, path: StrPath, *, index: bool | None = None) -> None:
+        """Save `to_frame()`, a table of one column, as `DataFrame.he.to_parquet` does."""
+        FrameAccessor(self._series.to_frame()).to_parquet(path, index=index)
+
 
 def _is_numeric(series: pd.Series) -> bool:
     """Objects count if any is a number, so that one stray text cell cannot leave a column clear."""
@@ -235,3 +240,20 @@ class FrameAccessor:
         encrypted = self._encrypted()
         rows = [summary.summarize(_column_of(series)) for series in encrypted.values()]
         return pd.DataFrame(rows, index=self._frame.columns[list(encrypted)])
+
+    def to_parquet(self, path: StrPath, *, index: bool | None = None) -> None:
+        """Save the table with checksums, for `he.read_parquet`. Clear columns stay clear.
+
+        An existing file is replaced only once the new one is complete.
+
+        Args:
+            path: A local file.
+            index: False leaves the index out. True stores even a RangeIndex as a column, so that
+                its labels survive `filters=`.
+        """
+        if not any(map(_is_encrypted, self._columns())):
+            raise TypeError(
+                "no column is encrypted, so the file would be all plaintext; save the table that "
+                ".he.encrypt(key) returns, or use pandas' own to_parquet"
+            )
+        parquet_writer.write_batches(path, [self._frame], index=index)

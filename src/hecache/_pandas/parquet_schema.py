@@ -1,0 +1,103 @@
+"""Tables between pandas and Arrow, with the encrypted columns set aside.
+
+pyarrow converts the clear columns, the labels and the index. It sees a column of booleans in the
+place of each encrypted one.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hecache._column.column import Column
+from hecache._pandas import operands
+from hecache._pandas.array import EncryptedArray
+from hecache._pandas.arrow import EncryptedType
+from hecache._pandas.dtype import EncryptedDtype
+from hecache.errors import WrongKeyError
+
+_ATTRS = b"PANDAS_ATTRS"
+
+
+def placeholder(rows: int) -> Any:
+    return pa.repeat(False, rows)
+
+
+def _with_dtypes(schema: Any, dtypes: Mapping[str, str]) -> dict[bytes, bytes]:
+    """The metadata of a schema, with other pandas dtypes for some fields."""
+    metadata = dict(schema.metadata or {})
+    if described := schema.pandas_metadata:
+        for entry in described["columns"]:
+            if dtype := dtypes.get(entry.get("field_name")):
+                entry.update(pandas_type="object", numpy_type=dtype)
+        metadata[b"pandas"] = json.dumps(described).encode()
+    return metadata
+
+
+def _encrypted_column(values: Any) -> Column | None:
+    if isinstance(values.dtype, EncryptedDtype):
+        return operands.to_column(values)
+    if not operands.holds_encrypted_numbers(values):
+        return None
+    try:
+        return operands.from_scalars(values)
+    except WrongKeyError as error:
+        raise WrongKeyError(f"column {values.name!r}: {error}") from None
+    except TypeError:
+        raise TypeError(
+            f"column {values.name!r} mixes encrypted and clear values, which a Parquet column "
+            "cannot; give each its own column, as series.to_frame().T does, or use to_pickle"
+        ) from None
+
+
+def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Column]]:
+    """An Arrow table with placeholders, and the encrypted columns by their positions in it."""
+    levels = frame.index.levels if isinstance(frame.index, pd.MultiIndex) else [frame.index]
+    if index is not False and any(_encrypted_column(each) is not None for each in levels):
+        raise TypeError("an encrypted index cannot be saved; make it a column with reset_index()")
+    found = {i: _encrypted_column(series) for i, (_, series) in enumerate(frame.items())}
+    encrypted = {i: column for i, column in found.items() if column is not None}
+    clear = frame.copy(deep=False)
+    for position in encrypted:
+        clear.isetitem(position, np.zeros(len(frame), dtype=bool))
+    table = pa.Table.from_pandas(clear, preserve_index=index)
+    if frame.attrs:
+        attrs = {_ATTRS: json.dumps(frame.attrs)}
+        table = table.replace_schema_metadata(table.schema.metadata | attrs)
+    return table, encrypted
+
+
+def stored_schema(schema: Any, encrypted: Mapping[int, Column]) -> Any:
+    """The schema of the file for what `split` gave."""
+    dtypes = {}
+    for position, column in encrypted.items():
+        name = schema.names[position]
+        dtypes[name] = EncryptedDtype(column.type).name
+        field = pa.field(name, EncryptedType(column.type.name), nullable=False)
+        schema = schema.set(position, field)
+    return schema.with_metadata(_with_dtypes(schema, dtypes))
+
+
+def join(table: Any, encrypted: Mapping[str, Column]) -> pd.DataFrame:
+    """The reverse of `split`, with the encrypted columns by name."""
+    metadata = _with_dtypes(table.schema, dict.fromkeys(encrypted, "bool"))
+    # New metadata would take the length from a table with no columns.
+    frame = (table.replace_schema_metadata(metadata) if encrypted else table).to_pandas()
+    index = index_fields(table.schema)
+    for position, name in enumerate(name for name in table.schema.names if name not in index):
+        if name in encrypted:
+            frame.isetitem(position, EncryptedArray(encrypted[name]))
+    if _ATTRS in metadata:
+        frame.attrs = json.loads(metadata[_ATTRS])
+    return frame
+
+
+def index_fields(schema: Any) -> list[str]:
+    """A RangeIndex has none: it is only described."""
+    described = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [each for each in described if isinstance(each, str) and each in schema.names]
