@@ -33,7 +33,7 @@ def damaged(problem: str) -> CorruptDataError:
     return CorruptDataError(f"the file {problem}; restore it from a good copy")
 
 
-def _read(descriptor: int, start: int, end: int) -> memoryview:
+def read_span(descriptor: int, start: int, end: int) -> memoryview:
     data = np.empty(end - start, dtype=np.uint8).data
     done = 0
     while done < len(data):
@@ -57,7 +57,7 @@ def _footer(descriptor: int) -> tuple[int, bytes]:
     start = size - 8 - int.from_bytes(last[:4], "little")
     if start < len(_PARQUET):
         raise damaged("has a damaged footer")
-    return start, bytes(_read(descriptor, start, size))
+    return start, bytes(read_span(descriptor, start, size))
 
 
 def _metadata(footer: bytes) -> Any:
@@ -76,7 +76,7 @@ def seal(descriptor: int) -> None:
     starts = [chunk.dictionary_page_offset or chunk.data_page_offset for chunk in chunks]
 
     def entry(span: tuple[int, int]) -> bytes:
-        return _ENTRY.pack(span[1], _core.checksum(_read(descriptor, *span)))
+        return _ENTRY.pack(span[1], _core.checksum(read_span(descriptor, *span)))
 
     def entries(group: int) -> bytes:
         return b"".join(map(entry, spans[group * width : (group + 1) * width]))
@@ -104,7 +104,7 @@ class Manifest:
         """Where a column chunk starts, and its verified bytes."""
         number = group * self.metadata.num_columns + leaf
         start, end = self.bounds[number : number + 2]
-        data = _read(self.descriptor, start, end)
+        data = read_span(self.descriptor, start, end)
         if _core.checksum(data) != self.checksums[number]:
             raise damaged(f"fails its checksum in row group {group}, so it is damaged")
         return start, data
@@ -123,7 +123,7 @@ def load(descriptor: int) -> Manifest | None:
     start = trailer_start - length
     if not marked or mark != MARK or start < len(_HEAD):
         raise damaged("has a damaged manifest")
-    manifest = bytes(_read(descriptor, start, footer_start))
+    manifest = bytes(read_span(descriptor, start, footer_start))
     if _core.checksum(manifest[:-_SEAL_BYTES] + footer) != manifest[-_SEAL_BYTES:]:
         raise damaged("fails the checksum of its footer, so it is damaged")
     if version > _core.FORMAT_VERSION:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -40,12 +41,12 @@ def _blaming(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from None
 
 
-class _Window(io.RawIOBase):
-    """A file for pyarrow, in which only the column chunks last shown can be read."""
+class _Cursor(io.RawIOBase):
+    """A file for pyarrow, with a position of its own. With `verified` chunks, it has only those."""
 
-    def __init__(self, size: int) -> None:
-        self._size, self._position = size, 0
-        self.chunks: list[tuple[int, memoryview]] = []
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._size, self._position = descriptor, os.fstat(descriptor).st_size, 0
+        self.verified: list[tuple[int, memoryview]] | None = None
 
     def readable(self) -> bool:
         return True
@@ -55,7 +56,11 @@ class _Window(io.RawIOBase):
         return self._position
 
     def read(self, size: int = -1) -> Any:
-        for start, data in self.chunks:
+        chunks = self.verified
+        if chunks is None:
+            start, end = min(self._position, self._size), min(self._position + size, self._size)
+            chunks = [(start, parquet_manifest.read_span(self._descriptor, start, end))]
+        for start, data in chunks:
             if 0 <= (offset := self._position - start) < len(data):
                 self._position += min(size, len(data) - offset)
                 return data[offset : offset + size]
@@ -65,21 +70,18 @@ class _Window(io.RawIOBase):
 class _RowGroup:
     """The fields of one row group, each given by its leaf columns. For one thread."""
 
-    def __init__(self, source: Any, manifest: Manifest | None, metadata: Any, number: int) -> None:
+    def __init__(
+        self, descriptor: int, manifest: Manifest | None, metadata: Any, number: int
+    ) -> None:
         self._manifest, self._number = manifest, number
         self._metadata = metadata.row_group(number)
         self.size: int = self._metadata.num_rows
-        self._window = _Window(source.size())
-        self._file = pq.ParquetFile(
-            self._window if manifest else source,
-            metadata=metadata,
-            pre_buffer=False,
-            page_checksum_verification=True,
-        )
+        self._cursor = _Cursor(descriptor)
+        self._file = pq.ParquetFile(self._cursor, metadata=metadata, pre_buffer=False)
 
     def array(self, leaves: list[int]) -> Any:
         if self._manifest:
-            self._window.chunks = [self._manifest.chunk(self._number, leaf) for leaf in leaves]
+            self._cursor.verified = [self._manifest.chunk(self._number, leaf) for leaf in leaves]
         return self._file.reader.read_row_group(self._number, leaves, use_threads=False).column(0)
 
     def encrypted(self, leaves: list[int], plain: NumberType) -> Column:
@@ -101,12 +103,14 @@ class _Batch:
 class Reader:
     """The chosen columns and rows of an open file. Several threads may read from it."""
 
-    def __init__(self, source: Any, name: str, wanted: Any, filters: Any) -> None:
+    def __init__(self, opened: BinaryIO, name: str, wanted: Any, filters: Any) -> None:
         self._place = f"file {name!r}"
-        self._source = source
+        self._descriptor = opened.fileno()
         with _blaming(self._place):
-            self._manifest = parquet_manifest.load(source.fileno())
-            file = pq.ParquetFile(source, metadata=self._manifest and self._manifest.metadata)
+            self._manifest = parquet_manifest.load(self._descriptor)
+            file = pq.ParquetFile(
+                _Cursor(self._descriptor), metadata=self._manifest and self._manifest.metadata
+            )
             self._metadata, self._schema = file.metadata, file.schema_arrow
             self._leaves: dict[str, list[int]] = {}
             for leaf, path in enumerate(file.reader.column_paths):
@@ -165,7 +169,7 @@ class Reader:
 
     def _read_group(self, number: int) -> _Batch | None:
         """None if no row passes the filter. Then only the filter's columns are read."""
-        group = _RowGroup(self._source, self._manifest, self._metadata, number)
+        group = _RowGroup(self._descriptor, self._manifest, self._metadata, number)
         size, rows, values = group.size, None, {}
         if size and self._filter:
             values = {name: self._read_column(group, name) for name in self._filter.names}
@@ -212,8 +216,8 @@ def open_reader(path: StrPath, columns: Any = None, filters: Any = None) -> Iter
         raise IsADirectoryError(
             f"{str(target)!r} is a folder; read each file and use pd.concat, or pd.read_parquet"
         )
-    with pa.OSFile(str(target)) as source:
-        yield Reader(source, str(target), columns, filters)
+    with target.open("rb") as file:
+        yield Reader(file, str(target), columns, filters)
 
 
 def read_parquet(path: StrPath, *, columns: Any = None, filters: Any = None) -> pd.DataFrame:

@@ -35,6 +35,7 @@ def _options(schema: Any, encrypted: Iterable[int]) -> dict[str, Any]:
         "use_dictionary": clear + pieces,
         "column_encoding": dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
         "write_statistics": clear,
+        "write_batch_size": 2**13,
     }
 
 
