@@ -189,7 +189,7 @@ def test_refused_writes_leave_nothing(clear, table, path):
     with pytest.raises(ValueError, match="rename"):
         table.rename(columns={"age": "x.row"}).he.to_parquet(path)
     with pytest.raises(TypeError, match="reset_index"):
-        table.set_axis(pd.Index(table.n.array)).he.to_parquet(path)
+        table.set_axis(pd.Index(list(table.n), dtype=object)).he.to_parquet(path)
     with pytest.raises(ValueError, match="use_dictionary"):
         table.to_parquet(path, use_dictionary=False)
     with pytest.raises(TypeError, match="plaintext"):
