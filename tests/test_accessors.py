@@ -1,5 +1,6 @@
 """Tables, the choice of columns, and bad input."""
 
+import weakref
 from decimal import Decimal
 from fractions import Fraction
 
@@ -188,3 +189,11 @@ def test_repacking_tells_nothing_of_the_values(scheme):
         return [each.he.repack(key).he.repack(key).he.info()["width_bits"] for each in changed]
 
     assert widths(5.0) == widths(1e9) == [32, 64, 96, 64]
+
+
+def test_a_dropped_column_is_freed_at_once(key):
+    encrypted = pd.Series([1]).he.encrypt(key)
+    encrypted.he.decrypt(key)
+    reference = weakref.ref(encrypted)
+    del encrypted
+    assert reference() is None

@@ -11,6 +11,7 @@ from hecache import _core, caches
 from hecache._column.number import EncryptedNumber
 from hecache._job import default_threads as _default_threads
 from hecache._pandas import accessors as _accessors  # noqa: F401
+from hecache._pandas.parquet_reader import read_parquet
 from hecache.encryptor import Encryptor
 from hecache.errors import (
     CapacityError,
@@ -40,6 +41,7 @@ __all__ = [
     "caches",
     "keygen",
     "load_key",
+    "read_parquet",
 ]
 
 

@@ -65,7 +65,27 @@ class Term:
         return Term(*_gather([(self.store, self.slots)]), self.weights)
 
 
+def _gather_runs(sources: list[tuple[_core.Store, Slots]]) -> tuple[_core.Store, range] | None:
+    """The quick way, if runs join into one run: the first row in each block stands for the rest."""
+    if sum(len(run) for _, run in sources) < 4096 * len(sources):
+        return None
+    probes, rows, size = [], [], 0
+    for store, run in sources:
+        if not isinstance(run, range) or not run:
+            return None
+        starts = store.block_starts()
+        firsts = np.append(run.start, starts[(starts > run.start) & (starts < run.stop)])
+        probes.append((store, firsts))
+        rows.append(firsts + (size - run.start))
+        size += len(run)
+    store, slots = _core.gather(probes)
+    first = int(slots[0])
+    return (store, range(first, first + size)) if (slots - np.hstack(rows) == first).all() else None
+
+
 def _gather(sources: list[tuple[_core.Store, Slots]]) -> tuple[_core.Store, Slots]:
+    if joined := _gather_runs(sources):
+        return joined
     store, slots = _core.gather(sources)
     if slots.size and slots[0] >= 0 and (np.diff(slots) == 1).all():
         return store, range(int(slots[0]), int(slots[-1]) + 1)

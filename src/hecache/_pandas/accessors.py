@@ -1,4 +1,4 @@
-"""`Series.he` and `DataFrame.he`. pandas 2 caches an accessor, so these keep no state."""
+"""`Series.he` and `DataFrame.he`."""
 
 from __future__ import annotations
 
@@ -83,7 +83,10 @@ def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
     column = _column_of(series)
     decryption.require_key(column, key, label)
     with Job(f"Decrypting {label}") as job:
-        numbers = decryption.decrypt(column, key, job, exact=exact)
+        try:
+            numbers = decryption.decrypt(column, key, job, exact=exact)
+        except CapacityError as error:
+            raise CapacityError(f"{label}: {error}") from None
         return _like(series, convert.from_clear(numbers, job))
 
 
@@ -94,7 +97,6 @@ def _repack(series: pd.Series, key: _core.SecretKey) -> pd.Series:
         return _like(series, EncryptedArray(repack.repack(column, key, job)))
 
 
-@pd.api.extensions.register_series_accessor("he")
 class SeriesAccessor:
     """Encryption and decryption of a Series."""
 
@@ -156,7 +158,6 @@ def _is_numeric(series: pd.Series) -> bool:
     return any(map(clear.is_number, examples.values()))
 
 
-@pd.api.extensions.register_dataframe_accessor("he")
 class FrameAccessor:
     """Encryption and decryption of the columns of a DataFrame."""
 
@@ -257,3 +258,18 @@ class FrameAccessor:
                 ".he.encrypt(key) returns, or use pandas' own to_parquet"
             )
         parquet_writer.write_batches(path, [self._frame], index=index)
+
+
+class _Uncached:
+    """pandas 2 stores an accessor on its object. That cycle would keep a dropped column's
+    ciphertexts in memory until the garbage collector next ran."""
+
+    def __init__(self, accessor: type[SeriesAccessor | FrameAccessor]) -> None:
+        self._accessor = accessor
+
+    def __get__(self, data: Any, owner: type | None = None) -> Any:
+        return self._accessor if data is None else self._accessor(data)
+
+
+pd.Series.he = _Uncached(pd.api.extensions.register_series_accessor("he")(SeriesAccessor))
+pd.DataFrame.he = _Uncached(pd.api.extensions.register_dataframe_accessor("he")(FrameAccessor))

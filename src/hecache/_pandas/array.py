@@ -16,7 +16,7 @@ from hecache._column.clear import is_null
 from hecache._column.column import Column
 from hecache._column.integers import Array, Mask
 from hecache._column.number import EncryptedNumber, box, refuse
-from hecache._pandas import callers, operands, positions, scalars
+from hecache._pandas import arrow, callers, operands, positions, scalars
 from hecache._pandas.computation import Computation
 from hecache._pandas.dtype import EncryptedDtype
 
@@ -211,6 +211,9 @@ class EncryptedArray(Computation):
     def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = no_default) -> Any:
         # It is never a view, so it need not be read-only.
         return super().to_numpy(dtype, copy=True, na_value=na_value)
+
+    def __arrow_array__(self, type: Any = None) -> Any:
+        return arrow.to_arrow(self._column, type)
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         dtype = pd.api.types.pandas_dtype(dtype)

@@ -72,6 +72,11 @@ class EncryptedDtype(ExtensionDtype):  # type: ignore[misc]
 
         return EncryptedArray
 
+    def __from_arrow__(self, array: Any) -> EncryptedArray:
+        from hecache._pandas import arrow
+
+        return self.construct_array_type()(arrow.from_arrow(array, self.plain))
+
     def _get_common_dtype(self, dtypes: list[Any]) -> EncryptedDtype | None:
         plain = number_type.common(d.plain for d in dtypes if isinstance(d, EncryptedDtype))
         others = [each for each in dtypes if not isinstance(each, EncryptedDtype)]
