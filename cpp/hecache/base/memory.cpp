@@ -8,6 +8,7 @@
 #include <cstring>
 #include <mutex>
 #include <new>
+#include <utility>
 
 #include "hecache/base/fork.hpp"
 
@@ -81,12 +82,9 @@ Slab* map_slab() {
   return new (base + kHeaderOffset) Slab{};
 }
 
-}  // namespace
-
-void* allocate(std::size_t bytes) {
-  if (!from_slab(bytes)) return ::operator new(bytes, std::align_val_t{kAlignment});
-  const std::size_t cell_bytes = granules(bytes) * kGranule;
-  Slab*& head = open[granules(bytes)];
+void* take_cell(std::size_t size) {
+  const std::size_t cell_bytes = size * kGranule;
+  Slab*& head = open[size];
 
   std::unique_lock lock(process_mutex());
   if (head == nullptr) {
@@ -116,20 +114,15 @@ void* allocate(std::size_t bytes) {
   return cell;
 }
 
-void release(void* address, std::size_t bytes) noexcept {
-  if (!from_slab(bytes)) {
-    ::operator delete(address, std::align_val_t{kAlignment});
-    return;
-  }
+void return_cell(void* address, std::size_t size) noexcept {
   auto* slab = reinterpret_cast<Slab*>(base_of(address) + kHeaderOffset);
-  Slab*& head = open[granules(bytes)];
+  Slab*& head = open[size];
 
   std::unique_lock lock(process_mutex());
-  if (is_full(*slab, granules(bytes) * kGranule)) link(head, slab);
+  if (is_full(*slab, size * kGranule)) link(head, slab);
   *static_cast<void**>(address) = slab->free_cells;
   slab->free_cells = address;
-  // The last open slab of a size stays, so that scratch space comes back warm.
-  if (--slab->in_use > 0 || (head == slab && slab->next == nullptr)) return;
+  if (--slab->in_use > 0) return;
   unlink(head, slab);
   if (spare_count < kSpareSlabs) {
     link(spare, slab);
@@ -138,6 +131,55 @@ void release(void* address, std::size_t bytes) noexcept {
     lock.unlock();
     munmap(base_of(slab), kSlabBytes);
   }
+}
+
+// The cells that this thread freed last, by size. Scratch space then stays in one processor's cache
+// rather than passing between threads.
+struct RecentCells {
+  std::array<std::array<void*, 3>, kLargestCell / kGranule + 1> cells{};
+
+  RecentCells() = default;
+  RecentCells(const RecentCells&) = delete;
+  RecentCells& operator=(const RecentCells&) = delete;
+  ~RecentCells();
+};
+thread_local RecentCells recent;
+constinit thread_local bool thread_is_ending = false;
+
+RecentCells::~RecentCells() {
+  thread_is_ending = true;
+  for (std::size_t size = 0; size < cells.size(); ++size) {
+    for (void* cell : cells[size]) {
+      if (cell != nullptr) return_cell(cell, size);
+    }
+  }
+}
+
+}  // namespace
+
+void* allocate(std::size_t bytes) {
+  if (!from_slab(bytes)) return ::operator new(bytes, std::align_val_t{kAlignment});
+  if (!thread_is_ending) {
+    for (void*& cell : recent.cells[granules(bytes)]) {
+      if (cell != nullptr) return std::exchange(cell, nullptr);
+    }
+  }
+  return take_cell(granules(bytes));
+}
+
+void release(void* address, std::size_t bytes) noexcept {
+  if (!from_slab(bytes)) {
+    ::operator delete(address, std::align_val_t{kAlignment});
+    return;
+  }
+  if (!thread_is_ending) {
+    // The newest goes first, and the oldest drops out if there is no gap.
+    for (void*& cell : recent.cells[granules(bytes)]) {
+      std::swap(cell, address);
+      if (address == nullptr) return;
+    }
+  }
+  return_cell(address, granules(bytes));
 }
 
 void wipe(void* address, std::size_t bytes) noexcept {
