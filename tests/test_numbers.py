@@ -253,3 +253,10 @@ def test_a_total_too_large_for_a_float(key):
     assert key.decrypt(total, exact=True) == 2 * int(1.7e308)
     with pytest.raises(he.CapacityError, match="exact=True"):
         key.decrypt(total)
+
+
+def test_wide_rows_in_several_steps(key, monkeypatch):
+    monkeypatch.setattr(he._column.integers, "_STEP", 7)
+    values, weights = np.random.default_rng(0).normal(size=(2, 30))
+    result = (pd.Series(values).he.encrypt(key) * weights).he.decrypt(key)
+    assert result.tolist() == (values * weights).tolist()

@@ -113,7 +113,7 @@ def test_ctrl_c_stops_a_long_call(key, long_call, threads, monkeypatch):
 
 
 class Screen(io.StringIO):
-    """Ends the call once a bar has moved."""
+    """Ends the call when the bar is drawn again."""
 
     def __init__(self, terminal):
         super().__init__()
@@ -123,7 +123,7 @@ class Screen(io.StringIO):
         return self.terminal
 
     def write(self, text):
-        if "%|" in text and " 0%" not in text and "Summing" in self.getvalue():
+        if "%|" in text and "Summing" in self.getvalue():
             raise Stop
         return super().write(text)
 

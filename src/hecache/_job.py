@@ -38,7 +38,7 @@ def default_threads() -> int:
     return int(setting)
 
 
-def _open_bar(label: str) -> Any:
+def _open_bar(label: str, done: float) -> Any:
     """A progress bar, or False if nobody is watching."""
     shape = "{desc} {percentage:3.0f}%|{bar}| {remaining} left"
     in_notebook = "ipykernel" in sys.modules
@@ -47,7 +47,7 @@ def _open_bar(label: str) -> Any:
     # The text bar works in notebooks too, and needs no widget package.
     from tqdm import tqdm
 
-    return tqdm(desc=label, total=1.0, bar_format=shape, leave=False)
+    return tqdm(desc=label, total=1.0, initial=done, bar_format=shape, leave=False)
 
 
 class Job:
@@ -64,7 +64,7 @@ class Job:
 
     def __call__(self, fraction: float) -> None:
         if self._bar is None and time.monotonic() - self._start >= QUIET_SECONDS:
-            self._bar = _open_bar(self._label)
+            self._bar = _open_bar(self._label, fraction)
         if self._bar is not None and self._bar is not False:
             self._bar.update(fraction - self._bar.n)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import decimal
 import math
+import operator
 from fractions import Fraction
 from typing import Any
 
@@ -164,9 +165,14 @@ def _as_floats(numerators: Array, denominator: Integers, base: str) -> Array:
     try:
         with np.errstate(over="raise"):
             if top is None or bottom is None:
-                top = integers.as_objects(numerators)
-                bottom = integers.as_objects(integers.as_array(denominator, 1))
-            floats: Array = (top / bottom).astype(np.float64, copy=False)
+                if not isinstance(denominator, int):
+                    denominator = integers.as_objects(denominator)
+                ratios = integers.in_steps(
+                    operator.truediv, integers.as_objects(numerators), denominator
+                )
+            else:
+                ratios = top / bottom
+            floats: Array = ratios.astype(np.float64, copy=False)
             return floats if base == "float" else floats.astype(base, copy=False)
     except (OverflowError, FloatingPointError):
         raise CapacityError(

@@ -8,7 +8,7 @@ wraps or rounds, and no array is changed once it is made.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ Integers: TypeAlias = int | Array
 DIGIT_BITS = 32
 MAX_BITS = 4096
 _WORD = 2**63
+_STEP = 2**18
 
 
 def magnitude(values: Integers) -> int:
@@ -37,10 +38,24 @@ def equals(values: Integers, constant: int) -> bool:
     return isinstance(values, int) and values == constant
 
 
+def in_steps(function: Callable[..., Any], *operands: Integers) -> Any:
+    """function(*operands) on arrays of objects, in pieces: NumPy alone would hold off Ctrl-C."""
+    size = max((len(each) for each in operands if not isinstance(each, int)), default=0)
+    if size <= _STEP:
+        return function(*operands)
+    out = np.empty(size, dtype=object)
+    for start in range(0, size, _STEP):
+        rows = slice(start, start + _STEP)
+        out[rows] = function(*(take(each, rows) for each in operands))
+    return out
+
+
 def as_objects(values: Array) -> Array:
-    if values.dtype.kind == "f":
-        return np.fromiter(map(int, values), dtype=object, count=len(values))
-    return values.astype(object, copy=False)
+    if values.dtype == object:
+        return values
+    to_ints = np.frompyfunc(int, 1, 1) if values.dtype.kind == "f" else lambda a: a.astype(object)
+    objects: Array = in_steps(to_ints, values)
+    return objects
 
 
 def as_array(values: Integers, size: int) -> Array:
@@ -76,7 +91,8 @@ def _apply(operation: Any, a: Integers, b: Integers, largest: int) -> Integers:
             return values
         return values.astype(np.int64, copy=False) if largest < _WORD else as_objects(values)
 
-    result: Integers = operation(prepared(a), prepared(b))
+    a, b = prepared(a), prepared(b)
+    result: Integers = operation(a, b) if largest < _WORD else in_steps(operation, a, b)
     return result
 
 
