@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 # A scheme joins every contract test by a line here.
 EXACT_SCHEMES = {
     "bgv": he.BGV,
+    "paillier": lambda: he.Paillier(bits=2048),
 }
 
 

@@ -21,7 +21,7 @@ from hecache.errors import (
     WrongKeyError,
 )
 from hecache.keys import PublicKey, SecretKey, load_key
-from hecache.schemes import BGV, CKKS, keygen
+from hecache.schemes import BGV, CKKS, Paillier, keygen
 
 __version__: str = _core.__version__
 
@@ -34,6 +34,7 @@ __all__ = [
     "Encryptor",
     "Error",
     "InsecureSchemeWarning",
+    "Paillier",
     "PublicKey",
     "SecretKey",
     "WrongKeyError",

@@ -8,7 +8,7 @@ from hecache import _core
 from hecache._job import check_count
 from hecache.keys import SecretKey
 
-__all__ = ["BGV", "CKKS", "keygen"]
+__all__ = ["BGV", "CKKS", "Paillier", "keygen"]
 
 
 def _check_prime_bits(lengths: tuple[int, ...]) -> tuple[int, ...]:
@@ -85,6 +85,36 @@ class CKKS:
     def keygen(self) -> SecretKey:
         """A new secret key. Its `.public` is the key to hand out."""
         return SecretKey(self._build().keygen())
+
+
+@dataclass(frozen=True)
+class Paillier:
+    """Exact integers and fixed-point numbers, packed into Paillier ciphertexts.
+
+    Much slower than BGV, but a ciphertext is under a kilobyte, and other libraries know the scheme.
+
+    Args:
+        bits: The length of the modulus n, from 2048 to 8192. 3072 gives 128-bit security.
+        s: Damgard and Jurik's exponent, from 1 to 16. A ciphertext holds s times the values in
+            (s + 1) / 2 times the space, and is slower.
+    """
+
+    bits: int = 3072
+    s: int = 1
+
+    def __post_init__(self) -> None:
+        for name in ("bits", "s"):
+            object.__setattr__(self, name, check_count(name, getattr(self, name)))
+        if not 2048 <= self.bits <= 8192:
+            raise ValueError(
+                f"bits must be from 2048 to 8192, not {self.bits}; 3072 gives 128-bit security"
+            )
+        if self.s > 16:
+            raise ValueError(f"s must be from 1 to 16, not {self.s}")
+
+    def keygen(self) -> SecretKey:
+        """A new secret key. Its `.public` is the key to hand out."""
+        return SecretKey(_core.paillier_keygen(self.bits, self.s))
 
 
 def keygen() -> SecretKey:

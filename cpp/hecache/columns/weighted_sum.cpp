@@ -105,6 +105,21 @@ class Schedule {
 
   [[nodiscard]] std::span<const std::size_t> batch_starts() const { return batch_starts_; }
 
+  // The first place from `at`, which is not 0, up to `end`, that cuts no block in two. Paillier
+  // sums a whole block into one ciphertext, but a piece of one into a ciphertext for each row.
+  [[nodiscard]] std::size_t next_block(std::size_t at, std::size_t end) const {
+    const std::int64_t before = map_[row_at(at - 1)];
+    if (before < 0) return at;
+    const std::size_t block = store_.block_of(before, 0);
+    // Repeated rows can fill any length with one block, and are better shared among threads.
+    end = std::min(end, at + store_.blocks()[block]->count);
+    for (; at < end; ++at) {
+      const std::int64_t slot = map_[row_at(at)];
+      if (slot < store_.start(block) || slot >= store_.start(block + 1)) break;
+    }
+    return at;
+  }
+
   // Adds up the rows from `at` to `end` in this order, which are all of one batch.
   void run(std::size_t batch, std::size_t at, std::size_t end, Totals& totals, Job& job) const {
     Tally tally(totals, term_.shift, digit_bits_);
@@ -216,8 +231,9 @@ Store weighted_sums(std::span<const SumTerm> terms, const Groups& groups, Job& j
         std::max((starts.back() + job.threads() - 1) / job.threads(), context.scheme->slots());
     std::vector<Task> tasks;
     for (std::size_t batch = 0; batch + 1 < starts.size(); ++batch) {
-      for (std::size_t at = starts[batch]; at < starts[batch + 1]; at += stretch) {
-        tasks.push_back({batch, at, std::min(at + stretch, starts[batch + 1])});
+      const std::size_t end = starts[batch + 1];
+      for (std::size_t at = starts[batch]; at < end; at = tasks.back().end) {
+        tasks.push_back({batch, at, schedule.next_block(std::min(at + stretch, end), end)});
       }
     }
     job.advance(rows - starts.back());

@@ -71,6 +71,8 @@ class Accumulator {
  public:
   virtual ~Accumulator() = default;
 
+  // There is at least one weight. The operand may then die, but its ciphertext lasts until
+  // `finish`.
   virtual void add(Operand& operand, const Weights& weights) = 0;
   // Ciphertexts of one value each, which add up to the sum. `bounds` is the total of
   // Scheme::weigh over everything added. Only destruction may follow.

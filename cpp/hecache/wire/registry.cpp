@@ -5,6 +5,7 @@
 #include "hecache/base/errors.hpp"
 #include "hecache/schemes/bgv/bgv.hpp"
 #include "hecache/schemes/ckks/ckks.hpp"
+#include "hecache/schemes/paillier/keys.hpp"
 #include "hecache/schemes/rlwe/keys.hpp"
 
 namespace hecache::wire {
@@ -20,6 +21,7 @@ std::shared_ptr<const Scheme> read_scheme(SchemeTag tag, Reader& reader) {
   try {
     if (tag == SchemeTag::kBgv) return bgv::Scheme::read(reader);
     if (tag == SchemeTag::kCkks) return ckks::Scheme::read(reader);
+    if (tag == SchemeTag::kPaillier) return paillier::Scheme::read(reader);
   } catch (const std::invalid_argument& problem) {
     require_valid(false, problem.what());
   }
@@ -31,6 +33,10 @@ std::shared_ptr<Key> read_key_of(const std::shared_ptr<const Scheme>& scheme, bo
   if (const auto ring = std::dynamic_pointer_cast<const rlwe::Scheme>(scheme)) {
     if (secret) return rlwe::SecretKey::read(ring, reader);
     return rlwe::PublicKey::read(ring, reader);
+  }
+  if (const auto packed = std::dynamic_pointer_cast<const paillier::Scheme>(scheme)) {
+    if (secret) return paillier::SecretKey::read(*packed, reader);
+    return std::make_shared<paillier::PublicKey>(packed);
   }
   throw_unknown();
 }
