@@ -127,15 +127,16 @@ def test_sums_of_sums_stay_exact(key):
     """Slots that are not selected grow too, and here they are the largest."""
     values = [2**31 - 1, 1, -(2**31), 2**31 - 1]
     encrypted, weights = pd.Series(values).he.encrypt(key), [1, 2**28 - 1, 0, -3]
-    sums = pd.Series([encrypted.dot(weights), encrypted.sum(), key.encrypt(-5)])
-    expected = [dot(values, weights), sum(values), -5]
-    for _ in range(3):
-        mixes = [[2**31 - 1, -1, 7], [1, 1, 1], [-3, 2**20, 0]]
-        sums = pd.Series([sum(w * x for w, x in zip(mix, sums, strict=True)) for mix in mixes])
+    column = pd.concat([encrypted, encrypted, encrypted.head(1).he.repack(key)], ignore_index=True)
+    sums = (column * [*weights, 1, 1, 1, 1, -5]).groupby([0] * 4 + [1] * 4 + [2]).sum()
+    expected = [dot(values, weights), sum(values), -5 * values[0]]
+    mixes = [[2**31 - 1, -1, 7], [1, 1, 1], [-3, 2**20, 0]]
+    for _ in range(2):
+        assert key.decrypt(sums + sums).tolist() == [2 * each for each in expected]
+        weighted = sums.take([0, 1, 2] * 3) * np.ravel(mixes)
+        sums = pickle.loads(pickle.dumps(weighted.groupby(np.repeat([0, 1, 2], 3)).sum()))
         expected = [dot(expected, mix) for mix in mixes]
-        summed = pd.Series(pd.array(sums.tolist(), dtype=encrypted.dtype))
-        sums = pd.Series(summed.groupby([0, 1, 2]).sum().tolist())
-        assert [key.decrypt(pickle.loads(pickle.dumps(x))) for x in sums] == expected
+    assert key.decrypt(sums).tolist() == expected
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])

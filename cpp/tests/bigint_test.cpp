@@ -69,9 +69,10 @@ TEST(RandomIntegers, CoverTheirRangeAndNoMore) {
 // Any power of the base decrypts as well as the right one, so round trips cannot check this.
 TEST(FixedBase, UsesEveryBitOfTheExponent) {
   Generator generator(Seed{});
-  const Integer modulus = random_prime(generator, 256);
+  const Integer prime = random_prime(generator, 80);
+  const Integer modulus = power(prime, 3);
   const Integer base = random_below(generator, modulus);
-  const FixedBase table(base, modulus, 1025);
+  const FixedBase table(base, prime * prime, prime, 1025);
   for (const Integer& exponent :
        {Integer(0), (Integer(1) << 1025) - 1, random_bits(generator, 1025)}) {
     EXPECT_TRUE(table.power(exponent) == power_mod(base, exponent, modulus));

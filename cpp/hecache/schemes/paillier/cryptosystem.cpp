@@ -85,7 +85,8 @@ const FixedBase& Cryptosystem::table() const {
       const Integer x = random_below(generator, n_);
       Integer base = -(x * x) % n_;
       for (unsigned k = 2; k <= s_ + 1; ++k) base = power_mod(base, n_, hecache::power(n_, k));
-      table_ = new FixedBase(base, ciphertext_modulus_, exponent_bits());
+      table_ = new FixedBase(base, hecache::power(n_, s_ / 2 + 1), hecache::power(n_, (s_ + 1) / 2),
+                             exponent_bits());
     } catch (...) {
       builder_ = 0;
       throw;
