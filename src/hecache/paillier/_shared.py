@@ -1,0 +1,86 @@
+"""What the layouts have in common: the warning, the way in, and predicates."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hecache._column import encryption, fixed_point, integers
+from hecache._column.clear import Clear, RowError
+from hecache._column.fixed_point import FixedPoint
+from hecache._column.integers import Array, Mask
+from hecache._column.linear import Linear, Term
+from hecache._job import Job
+from hecache._pandas import convert
+from hecache._pandas.accessors import _is_encrypted, _label
+from hecache.encryptor import Encryptor
+from hecache.errors import InsecureSchemeWarning
+
+
+def warn(leak: str) -> None:
+    warnings.warn(leak, InsecureSchemeWarning, stacklevel=3)
+
+
+def require_consent(unsafe_as_published: object, leak: str) -> None:
+    if unsafe_as_published is not True:
+        raise ValueError(
+            f"{leak}; use series.he.encrypt(key), which does not, or pass unsafe_as_published=True"
+        )
+    warnings.warn(leak, InsecureSchemeWarning, stacklevel=3)
+
+
+@contextlib.contextmanager
+def reading(series: pd.Series) -> Iterator[Clear]:
+    """The numbers of a Series. A RowError raised meanwhile gets the column's name and label."""
+    if not isinstance(series, pd.Series):
+        raise TypeError(f"expected a Series, not {type(series).__name__}; pass one column")
+    label = _label(series)
+    if _is_encrypted(series):
+        raise TypeError(f"{label} is already encrypted; pass the plain column")
+    try:
+        try:
+            clear = convert.to_clear(series.array)
+        except TypeError as error:
+            raise TypeError(f"{label} {error}") from None
+        yield clear
+    except RowError as error:
+        row = series.index[error.row : error.row + 1].tolist()[0]
+        raise error.at(f"{label}, row {row!r},") from None
+
+
+def to_fixed_point(clear: Clear, decimals: int | None) -> tuple[FixedPoint, Mask]:
+    """As `Series.he.encrypt` encodes it, with the rows that are not null."""
+    decimals = encryption.Options(decimals).decimals
+    if clear.type.family == "float" and clear.values.dtype == object:
+        clear = encryption._as_floats(clear, rounding=decimals is not None)
+    with Job("Reading numbers") as job:
+        fixed = fixed_point.encode(clear, job, decimals=decimals, float_bits=encryption.FLOAT_BITS)
+    return fixed, np.ones(len(fixed.values), bool) if fixed.nulls is None else ~fixed.nulls
+
+
+def encrypt_whole(values: Array, encryptor: Encryptor, largest: int | None = None) -> Linear:
+    """Integers, as wide as the `largest` needs."""
+    digits = integers.digit_count(integers.magnitude(values) if largest is None else largest)
+    encryption._require_room(encryptor._encrypter, len(values), digits, packed=True)
+    with Job("Encrypting", encryptor._threads) as job:
+        store = encryption.encrypt_integers(values, digits, encryptor._encrypter, True, job)
+    return Linear(len(values), (Term(store, range(len(values))),))
+
+
+def selection(where: Any, index: pd.Index) -> Mask:
+    """A predicate as a bit for each row. As in SQL, a null does not select."""
+    if where is None:
+        return np.ones(len(index), dtype=bool)
+    if isinstance(where, pd.Series) and not where.index.equals(index):
+        raise ValueError("where= has another index than the column; reindex it, or pass an array")
+    if np.ndim(where) != 1 or len(where) != len(index):
+        raise ValueError(f"where= needs one boolean for each of the {len(index):,} rows")
+    bits = pd.Series(where)
+    if len(bits) and pd.api.types.infer_dtype(bits) != "boolean":
+        raise TypeError(f"where= must hold clear booleans, such as t.age > 35, not {bits.dtype}")
+    return np.asarray(bits.astype("boolean").to_numpy(dtype=bool, na_value=False))
