@@ -24,6 +24,8 @@ void bind_paillier(py::module_& module);
 void bind_caches(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_wire(py::module_& module);
+void bind_paillier_paper(py::module_& module);
+void bind_phe(py::module_& module);
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;

@@ -85,4 +85,6 @@ PYBIND11_MODULE(_core, module) {
   bind_caches(module);
   bind_columns(module);
   bind_wire(module);
+  bind_paillier_paper(module);
+  bind_phe(module);
 }

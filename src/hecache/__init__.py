@@ -3,6 +3,7 @@
 Importing the package gives every Series and DataFrame the accessor `.he`.
 """
 
+import importlib as _importlib
 import platform as _platform
 from importlib import metadata as _metadata
 from typing import Any as _Any
@@ -44,6 +45,13 @@ __all__ = [
     "load_key",
     "read_parquet",
 ]
+
+
+def __getattr__(name: str) -> _Any:
+    """The optional parts are imported on first use."""
+    if name in ("paillier", "phe"):
+        return _importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def build_info() -> dict[str, _Any]:

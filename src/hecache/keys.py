@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from hecache import _core
-from hecache._column import clear, decryption, encryption
+from hecache._column import clear, encryption
 from hecache._column.number import EncryptedNumber, box
 from hecache._system import StrPath, atomic_file
 from hecache.errors import Error
@@ -144,8 +144,7 @@ class SecretKey(_Key):
         Fraction instead. A null, such as the mean of no rows, gives NaN.
         """
         if isinstance(value, EncryptedNumber):
-            decryption.require_key(value._column, self._key, "the value")
-            return decryption.decrypt_number(value._column, self._key, exact=exact)
+            return value._decrypt(self._key, "the value", exact)
         if hasattr(value, "he"):
             return value.he.decrypt(self, exact=exact)
         if clear.is_null(value):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any, NoReturn
 
-from hecache._column import arithmetic, clear, reductions, serial
+from hecache import _core
+from hecache._column import arithmetic, clear, decryption, reductions, serial
 from hecache._column.column import Column, from_clear
 
 # A number made of more terms than this is added up, so that a long chain of sums stays small.
@@ -98,6 +99,10 @@ class EncryptedNumber(Operators):
         if len(result.values.terms) > _MAX_TERMS:
             result = reductions.folded(result)
         return box(result)
+
+    def _decrypt(self, key: _core.SecretKey, what: str, exact: bool) -> Any:
+        decryption.require_key(self._column, key, what)
+        return decryption.decrypt_number(self._column, key, exact=exact)
 
     def _with_array(self, operation: arithmetic.Operation, array: Any, reflected: bool, /) -> Any:
         """The layer that defines encrypted arrays puts its own function here."""

@@ -69,10 +69,7 @@ def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
     label = _label(series)
 
     def number(value: Any) -> Any:
-        if not isinstance(value, EncryptedNumber):
-            return value
-        decryption.require_key(value._column, key, label)
-        return decryption.decrypt_number(value._column, key, exact=exact)
+        return value._decrypt(key, label, exact) if isinstance(value, EncryptedNumber) else value
 
     # A row of a table, or the sums of a table with clear columns, is a Series of objects.
     if series.dtype == object and (_is_encrypted(series) or series.isna().all()):

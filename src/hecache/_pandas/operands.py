@@ -55,7 +55,8 @@ def to_column(value: Any) -> Column:
 
 def holds_encrypted_numbers(array: Any) -> bool:
     """Whether this is an array of objects, such as a row of a table, with an encrypted one."""
-    return str(array.dtype) == "object" and EncryptedNumber in set(map(type, np.asarray(array)))
+    kinds = set(map(type, np.asarray(array))) if str(array.dtype) == "object" else ()
+    return any(issubclass(kind, EncryptedNumber) for kind in kinds)
 
 
 def from_scalars(
