@@ -42,6 +42,7 @@ class ZeroPool(_Cache):
         require_memory(
             self.capacity * key.ciphertext_memory(key.slots),
             f"a pool of {self.capacity:,} ciphertexts",
-            f"lower the capacity, since each one serves {key.slots:,} values",
+            "lower the capacity"
+            + (f", since each one serves {key.slots:,} values" if key.slots > 1 else ""),
         )
         return _core.ZeroPool(key, self.capacity, bool(self.refill))

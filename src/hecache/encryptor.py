@@ -56,6 +56,7 @@ class Encryptor:
         self._key = default_key(create=True) if key is None else key
         if not isinstance(self._key, PublicKey | SecretKey):
             raise _not_a_key(key)
+        self._key._require_encrypting()
         self._settings = cache
         self._cache = cache and cache._build(self._key._key)
         self._closed = False

@@ -55,8 +55,12 @@ class _Key:
         """32 hex digits that a key pair shares with all that it encrypts. Messages show 8."""
         return self._key.key_id
 
+    def _require_encrypting(self) -> None:
+        """Raises TypeError if this key cannot encrypt."""
+
     def encrypt(self, number: Any, *, decimals: int | None = None, bound: Any = None) -> Any:
         """One number as an EncryptedNumber. A null stays a null: NaN."""
+        self._require_encrypting()
         return _encrypt_number(self._key, number, decimals, bound)
 
     def _save(self, path: StrPath, passphrase: bytes | None) -> None:
@@ -79,7 +83,10 @@ class _Key:
 
 
 class PublicKey(_Key):
-    """A key that encrypts and cannot decrypt. It is safe to share, copy and pickle."""
+    """A key that encrypts and cannot decrypt. It is safe to share, copy and pickle.
+
+    That of a symmetric scheme, FAHE1 or FAHE2, only names its secret key and cannot encrypt.
+    """
 
     def __init__(self, key: _core.Key) -> None:
         if not isinstance(key, _core.Key) or isinstance(key, _core.SecretKey):
@@ -90,6 +97,13 @@ class PublicKey(_Key):
     def public(self) -> PublicKey:
         """This key, so that `key.public` suits either kind."""
         return self
+
+    def _require_encrypting(self) -> None:
+        if isinstance(scheme := self._key.scheme, _core.Fahe):
+            raise TypeError(
+                f"{scheme.name} is symmetric, so its public key can evaluate but cannot encrypt; "
+                "encrypt with the secret key, or use he.BGV() if others must encrypt"
+            )
 
     def save(self, path: StrPath) -> None:
         """Write the key to a new file. An existing file raises FileExistsError."""
@@ -127,7 +141,7 @@ class SecretKey(_Key):
 
     @property
     def public(self) -> PublicKey:
-        """The half that encrypts and cannot decrypt."""
+        """The half that cannot decrypt. It encrypts, unless the scheme is symmetric."""
         return PublicKey(self._key.public_key)
 
     def save(self, path: StrPath, *, passphrase: str | bytes | None = None) -> None:
