@@ -1,3 +1,5 @@
+import warnings
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -17,6 +19,8 @@ settings.load_profile("seeded")
 EXACT_SCHEMES = {
     "bgv": he.BGV,
     "paillier": lambda: he.Paillier(bits=2048),
+    "fahe1": he.FAHE1,
+    "fahe2": he.FAHE2,
 }
 
 
@@ -34,7 +38,9 @@ def key():
 
 @pytest.fixture(scope="session", params=EXACT_SCHEMES)
 def exact_scheme(request):
-    return EXACT_SCHEMES[request.param]()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "FAHE. is experimental", he.InsecureSchemeWarning)
+        return EXACT_SCHEMES[request.param]()
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +55,6 @@ def other_exact_key(exact_scheme):
 
 
 @pytest.fixture(scope="session")
-def encrypting_key(exact_key):
+def encrypting_key(exact_scheme, exact_key):
     """What an owner would hand out to encrypt under `exact_key`."""
-    return exact_key.public
+    return exact_key if isinstance(exact_scheme, he.FAHE1 | he.FAHE2) else exact_key.public

@@ -21,6 +21,7 @@ void bind_keys(py::module_& module);
 void bind_bgv(py::module_& module);
 void bind_ckks(py::module_& module);
 void bind_paillier(py::module_& module);
+void bind_fahe(py::module_& module);
 void bind_caches(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_wire(py::module_& module);

@@ -82,6 +82,7 @@ PYBIND11_MODULE(_core, module) {
   bind_bgv(module);
   bind_ckks(module);
   bind_paillier(module);
+  bind_fahe(module);
   bind_caches(module);
   bind_columns(module);
   bind_wire(module);

@@ -22,13 +22,15 @@ from hecache.errors import (
     WrongKeyError,
 )
 from hecache.keys import PublicKey, SecretKey, load_key
-from hecache.schemes import BGV, CKKS, Paillier, keygen
+from hecache.schemes import BGV, CKKS, FAHE1, FAHE2, Paillier, keygen
 
 __version__: str = _core.__version__
 
 __all__ = [
     "BGV",
     "CKKS",
+    "FAHE1",
+    "FAHE2",
     "CapacityError",
     "CorruptDataError",
     "EncryptedNumber",

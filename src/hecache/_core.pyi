@@ -79,6 +79,16 @@ class PaillierExperiment:
     def __enter__(self) -> PaillierExperiment: ...
     def __exit__(self, *details: object) -> None: ...
 
+# fahe.cpp
+
+class Fahe(Scheme):
+    def __init__(
+        self, variant: int, lambda_: int, message_bits: int, alpha: int, as_published: bool, /
+    ) -> None: ...
+    @property
+    def gamma(self) -> int: ...
+    def keygen(self) -> SecretKey: ...
+
 # caches.cpp
 
 class Cache(Encrypter):

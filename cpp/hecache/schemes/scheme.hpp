@@ -17,7 +17,15 @@
 namespace hecache {
 
 // Stored in files, so a number is never reused.
-enum class SchemeTag : std::uint8_t { kNone = 0, kBgv = 1, kCkks = 2, kPaillier = 3 };
+enum class SchemeTag : std::uint8_t {
+  kNone = 0,
+  kBgv = 1,
+  kCkks = 2,
+  kPaillier = 3,
+  kFahe = 4,
+  kOpenFheBgv = 5,
+  kOpenFheCkks = 6,
+};
 
 // Values for the first slots of a ciphertext: integers, or reals if the scheme is not exact.
 struct Message {

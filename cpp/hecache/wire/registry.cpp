@@ -5,6 +5,7 @@
 #include "hecache/base/errors.hpp"
 #include "hecache/schemes/bgv/bgv.hpp"
 #include "hecache/schemes/ckks/ckks.hpp"
+#include "hecache/schemes/fahe/keys.hpp"
 #include "hecache/schemes/paillier/keys.hpp"
 #include "hecache/schemes/rlwe/keys.hpp"
 
@@ -22,6 +23,7 @@ std::shared_ptr<const Scheme> read_scheme(SchemeTag tag, Reader& reader) {
     if (tag == SchemeTag::kBgv) return bgv::Scheme::read(reader);
     if (tag == SchemeTag::kCkks) return ckks::Scheme::read(reader);
     if (tag == SchemeTag::kPaillier) return paillier::Scheme::read(reader);
+    if (tag == SchemeTag::kFahe) return fahe::Scheme::read(reader);
   } catch (const std::invalid_argument& problem) {
     require_valid(false, problem.what());
   }
@@ -37,6 +39,10 @@ std::shared_ptr<Key> read_key_of(const std::shared_ptr<const Scheme>& scheme, bo
   if (const auto packed = std::dynamic_pointer_cast<const paillier::Scheme>(scheme)) {
     if (secret) return paillier::SecretKey::read(*packed, reader);
     return std::make_shared<paillier::PublicKey>(packed);
+  }
+  if (const auto symmetric = std::dynamic_pointer_cast<const fahe::Scheme>(scheme)) {
+    if (secret) return fahe::SecretKey::read(symmetric, reader);
+    return fahe::PublicKey::read(symmetric, reader);
   }
   throw_unknown();
 }

@@ -184,7 +184,7 @@ def _width(fixed: FixedPoint, options: Options, fractional: bool) -> int:
 def _require_room(encrypter: _core.Encrypter, size: int, digits: int, packed: bool) -> None:
     per_block = encrypter.slots if packed else 1
     memory = -(-size // per_block) * digits * encrypter.ciphertext_memory(per_block)
-    if per_block == 1:
+    if per_block == 1 and encrypter.scheme.slots > 1:
         require_memory(
             memory,
             f"{size:,} values at one ciphertext each",
