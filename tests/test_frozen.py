@@ -66,3 +66,21 @@ def test_file_that_pandas_wrote(key, read):
 def test_results(key, read):
     results = read(FOLDER / "results.parquet").he.decrypt(key, exact=True)
     assert results.to_dict("index") == {"all": {"mean": 4, "var": Fraction(38, 3)}}
+
+
+def test_paillier_layouts_and_imported_numbers():
+    key = he.load_key(FOLDER / "paillier" / "secret.key")
+    for name in ("deltas", "exponents"):
+        assert key.decrypt(unpickle(f"paillier/{name}").sum([True, True, False])) == 3.75
+    assert unpickle("paillier/overflow").decrypt(key).tolist() == [1.5, 2.25, 1000]
+    assert unpickle("paillier/overflow-sum").decrypt(key) == 1001.5
+    phe_key = he.phe.load_key(FOLDER / "paillier" / "phe-key.json")
+    assert phe_key.decrypt(unpickle("paillier/phe")) == -42
+
+
+@pytest.mark.parametrize("name", ["deltas", "exponents", "overflow", "overflow-sum", "phe"])
+def test_a_layouts_clear_maps_are_checksummed(name):
+    stored = (FOLDER / "paillier" / f"{name}.pickle").read_bytes()
+    for at in range(120, len(stored) - 30, 97):
+        with pytest.raises(he.CorruptDataError):
+            pickle.loads(stored[:at] + bytes([stored[at] ^ 1]) + stored[at + 1 :])

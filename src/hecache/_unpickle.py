@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import pickle
 from typing import Any
 
-from hecache import keys
-from hecache._column import serial
+from hecache import _core, keys
+from hecache._column import serial, whole
 from hecache._column.number import box
 from hecache._pandas.array import EncryptedArray
 from hecache._pandas.dtype import EncryptedDtype
@@ -25,3 +26,14 @@ def dtype(name: str) -> EncryptedDtype:
 
 def public_key(data: bytes) -> keys.PublicKey | keys.SecretKey:
     return keys._from_bytes(data)
+
+
+def whole_number(data: bytes) -> whole.WholeNumber:
+    return whole.from_bytes(data)
+
+
+def layout(data: bytes) -> Any:
+    kind, attributes = pickle.loads(_core.read_column(data)[0])
+    restored = object.__new__(kind)
+    vars(restored).update(attributes)
+    return restored

@@ -126,7 +126,7 @@ class PublicKey(_Key):
 
 
 class SecretKey(_Key):
-    """A key that decrypts, and encrypts into smaller ciphertexts than its public key does.
+    """A key that decrypts. It also encrypts: under BGV and CKKS, into ciphertexts of half the size.
 
     It leaves memory only through `save`: it cannot be pickled, and is wiped when it is freed.
     """

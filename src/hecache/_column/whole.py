@@ -172,14 +172,15 @@ class WholeNumber(EncryptedNumber):
         return f"<encrypted {self._type.name} under key {self._context.key_id:.8}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from hecache import _unpickle
+
         residue, bound, unit = self._part
         numbers = self._context.modulus(), residue, bound, unit.numerator, unit.denominator
         layout = json.dumps([self._type.name, *map(hex, numbers)]).encode()
-        return from_bytes, (_core.write_column(layout, []),)
+        return _unpickle.whole_number, (_core.write_column(layout, []),)
 
 
 def from_bytes(data: bytes) -> WholeNumber:
-    """Stored pickles import this, so it can be neither moved nor renamed."""
     name, *numbers = json.loads(_core.read_column(data)[0])
     n, residue, bound, numerator, denominator = (int(each, 16) for each in numbers)
     key = _core.paillier_public_key(n)

@@ -66,7 +66,7 @@ def bitmap(series: pd.Series, key: AnyKey = None, *, decimals: int | None = None
     return _encrypt_coded(series, key, decimals, runs=False)
 
 
-class Deltas:
+class Deltas(_shared.Sealed):
     """A column encrypted as its first value and the steps from each value to the next.
 
     It shows the width of the largest step. The arguments are those of `Series.he.encrypt`.

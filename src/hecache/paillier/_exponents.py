@@ -24,7 +24,7 @@ from hecache.paillier import _shared
 _SPAN = 8
 
 
-class ExponentGroups:
+class ExponentGroups(_shared.Sealed):
     """Floats, encrypted as significands in groups of eight exponents.
 
     It shows which rows are zero, and the magnitude of every other to within a factor of 256.

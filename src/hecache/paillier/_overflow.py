@@ -21,7 +21,7 @@ from hecache._job import Job, check_count
 from hecache._pandas import convert
 from hecache._system import require_memory
 from hecache.encryptor import _for_decryption
-from hecache.errors import CapacityError, CorruptDataError, WrongKeyError
+from hecache.errors import CapacityError, WrongKeyError
 from hecache.keys import PublicKey, SecretKey
 from hecache.paillier import _shared
 
@@ -49,20 +49,9 @@ class _Blocks:
         width = self.slices(self.key, self.slot_bits) * self.slot_bits // 8
         return _core.decrypt_whole(secret, self.data, width, job).view(f"<u{self.slot_bits // 8}")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        state = self.key, self.slot_bits, self.data
-        return _checked_blocks, (*state, _core.checksum(self.data.reshape(-1).data))
-
-
-def _checked_blocks(key: PublicKey, slot_bits: int, data: Any, checksum: bytes) -> _Blocks:
-    """Stored pickles import this, so it can be neither moved nor renamed."""
-    if _core.checksum(data.reshape(-1).data) != checksum:
-        raise CorruptDataError("the blocks do not match their checksum; get an undamaged copy")
-    return _Blocks(key, slot_bits, data)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OverflowSum:
+class OverflowSum(_shared.Sealed):
     """A sum or a mean of `OverflowGroups`: a ciphertext for each group, or for each slice of it."""
 
     __module__ = "hecache.paillier"
@@ -93,7 +82,7 @@ class OverflowSum:
         return decryption.decrypt_number(plain, secret, exact=exact)
 
 
-class OverflowGroups:
+class OverflowGroups(_shared.Sealed):
     """A column in Paillier blocks whose slots have no guard bits.
 
     A group of blocks ends when a value fits in none of its slices, so its length shows the

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import pickle
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hecache import _core, _unpickle
 from hecache._column import encryption, fixed_point, integers
 from hecache._column.clear import Clear, RowError
 from hecache._column.fixed_point import FixedPoint
@@ -84,3 +86,14 @@ def selection(where: Any, index: pd.Index) -> Mask:
     if len(bits) and pd.api.types.infer_dtype(bits) != "boolean":
         raise TypeError(f"where= must hold clear booleans, such as t.age > 35, not {bits.dtype}")
     return np.asarray(bits.astype("boolean").to_numpy(dtype=bool, na_value=False))
+
+
+class Sealed:
+    """Pickles inside an envelope, so that the clear maps are checksummed like the ciphertexts.
+
+    The names of the attributes, and of their classes, are then part of the stored format.
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = pickle.dumps((type(self), vars(self)), protocol=4)
+        return _unpickle.layout, (_core.write_column(state, []),)
