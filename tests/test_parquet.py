@@ -299,3 +299,20 @@ def test_batch_by_batch(long, long_clear, key, path):
     for other in (long_clear, long[["x"]], long.assign(part="text")):
         with pytest.raises(ValueError, match="of the first"):
             write_batches(path, [long[:5], other[:5]], index=False)
+
+
+def test_a_filter_by_position_is_refused(key, tmp_path):
+    table = pd.DataFrame({"age": [50, 1], "pay": [1, 2]}).he.encrypt(key, columns="pay")
+    table.he.to_parquet(tmp_path / "t")
+    with pytest.raises(TypeError, match="must name its columns"):
+        he.read_parquet(tmp_path / "t", filters=(pc.field("age") > 0) & (pc.field(0) > 3))
+
+
+@pytest.mark.filterwarnings("ignore:The DataFrame has column names of mixed type")
+def test_labels_that_are_one_name_as_text(key, tmp_path):
+    table = pd.DataFrame({1: [1, 2], "1": [30, 40]}).he.encrypt(key)
+    with pytest.raises(ValueError, match="two columns have the name '1'"):
+        table.he.to_parquet(tmp_path / "ours")
+    table.to_parquet(tmp_path / "theirs")
+    with pytest.raises(ValueError, match="two columns have the name '1'"):
+        he.read_parquet(tmp_path / "theirs")

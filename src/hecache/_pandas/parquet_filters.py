@@ -54,6 +54,8 @@ def _from_lists(filters: Any, known: list[str]) -> Filter:
 
 def _from_expression(expression: Any, schema: Any) -> Filter:
     """An expression does not list its fields, but it fails on a table that lacks one."""
+    if "FieldPath(" in str(expression):
+        raise TypeError("a filter must name its columns, as in pc.field('age'), not number them")
 
     def needs(name: str) -> bool:
         others = {field.name: pa.nulls(0, field.type) for field in schema if field.name != name}

@@ -120,6 +120,7 @@ class Reader:
                 for field in self._schema
                 if isinstance(field.type, arrow.EncryptedType)
             }
+        parquet_schema.require_distinct(self._schema.names)
         self._names = self._chosen(wanted)
         self._filter = parquet_filters.parse(filters, self._schema, self._plain)
 

@@ -7,6 +7,7 @@ place of each encrypted one.
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,6 +56,12 @@ def _encrypted_column(values: Any) -> Column | None:
         ) from None
 
 
+def require_distinct(names: list[str]) -> None:
+    """Columns are found by name, and labels such as 1 and "1" are one name in Parquet."""
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"two columns have the name {repeated[0]!r} as text; rename one of them")
+
+
 def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Column]]:
     """An Arrow table with placeholders, and the encrypted columns by their positions in it."""
     levels = frame.index.levels if isinstance(frame.index, pd.MultiIndex) else [frame.index]
@@ -66,6 +73,7 @@ def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Colum
     for position in encrypted:
         clear.isetitem(position, np.zeros(len(frame), dtype=bool))
     table = pa.Table.from_pandas(clear, preserve_index=index)
+    require_distinct(table.schema.names)
     if frame.attrs:
         attrs = {_ATTRS: json.dumps(frame.attrs)}
         table = table.replace_schema_metadata(table.schema.metadata | attrs)
