@@ -318,7 +318,8 @@ def test_malformed_keys(key, tmp_path):
 
 @pytest.mark.parametrize("name", ["fahe1", "fahe2"])
 def test_frozen_samples(name):
-    key = he.load_key(FROZEN / f"{name}-secret.key")
+    with pytest.warns(he.InsecureSchemeWarning, match="experimental"):
+        key = he.load_key(FROZEN / f"{name}-secret.key")
     assert he.load_key(FROZEN / f"{name}-public.key") == key.public
     prices = he.read_parquet(FROZEN / f"{name}-prices.parquet")[0]
     pd.testing.assert_series_equal(key.decrypt(prices), pd.Series([1.15, None, -19.99], name=0))

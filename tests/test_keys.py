@@ -19,6 +19,7 @@ def default_path(tmp_path):
     return tmp_path / "config" / "hecache" / "default.key"
 
 
+@pytest.mark.filterwarnings("ignore:FAHE. is experimental")
 def test_save_and_load(exact_key, encrypting_key, tmp_path):
     exact_key.save(tmp_path / "owner.key")
     exact_key.public.save(str(tmp_path / "owner.pub"))

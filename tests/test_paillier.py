@@ -9,7 +9,6 @@ import pytest
 from helpers import run_python
 
 import hecache as he
-from hecache._core import PaillierExperiment
 
 TOY = [5, 8, 6, 1, 9, 2, 3, 11, 4, 5, 1, 10]
 FORCED = [(0, 0), (2, 0), (3, 0), (3, 2), (3, 7), (3, 12)]
@@ -28,8 +27,9 @@ def toy(key):
 
 
 @contextlib.contextmanager
-def experiment(*options):
-    with pytest.MonkeyPatch.context() as patch, PaillierExperiment(*options) as running:
+def experiment(algorithm=0, segment=0):
+    forced = he.paillier.experiment(algorithm or None, segment=segment or None)
+    with pytest.MonkeyPatch.context() as patch, forced as running:
         patch.setenv("HECACHE_THREADS", "1")
         yield running
 
@@ -148,11 +148,11 @@ def test_an_unfiltered_sum_is_one_ciphertext(key, monkeypatch, threads):
 
 
 def test_experiments_are_checked():
-    for options in [(4, 0), (2, 5), (3, 13)]:
+    for algorithm, segment in [(4, None), (2, 5), (3, 13)]:
         with pytest.raises(ValueError, match="lgorithm"):
-            PaillierExperiment(*options)
-    with PaillierExperiment(), pytest.raises(ValueError, match="is running"):
-        PaillierExperiment().__enter__()
+            he.paillier.experiment(algorithm, segment=segment)
+    with he.paillier.experiment(), pytest.raises(ValueError, match="is running"):
+        he.paillier.experiment().__enter__()
 
 
 def test_zero_pool(key):
@@ -183,3 +183,12 @@ def test_a_fork_while_the_table_is_built():
         assert os.wait()[1] == 0
         """
     )
+
+
+def test_info_admits_the_rows_that_a_packed_sum_carries(key):
+    def carried(**options):
+        column = pd.Series([111, 222, 333, 444]).he.encrypt(key, **options)
+        return column[:1].groupby([0]).sum().he.info()["carried_rows"]
+
+    assert carried() >= 3
+    assert carried(packed=False) == 0

@@ -265,3 +265,9 @@ def test_bad_columns_and_predicates(key):
         column.sum([True])
     with pytest.raises(ValueError, match="another index"):
         column.sum(pd.Series([True, False], index=[1, 0]))
+
+
+def test_info_says_that_a_coded_column_shows_equal_rows(key):
+    for values, shows in [([5, 7, 5], True), ([5, 7, 9], False)]:
+        visible = he.paillier.bitmap(pd.Series(values), key).he.info()["visible"]
+        assert ("which rows share a value" in visible) == shows

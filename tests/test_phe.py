@@ -241,3 +241,11 @@ def test_what_phe_cannot_hold(ours):
     for other in (column, math.nan):
         with pytest.raises(TypeError, match="one encrypted number"):
             he.phe.dumps(other)
+
+
+def test_a_bound_leaves_room_to_notice_damage():
+    key = he.Paillier(bits=2048).keygen()
+    text = he.phe.dumps(key.encrypt(1))
+    assert key.decrypt(he.phe.loads(text, key, bound=2**1917)) == 1
+    with pytest.raises(he.CapacityError):
+        he.phe.loads(text, key, bound=2**1919)

@@ -7,6 +7,7 @@
 
 #include "bindings/bindings.hpp"
 #include "bindings/paillier_whole.hpp"
+#include "hecache/bigint/random.hpp"
 #include "hecache/columns/store.hpp"
 
 namespace hecache::bindings {
@@ -64,7 +65,11 @@ py::object combine(const Scheme& scheme, const std::vector<std::pair<py::int_, p
   }
   return to_python([&] {
     const WithoutGil released;
-    Integer product = fresh ? system.encrypt_zero() : Integer(1);
+    // The textbook r^n, since each unpickled number would otherwise build a table of its own.
+    Generator generator;
+    Integer product =
+        fresh ? system.power(random_below(generator, system.n()), system.plaintext_modulus())
+              : Integer(1);
     for (const auto& [base, exponent] : own) {
       product = system.multiply(product, system.power(base, exponent));
     }

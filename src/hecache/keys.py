@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import math
 import os
+import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -12,7 +13,7 @@ from hecache import _core
 from hecache._column import clear, encryption
 from hecache._column.number import EncryptedNumber, box
 from hecache._system import StrPath, atomic_file
-from hecache.errors import Error
+from hecache.errors import Error, InsecureSchemeWarning
 
 __all__ = ["PublicKey", "SecretKey", "load_key"]
 
@@ -202,8 +203,12 @@ def load_key(path: StrPath, *, passphrase: str | bytes | None = None) -> PublicK
             while count := file.readinto(memoryview(data)[size:]):
                 size += count
             with memoryview(data)[:size] as content:
-                return _from_bytes(content, secret)
+                key = _from_bytes(content, secret)
         except (Error, ValueError) as error:
             raise type(error)(f"key file {str(path)!r}: {error}") from None
         finally:
             _wipe(data)
+    if isinstance(key, SecretKey) and (name := key._key.scheme.name).startswith("FAHE"):
+        message = f"{name} is experimental and has no claimed security level"
+        warnings.warn(f"{message}; use he.BGV() for real data", InsecureSchemeWarning, stacklevel=2)
+    return key

@@ -49,8 +49,8 @@ class Context:
             )
 
     def checked(self, bound: int) -> int:
-        # python-paillier's range: the middle third of the plaintexts stands for an overflow.
-        if bound >= self.modulus() // 3:
+        # Damage gives a random plaintext, which then passes the bound with probability 2^-128.
+        if bound >= self.modulus() >> 129:
             raise CapacityError(
                 "the number could outgrow its Paillier plaintext; give he.phe.loads a smaller "
                 "bound=, or use operands that are closer in scale"

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hecache import _core
 from hecache._column import integers
 from hecache._column.column import Column
 from hecache._column.error_bounds import error_bound
@@ -17,7 +18,23 @@ def _unused_slots(term: Term) -> int:
     term = term.compacted()
     used = np.zeros(len(term.store) + 1, dtype=bool)
     used[slot_array(term.slots)] = True
-    return len(term.store) - int(used[:-1].sum())
+    return len(term.store) - int(used[:-1].sum()) + _neighbouring_slots(term.store)
+
+
+def _neighbouring_slots(store: _core.Store) -> int:
+    """A packed Paillier sum also holds totals of the slots beside the one that it stands for."""
+    if store.scheme.name != "Paillier":
+        return 0
+    starts = store.block_starts()
+    singles = starts[:-1][np.diff(starts) == 1].tolist()
+    sums = sum(_core.paillier_bare_parts(store, slot) is None for slot in singles)
+    return sums * (store.scheme.slots - 1)
+
+
+def _shares_slots(term: Term) -> bool:
+    if isinstance(term.slots, range):
+        return False
+    return bool(np.bincount(term.slots + 1)[1:].max(initial=0) > 1)
 
 
 def summarize(column: Column) -> dict[str, Any]:
@@ -30,6 +47,8 @@ def summarize(column: Column) -> dict[str, Any]:
     visible = ["row count", "null positions", "dtype", "scale", "width"]
     if not all(isinstance(term.slots, range) for term in values.terms):
         visible.append("which rows were selected")
+    if any(map(_shares_slots, values.terms)):
+        visible.append("which rows share a value")
     if not all(integers.equals(term.weights, 1) for term in values.terms):
         visible.append("clear multipliers")
     if not integers.equals(values.offset, 0):
