@@ -52,6 +52,15 @@ void bind_store(py::module_& module) {
              }
              return table;
            })
+      .def("block_divisors",
+           [](const Store& store) {
+             Integers divisors(static_cast<py::ssize_t>(store.blocks().size()));
+             auto out = writable_view(divisors).begin();
+             for (const auto& block : store.blocks()) {
+               *out++ = static_cast<std::int64_t>(divisor_of(*block));
+             }
+             return divisors;
+           })
       .def("block_starts", [](const Store& store) {
         Integers starts(static_cast<py::ssize_t>(store.blocks().size() + 1));
         const auto out = writable_view(starts);
@@ -114,6 +123,17 @@ void bind_encryption(py::module_& module) {
         const Reals reals{view(lowest), view(planes), view(remainders), view(errors)};
         return run(control, [&](Job& job) { return encrypt_reals(encrypter, reals, packed, job); });
       });
+  module.def("encrypt_integer_slots", [](const Encrypter& encrypter, const Integers& values,
+                                         double bound, bool packed, const py::object& control) {
+    const Slots all{{view(values), bound}};
+    return run(control, [&](Job& job) { return encrypt_slots(encrypter, all, packed, job); });
+  });
+  module.def("encrypt_real_slots", [](const Encrypter& encrypter, const Array<double>& values,
+                                      double bound, std::uint64_t divisor, double error,
+                                      bool packed, const py::object& control) {
+    const Slots all{{view(values), bound}, divisor, error};
+    return run(control, [&](Job& job) { return encrypt_slots(encrypter, all, packed, job); });
+  });
   module.def("decrypt_planes",
              [](const SecretKey& key, const Store& store, const py::object& control) {
                Integers planes(std::vector{plane_count(store), store.size()});

@@ -7,6 +7,7 @@
 #include "hecache/base/buffer.hpp"
 #include "hecache/columns/fixed_point.hpp"
 #include "hecache/kernels/modulus.hpp"
+#include "hecache/schemes/openfhe/ciphertext.hpp"
 
 namespace hecache {
 namespace {
@@ -91,6 +92,12 @@ BlockBounds bounds_of(const Scheme& scheme, const Block& block) {
     total.largest = round_up(total.largest + std::ldexp(scheme.grid(*ciphertext).largest, power));
   }
   return total;
+}
+
+std::uint64_t divisor_of(const Block& block) {
+  if (block.parts.empty()) return 1;
+  const auto* slots = dynamic_cast<const openfhe::Ciphertext*>(block.parts[0].ciphertext.get());
+  return slots == nullptr ? 1 : std::max<std::uint64_t>(slots->divisor, 1);
 }
 
 std::size_t plane_count(const Store& store) {

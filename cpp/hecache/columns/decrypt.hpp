@@ -20,6 +20,10 @@ struct BlockBounds {
 };
 BlockBounds bounds_of(const Scheme& scheme, const Block& block);
 
+// What a block's decrypted numbers are still to be divided by. It is 1, except for decimals under a
+// CKKS key from OpenFHE.
+std::uint64_t divisor_of(const Block& block);
+
 // How many planes `decrypt_planes` fills.
 std::size_t plane_count(const Store& store);
 

@@ -9,6 +9,7 @@
 #include "hecache/base/buffer.hpp"
 #include "hecache/columns/fixed_point.hpp"
 #include "hecache/kernels/kernels.hpp"
+#include "hecache/schemes/openfhe/ciphertext.hpp"
 
 namespace hecache {
 namespace {
@@ -107,6 +108,20 @@ Store encrypt_reals(const Encrypter& encrypter, const Reals& reals, bool packed,
     for (std::size_t i = 0; i + 1 < packing.digits; ++i) {
       append_digit(block, encrypter, reals.planes.subspan(i * size + first, block.count));
     }
+  });
+}
+
+Store encrypt_slots(const Encrypter& encrypter, const Slots& slots, bool packed, Job& job) {
+  const Message& values = slots.values;
+  return build(encrypter, values.size(), {1, packed}, job, [&](Block& block, std::size_t first) {
+    const auto piece = [&](auto all) {
+      return Message{all.subspan(first, block.count), values.bound};
+    };
+    auto ciphertext = encrypter.encrypt(std::visit(piece, values.values));
+    double& error = ciphertext->bounds.error;
+    error = std::min(round_up(error + slots.error), openfhe::Ciphertext::kUnknownError);
+    if (slots.divisor != 0) openfhe::cast(*ciphertext).make_exact(slots.divisor);
+    block.parts.push_back({std::move(ciphertext), 0});
   });
 }
 

@@ -39,4 +39,14 @@ struct Reals {
 
 Store encrypt_reals(const Encrypter& encrypter, const Reals& reals, bool packed, Job& job);
 
+// For a key imported from OpenFHE: each value whole in a slot.
+struct Slots {
+  Message values;
+  // Unless it is 0, each real is the nearest to an integer over this, and decrypts to that integer.
+  std::uint64_t divisor = 0;
+  double error = 0;  // how far a real already is from its true value; may be infinite
+};
+
+Store encrypt_slots(const Encrypter& encrypter, const Slots& slots, bool packed, Job& job);
+
 }  // namespace hecache

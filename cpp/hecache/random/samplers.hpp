@@ -22,6 +22,9 @@ inline constexpr double kErrorVariance = 10.5;
 SmallPolynomial sample_ternary(Generator& generator, std::size_t size);
 // Centred binomial on [-21, 21].
 SmallPolynomial sample_error(Generator& generator, std::size_t size);
+// The discrete Gaussian of OpenFHE and of the security table, each probability within 2^-60.
+inline constexpr double kGaussianDeviation = 3.19;
+SmallPolynomial sample_gaussian(Generator& generator, std::size_t size);
 
 // Uniform below q, for public values. Stored seeds are expanded with this, so it is part of the
 // format: 64-bit words cut to q's length, then a further word for each reject, in order.

@@ -103,9 +103,9 @@ void Ring::add(Polynomial& sum, const Polynomial& other) const {
 
 SecretBuffer<std::int64_t> Ring::mixed_radix(SecretPolynomial& residues) const {
   const std::size_t width = residues.width();
-  SecretBuffer<std::int64_t> digits(limbs() * width);
+  SecretBuffer<std::int64_t> digits(residues.limbs() * width);
   const auto row = [&](std::size_t i) { return digits.span().subspan(i * width, width); };
-  for (std::size_t i = 0; i < limbs(); ++i) {
+  for (std::size_t i = 0; i < residues.limbs(); ++i) {
     const auto limb = residues.limb(i);
     // The first limb is spent once its digit is out, and then serves as scratch space.
     const auto scratch = residues.limb(0);
@@ -133,16 +133,16 @@ std::shared_ptr<const Ring> Ring::read(Reader& reader) {
 }
 
 void Ring::write_polynomial(Writer& writer, const Polynomial& polynomial, std::size_t width) const {
-  for (std::size_t i = 0; i < limbs(); ++i) {
+  for (std::size_t i = 0; i < polynomial.limbs(); ++i) {
     const auto out = writer.reserve(kernels::packed_size(width, prime(i).bits()));
     if (!out.empty()) kernels::pack(out, polynomial.limb(i).first(width), prime(i));
   }
 }
 
-Polynomial Ring::read_polynomial(Reader& reader, std::size_t width) const {
-  reader.require(limbs() * width);
-  Polynomial out(limbs(), width);
-  for (std::size_t i = 0; i < limbs(); ++i) {
+Polynomial Ring::read_limbs(Reader& reader, std::size_t count, std::size_t width) const {
+  reader.require(count * width);
+  Polynomial out(count, width);
+  for (std::size_t i = 0; i < count; ++i) {
     const Bytes packed = reader.bytes(kernels::packed_size(width, prime(i).bits()));
     require_valid(kernels::unpack(out.limb(i), packed, prime(i)), "a residue is past its prime");
   }

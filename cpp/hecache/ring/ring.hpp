@@ -42,13 +42,18 @@ class Ring {
 
   // For each coefficient x, taken in (-q/2, q/2), the digits of x = d0 + d1*q0 + d2*q0*q1 + ...
   // with |d_i| < q_i / 2 (Garner's algorithm). Row i holds d_i. `residues` is overwritten.
+  // It may have only the first few limbs, and q is then the product of their primes.
   [[nodiscard]] SecretBuffer<std::int64_t> mixed_radix(SecretPolynomial& residues) const;
 
   void write(Writer& writer) const;
   static std::shared_ptr<const Ring> read(Reader& reader);
   // The first `width` residues of each limb, bit-packed.
   void write_polynomial(Writer& writer, const Polynomial& polynomial, std::size_t width) const;
-  [[nodiscard]] Polynomial read_polynomial(Reader& reader, std::size_t width) const;
+  [[nodiscard]] Polynomial read_polynomial(Reader& reader, std::size_t width) const {
+    return read_limbs(reader, limbs(), width);
+  }
+  // For a polynomial with only the first `count` limbs.
+  [[nodiscard]] Polynomial read_limbs(Reader& reader, std::size_t count, std::size_t width) const;
 
  private:
   Ring(std::size_t size, std::span<const std::uint64_t> primes);

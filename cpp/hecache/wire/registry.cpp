@@ -6,6 +6,7 @@
 #include "hecache/schemes/bgv/bgv.hpp"
 #include "hecache/schemes/ckks/ckks.hpp"
 #include "hecache/schemes/fahe/keys.hpp"
+#include "hecache/schemes/openfhe/keys.hpp"
 #include "hecache/schemes/paillier/keys.hpp"
 #include "hecache/schemes/rlwe/keys.hpp"
 
@@ -24,6 +25,8 @@ std::shared_ptr<const Scheme> read_scheme(SchemeTag tag, Reader& reader) {
     if (tag == SchemeTag::kCkks) return ckks::Scheme::read(reader);
     if (tag == SchemeTag::kPaillier) return paillier::Scheme::read(reader);
     if (tag == SchemeTag::kFahe) return fahe::Scheme::read(reader);
+    if (tag == SchemeTag::kOpenFheBgv) return openfhe::Scheme::read(openfhe::Kind::kBgv, reader);
+    if (tag == SchemeTag::kOpenFheCkks) return openfhe::Scheme::read(openfhe::Kind::kCkks, reader);
   } catch (const std::invalid_argument& problem) {
     require_valid(false, problem.what());
   }
@@ -35,6 +38,10 @@ std::shared_ptr<Key> read_key_of(const std::shared_ptr<const Scheme>& scheme, bo
   if (const auto ring = std::dynamic_pointer_cast<const rlwe::Scheme>(scheme)) {
     if (secret) return rlwe::SecretKey::read(ring, reader);
     return rlwe::PublicKey::read(ring, reader);
+  }
+  if (const auto imported = std::dynamic_pointer_cast<const openfhe::Scheme>(scheme)) {
+    if (secret) return openfhe::SecretKey::read(imported, reader);
+    return openfhe::PublicKey::read(imported, reader);
   }
   if (const auto packed = std::dynamic_pointer_cast<const paillier::Scheme>(scheme)) {
     if (secret) return paillier::SecretKey::read(*packed, reader);

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hecache import _core
-from hecache._column import integers
+from hecache._column import integers, slots
 from hecache._column.clear import Clear
 from hecache._column.column import Column
 from hecache._column.error_bounds import is_approximate
@@ -34,9 +34,11 @@ def require_key(column: Column, key: _core.SecretKey, what: str) -> None:
         )
 
 
-def decrypt_term(term: Term, key: _core.SecretKey, job: Job) -> Array:
-    """The number in each row's slot, without its weight, times 2^term.store.fraction_bits."""
+def decrypt_term(term: Term, key: _core.SecretKey, job: Job, divisor: int) -> Array:
+    """The number in each row's slot, without its weight, times divisor * 2^fraction_bits."""
     numbers = integers.join(_core.decrypt_planes(key, term.store, job))
+    if divisor != 1:
+        numbers = slots.over_divisor(numbers, term.store, divisor)
     if isinstance(term.slots, range):
         return numbers[term.slots.start : term.slots.stop]
     # Slot -1 finds the zero at the end.
@@ -47,21 +49,25 @@ def decrypt_numerators(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[
     """An array that is the caller's own, and a number of binary places.
 
     The rows are the array over `linear.denominator` * 2^places. Exact rows have no such places.
+    Decimals under a CKKS key from OpenFHE are also over `slots.common_divisor(linear)`.
     """
+    divisor = slots.common_divisor(linear) if key.has_whole_slots else 1
     terms = [term.compacted() for term in linear.terms]
     places = max((term.store.fraction_bits for term in terms), default=0)
     total: Integers = 0
     for term in terms:
         weights = integers.multiply(term.weights, 1 << places - term.store.fraction_bits)
-        total = integers.add(total, integers.multiply(decrypt_term(term, key, job), weights))
-    total = integers.add(total, integers.multiply(linear.offset, 1 << places))
+        numbers = decrypt_term(term, key, job, divisor)
+        total = integers.add(total, integers.multiply(numbers, weights))
+    total = integers.add(total, integers.multiply(linear.offset, divisor << places))
     array = integers.as_array(total, linear.size)
     return array.copy() if array is linear.offset else array, places
 
 
-def _decrypt_ratios(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[Array, Integers]:
+def decrypt_ratios(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[Array, Integers]:
     numerators, places = decrypt_numerators(linear, key, job)
-    return numerators, integers.multiply(linear.denominator, 1 << places)
+    divisor = slots.common_divisor(linear) if key.has_whole_slots else 1
+    return numerators, integers.multiply(linear.denominator, divisor << places)
 
 
 def decrypt(column: Column, key: _core.SecretKey, job: Job, *, exact: bool) -> Clear:
@@ -72,7 +78,7 @@ def decrypt(column: Column, key: _core.SecretKey, job: Job, *, exact: bool) -> C
             "floats under CKKS are approximate, so they have no exact value; decrypt them as "
             "floats, without exact=True, or encrypt them with decimals= or under he.keygen()"
         )
-    numerators, denominator = _decrypt_ratios(column.values, key, job)
+    numerators, denominator = decrypt_ratios(column.values, key, job)
     if nulls is not None:
         numerators[nulls] = 0
     if column.spread is not None:
@@ -83,7 +89,7 @@ def decrypt(column: Column, key: _core.SecretKey, job: Job, *, exact: bool) -> C
         whole = integers.as_array(integers.quotient(numerators, denominator), len(column))
         return _as_integers(whole, kind, nulls)
     if kind.family == "float" and not exact:
-        return Clear(_as_floats(numerators, denominator, kind.base), kind, nulls)
+        return Clear(as_floats(numerators, denominator, kind.base), kind, nulls)
     if (places := _decimal_places(denominator, always=kind.family == "decimal")) is not None:
         padded = integers.multiply(numerators, integers.quotient(10**places, denominator))
         digits = integers.narrowed(integers.as_array(padded, len(column)))
@@ -153,7 +159,7 @@ def _exactly_as(values: Integers, dtype: Any) -> Any:
     return values if fits else None
 
 
-def _as_floats(numerators: Array, denominator: Integers, base: str) -> Array:
+def as_floats(numerators: Array, denominator: Integers, base: str) -> Array:
     """Each quotient, correctly rounded."""
     if base == "longdouble":
         wide = np.frompyfunc(np.longdouble, 1, 1)
@@ -185,7 +191,7 @@ def _finish_spread(
 ) -> Clear:
     assert column.spread is not None
     assert column.squares is not None
-    squares = _fractions(*_decrypt_ratios(column.squares, key, job))
+    squares = _fractions(*decrypt_ratios(column.squares, key, job))
     nulls = column.null_mask()
     for row, (count, divisor, root) in enumerate(column.spread.tolist()):
         if count == 0 or nulls[row]:
@@ -198,7 +204,7 @@ def _finish_spread(
         return Clear(_objects(results), _EXACT, mask)
     tops = _objects([each.numerator for each in results])
     bottoms = _objects([each.denominator for each in results])
-    return Clear(_as_floats(tops, bottoms, "float64"), column.type, mask)
+    return Clear(as_floats(tops, bottoms, "float64"), column.type, mask)
 
 
 def _square_root(value: Fraction, exact: bool) -> Fraction:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hecache import _core
 from hecache._column import clear as clear_numbers
-from hecache._column import fixed_point, integers, number_type, reals
+from hecache._column import fixed_point, integers, number_type, reals, slots
 from hecache._column.clear import Clear, RowError
 from hecache._column.column import Column
 from hecache._column.fixed_point import FixedPoint
@@ -60,11 +60,19 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
     """Raises RowError for a value that cannot be encrypted."""
     if clear.type.family == "float" and clear.values.dtype == object:
         clear = _as_floats(clear, rounding=options.decimals is not None)
+    if encrypter.has_whole_slots and options.variance:
+        raise ValueError(
+            "variance=True has no use under a key from OpenFHE; square and sum the values there, "
+            "with EvalSquare and EvalSum"
+        )
     if not encrypter.is_exact and clear.values.dtype.kind == "f" and options.decimals is None:
         return _encrypt_reals(clear, encrypter, options, job)
     fixed = fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
     digits = _width(fixed, options, clear.type.family in ("decimal", "float"))
     size = len(fixed.values)
+    nulls = fixed.nulls.copy() if fixed.nulls is not None and fixed.nulls.any() else None
+    if encrypter.has_whole_slots:
+        return Column(_encrypt_whole(fixed, encrypter, options, job), clear.type, nulls)
     _require_room(encrypter, size, digits * (3 if options.variance else 1), options.packed)
 
     def linear(store: _core.Store, power: int) -> Linear:
@@ -82,8 +90,19 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
         numerators = fixed.numerators()
         squared = integers.as_array(integers.multiply(numerators, numerators), size)
         squares = linear(encrypt_integers(squared, 2 * digits, encrypter, options.packed, job), 2)
-    nulls = fixed.nulls.copy() if fixed.nulls is not None and fixed.nulls.any() else None
     return Column(linear(store, 1), clear.type, nulls, squares)
+
+
+def _encrypt_whole(
+    fixed: FixedPoint, encrypter: _core.Encrypter, options: Options, job: Job
+) -> Linear:
+    size = len(fixed.values)
+    _require_room(encrypter, size, 1, options.packed)
+    numerators = integers.as_array(integers.multiply(fixed.numerators(), fixed.multiplier), size)
+    bound = None if options.bound is None else options.exact_bound()
+    return slots.encrypt_ratios(
+        numerators, fixed.denominator, encrypter, options.packed, job, bound
+    )
 
 
 def _encrypt_reals(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job) -> Column:
@@ -95,13 +114,17 @@ def _encrypt_reals(clear: Clear, encrypter: _core.Encrypter, options: Options, j
             raise _past_bound(np.abs(values) > allowed, options)
         largest = allowed
     _require_room(encrypter, len(values), 3 if options.variance else 1, options.packed)
+    if encrypter.has_whole_slots:
+        bound = None if options.bound is None else largest
+        whole = slots.encrypt_floats(values, encrypter, options.packed, job, bound)
+        return Column(whole, clear.type, nulls)
 
     exponent = reals.unit_exponent(largest, public=options.bound is not None)
-    slots = np.require(np.ldexp(values, -exponent) if exponent else values, requirements=["C", "A"])
-    own = reals.in_units(reals.encrypt(slots, encrypter, options.packed, job), exponent)
+    units = np.require(np.ldexp(values, -exponent) if exponent else values, requirements=["C", "A"])
+    own = reals.in_units(reals.encrypt(units, encrypter, options.packed, job), exponent)
     squares = None
     if options.variance:
-        store = reals.encrypt_squares(slots, encrypter, options.packed, job)
+        store = reals.encrypt_squares(units, encrypter, options.packed, job)
         squares = reals.in_units(store, 2 * exponent)
     return Column(own, clear.type, nulls, squares)
 
@@ -123,7 +146,7 @@ def encrypt_integers(
 def encrypt_number(value: Any, encrypter: _core.Encrypter, options: Options | None) -> Column:
     """One value, with a short cut for the usual ones, since a pool makes the rest so quick."""
     ratio = None
-    if options is None:
+    if options is None and not encrypter.has_whole_slots:
         if type(value) is int and abs(value) < 2**64:
             ratio, kind = (value, 1), number_type.INT
         elif isinstance(value, float) and encrypter.is_exact:

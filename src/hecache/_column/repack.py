@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from hecache import _core
-from hecache._column import error_bounds, integers, reals
+from hecache._column import error_bounds, integers, reals, slots
+from hecache._column.clear import RowError
 from hecache._column.column import Column
-from hecache._column.decryption import decrypt_numerators
+from hecache._column.decryption import as_floats, decrypt_numerators, decrypt_ratios
 from hecache._column.encryption import encrypt_integers
 from hecache._column.linear import Linear, Term
 from hecache._job import Job
@@ -21,6 +22,11 @@ def repack(column: Column, key: _core.SecretKey, job: Job) -> Column:
     """Weights and clear addends move inside the ciphertexts. Denominators stay as they are."""
 
     def fresh(linear: Linear) -> Linear:
+        if key.has_whole_slots:
+            try:
+                return _whole_slots(linear, column.null_mask(), key, job)
+            except RowError as error:
+                raise error.at(f"the value at position {error.row}") from None
         numerators, places = decrypt_numerators(linear, key, job)
         if column.nulls is not None:
             numerators[column.nulls] = 0
@@ -38,6 +44,20 @@ def repack(column: Column, key: _core.SecretKey, job: Job) -> Column:
 
     squares = column.squares and fresh(column.squares)
     return replace(column, values=fresh(column.values), squares=squares)
+
+
+def _whole_slots(linear: Linear, nulls: integers.Mask, key: _core.SecretKey, job: Job) -> Linear:
+    """Under a key from OpenFHE, where all rows share one scale."""
+    numerators, denominators = decrypt_ratios(linear, key, job)
+    numerators[nulls] = 0
+    if error_bounds.is_approximate(linear):
+        inherited = error_bounds.row_errors(linear)[~nulls].max(initial=0.0)
+        rounding = math.ulp(key.scheme.slot_limit or 0.0)
+        values = as_floats(numerators, denominators, "float64")
+        return slots.encrypt_floats(values, key, True, job, error=inherited + rounding)
+    common = math.lcm(*map(int, np.unique(integers.as_array(denominators, 1))))
+    scaled = integers.multiply(numerators, integers.quotient(common, denominators))
+    return slots.encrypt_ratios(integers.as_array(scaled, linear.size), common, key, True, job)
 
 
 def _public_width(linear: Linear, unit: int) -> int:
