@@ -126,7 +126,8 @@ class Bgv final : public Scheme {
   }
 
   void check_scale(const CiphertextData& data) const override {
-    require_valid(data.scaling_factor_int != 0 && data.scaling_factor_int < t().value(),
+    const std::uint64_t most = parameters().scaling < Scaling::kFlexibleAuto ? 1 : t().value() - 1;
+    require_valid(data.scaling_factor_int != 0 && data.scaling_factor_int <= most,
                   "a scaling factor is out of range");
   }
 

@@ -1,0 +1,119 @@
+"""Our noise against OpenFHE's own, measured in NumPy from OpenFHE's JSON."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import require_openfhe
+
+import hecache as he
+
+openfhe = require_openfhe()
+
+MODULUS = 65537
+VARIANCE = 3.19**2
+
+
+def towers(node):
+    """The residues and the prime of every tower in a JSON tree, in order."""
+    if (
+        isinstance(node, dict)
+        and isinstance(node.get("v"), list)
+        and "m" in node
+        and "f" not in node
+    ):
+        if len(node["v"]) >= 1024:
+            words = [each["v"] if isinstance(each, dict) else each for each in node["v"]]
+            yield np.array(words, dtype=np.int64), node["m"]["v"]
+            return
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from towers(child)
+
+
+def last_towers(value):
+    """One for each element. FLEXIBLEAUTOEXT's last prime is small enough for int64 products."""
+    found = list(towers(json.loads(openfhe.Serialize(value, openfhe.JSON))))
+    prime = min(each for _, each in found)
+    return [residues for residues, each in found if each == prime], prime
+
+
+def coefficients(residues, prime):
+    """Centred. Entry i is the value at the smallest root to the power 2 * bit_reverse(i) + 1."""
+    size = len(residues)
+    root = next(each for each in range(2, prime) if pow(each, size, prime) == prime - 1)
+    order, powers, inverse = (
+        np.zeros(1, dtype=np.int64),
+        np.ones(1, dtype=np.int64),
+        pow(root, -1, prime),
+    )
+    while len(order) < size:
+        powers = np.append(powers, powers * pow(inverse, len(powers), prime) % prime)
+        order = np.append(2 * order, 2 * order + 1)
+    blocks = residues.reshape(size, 1)
+    while (half := len(blocks) // 2) > 0:
+        even, odd = blocks[::2], blocks[1::2]
+        twiddles = powers[order[half : 2 * half], None]
+        blocks = np.hstack([even + odd, (even - odd) * twiddles]) % prime
+    return (blocks[0] * pow(size, -1, prime) + prime // 2) % prime - prime // 2
+
+
+class Party:
+    def __init__(self, scheme):
+        self.exact = scheme == "BGV"
+        parameters = getattr(openfhe, f"CCParams{scheme}RNS")()
+        if self.exact:
+            parameters.SetPlaintextModulus(MODULUS)
+        self.context = openfhe.GenCryptoContext(parameters)
+        self.context.Enable(openfhe.PKE)
+        self.pair = self.context.KeyGen()
+        self.size = self.context.GetRingDimension()
+        (self.secret,), self.prime = last_towers(self.pair.secretKey)
+
+    def noise(self, zero):
+        (c0, c1), prime = last_towers(zero)
+        phase = (c0 + c1 * self.secret) % prime
+        return coefficients(phase * pow(MODULUS if self.exact else 1, -1, prime) % prime, prime)
+
+    def variance(self, zeros):
+        return np.mean([np.mean(self.noise(each) ** 2) for each in zeros])
+
+    def ours(self, encrypter, count):
+        zeros = pd.Series(np.zeros(count, dtype=int if self.exact else float))
+        return he.openfhe.to_ciphertexts(zeros.he.encrypt(encrypter, packed=False), self.context)
+
+    def theirs(self, key, count):
+        own = self.context
+        zero = own.MakePackedPlaintext([0]) if self.exact else own.MakeCKKSPackedPlaintext([0.0])
+        return [own.Encrypt(key, zero) for _ in range(count)]
+
+
+@pytest.fixture(scope="module", params=["BGV", "CKKS"])
+def party(request):
+    return Party(request.param)
+
+
+def test_secret_key_noise(party):
+    # Over 2^18 samples a variance strays by 0.28%, so the binomial's 3.2% would fail.
+    count = 2**18 // party.size
+    key = he.openfhe.import_key(party.context, party.pair.secretKey)
+    ours = party.variance(party.ours(key, count))
+    assert ours == pytest.approx(VARIANCE, rel=0.017)
+    assert ours == pytest.approx(
+        party.variance(party.theirs(party.pair.secretKey, count)), rel=0.024
+    )
+
+
+def test_public_key_noise(party):
+    # The noise is e*u + e0 + s*e1, whose variance strays by 0.6% over 2^17 coefficients.
+    count = 2**17 // party.size
+    key = he.openfhe.import_key(party.context, party.pair.publicKey)
+    theirs = party.variance(party.theirs(party.pair.publicKey, count))
+    assert theirs == pytest.approx(VARIANCE * party.size * 4 / 3, rel=0.08)
+    assert party.variance(party.ours(key, count)) == pytest.approx(theirs, rel=0.05)
+
+    derived = he.openfhe.import_key(party.context, party.pair.secretKey).public
+    with he.Encryptor(derived, cache=he.caches.ZeroPool(capacity=count, refill=False)) as pool:
+        pool.fill()
+        assert party.variance(party.ours(pool, count)) == pytest.approx(theirs, rel=0.08)
