@@ -1,6 +1,6 @@
-"""Our noise against OpenFHE's own, measured in NumPy from OpenFHE's JSON."""
+"""Our noise against OpenFHE's own, measured in NumPy from what OpenFHE serialises."""
 
-import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -15,28 +15,22 @@ MODULUS = 65537
 VARIANCE = 3.19**2
 
 
-def towers(node):
-    """The residues and the prime of every tower in a JSON tree, in order."""
-    if (
-        isinstance(node, dict)
-        and isinstance(node.get("v"), list)
-        and "m" in node
-        and "f" not in node
-    ):
-        if len(node["v"]) >= 1024:
-            words = [each["v"] if isinstance(each, dict) else each for each in node["v"]]
-            yield np.array(words, dtype=np.int64), node["m"]["v"]
-            return
-    if isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from towers(child)
+def last_prime(context):
+    """FLEXIBLEAUTOEXT's is small enough for int64 products."""
+    text = openfhe.Serialize(context, openfhe.JSON)
+    return int(re.findall(r'"cm": \{[^}]*"v": (\d+)', text)[-1])
 
 
-def last_towers(value):
-    """One for each element. FLEXIBLEAUTOEXT's last prime is small enough for int64 products."""
-    found = list(towers(json.loads(openfhe.Serialize(value, openfhe.JSON))))
-    prime = min(each for _, each in found)
-    return [residues for residues, each in found if each == prime], prime
+def last_towers(value, size, prime):
+    """One for each element. A tower is its length and then its residues, in 64 bits each."""
+    data, found, at = openfhe.Serialize(value, openfhe.BINARY), [], 0
+    while 0 <= (at := data.find(size.to_bytes(8, "little"), at)) < len(data) - 8 * size - 8:
+        words = np.frombuffer(data, dtype=np.uint64, count=size, offset=at + 8)
+        if words.max() < prime:
+            found.append(words.astype(np.int64))
+            at += words.nbytes
+        at += 1
+    return found
 
 
 def coefficients(residues, prime):
@@ -69,10 +63,12 @@ class Party:
         self.context.Enable(openfhe.PKE)
         self.pair = self.context.KeyGen()
         self.size = self.context.GetRingDimension()
-        (self.secret,), self.prime = last_towers(self.pair.secretKey)
+        self.prime = last_prime(self.context)
+        [self.secret] = last_towers(self.pair.secretKey, self.size, self.prime)
 
     def noise(self, zero):
-        (c0, c1), prime = last_towers(zero)
+        prime = self.prime
+        c0, c1 = last_towers(zero, self.size, prime)
         phase = (c0 + c1 * self.secret) % prime
         return coefficients(phase * pow(MODULUS if self.exact else 1, -1, prime) % prime, prime)
 
@@ -95,25 +91,25 @@ def party(request):
 
 
 def test_secret_key_noise(party):
-    # Over 2^18 samples a variance strays by 0.28%, so the binomial's 3.2% would fail.
-    count = 2**18 // party.size
+    # Over 2^20 samples a variance strays by 0.14%, so the binomial's 3.2% would fail.
+    count = 2**20 // party.size
     key = he.openfhe.import_key(party.context, party.pair.secretKey)
     ours = party.variance(party.ours(key, count))
-    assert ours == pytest.approx(VARIANCE, rel=0.017)
+    assert ours == pytest.approx(VARIANCE, rel=0.01)
     assert ours == pytest.approx(
-        party.variance(party.theirs(party.pair.secretKey, count)), rel=0.024
+        party.variance(party.theirs(party.pair.secretKey, count)), rel=0.014
     )
 
 
 def test_public_key_noise(party):
-    # The noise is e*u + e0 + s*e1, whose variance strays by 0.6% over 2^17 coefficients.
-    count = 2**17 // party.size
+    # The noise is e*u + e0 + s*e1, whose variance strays by 0.3% over 2^19 coefficients.
+    count = 2**19 // party.size
     key = he.openfhe.import_key(party.context, party.pair.publicKey)
     theirs = party.variance(party.theirs(party.pair.publicKey, count))
-    assert theirs == pytest.approx(VARIANCE * party.size * 4 / 3, rel=0.08)
-    assert party.variance(party.ours(key, count)) == pytest.approx(theirs, rel=0.05)
+    assert theirs == pytest.approx(VARIANCE * party.size * 4 / 3, rel=0.06)
+    assert party.variance(party.ours(key, count)) == pytest.approx(theirs, rel=0.025)
 
     derived = he.openfhe.import_key(party.context, party.pair.secretKey).public
     with he.Encryptor(derived, cache=he.caches.ZeroPool(capacity=count, refill=False)) as pool:
         pool.fill()
-        assert party.variance(party.ours(pool, count)) == pytest.approx(theirs, rel=0.08)
+        assert party.variance(party.ours(pool, count)) == pytest.approx(theirs, rel=0.06)

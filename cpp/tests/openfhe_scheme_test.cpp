@@ -58,6 +58,20 @@ TEST(OpenFheScheme, ErrorsFollowTheDiscreteGaussian) {
   EXPECT_GT(chi_squared, 2);
 }
 
+TEST(OpenFheScheme, EveryKernelSetDrawsTheSameErrors) {
+  const auto draw = [](std::string_view set) {
+    kernels::select_set(set);
+    Generator generator(Seed{});
+    const SmallPolynomial samples = sample_gaussian(generator, 10007);
+    return std::vector<std::int8_t>(samples.begin(), samples.end());
+  };
+  const std::string_view active = kernels::active_set();
+  const auto expected = draw("portable");
+  for (const std::string_view set : kernels::available_sets())
+    EXPECT_EQ(draw(set), expected) << set;
+  kernels::select_set(active);
+}
+
 TEST(OpenFheScheme, TheEmbeddingMatchesItsDefinitionWithinItsBound) {
   std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::uniform_real_distribution<double> uniform(-1, 1);

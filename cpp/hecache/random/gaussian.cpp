@@ -1,26 +1,18 @@
-// Inversion of the cumulative distribution, in which every sample reads the whole table.
 #include <array>
 #include <cmath>
 #include <cstdint>
 
+#include "hecache/kernels/kernels.hpp"
+#include "hecache/random/gaussian_loop.hpp"
 #include "hecache/random/samplers.hpp"
 
 namespace hecache {
 namespace {
 
-// A larger magnitude has probability under 2^-62.
-constexpr std::size_t kLargest = 29;
-constexpr unsigned kHalfBits = 31;
-constexpr std::int32_t kHalfMask = 0x7fffffff;
+using gaussian::kHalfBits;
+using gaussian::kLargest;
 
-// Entry k is 2^62 times the probability of a magnitude above k, in halves that any vector unit can
-// compare.
-struct Tails {
-  std::array<std::int32_t, kLargest> high;
-  std::array<std::int32_t, kLargest> low;
-};
-
-Tails make_tails() {
+std::array<std::int32_t, 2 * kLargest> make_tails() {
   constexpr std::size_t kTerms = 2 * kLargest;
   constexpr long double kDeviation = kGaussianDeviation;
   std::array<long double, kTerms + 1> above{};
@@ -28,37 +20,31 @@ Tails make_tails() {
     const long double x = static_cast<long double>(k) / kDeviation;
     above[k - 1] = above[k] + 2 * std::exp(-x * x / 2);
   }
-  Tails tails{};
+  std::array<std::int32_t, 2 * kLargest> tails{};
   for (std::size_t k = 0; k < kLargest; ++k) {
     const long long tail = std::llround(std::ldexp(above[k] / (1 + above[0]), 2 * kHalfBits));
-    tails.high[k] = static_cast<std::int32_t>(tail >> kHalfBits);
-    tails.low[k] = static_cast<std::int32_t>(tail & kHalfMask);
+    tails[k] = static_cast<std::int32_t>(tail >> kHalfBits);
+    tails[kLargest + k] = static_cast<std::int32_t>(tail & gaussian::kHalfMask);
   }
   return tails;
+}
+
+gaussian::Invert* inversion() {
+#ifdef __x86_64__
+  if (kernels::active_set() == "avx512") return gaussian::invert_avx512;
+  if (kernels::active_set() == "avx2") return gaussian::invert_avx2;
+#endif
+  return gaussian::invert;
 }
 
 }  // namespace
 
 SmallPolynomial sample_gaussian(Generator& generator, std::size_t size) {
-  static const Tails shared = make_tails();
-  const Tails tails = shared;  // a local copy cannot alias the output, so the loop is vectorised
+  static const auto tails = make_tails();
   SecretBuffer<std::int32_t> random(2 * size);
   generator.fill(random.span());
   SmallPolynomial out(size);
-  const std::int32_t* words = random.data();
-  std::int8_t* samples = out.data();
-  for (std::size_t i = 0; i < size; ++i) {
-    const std::int32_t high = words[i] & kHalfMask;
-    const std::int32_t low = words[size + i] & kHalfMask;
-    std::int32_t negated = 0;
-#pragma GCC unroll 32
-    for (std::size_t k = 0; k < kLargest; ++k) {
-      const std::int32_t borrow = (low - tails.low[k]) >> kHalfBits;
-      negated += (high - tails.high[k] + borrow) >> kHalfBits;
-    }
-    const std::int32_t sign = words[i] >> kHalfBits;
-    samples[i] = static_cast<std::int8_t>((negated ^ sign) - sign);
-  }
+  inversion()(out.data(), random.data(), size, tails.data());
   return out;
 }
 

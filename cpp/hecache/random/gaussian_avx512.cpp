@@ -1,0 +1,10 @@
+#include "hecache/random/gaussian_loop.hpp"
+
+namespace hecache::gaussian {
+
+void invert_avx512(std::int8_t* out, const std::int32_t* random, std::size_t count,
+                   const std::int32_t* tails) {
+  invert(out, random, count, tails);
+}
+
+}  // namespace hecache::gaussian
