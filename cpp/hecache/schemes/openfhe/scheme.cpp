@@ -119,7 +119,7 @@ Scheme::Scheme(Parameters parameters, std::size_t most_slots)
 
 void Scheme::set_up(CiphertextData fresh, const Bounds& limits) {
   require_supported(limits.noise >= rlwe::public_key_noise(ring().size()),
-                    "a modulus with so little room for noise", "raise the FirstModSize");
+                    "a modulus with so little room for noise", "raise the MultiplicativeDepth");
   fresh_ = std::move(fresh);
   fresh_.noise_scale_degree = parameters_.scaling == Scaling::kFlexibleAutoExt ? 2 : 1;
   limits_ = limits;
