@@ -1,0 +1,79 @@
+"""OpenFHE sees only slots, so a column may leave only if its row map adds nothing to them."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+import numpy as np
+
+from hecache import _core
+from hecache._column import integers
+from hecache._column.column import Column
+from hecache._column.linear import slot_array
+
+_REPACK = "or make fresh ciphertexts with .he.repack(key)"
+
+
+def bare_store(column: Column, decimals: int, what: str) -> _core.Store:
+    """The blocks whose slots, in order, are the rows times 10^decimals."""
+    values = column.values
+    if not values.terms or not _core.openfhe_is_imported(values.terms[0].store.scheme):
+        raise TypeError(
+            f"{what} is not encrypted under a key of OpenFHE's; encrypt it with the key that "
+            "he.openfhe.import_key returns"
+        )
+    if column.spread is not None:
+        raise TypeError(f"{what} is a variance, which is finished only on decryption; decrypt it")
+    if column.null_mask().any():
+        raise ValueError(
+            f"{what} has nulls, which OpenFHE would take for numbers; call fillna or dropna before "
+            "encrypting"
+        )
+    term, *others = values.compacted().terms
+    if not len(column):
+        return term.store
+
+    weight, denominator = map(integers.collapsed, (term.weights, values.denominator))
+    if (
+        others
+        or np.any(values.offset != 0)
+        or not isinstance(weight, int)
+        or not isinstance(denominator, int)
+        or weight <= 0
+    ):
+        raise ValueError(
+            f"{what} has arithmetic that is not yet in its ciphertexts; export its operands and "
+            f"compute in OpenFHE, {_REPACK}"
+        )
+    _require_scale(Fraction(denominator, weight), decimals, what)
+
+    store = term.store
+    in_order = isinstance(term.slots, range) and term.slots == range(len(store))
+    if not in_order and not np.array_equal(slot_array(term.slots), np.arange(len(store))):
+        raise ValueError(
+            f"{what} was filtered, reordered or filled after encryption, so its slots are not its "
+            f"rows; select the rows before encrypting, {_REPACK}"
+        )
+    counts = np.diff(store.block_starts()[: store.summarize().ciphertexts + 1])
+    if (counts[:-1] != store.scheme.slots).any() and (counts != 1).any():
+        raise ValueError(
+            f"{what} was joined from pieces that leave gaps in its ciphertexts; join them before "
+            f"encrypting, {_REPACK}"
+        )
+    return store
+
+
+def _require_scale(scale: Fraction, decimals: int, what: str) -> None:
+    """A slot is `scale` times its row."""
+    if scale == 10**decimals:
+        return
+    places = len(str(scale.numerator)) - 1
+    if scale == 10**places:
+        raise ValueError(
+            f"the slots of {what} hold its values times 10^{places}; pass decimals={places} and "
+            f"allow for that scale in OpenFHE, or encrypt it with decimals={decimals}"
+        )
+    raise ValueError(
+        f"the slots of {what} hold its values times {scale}; encrypt it with decimals=, and leave "
+        "multiplying and dividing to OpenFHE"
+    )
