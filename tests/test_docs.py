@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from helpers import require_openfhe
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,6 +17,8 @@ def examples(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     """A page's examples build on each other, and hold their own assertions."""
+    if page.name.startswith("openfhe"):
+        require_openfhe()
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(examples(page)), str(page), "exec"), {})
 

@@ -25,6 +25,7 @@ void bind_fahe(py::module_& module);
 void bind_caches(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_wire(py::module_& module);
+void bind_openfhe(py::module_& module);
 void bind_paillier_paper(py::module_& module);
 void bind_phe(py::module_& module);
 

@@ -86,6 +86,7 @@ PYBIND11_MODULE(_core, module) {
   bind_caches(module);
   bind_columns(module);
   bind_wire(module);
+  bind_openfhe(module);
   bind_paillier_paper(module);
   bind_phe(module);
 }

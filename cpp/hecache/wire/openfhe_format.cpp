@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <initializer_list>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -125,7 +126,7 @@ std::vector<std::uint64_t> product_of(std::span<const std::uint64_t> factors) {
   for (const std::uint64_t factor : factors) {
     std::uint64_t carry = 0;
     for (std::uint64_t& word : words) {
-      const UInt128 wide = UInt128{word} * factor + carry;
+      const Uint128 wide = Uint128{word} * factor + carry;
       word = static_cast<std::uint64_t>(wide);
       carry = static_cast<std::uint64_t>(wide >> 64);
     }

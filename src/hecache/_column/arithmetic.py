@@ -69,8 +69,8 @@ def multiply(a: Column, b: Column) -> Column:
     hidden, clear = (a, b) if a.values.terms else (b, a)
     if clear.values.terms:
         raise TypeError(
-            "two encrypted values cannot be multiplied; encrypt their product, or leave one of "
-            "them clear"
+            "two encrypted values cannot be multiplied; encrypt their product, leave one of "
+            "them clear, or multiply them in OpenFHE through he.openfhe (see docs/openfhe.md)"
         )
     return _scaled(hidden, clear.values.offset, clear.values.denominator, *_result(a, b))
 

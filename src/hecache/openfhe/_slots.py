@@ -54,7 +54,7 @@ def bare_store(column: Column, decimals: int, what: str) -> _core.Store:
             f"{what} was filtered, reordered or filled after encryption, so its slots are not its "
             f"rows; select the rows before encrypting, {_REPACK}"
         )
-    counts = np.diff(store.block_starts()[: store.summarize().ciphertexts + 1])
+    counts = np.diff(store.block_starts())
     if (counts[:-1] != store.scheme.slots).any() and (counts != 1).any():
         raise ValueError(
             f"{what} was joined from pieces that leave gaps in its ciphertexts; join them before "
