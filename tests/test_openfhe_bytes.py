@@ -130,6 +130,7 @@ CHANGES = {
     "filled": lambda x: x.where([True, False, True], 0),
     "offset": lambda x: x + 1,
     "negated": lambda x: -x,
+    "tripled": lambda x: x * 3,
     "weighted": lambda x: x * [1, 2, 3],
     "two terms": lambda x: x + x[::-1].array,
 }

@@ -22,8 +22,8 @@ const openfhe::Parameters& openfhe_parameters(const Scheme& scheme) {
 const openfhe::CiphertextData& openfhe_ciphertext(const Block& block) {
   if (block.parts.size() != 1 || block.parts[0].shift != 0) {
     throw CapacityError(
-        "these numbers are not held in one slot each, so OpenFHE cannot compute on them; export "
-        "the column before summing it, and encrypt wide values with fewer decimals=");
+        "these numbers are not held in one slot each, so OpenFHE cannot compute on them; make "
+        "fresh ciphertexts with .he.repack(key)");
   }
   return openfhe::data_of(*block.parts[0].ciphertext);
 }

@@ -22,8 +22,6 @@ def bare_store(column: Column, decimals: int, what: str) -> _core.Store:
             f"{what} is not encrypted under a key of OpenFHE's; encrypt it with the key that "
             "he.openfhe.import_key returns"
         )
-    if column.spread is not None:
-        raise TypeError(f"{what} is a variance, which is finished only on decryption; decrypt it")
     if column.null_mask().any():
         raise ValueError(
             f"{what} has nulls, which OpenFHE would take for numbers; call fillna or dropna before "
@@ -45,9 +43,9 @@ def bare_store(column: Column, decimals: int, what: str) -> _core.Store:
             f"{what} has arithmetic that is not yet in its ciphertexts; export its operands and "
             f"compute in OpenFHE, {_REPACK}"
         )
-    _require_scale(Fraction(denominator, weight), decimals, what)
-
     store = term.store
+    _require_scale(Fraction(denominator, weight), decimals, store.scheme.is_exact, what)
+
     in_order = isinstance(term.slots, range) and term.slots == range(len(store))
     if not in_order and not np.array_equal(slot_array(term.slots), np.arange(len(store))):
         raise ValueError(
@@ -63,17 +61,16 @@ def bare_store(column: Column, decimals: int, what: str) -> _core.Store:
     return store
 
 
-def _require_scale(scale: Fraction, decimals: int, what: str) -> None:
+def _require_scale(scale: Fraction, decimals: int, exact: bool, what: str) -> None:
     """A slot is `scale` times its row."""
     if scale == 10**decimals:
         return
     places = len(str(scale.numerator)) - 1
     if scale == 10**places:
-        raise ValueError(
-            f"the slots of {what} hold its values times 10^{places}; pass decimals={places} and "
-            f"allow for that scale in OpenFHE, or encrypt it with decimals={decimals}"
-        )
-    raise ValueError(
-        f"the slots of {what} hold its values times {scale}; encrypt it with decimals=, and leave "
-        "multiplying and dividing to OpenFHE"
-    )
+        remedy = f"pass decimals={places} and allow for that scale in OpenFHE"
+        remedy += f", or encrypt it with decimals={decimals}" if exact else ""
+    elif exact and scale.denominator == 1:
+        remedy = "round it with decimals= when encrypting, and divide only after decrypting"
+    else:
+        remedy = f"leave the multiplying to OpenFHE, {_REPACK}"
+    raise ValueError(f"the slots of {what} hold its values times {scale}; {remedy}")
