@@ -96,7 +96,9 @@ def test_openfhe_computes_on_our_ciphertexts(scheme, settings):
 
     party.check(fresh, x)
     party.check(theirs, w)
-    party.check(functools.reduce(context.EvalAdd, [fresh, symmetric, pooled, theirs]), x + y + z + w)
+    party.check(
+        functools.reduce(context.EvalAdd, [fresh, symmetric, pooled, theirs]), x + y + z + w
+    )
     # BGV's slots are two rows, which rotate apart.
     rotated = np.roll(z.reshape(2 if party.exact else 1, -1), -1, axis=1).ravel()
     party.check(context.EvalRotate(pooled, 1), rotated)
@@ -132,7 +134,9 @@ def test_ciphertexts_are_in_row_order(scheme):
         values = party.values(2 * party.slots + 3)
         ciphertexts = party.ours(values)
         assert len(ciphertexts) == 3
-        for ciphertext, row in zip(ciphertexts, np.pad(values, (0, party.slots - 3)).reshape(3, -1), strict=True):
+        for ciphertext, row in zip(
+            ciphertexts, np.pad(values, (0, party.slots - 3)).reshape(3, -1), strict=True
+        ):
             party.check(ciphertext, row)
 
 

@@ -91,13 +91,20 @@ def test_whole_ciphertexts_can_be_sliced_and_joined(secret):
     encrypted = pd.Series(range(2 * SLOTS + 5)).he.encrypt(secret)
     first, second, third = serialize(encrypted)
     assert serialize(encrypted[SLOTS:]) == [second, third]
-    assert serialize(pd.concat([encrypted[SLOTS : 2 * SLOTS], encrypted[:SLOTS]])) == [second, first]
+    assert serialize(pd.concat([encrypted[SLOTS : 2 * SLOTS], encrypted[:SLOTS]])) == [
+        second,
+        first,
+    ]
 
 
 def test_one_row_to_a_ciphertext(secret):
     data = serialize(pd.Series([5, 6]).he.encrypt(secret, packed=False))
     data += serialize(secret.encrypt(7))
-    assert secret.decrypt(from_ciphertexts(data, secret, rows=3, packed=False)).tolist() == [5, 6, 7]
+    assert secret.decrypt(from_ciphertexts(data, secret, rows=3, packed=False)).tolist() == [
+        5,
+        6,
+        7,
+    ]
     with pytest.raises(ValueError, match=r"take 1 ciphertexts, not 3.*packed=False"):
         from_ciphertexts(data, secret, rows=3)
 
