@@ -118,7 +118,7 @@ def test_openfhe_computes_on_our_ciphertexts(scheme, settings):
 def test_results_go_back_to_openfhe(scheme):
     """Also one that has lost primes, and one that is not relinearised."""
     party = Party(scheme, MultiplicativeDepth=2)
-    context, x = party.context, party.values(10, largest=30)
+    context, x = party.context, party.values(10, largest=20)
     context.EvalMultKeyGen(party.pair.secretKey)
     [own] = party.ours(x)
     square = context.EvalMult(own, own)
@@ -155,6 +155,18 @@ def test_enabling_features_does_not_change_a_key():
     party.context.Enable(openfhe.FHE)
     assert import_key(party.context, party.pair.publicKey) == party.public
     party.check(*party.ours([0.25]), [0.25])
+
+
+@pytest.mark.parametrize("scaling", ["FLEXIBLEAUTOEXT", "FIXEDAUTO", "FIXEDMANUAL"])
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_result_past_the_depth_is_an_error(scheme, scaling):
+    party = Party(scheme, MultiplicativeDepth=2, ScalingTechnique=getattr(openfhe, scaling))
+    party.context.EvalMultKeyGen(party.pair.secretKey)
+    [power] = party.ours([1, 2, 3])
+    for _ in range(3):
+        power = party.context.EvalMult(power, power)
+    with pytest.raises(he.CapacityError, match="MultiplicativeDepth"):
+        from_ciphertexts(power, party.public, rows=3).he.decrypt(party.secret)
 
 
 def test_values_that_do_not_fit():

@@ -223,6 +223,25 @@ def test_changed_framing_is_an_error_or_harmless(secret):
     assert refused > 600
 
 
+@pytest.mark.parametrize("scheme", VALUES)
+def test_a_context_changed_in_its_key_too(scheme):
+    """Such a change passes the comparison of the two, and reaches the checks on each setting."""
+    context, key = sample("context", scheme), sample("secret", scheme)
+    shift, refused = key.index(b"lbcrypto") - context.index(b"lbcrypto"), 0
+    for at in range(len(context)):
+        changed_context, changed_key = bytearray(context), bytearray(key)
+        changed_context[at] ^= 0x81
+        changed_key[at + shift] ^= 0x81
+        try:
+            secret = import_key(changed_context, changed_key)
+            back = round_trip(pd.Series([1, -2]).he.encrypt(secret), secret)
+        except (he.Error, ValueError):
+            refused += 1
+        else:
+            assert back.tolist() == pytest.approx([1, -2], abs=1e-5), at
+    assert refused > 250
+
+
 @pytest.mark.parametrize("kind", ["public", "secret", "ciphertext"])
 def test_a_residue_past_its_prime(secret, kind):
     data = sample(kind)

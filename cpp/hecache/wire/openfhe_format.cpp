@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <initializer_list>
 #include <span>
 #include <stdexcept>
@@ -109,6 +110,24 @@ BasicPolynomial<kSecret> read_polynomial(Archive& archive, Rings& rings,
   return polynomial;
 }
 
+// Either fault would decrypt to wrong numbers that look sound.
+void check_scale(const openfhe::CiphertextData& data, const Parameters& parameters) {
+  if (parameters.kind == openfhe::Kind::kBgv) {
+    require(parameters.scaling > openfhe::Scaling::kFixedAuto || data.scaling_factor_int == 1,
+            "a ciphertext has a scaling factor that its context never uses");
+    return;
+  }
+  double bits = 0;
+  for (std::size_t i = 0; i < data.elements[0].limbs(); ++i) {
+    bits += std::log2(static_cast<double>(parameters.primes[i]));
+  }
+  if (std::log2(data.scaling_factor) >= bits) {
+    throw CapacityError(
+        "a ciphertext's scale has outgrown its modulus, so its values are lost; compute it in a "
+        "context with a greater MultiplicativeDepth, and under FIXEDMANUAL rescale each product");
+  }
+}
+
 void put_words(Writer& writer, std::initializer_list<std::uint32_t> words) {
   for (const std::uint32_t word : words) writer.put<std::uint32_t>(word);
 }
@@ -210,6 +229,7 @@ openfhe::CiphertextData read_openfhe_ciphertext(Bytes data, const Parameters& pa
     cereal::refuse("ciphertexts with metadata", "clear the metadata map first");
   }
   archive.finish();
+  check_scale(out, parameters);
   return out;
 }
 
