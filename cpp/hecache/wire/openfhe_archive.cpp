@@ -12,8 +12,7 @@ constexpr std::size_t kLongestName = 128;
 
 }  // namespace
 
-void require(bool condition, const char* problem) {
-  if (condition) return;
+void throw_corrupt(const char* problem) {
   throw CorruptDataError(std::string("the data is not a whole serialisation by OpenFHE 1.6 (") +
                          problem + "); restore it from a good copy, or serialise it again");
 }

@@ -46,8 +46,10 @@ enum class Class : std::uint8_t {
   kCount,
 };
 
-// Throws CorruptDataError unless the condition holds.
-void require(bool condition, const char* problem);
+[[noreturn]] void throw_corrupt(const char* problem);
+inline void require(bool condition, const char* problem) {
+  if (!condition) throw_corrupt(problem);
+}
 // Throws std::invalid_argument, for sound data that cannot be matched exactly.
 [[noreturn]] void refuse(std::string_view what, std::string_view remedy);
 
