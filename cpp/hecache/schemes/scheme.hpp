@@ -112,6 +112,11 @@ class Scheme {
   virtual void add_plain(Ciphertext& ciphertext, const Message& message) const = 0;
   // Slot by slot. Returns false, and changes nothing, if the two cannot share a ciphertext.
   [[nodiscard]] virtual bool try_add(Ciphertext& sum, const Ciphertext& other) const = 0;
+  // Neither of these two draws randomness, so a result shows where it came from, and a product with
+  // 0 is no secret. A scheme that lacks them throws std::invalid_argument.
+  [[nodiscard]] virtual std::unique_ptr<Ciphertext> copy(const Ciphertext& ciphertext) const;
+  // Every slot. Throws CapacityError, and changes nothing, if a limit would be passed.
+  virtual void multiply(Ciphertext& ciphertext, std::int64_t factor) const;
 
   // `ciphertext` must outlive its operand, and the scheme both.
   [[nodiscard]] virtual std::unique_ptr<Operand> operand(const Ciphertext& ciphertext) const = 0;
@@ -123,6 +128,10 @@ class Scheme {
                                 std::size_t count) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Ciphertext> read_ciphertext(Reader& reader,
                                                                     std::size_t count) const = 0;
+
+ protected:
+  // The bounds of a product with `factor`. Throws CapacityError if they are past the limits.
+  [[nodiscard]] Bounds product_bounds(const Bounds& bounds, std::int64_t factor) const;
 };
 
 }  // namespace hecache

@@ -8,6 +8,7 @@
 #include "hecache/kernels/kernels.hpp"
 #include "hecache/schemes/keys.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
+#include "hecache/schemes/rlwe/product.hpp"
 
 namespace hecache::bgv {
 namespace {
@@ -120,6 +121,18 @@ bool Scheme::try_add(Ciphertext& sum, const Ciphertext& other) const {
   add_polynomials(rlwe::cast(sum), rlwe::cast(other));
   sum.bounds = bounds;
   return true;
+}
+
+std::unique_ptr<Ciphertext> Scheme::copy(const Ciphertext& ciphertext) const {
+  auto out = std::make_unique<rlwe::Ciphertext>();
+  rlwe::copy_into(*out, rlwe::cast(ciphertext));
+  return out;
+}
+
+void Scheme::multiply(Ciphertext& ciphertext, std::int64_t factor) const {
+  const Bounds bounds = product_bounds(ciphertext.bounds, factor);
+  rlwe::multiply_polynomials(ring(), rlwe::cast(ciphertext), factor);
+  ciphertext.bounds = bounds;
 }
 
 void Scheme::decode(const rlwe::Ciphertext& ciphertext, SecretPolynomial& phase,

@@ -29,6 +29,8 @@ class Scheme final : public rlwe::Scheme {
 
   void add_plain(Ciphertext& ciphertext, const Message& message) const override;
   [[nodiscard]] bool try_add(Ciphertext& sum, const Ciphertext& other) const override;
+  [[nodiscard]] std::unique_ptr<Ciphertext> copy(const Ciphertext& ciphertext) const override;
+  void multiply(Ciphertext& ciphertext, std::int64_t factor) const override;
   [[nodiscard]] std::unique_ptr<Operand> operand(const Ciphertext& ciphertext) const override;
   [[nodiscard]] std::unique_ptr<Accumulator> accumulator() const override;
 

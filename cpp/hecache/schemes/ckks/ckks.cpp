@@ -10,6 +10,7 @@
 #include "hecache/kernels/kernels.hpp"
 #include "hecache/schemes/keys.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
+#include "hecache/schemes/rlwe/product.hpp"
 
 namespace hecache::ckks {
 namespace {
@@ -166,6 +167,20 @@ bool Scheme::try_add(hecache::Ciphertext& any_sum, const hecache::Ciphertext& an
   sum.scale_bits = scale;
   sum.bounds = bounds;
   return true;
+}
+
+std::unique_ptr<hecache::Ciphertext> Scheme::copy(const hecache::Ciphertext& ciphertext) const {
+  auto out = std::make_unique<Ciphertext>();
+  rlwe::copy_into(*out, cast(ciphertext));
+  out->scale_bits = cast(ciphertext).scale_bits;
+  return out;
+}
+
+// An integer needs no scale of its own, so the ciphertext keeps its scale.
+void Scheme::multiply(hecache::Ciphertext& ciphertext, std::int64_t factor) const {
+  const Bounds bounds = product_bounds(ciphertext.bounds, factor);
+  rlwe::multiply_polynomials(ring(), cast(ciphertext), factor);
+  ciphertext.bounds = bounds;
 }
 
 void Scheme::decode(const rlwe::Ciphertext& ciphertext, SecretPolynomial& phase,

@@ -60,6 +60,9 @@ class Scheme final : public rlwe::Scheme {
   // A zero can be added to anything. Otherwise scalars go with scalars, and integers with integers.
   [[nodiscard]] bool try_add(hecache::Ciphertext& sum,
                              const hecache::Ciphertext& other) const override;
+  [[nodiscard]] std::unique_ptr<hecache::Ciphertext> copy(
+      const hecache::Ciphertext& ciphertext) const override;
+  void multiply(hecache::Ciphertext& ciphertext, std::int64_t factor) const override;
   [[nodiscard]] std::unique_ptr<Operand> operand(
       const hecache::Ciphertext& ciphertext) const override;
   [[nodiscard]] std::unique_ptr<Accumulator> accumulator() const override;

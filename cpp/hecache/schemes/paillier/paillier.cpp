@@ -102,6 +102,17 @@ bool Scheme::try_add(hecache::Ciphertext& sum, const hecache::Ciphertext& other)
   return true;
 }
 
+std::unique_ptr<hecache::Ciphertext> Scheme::copy(const hecache::Ciphertext& ciphertext) const {
+  return std::make_unique<Ciphertext>(cast(ciphertext));
+}
+
+void Scheme::multiply(hecache::Ciphertext& ciphertext, std::int64_t factor) const {
+  Ciphertext& own = cast(ciphertext);
+  const Bounds bounds = product_bounds(own.bounds, factor);
+  own.residue = system_->power(own.residue, factor);
+  own.bounds = bounds;
+}
+
 void Scheme::decode(const Ciphertext& ciphertext, const Integer& plaintext,
                     std::span<std::int64_t> out) const {
   if (out.size() > ciphertext.count) throw std::invalid_argument("there are not that many slots");

@@ -69,6 +69,9 @@ class Scheme final : public hecache::Scheme {
   void add_plain(hecache::Ciphertext& ciphertext, const Message& message) const override;
   [[nodiscard]] bool try_add(hecache::Ciphertext& sum,
                              const hecache::Ciphertext& other) const override;
+  [[nodiscard]] std::unique_ptr<hecache::Ciphertext> copy(
+      const hecache::Ciphertext& ciphertext) const override;
+  void multiply(hecache::Ciphertext& ciphertext, std::int64_t factor) const override;
   [[nodiscard]] std::unique_ptr<Operand> operand(
       const hecache::Ciphertext& ciphertext) const override;
   [[nodiscard]] std::unique_ptr<Accumulator> accumulator() const override;
