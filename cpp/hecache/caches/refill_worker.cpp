@@ -16,10 +16,13 @@ namespace {
 // Under process_mutex(). Never destroyed, since a worker may be the last thing that is.
 std::set<RefillWorker*>& running = *new std::set<RefillWorker*>;
 constinit bool exit_handler_set = false;
+constinit std::atomic<void (*)(std::thread&)> joiner{[](std::thread& thread) { thread.join(); }};
 
 }  // namespace
 
 RefillWorker::RefillWorker(std::function<bool()> step) : step_(std::move(step)) {}
+
+void RefillWorker::join_with(void (*join)(std::thread&)) noexcept { joiner = join; }
 
 void RefillWorker::wake() {
   if (started_in_ != process_identity()) start();
@@ -68,7 +71,7 @@ void RefillWorker::stop() noexcept {
   std::unique_lock lock(process_mutex());
   const auto thread = retire();
   lock.unlock();
-  if (thread) thread->join();
+  if (thread) joiner.load()(*thread);
 }
 
 void RefillWorker::stop_all() noexcept {
@@ -76,7 +79,7 @@ void RefillWorker::stop_all() noexcept {
   while (!running.empty()) {
     const auto thread = (*running.begin())->retire();
     lock.unlock();
-    if (thread) thread->join();
+    if (thread) joiner.load()(*thread);
     lock.lock();
   }
 }

@@ -24,6 +24,10 @@ class RefillWorker {
   // Waits for the current step. Later calls to `wake` do nothing.
   void stop() noexcept;
 
+  // Replaces the plain join of every worker. It is for a host with a lock of its own that a step
+  // may need, such as Python's: `join` gives that lock up while it waits.
+  static void join_with(void (*join)(std::thread&)) noexcept;
+
  private:
   static void stop_all() noexcept;
   void start();
