@@ -22,6 +22,8 @@ void bind_bgv(py::module_& module);
 void bind_ckks(py::module_& module);
 void bind_paillier(py::module_& module);
 void bind_fahe(py::module_& module);
+void bind_foreign_calls(py::module_& module);
+void bind_foreign_openfhe(py::module_& module);
 void bind_caches(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_wire(py::module_& module);

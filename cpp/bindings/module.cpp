@@ -83,6 +83,8 @@ PYBIND11_MODULE(_core, module) {
   bind_ckks(module);
   bind_paillier(module);
   bind_fahe(module);
+  bind_foreign_calls(module);
+  bind_foreign_openfhe(module);
   bind_caches(module);
   bind_columns(module);
   bind_wire(module);

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -74,6 +74,7 @@ class Ckks(RingScheme):
 
 # paillier.cpp
 
+def openfhe_backend_keygen(make_context: Callable[[], Any], exact: bool, /) -> SecretKey: ...
 def paillier_keygen(bits: int, s: int, /) -> SecretKey: ...
 
 class PaillierExperiment:

@@ -1,8 +1,9 @@
-"""Encryption under OpenFHE's keys, and ciphertexts exchanged with OpenFHE.
+"""Encryption under OpenFHE's keys, ciphertexts exchanged with it, and schemes that run on it.
 
-Only what takes or returns OpenFHE's live objects needs its wheel, the extra `hecache[openfhe]`.
+Only what takes or calls OpenFHE's live objects needs its wheel, the extra `hecache[openfhe]`.
 """
 
+from hecache.openfhe._backend import BGV, CKKS
 from hecache.openfhe._exchange import from_ciphertexts, import_key, serialize, to_ciphertexts
 
-__all__ = ["from_ciphertexts", "import_key", "serialize", "to_ciphertexts"]
+__all__ = ["BGV", "CKKS", "from_ciphertexts", "import_key", "serialize", "to_ciphertexts"]
