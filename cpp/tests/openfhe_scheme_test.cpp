@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <complex>
@@ -39,14 +40,15 @@ SecretKey key_for(const Parameters& parameters) {
 TEST(OpenFheScheme, ErrorsFollowTheDiscreteGaussian) {
   constexpr std::size_t kCount = 1U << 22U;
   constexpr int kTail = 13;
+  const auto bin = [](double x) {
+    return static_cast<std::size_t>(std::clamp<double>(x + kTail, 0, 2 * kTail));
+  };
   Generator generator;
   std::array<double, 2 * kTail + 1> counts{};
-  for (const int sample : sample_gaussian(generator, kCount)) {
-    ++counts.at(static_cast<std::size_t>(std::clamp(sample, -kTail, kTail) + kTail));
-  }
+  for (const std::int8_t sample : sample_gaussian(generator, kCount)) ++counts.at(bin(sample));
   std::array<double, 2 * kTail + 1> expected{};
   for (int x = -40; x <= 40; ++x) {
-    expected.at(static_cast<std::size_t>(std::clamp(x, -kTail, kTail) + kTail)) +=
+    expected.at(bin(x)) +=
         kCount * std::exp(-x * x / (2 * 3.19 * 3.19)) / (3.19 * std::sqrt(2 * std::numbers::pi));
   }
   double chi_squared = 0;
