@@ -169,6 +169,20 @@ def test_a_result_past_the_depth_is_an_error(scheme, scaling):
         from_ciphertexts(power, party.public, rows=3).he.decrypt(party.secret)
 
 
+def test_prices_under_a_default_ckks_context():
+    party = usual("CKKS", MultiplicativeDepth=2)
+    prices = [19.99, 104949.5, -9999999.99]
+    party.check(*party.ours(prices), prices)
+    cents = pd.Series(prices).he.encrypt(party.public, decimals=2)
+    assert cents.he.decrypt(party.secret).tolist() == prices
+    with pytest.raises(he.CapacityError, match="needs bound="):
+        pd.Series([1e9]).he.encrypt(party.public)
+    large = pd.Series([1e9]).he.encrypt(party.public, bound=1e9)
+    assert abs(large.he.decrypt(party.secret)[0] - 1e9) <= large.he.info()["error_bound"] < 0.01
+    with pytest.raises(he.CapacityError, match="context holds"):
+        pd.Series([1e12]).he.encrypt(party.public, bound=1e12)
+
+
 def test_values_that_do_not_fit():
     bgv, edge = usual("BGV"), MODULUS // 2
     bgv.check(*bgv.ours([edge, -edge]), [edge, -edge])

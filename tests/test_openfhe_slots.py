@@ -83,7 +83,7 @@ def test_past_the_plaintext_modulus(bgv, value):
 
 
 @pytest.mark.parametrize("value", [CKKS_LIMIT + 2, -CKKS_LIMIT - 1.5, 1e300, Decimal("4e4")])
-def test_past_the_last_level(ckks, value):
+def test_past_the_ciphertext_modulus(ckks, value):
     frame = pd.DataFrame({"pay": [0 * value, value]}, index=["ann", "bo"])
     with pytest.raises(he.CapacityError, match=r"'pay'.*'bo'|'bo'.*'pay'") as caught:
         frame.he.encrypt(ckks, columns=["pay"])

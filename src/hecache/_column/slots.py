@@ -19,6 +19,8 @@ from hecache._job import Job
 from hecache.errors import CapacityError
 
 _LARGEST_DIVISOR = 2**53
+# The error bound of CKKS grows with the bound on a value, so a larger one has to be asked for.
+_USUAL_BOUND = 2**27
 
 
 def encrypt_ratios(
@@ -30,7 +32,9 @@ def encrypt_ratios(
     bound: Fraction | None = None,
 ) -> Linear:
     """Exactly, under either scheme. Raises RowError for a value that does not fit."""
-    limit = _limit(encrypter, None)
+    # A value within the bound may have been rounded up past it.
+    stated = None if bound is None or encrypter.is_exact else bound + Fraction(1, denominator)
+    limit = _limit(encrypter, stated)
     allowed = math.floor(Fraction(limit) * (1 if encrypter.is_exact else denominator))
     if integers.magnitude(numerators) > allowed:
         raise _past_limit(np.abs(integers.narrowed(numerators)) > allowed, encrypter, denominator)
@@ -45,9 +49,7 @@ def encrypt_ratios(
             "values as floats"
         )
     values = numerators.astype(np.float64) / denominator
-    # A value within the bound may have been rounded up past it.
-    largest = _limit(encrypter, None if bound is None else bound + Fraction(1, denominator))
-    store = _core.encrypt_real_slots(encrypter, values, largest, denominator, 0.0, packed, job)
+    store = _core.encrypt_real_slots(encrypter, values, limit, denominator, 0.0, packed, job)
     return _rows(store)
 
 
@@ -96,16 +98,23 @@ def _limit(encrypter: _core.Encrypter, bound: Fraction | float | None) -> float:
     """The public bound on a slot, which never follows the data."""
     limit = encrypter.scheme.slot_limit
     assert limit is not None
-    return limit if bound is None else float(min(bound, limit))
+    if bound is None:
+        return limit if encrypter.is_exact else min(limit, _USUAL_BOUND)
+    return float(min(bound, limit))
 
 
 def _past_limit(rows: integers.Mask, encrypter: _core.Encrypter, scale: int) -> RowError:
-    limit = _limit(encrypter, None)
+    limit = _limit(encrypter, math.inf)
     if not encrypter.is_exact:
         problem = (
-            f"is past ±{limit:.6g}, the most that this OpenFHE context holds at its last level; "
-            "scale the values down, or widen the gap between FirstModSize and ScalingModSize"
+            f"is past ±{limit:.6g}, the most that this OpenFHE context holds; scale the values "
+            "down, or use a lower ScalingModSize or a larger FirstModSize"
         )
+        if limit > _USUAL_BOUND:
+            problem = (
+                f"is past ±{_USUAL_BOUND:,}, which needs bound=; this OpenFHE context holds up to "
+                f"±{limit:.6g}, so scale larger values down"
+            )
     elif scale == 1:
         problem = (
             f"is past ±{int(limit):,}, the most that this OpenFHE context holds; use a context "

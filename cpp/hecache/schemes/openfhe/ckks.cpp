@@ -18,7 +18,7 @@ namespace {
 constexpr int kExponent = -56;
 // The steps of a ciphertext from OpenFHE then fit an Int128.
 constexpr double kLargestForeign = 0x1p70;
-// The share of the last prime that is left for noise.
+// The share of the modulus that is left for noise.
 constexpr double kNoiseShare = 0x1p-10;
 constexpr double kLowRadix = std::uint64_t{1} << Encoded::kLowBits;
 
@@ -28,10 +28,10 @@ class Ckks final : public Scheme {
       : Scheme(std::move(given), most_slots), embedding_(checked_slots()) {
     require_supported(parameters().plaintext_modulus < 60, "a ScalingModSize of 60 or more",
                       "use OpenFHE's 64-bit build");
-    const auto [first, last] = scales();
-    const double limit = prime(0) / 2 / last * (1 - kNoiseShare);
-    require_supported(limit * first < kLowRadix * 0x1p50, "so large a scaling factor",
-                      "lower the ScalingModSize or the FirstModSize");
+    // As in OpenFHE, a value has only to fit a fresh ciphertext. The encoder has a limit too.
+    const double first = fresh_scale();
+    const double room = std::min(ring().modulus() / 2, kLowRadix * 0x1p50);
+    const double limit = std::min(room / first * (1 - kNoiseShare), 0x1p52);
     CiphertextData form;
     form.scaling_factor = first;
     form.slots = static_cast<std::uint32_t>(slots());
@@ -97,16 +97,12 @@ class Ckks final : public Scheme {
     return slots();
   }
 
-  // Of a fresh ciphertext, and of one with a single prime left. Each level of the flexible
-  // techniques squares the scale and divides it by a prime.
-  [[nodiscard]] std::pair<double, double> scales() const {
-    if (is_fixed()) return {nominal_scale(), nominal_scale()};
+  [[nodiscard]] double fresh_scale() const {
+    if (is_fixed()) return nominal_scale();
     const bool extended = parameters().scaling == Scaling::kFlexibleAutoExt;
     const std::size_t top = ring().limbs() - (extended ? 2 : 1);
-    const double first = top == 0 ? nominal_scale() : prime(top);
-    double last = first;
-    for (std::size_t i = top; i > 0; --i) last = last * last / prime(i);
-    return {extended ? prime(top + 1) * first : first, last};
+    const double scale = top == 0 ? nominal_scale() : prime(top);
+    return extended ? prime(top + 1) * scale : scale;
   }
 
   // The n real parts of the embedding's coefficients, and then the n imaginary ones.

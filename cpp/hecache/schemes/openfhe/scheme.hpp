@@ -16,7 +16,7 @@ namespace hecache::openfhe {
 
 // A message as a polynomial, whose coefficient i is low[i] + 2^kLowBits * high[i].
 struct Encoded {
-  static constexpr unsigned kLowBits = 40;
+  static constexpr unsigned kLowBits = 50;
 
   SecretBuffer<std::int64_t> low;
   SecretBuffer<std::int64_t> high;  // may be empty
