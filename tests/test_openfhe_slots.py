@@ -48,6 +48,7 @@ def test_exact_types_come_back_from_parquet(secret, tmp_path):
     )
     encrypted = frame.he.encrypt(secret.public, columns=list(frame))
     assert encrypted["price"].he.info()["error_bound"] == 0
+    assert encrypted["price"].he.info()["width_bits"] is None
     encrypted.he.to_parquet(tmp_path / "table.parquet")
     secret.save(tmp_path / "key")
     loaded = he.read_parquet(tmp_path / "table.parquet")

@@ -44,6 +44,10 @@ def summarize(column: Column) -> dict[str, Any]:
     load = max((each.load for each in summaries), default=0.0)
     shifts = [term.store.summarize().widest_shift for term in values.terms]
 
+    # Under a key from OpenFHE, a slot is as wide as its context makes it.
+    in_digits = all(store.scheme.slot_limit is None for store in stores)
+    width = (max(shifts, default=0) // integers.DIGIT_BITS + 1) * integers.DIGIT_BITS
+
     visible = ["row count", "null positions", "dtype", "scale", "width"]
     if not all(isinstance(term.slots, range) for term in values.terms):
         visible.append("which rows were selected")
@@ -65,7 +69,7 @@ def summarize(column: Column) -> dict[str, Any]:
         "bytes": column.memory(),
         "ciphertexts": sum(each.ciphertexts for each in summaries),
         "scale": values.denominator if isinstance(values.denominator, int) else "by row",
-        "width_bits": (max(shifts, default=0) // integers.DIGIT_BITS + 1) * integers.DIGIT_BITS,
+        "width_bits": width if in_digits else None,
         "spare_bits": math.floor(-math.log2(load)) if load else None,
         "error_bound": error_bound(column),
         "variance": column.squares is not None,
