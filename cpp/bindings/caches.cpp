@@ -20,6 +20,10 @@ void bind_caches(py::module_& module) {
         fields["hits"] = stats.hits;
         fields["misses"] = stats.misses;
         fields["offline_seconds"] = stats.offline_seconds;
+        fields["additions"] = stats.additions;
+        fields["multiplications"] = stats.multiplications;
+        fields["encryptions"] = stats.encryptions;
+        fields["offline_encryptions"] = stats.offline_encryptions;
         return fields;
       });
 

@@ -8,7 +8,7 @@ from typing import Any
 from hecache import _core
 from hecache._default_key import default_key
 from hecache._job import Job, check_count
-from hecache.caches import _Cache
+from hecache.caches._base import _Cache
 from hecache.keys import PublicKey, SecretKey, _encrypt_number
 
 __all__ = ["Encryptor"]
@@ -16,13 +16,21 @@ __all__ = ["Encryptor"]
 
 @dataclass(frozen=True)
 class _Stats:
-    """What a cache holds and has done. Counts are of ciphertexts, and all are 0 with no cache."""
+    """What a cache holds and has done. All are 0 with no cache.
+
+    `available`, `hits` and `misses` count ciphertexts. `additions`, `multiplications` and
+    `encryptions` count online operations; a subtraction is an addition and a product with -1.
+    """
 
     available: int = 0
     cache_bytes: int = 0
     hits: int = 0
     misses: int = 0
     offline_seconds: float = 0.0
+    additions: int = 0
+    multiplications: int = 0
+    encryptions: int = 0
+    offline_encryptions: int = 0
 
 
 def _not_a_key(key: object) -> TypeError:
@@ -80,7 +88,7 @@ class Encryptor:
 
     @property
     def stats(self) -> _Stats:
-        """A snapshot of `available`, `cache_bytes`, `hits`, `misses` and `offline_seconds`."""
+        """A snapshot of what the cache holds, its offline time and its operation counts."""
         return _Stats(**self._cache.stats()) if self._cache else _Stats()
 
     def close(self) -> None:

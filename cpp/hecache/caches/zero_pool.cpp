@@ -42,6 +42,7 @@ bool ZeroPool::add_one() {
   FreshZero zero = key_->encrypt_zero();
   const auto lock = lock_state();  // released before a surplus zero is freed
   if (zeros_.size() == capacity_) return false;
+  ++stats_.offline_encryptions;
   zeros_.push_back(std::move(zero));
   return true;
 }
@@ -62,10 +63,12 @@ void ZeroPool::fill(Job& job) {
   count_offline_time(start);
 }
 
-FreshZero ZeroPool::take() const {
+FreshZero ZeroPool::take(std::size_t additions) const {
   auto lock = lock_state();
+  stats_.additions += additions;
   if (zeros_.empty()) {
     ++stats_.misses;
+    ++stats_.encryptions;
     lock.unlock();
     if (worker_) worker_->wake();
     return key_->encrypt_zero();
@@ -79,7 +82,7 @@ FreshZero ZeroPool::take() const {
 }
 
 std::unique_ptr<Ciphertext> ZeroPool::encrypt(const Message& message) const {
-  return take().encrypt(*context().scheme, message);
+  return take(1).encrypt(*context().scheme, message);
 }
 
 void ZeroPool::close() {

@@ -20,7 +20,7 @@ class ZeroPool final : public Cache {
   // With `refill`, a background thread keeps the pool full from now on.
   ZeroPool(std::shared_ptr<const Key> key, std::size_t capacity, bool refill);
 
-  [[nodiscard]] FreshZero take() const;
+  [[nodiscard]] FreshZero take() const { return take(0); }
 
   [[nodiscard]] const Context& context() const override { return key_->context(); }
   [[nodiscard]] std::size_t ciphertext_memory(std::size_t count) const override {
@@ -34,6 +34,8 @@ class ZeroPool final : public Cache {
  private:
   using Clock = std::chrono::steady_clock;
 
+  // Also counts the additions that are to follow.
+  [[nodiscard]] FreshZero take(std::size_t additions) const;
   // The only way to the state below. Zeros inherited through fork() are freed first.
   [[nodiscard]] std::unique_lock<std::mutex> lock_state() const;
   [[nodiscard]] std::size_t room() const;

@@ -45,6 +45,11 @@ std::unique_ptr<Ciphertext> FreshZero::encrypt(const Scheme& scheme, const Messa
   return std::move(zero_);
 }
 
+bool FreshZero::try_add_to(const Scheme& scheme, Ciphertext& sum) && {
+  const FreshZero used = std::move(*this);
+  return scheme.try_add(sum, *used.zero_);
+}
+
 KeyId Key::fingerprint(const Scheme& scheme) const {
   const auto digest = sha256(to_bytes([&](Writer& writer) {
     writer.bytes(describe(scheme));

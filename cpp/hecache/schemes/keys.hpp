@@ -58,6 +58,8 @@ class FreshZero {
 
   [[nodiscard]] std::size_t memory() const { return zero_->memory(); }
   std::unique_ptr<Ciphertext> encrypt(const Scheme& scheme, const Message& message) &&;
+  // Makes `sum` as random as a fresh ciphertext. Returns what Scheme::try_add does.
+  [[nodiscard]] bool try_add_to(const Scheme& scheme, Ciphertext& sum) &&;
 
  private:
   std::unique_ptr<Ciphertext> zero_;

@@ -1,7 +1,4 @@
-"""Caches, which move the work of encryption ahead of time. Pass one to `Encryptor`.
-
-A cache object is only a description. Each `Encryptor` builds and owns its own contents.
-"""
+"""The production cache."""
 
 from __future__ import annotations
 
@@ -10,13 +7,7 @@ from dataclasses import dataclass
 from hecache import _core
 from hecache._job import check_count
 from hecache._system import require_memory
-
-__all__ = ["ZeroPool"]
-
-
-class _Cache:
-    def _build(self, key: _core.Key) -> _core.Cache:
-        raise NotImplementedError
+from hecache.caches._base import _Cache
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,12 @@
+"""Caches, which move the work of encryption ahead of time. Pass one to `Encryptor`.
+
+A cache object is only a description. Each `Encryptor` builds and owns its own contents.
+"""
+
+from hecache.caches._zero_pool import ZeroPool
+
+__all__ = ["ZeroPool"]
+
+# Pickles name a class by its module, and only this one is public.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
