@@ -44,7 +44,10 @@ class Case:
 
 
 # A cache joins the contract by a line here.
-CASES = []
+CASES = [
+    Case("Rache", EVERY_BASE, {"zeros": 4}, narrow={"pivots": 8}, tight=TIGHT_BGV),
+    Case("AStreche", EVERY_BASE, {"zeros": 4, "copies": 2}, narrow={"pivots": 8}, tight=TIGHT_BGV),
+]
 
 
 def cases(wanted=lambda case: True):
@@ -211,6 +214,6 @@ def test_a_forked_child_shares_no_randomness(case, tmp_path):
     os.waitpid(child, 0)
     numbers += pickle.loads((tmp_path / "child").read_bytes())
     assert [key.decrypt(number) for number in numbers] == [7] * 6
-    # The middle of a stored number lies in its mask, which a shared zero would repeat.
+    # The middle of a stored number lies in its mask, which shared randomness would repeat.
     stored = [np.frombuffer(pickle.dumps(number), np.uint8) for number in numbers]
     assert len({data[len(data) // 2 :][:64].tobytes() for data in stored}) == 6

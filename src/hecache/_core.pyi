@@ -104,6 +104,25 @@ class Cache(Encrypter):
 class ZeroPool(Cache):
     def __init__(self, key: Key, capacity: int, refill: bool, /) -> None: ...
 
+# rache.cpp
+
+class _RadixCache(Cache):
+    def __init__(
+        self,
+        key: Key,
+        as_published: bool,
+        zeros: int,
+        refill: bool,
+        radix: int,
+        whole: int,
+        fraction: int,
+        copies: int,
+        /,
+    ) -> None: ...
+
+class Rache(_RadixCache): ...
+class AStreche(_RadixCache): ...
+
 # columns.cpp
 
 class StoreSummary:
