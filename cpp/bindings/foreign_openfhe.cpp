@@ -34,6 +34,7 @@ class OpenFheCiphertext final : public Ciphertext {
   void wipe() noexcept override { secret_ = true; }
 
   Handle handle;
+  bool squared_scale = false;  // on CKKS, once it has been multiplied by a real
 
  private:
   std::shared_ptr<const Handle> context_;
@@ -44,6 +45,10 @@ class OpenFheCiphertext final : public Ciphertext {
 Handle& handle_of(Ciphertext& any) { return dynamic_cast<OpenFheCiphertext&>(any).handle; }
 const py::object& object_of(const Ciphertext& any) {
   return dynamic_cast<const OpenFheCiphertext&>(any).handle.get();
+}
+
+bool has_squared_scale(const Ciphertext& any) {
+  return dynamic_cast<const OpenFheCiphertext&>(any).squared_scale;
 }
 
 struct Term final : Operand {
@@ -187,7 +192,15 @@ void OpenFheScheme::add_plain(Ciphertext& ciphertext, const Message& message) co
 bool OpenFheScheme::try_add(Ciphertext& sum, const Ciphertext& other) const {
   const Bounds bounds = sum_bounds(sum.bounds, other.bounds);
   if (bounds.load(limits()) > 1) return false;
-  call([&] { context().attr("EvalAddInPlace")(object_of(sum), object_of(other)); });
+  // OpenFHE leaves it to us to match the scales, which a product with 1 does exactly.
+  if (has_squared_scale(other) && !has_squared_scale(sum)) multiply_real(sum, 1);
+  call([&] {
+    py::object term = object_of(other);
+    if (has_squared_scale(sum) && !has_squared_scale(other)) {
+      term = context().attr("EvalMult")(term, 1.0);
+    }
+    context().attr("EvalAddInPlace")(object_of(sum), term);
+  });
   sum.bounds = bounds;
   return true;
 }
@@ -195,6 +208,7 @@ bool OpenFheScheme::try_add(Ciphertext& sum, const Ciphertext& other) const {
 std::unique_ptr<Ciphertext> OpenFheScheme::copy(const Ciphertext& ciphertext) const {
   auto out = std::make_unique<OpenFheCiphertext>(context_, memory_);
   out->bounds = ciphertext.bounds;
+  out->squared_scale = has_squared_scale(ciphertext);
   call([&] { out->handle.reset(object_of(ciphertext).attr("Clone")()); });
   return out;
 }
@@ -213,6 +227,16 @@ void OpenFheScheme::multiply(Ciphertext& ciphertext, std::int64_t factor) const 
     handle_of(ciphertext).reset(std::move(product));
   });
   ciphertext.bounds = bounds;
+}
+
+// No Rescale follows: it divides by a prime that is only near the scale, and so adds an error.
+void OpenFheScheme::multiply_real(Ciphertext& any, double factor) const {
+  auto& ciphertext = dynamic_cast<OpenFheCiphertext&>(any);
+  if (ciphertext.squared_scale) {
+    throw std::invalid_argument("a ciphertext can be multiplied by a real only once");
+  }
+  call([&] { ciphertext.handle.reset(context().attr("EvalMult")(object_of(any), factor)); });
+  ciphertext.squared_scale = true;
 }
 
 std::unique_ptr<Operand> OpenFheScheme::operand(const Ciphertext& ciphertext) const {

@@ -54,6 +54,10 @@ class OpenFheScheme : public Scheme {
   [[nodiscard]] const py::object& context() const { return context_->get(); }
   [[nodiscard]] py::object decrypted(const Handle& key, const Ciphertext& ciphertext) const;
 
+  // On CKKS. The ciphertext's scale becomes the square of a fresh one's, and its bounds are the
+  // caller's to update.
+  void multiply_real(Ciphertext& ciphertext, double factor) const;
+
   [[nodiscard]] double modulus() const { return modulus_; }
 
  private:

@@ -4,6 +4,8 @@
 #include <variant>
 
 #include "bindings/foreign_openfhe.hpp"
+#include "hecache/base/errors.hpp"
+#include "hecache/schemes/abilities.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
 
 namespace hecache::bindings::foreign {
@@ -16,7 +18,7 @@ py::list only(const auto& value) {
 }
 
 // The value is slot 0, since OpenFHE's coefficient packing stops at 32 bits.
-class Bgv final : public OpenFheScheme {
+class Bgv final : public OpenFheScheme, public ModularValues {
  public:
   Bgv(const py::object& shared_context, const py::object& private_key)
       : OpenFheScheme(shared_context), t_(context().attr("GetPlaintextModulus")().cast<Word>()) {
@@ -28,6 +30,7 @@ class Bgv final : public OpenFheScheme {
   }
 
   [[nodiscard]] std::string name() const override { return "OpenFHE BGV"; }
+  [[nodiscard]] std::uint64_t plaintext_modulus() const override { return t_.value(); }
   // Of the half of q that decryption allows, noise takes a half, and Decrypt's roundings the rest.
   [[nodiscard]] Bounds limits() const override {
     const auto t = static_cast<double>(t_.value());
@@ -63,7 +66,7 @@ class Bgv final : public OpenFheScheme {
 };
 
 // The context has one slot, so the value is the constant coefficient.
-class Ckks final : public OpenFheScheme {
+class Ckks final : public OpenFheScheme, public RatioProducts {
  public:
   explicit Ckks(const py::object& shared_context)
       : OpenFheScheme(shared_context),
@@ -101,6 +104,23 @@ class Ckks final : public OpenFheScheme {
     }
   }
 
+  void multiply_ratio(Ciphertext& ciphertext, const Ratio& ratio) const override {
+    // The ratio is rounded to a double, and then to within two units.
+    const Bounds& before = ciphertext.bounds;
+    Bounds after{ratio.product_bound,
+                 round_up(before.noise * ratio.bound + (2 * before.value + kLeastNoise) * unit_ +
+                          0x1p-51 * ratio.product_bound)};
+    if (!ratio.whole) after.error = own_error(after);
+    // Sums are held to the same limits at either scale.
+    if (modulus() * unit_ * unit_ / 4 < limits().value || after.load(limits()) > 1) {
+      throw CapacityError(
+          "this OpenFHE CKKS key has too little room for a product with a real; use "
+          "he.openfhe.CKKS(depth=2)");
+    }
+    multiply_real(ciphertext, ratio.numerator / static_cast<double>(ratio.denominator));
+    ciphertext.bounds = after;
+  }
+
  private:
   // Decrypt adds Gaussian noise of its own, with sqrt(2) times another coefficient as its
   // deviation.
@@ -108,14 +128,17 @@ class Ckks final : public OpenFheScheme {
   // It also returns a double, after a few roundings.
   static constexpr double kPrecision = 0x1p-50;
 
+  // In units. Encoding is off by at most one, and Decrypt takes the noise to be sqrt(N) / 8 or
+  // more.
+  static constexpr double kLeastNoise = 32;
+
   // With the rounding to the grid.
   [[nodiscard]] static double own_error(const Bounds& bounds) {
     return round_up(1.5 * kErrorPerNoise * bounds.noise + kPrecision * bounds.value);
   }
 
-  // Encoding is off by at most one unit, and Decrypt takes the noise to be at least sqrt(N) / 8.
   [[nodiscard]] Bounds message_bounds(const Message& message, double noise) const override {
-    Bounds bounds{message.bound, (noise + 32) * unit_};
+    Bounds bounds{message.bound, (noise + kLeastNoise) * unit_};
     if (std::holds_alternative<std::span<const double>>(message.values)) {
       bounds.error = own_error(bounds);
     }

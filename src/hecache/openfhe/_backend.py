@@ -110,7 +110,7 @@ class CKKS:
 
     Args:
         ring_size: 8192, 16384 or 32768.
-        depth: Primes of `scale_bits` bits beyond the first. No operation here uses one up.
+        depth: Primes of `scale_bits` bits beyond the first. A product with a real needs 2.
         scale_bits: From 30 to 59. Each further bit halves the noise of a value.
     """
 

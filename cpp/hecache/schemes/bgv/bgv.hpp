@@ -5,19 +5,20 @@
 #include <string>
 #include <vector>
 
+#include "hecache/schemes/abilities.hpp"
 #include "hecache/schemes/rlwe/scheme.hpp"
 
 namespace hecache::bgv {
 
 // BGV with one value in each coefficient: c0 + c1*s = m + t*v, for the plaintext modulus t.
-class Scheme final : public rlwe::Scheme {
+class Scheme final : public rlwe::Scheme, public ModularValues {
  public:
   // t is a power of two up to 2^62, or odd and below 2^60, and coprime to q. Throws
   // std::invalid_argument otherwise, or if q has no room for the noise of a fresh ciphertext.
   Scheme(std::shared_ptr<const Ring> ring, std::uint64_t plaintext_modulus);
   static std::shared_ptr<Scheme> read(Reader& reader);
 
-  [[nodiscard]] std::uint64_t plaintext_modulus() const { return error_factor(); }
+  [[nodiscard]] std::uint64_t plaintext_modulus() const override { return error_factor(); }
 
   [[nodiscard]] SchemeTag tag() const override { return SchemeTag::kBgv; }
   [[nodiscard]] std::string name() const override { return "BGV"; }

@@ -24,6 +24,8 @@ constexpr int kMinWeightBits = 48;
 constexpr int kExtraWeightBits = 14;
 // The encoder has no more precision than this.
 constexpr int kMaxWeightBits = 84;
+// A ratio's numerator times 2^this fits an Int128.
+constexpr int kMaxRatioBits = 64;
 // Counted as noise, this share of a value covers decoding, and keeps a slot within 2^108 steps.
 constexpr double kPrecision = 16 * Encoder::kDecodingError;
 
@@ -181,6 +183,41 @@ void Scheme::multiply(hecache::Ciphertext& ciphertext, std::int64_t factor) cons
   const Bounds bounds = product_bounds(ciphertext.bounds, factor);
   rlwe::multiply_polynomials(ring(), cast(ciphertext), factor);
   ciphertext.bounds = bounds;
+}
+
+// The ratio becomes an integer at a scale of its own, which the ciphertext takes on.
+void Scheme::multiply_ratio(hecache::Ciphertext& any, const Ratio& ratio) const {
+  Ciphertext& ciphertext = cast(any);
+  const Bounds& before = ciphertext.bounds;
+  if (!ciphertext.is_scalar() || ciphertext.scale_bits != scale_bits_ || before.error != 0) {
+    throw std::invalid_argument("only a fresh ciphertext of one integer can take a ratio");
+  }
+  const int bits = std::min(weight_bits_, kMaxRatioBits);
+  // The cast and the division below each cut off less than 1.
+  const double cut = std::ldexp(2.0, -bits);
+  Bounds after;
+  after.value = round_up(std::ldexp(ratio.product_bound, scale_bits_ + bits));
+  after.noise = round_up(before.noise * ratio.bound + std::ldexp(before.value, -scale_bits_) * cut +
+                         kPrecision * ratio.product_bound);
+  after.error = ratio.whole ? 0 : error_at({}, after.noise);
+  if (after.load(limits_) > 1) {
+    throw CapacityError(
+        "this CKKS key has too little room for a product with a real; use a larger scale and "
+        "modulus, such as those of he.CKKS()");
+  }
+
+  const Uint128 size =
+      static_cast<Uint128>(std::ldexp(std::abs(ratio.numerator), bits)) / ratio.denominator;
+  const std::int64_t sign = 1 - 2 * static_cast<std::int64_t>(std::signbit(ratio.numerator));
+  ciphertext.expand_seed(ring());
+  for (std::size_t i = 0; i < ring().limbs(); ++i) {
+    const Modulus& q = ring().prime(i);
+    const std::uint64_t factor = q.multiply(q.reduce(size), q.lift(sign));
+    kernels::scale(ciphertext.c0.limb(i), ciphertext.c0.limb(i), factor, q);
+    kernels::scale(ciphertext.c1.limb(i), ciphertext.c1.limb(i), factor, q);
+  }
+  ciphertext.scale_bits += bits;
+  ciphertext.bounds = after;
 }
 
 void Scheme::decode(const rlwe::Ciphertext& ciphertext, SecretPolynomial& phase,

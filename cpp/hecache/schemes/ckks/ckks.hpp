@@ -12,6 +12,7 @@
 #include <memory>
 #include <string>
 
+#include "hecache/schemes/abilities.hpp"
 #include "hecache/schemes/ckks/encoder.hpp"
 #include "hecache/schemes/rlwe/scheme.hpp"
 
@@ -25,7 +26,7 @@ class Ciphertext final : public rlwe::Ciphertext {
  public:
   [[nodiscard]] bool is_scalar() const { return c0.width() == 1; }
 
-  int scale_bits = 0;  // the scheme's own, except in a sum
+  int scale_bits = 0;  // the scheme's own, except in a sum or a product with a ratio
 };
 
 inline Ciphertext& cast(hecache::Ciphertext& any) { return dynamic_cast<Ciphertext&>(any); }
@@ -33,7 +34,7 @@ inline const Ciphertext& cast(const hecache::Ciphertext& any) {
   return dynamic_cast<const Ciphertext&>(any);
 }
 
-class Scheme final : public rlwe::Scheme {
+class Scheme final : public rlwe::Scheme, public RatioProducts {
  public:
   // Throws std::invalid_argument unless the scale has 40 to 128 bits, and q has 106 bits more.
   Scheme(std::shared_ptr<const Ring> ring, unsigned scale_bits);
@@ -63,6 +64,7 @@ class Scheme final : public rlwe::Scheme {
   [[nodiscard]] std::unique_ptr<hecache::Ciphertext> copy(
       const hecache::Ciphertext& ciphertext) const override;
   void multiply(hecache::Ciphertext& ciphertext, std::int64_t factor) const override;
+  void multiply_ratio(hecache::Ciphertext& ciphertext, const Ratio& ratio) const override;
   [[nodiscard]] std::unique_ptr<Operand> operand(
       const hecache::Ciphertext& ciphertext) const override;
   [[nodiscard]] std::unique_ptr<Accumulator> accumulator() const override;
