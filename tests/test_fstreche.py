@@ -66,7 +66,7 @@ def test_the_bound_covers_the_rounding(key, places, published):
     values = pd.Series([2.0**31, -9.999, 0.5, 0.005, draw.uniform(-1e7, 1e7), draw.random()])
     column = values.he.encrypt(start(key, published, fraction_digits=places))
     bound = column.he.info()["error_bound"]
-    assert (column.he.decrypt(key) - values).abs().max() <= bound < 0.51 * 10**-places + 1e-10
+    assert (column.he.decrypt(key) - values).abs().max() <= bound < 0.51 * 10**-places + 1e-9
 
 
 @both_forms

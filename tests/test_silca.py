@@ -146,7 +146,7 @@ def test_bad_settings_are_refused():
             Silca(**settings)
     with pytest.raises(ValueError, match="speedup"):
         Silca.buffer_length_for(10, speedup=0.5)
-    with pytest.raises(MemoryError, match="lower buffer_length"):
+    with pytest.raises(he.CapacityError, match="lower buffer_length"):
         start(Silca, buffer_length=2**32)
 
 

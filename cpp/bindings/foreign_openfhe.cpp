@@ -183,7 +183,9 @@ Bounds OpenFheScheme::weigh(const Ciphertext& ciphertext, const Norms& norms) co
 }
 
 void OpenFheScheme::add_plain(Ciphertext& ciphertext, const Message& message) const {
-  const Bounds bounds = sum_bounds(ciphertext.bounds, message_bounds(message, 0));
+  Bounds bounds = sum_bounds(ciphertext.bounds, message_bounds(message, 0));
+  // Unrounded, so that a zero has room for any message that a fresh encryption has.
+  if (ciphertext.bounds.value == 0) bounds.value = message.bound;
   require_room(message, bounds);
   call([&] { context().attr("EvalAddInPlace")(object_of(ciphertext), addend(message)); });
   ciphertext.bounds = bounds;
