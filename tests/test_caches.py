@@ -20,6 +20,7 @@ BASES = {
     "paillier": lambda: he.Paillier(bits=2048),
     "openfhe-bgv": he.openfhe.BGV,
     "openfhe-ckks": he.openfhe.CKKS,
+    "openfhe-deep-ckks": lambda: he.openfhe.CKKS(depth=2),
 }
 EVERY_BASE = "own ckks paillier openfhe-bgv openfhe-ckks"
 TIGHT_BGV = he.BGV(plaintext_modulus=2**32 + 1)
@@ -45,6 +46,20 @@ class Case:
 
 # A cache joins the contract by a line here.
 CASES = [
+    Case("FStreche", "own openfhe-deep-ckks", {"buffer_length": 1}, {"digits": 7}),
+    Case(
+        "Silca",
+        "own openfhe-deep-ckks",
+        {"buffer_length": 1},
+        {"range": 1000},
+        he.CKKS(scale_bits=40),
+    ),
+    Case(
+        "SilcaZ",
+        "own openfhe-bgv",
+        {"buffer_length": 1},
+        tight=he.BGV(plaintext_modulus=2**53 - 111),
+    ),
     Case("Rache", EVERY_BASE, {"zeros": 4}, narrow={"pivots": 8}, tight=TIGHT_BGV),
     Case("AStreche", EVERY_BASE, {"zeros": 4, "copies": 2}, narrow={"pivots": 8}, tight=TIGHT_BGV),
 ]

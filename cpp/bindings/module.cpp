@@ -86,6 +86,7 @@ PYBIND11_MODULE(_core, module) {
   bind_foreign_calls(module);
   bind_foreign_openfhe(module);
   bind_caches(module);
+  bind_silca(module);
   bind_rache(module);
   bind_columns(module);
   bind_wire(module);
