@@ -25,6 +25,13 @@ void noisy_product(kernels::Residues out, kernels::ConstResidues x, kernels::Con
   kernels::lift_small_add(out, e, q.reduce(t), q);
 }
 
+// The constant coefficient of x*y, which is the mean of its transformed values.
+std::uint64_t constant_of_product(kernels::ConstResidues x, kernels::ConstResidues y,
+                                  const Modulus& q) {
+  const std::uint64_t inverse_size = q.value() - (q.value() - 1) / x.size();
+  return q.multiply(kernels::dot(x, y, q), inverse_size);
+}
+
 SecretPolynomial negate_and_transform(const Ring& ring, const SmallPolynomial& secret) {
   SecretPolynomial out(ring.limbs(), ring.size());
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
@@ -75,6 +82,24 @@ FreshZero PublicKey::encrypt_zero() const {
     kernels::multiply_add(zero->c1.limb(i), a_.limb(i), u_limb, ring.prime(i));
   }
   return FreshZero(std::move(zero));
+}
+
+std::unique_ptr<Ciphertext> PublicKey::unsafe_errorless_zero() const {
+  const Ring& ring = scheme_->ring();
+  Generator generator;
+  const SmallPolynomial u = sample_ternary(generator, ring.size());
+
+  auto zero = scheme_->blank(public_key_noise(ring.size()));
+  zero->slots_are_coefficients = true;
+  zero->c0 = Polynomial(ring.limbs(), 1);
+  zero->c1 = Polynomial(ring.limbs(), ring.size());
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    const auto limb = zero->c1.limb(i);
+    transform_small(limb, u, 1, ring.tables(i));
+    zero->c0.limb(i)[0] = constant_of_product(b_.limb(i), limb, ring.prime(i));
+    kernels::multiply(limb, limb, a_.limb(i), ring.prime(i));
+  }
+  return zero;
 }
 
 SecretKey::SecretKey(std::shared_ptr<const PublicKey> public_key, SmallPolynomial secret)
@@ -145,9 +170,7 @@ SecretPolynomial SecretKey::phase(const Ciphertext& ciphertext) const {
     const Modulus& q = ring.prime(i);
     const auto product = scratch.empty() ? out.limb(i) : scratch.span();
     if (width == 1) {
-      // The constant coefficient is the mean of the transformed values.
-      const std::uint64_t inverse_size = q.value() - (q.value() - 1) / ring.size();
-      product[0] = q.multiply(kernels::dot(c1.limb(i), negated_.limb(i), q), inverse_size);
+      product[0] = constant_of_product(c1.limb(i), negated_.limb(i), q);
     } else {
       kernels::multiply(product, c1.limb(i), negated_.limb(i), q);
       kernels::inverse(product, ring.tables(i));
