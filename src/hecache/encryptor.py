@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from hecache import _core
+from hecache._column.encryption import Options
 from hecache._default_key import default_key
 from hecache._job import Job, check_count
 from hecache.caches._base import _Cache
@@ -37,6 +40,13 @@ def _not_a_key(key: object) -> TypeError:
     return TypeError(
         f"expected a key, not {type(key).__name__}; make one with he.keygen(), or read its file "
         "with he.load_key(path)"
+    )
+
+
+def _not_numbers(numbers: object) -> TypeError:
+    return TypeError(
+        f"stream takes an iterable of numbers, such as one column, not {type(numbers).__name__}; "
+        "for one number use encrypt"
     )
 
 
@@ -85,6 +95,31 @@ class Encryptor:
     def encrypt(self, number: Any, *, decimals: int | None = None, bound: Any = None) -> Any:
         """One number as an EncryptedNumber. A null stays a null: NaN."""
         return _encrypt_number(self._encrypter, number, decimals, bound)
+
+    def stream(
+        self, numbers: Iterable[Any], *, decimals: int | None = None, bound: Any = None
+    ) -> Iterator[Any]:
+        """What `encrypt` makes of each item, as it is asked for, and so in constant memory.
+
+        An item that cannot be encrypted raises an error with its position. The iterator can then
+        go on with the next.
+        """
+        # These iterate too, but over characters, keys or column labels.
+        if isinstance(numbers, str | bytes | Mapping) or getattr(numbers, "ndim", 1) != 1:
+            raise _not_numbers(numbers)
+        try:
+            items = iter(numbers)
+        except TypeError:
+            raise _not_numbers(numbers) from None
+        Options(decimals, bound)
+
+        def encrypt(position: int, number: Any) -> Any:
+            try:
+                return self.encrypt(number, decimals=decimals, bound=bound)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"item {position} of the stream: {error}") from None
+
+        return map(encrypt, count(), items)
 
     @property
     def stats(self) -> _Stats:

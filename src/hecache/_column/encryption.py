@@ -211,7 +211,8 @@ def _require_room(encrypter: _core.Encrypter, size: int, digits: int, packed: bo
         require_memory(
             memory,
             f"{size:,} values at one ciphertext each",
-            "pack them, with packed=True and a key or a ZeroPool, or encrypt them in batches",
+            "pack them, with packed=True and a key or a ZeroPool, or take their ciphertexts one "
+            "at a time from Encryptor.stream(values)",
         )
     else:
         require_memory(memory, f"{size:,} encrypted values", "encrypt and save them in batches")
