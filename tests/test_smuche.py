@@ -58,7 +58,7 @@ def test_floats_are_within_a_bound_of_a_few_steps(published, radix, precision):
     values = [*edges, *np.random.default_rng(0).uniform(-1e7, 1e7, 8)]
     encrypted = pd.Series(values).he.encrypt(he.Encryptor(key.public, cache))
     bound = encrypted.he.info().error_bound
-    found = encrypted.he.decrypt(key, exact=True)
+    found = encrypted.he.decrypt(key)
     worst = max(abs(Fraction(a) - Fraction(b)) for a, b in zip(found, values, strict=True))
     assert step / 4 < worst <= bound < 4 * step + 2**-21  # a float near 2^31 has 22 binary places
 
