@@ -62,6 +62,7 @@ CASES = [
     ),
     Case("Rache", EVERY_BASE, {"zeros": 4}, narrow={"pivots": 8}, tight=TIGHT_BGV),
     Case("AStreche", EVERY_BASE, {"zeros": 4, "copies": 2}, narrow={"pivots": 8}, tight=TIGHT_BGV),
+    Case("Smuche", "own", {"zeros": 8}, tight=he.BGV()),
 ]
 
 

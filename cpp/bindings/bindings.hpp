@@ -27,6 +27,7 @@ void bind_foreign_openfhe(py::module_& module);
 void bind_caches(py::module_& module);
 void bind_rache(py::module_& module);
 void bind_silca(py::module_& module);
+void bind_smuche(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_wire(py::module_& module);
 void bind_openfhe(py::module_& module);

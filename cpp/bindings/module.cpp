@@ -88,6 +88,7 @@ PYBIND11_MODULE(_core, module) {
   bind_caches(module);
   bind_silca(module);
   bind_rache(module);
+  bind_smuche(module);
   bind_columns(module);
   bind_wire(module);
   bind_openfhe(module);

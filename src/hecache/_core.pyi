@@ -137,6 +137,13 @@ class _RadixCache(Cache):
 class Rache(_RadixCache): ...
 class AStreche(_RadixCache): ...
 
+# smuche.cpp
+
+class Smuche(Cache):
+    def __init__(
+        self, key: Key, as_published: bool, zeros: int, refill: bool, radix: int, precision: int, /
+    ) -> None: ...
+
 # columns.cpp
 
 class StoreSummary:
