@@ -56,11 +56,12 @@ lint-python: .venv/.has-lint build ## ruff and mypy
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# The static analyser skips the tests: it is over ten times slower on GoogleTest's macros.
+# The static analyser skips the tests, since it is over ten times slower on GoogleTest's macros, and
+# the bindings, which are checked in the batches that they are compiled in.
 lint-cpp: .venv/.has-lint configure-cpp build ## clang-format and clang-tidy
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(TIDY) -p build/cpp '/cpp/(?!tests/)'
-	$(TIDY) -p build/venv /cpp/bindings/
+	$(TIDY) -p build/venv /Unity/ -checks=-bugprone-suspicious-include
 	$(TIDY) -p build/cpp /cpp/tests/ -checks='-clang-analyzer-*'
 
 test-cpp: configure-cpp ## GoogleTest; ARGS=--gtest_filter=...

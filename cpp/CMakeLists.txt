@@ -28,6 +28,8 @@ if(SKBUILD)
   find_package(pybind11 3 CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
   pybind11_add_module(_core MODULE ${binding_sources})
+  # Most of the time for a binding file goes on pybind11 itself, so they are compiled in batches.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
   target_link_libraries(_core PRIVATE hecache)
   install(TARGETS _core LIBRARY DESTINATION hecache)
 endif()

@@ -25,7 +25,7 @@ py::bytearray write_key(const Key& key, const std::optional<py::bytes>& passphra
   return {reinterpret_cast<const char*>(data.data()), data.size()};
 }
 
-py::object read_key(const py::buffer& data, const std::optional<py::bytes>& passphrase) {
+py::object read_any_key(const py::buffer& data, const std::optional<py::bytes>& passphrase) {
   const ByteView source(data);
   const auto secret = bytes_of(passphrase);
   const auto key = [&] {
@@ -73,7 +73,7 @@ py::bytes checksum(const py::buffer& data) {
 void bind_wire(py::module_& module) {
   module.attr("FORMAT_VERSION") = wire::kFormatVersion;
   module.def("write_key", write_key);
-  module.def("read_key", read_key);
+  module.def("read_key", read_any_key);
   module.def("write_column", write_column);
   module.def("read_column", read_column);
   module.def("checksum", checksum);

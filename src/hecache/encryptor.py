@@ -53,8 +53,8 @@ def _not_numbers(numbers: object) -> TypeError:
 class Encryptor:
     """Encrypts numbers, or columns through `data.he.encrypt(encryptor)`.
 
-    Threads may share one. A copy, a pickle or a forked child has the same settings and an empty
-    cache, so no cached ciphertext is ever used twice. Leaving a `with` block closes it.
+    Threads may share one. A copy, a pickle or a forked child has the same settings and none of
+    the single-use ciphertexts, so none is ever used twice. Leaving a `with` block closes it.
 
     Args:
         key: A public or a secret key, or None for the default key.
