@@ -233,3 +233,22 @@ def test_a_forked_child_shares_no_randomness(case, tmp_path):
     # The middle of a stored number lies in its mask, which shared randomness would repeat.
     stored = [np.frombuffer(pickle.dumps(number), np.uint8) for number in numbers]
     assert len({data[len(data) // 2 :][:64].tobytes() for data in stored}) == 6
+
+
+@cases()
+@both_forms
+def test_the_memory_guard_counts_expanded_ciphertexts(case, published, monkeypatch):
+    key = key_for(case)
+    with he.Encryptor(key, case.cache(published)) as encryptor:
+        each = pd.Series([12345]).he.encrypt(encryptor).array.nbytes
+        assert encryptor._encrypter.ciphertext_memory(1) > 0.99 * each
+        monkeypatch.setattr(he._system, "available_memory", lambda: 2**28)
+        with pytest.raises(he.CapacityError, match="pack"):
+            pd.Series(range(10_000)).he.encrypt(encryptor)
+
+
+@cases()
+def test_an_unpickled_unsafe_cache_warns(case):
+    stored = pickle.dumps(case.cache(published=True))
+    with pytest.warns(he.InsecureSchemeWarning, match="as published"):
+        pickle.loads(stored)

@@ -50,9 +50,6 @@ class MaskCache : public PaperCache {
     bool refill = false;
   };
 
-  [[nodiscard]] std::size_t ciphertext_memory(std::size_t /*count*/) const final {
-    return key().ciphertext_memory(1);
-  }
   void fill(Job& job) final { buffers_.fill(job); }
   void close() final { buffers_.close(); }
   [[nodiscard]] CacheStats stats() const final;

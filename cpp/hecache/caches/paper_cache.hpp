@@ -25,8 +25,9 @@ class PaperCache : public Cache {
 
   [[nodiscard]] const Context& context() const final { return key_->context(); }
   [[nodiscard]] std::size_t slots() const final { return 1; }
-  [[nodiscard]] std::size_t ciphertext_memory(std::size_t count) const override {
-    return key_->ciphertext_memory(count);
+  // Under a secret key too, since arithmetic on a ciphertext expands its seed.
+  [[nodiscard]] std::size_t ciphertext_memory(std::size_t count) const final {
+    return scheme().ciphertext_memory(count);
   }
   // A cache that holds more than the table and the zeros extends these three.
   void fill(Job& job) override;

@@ -23,9 +23,6 @@ class Smuche final : public PaperCache {
          std::size_t precision);
 
   // No result has a seed for its c1, even under a secret key.
-  [[nodiscard]] std::size_t ciphertext_memory(std::size_t count) const override {
-    return scheme().ciphertext_memory(count);
-  }
   [[nodiscard]] std::unique_ptr<Ciphertext> encrypt(const Message& message) const override;
 
  private:

@@ -40,6 +40,11 @@ class _PaperCache(_Cache):
                 stacklevel=3,
             )
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A copy or a pickle is checked, and warns, as the original did."""
+        vars(self).update(state)
+        self.__post_init__()
+
     def scheme(self) -> BGV | CKKS:
         """A scheme whose keys have room for this cache."""
         return CKKS() if self._BASES[0] == "CKKS" else BGV()
