@@ -179,6 +179,7 @@ def test_prices_under_a_default_ckks_context():
         pd.Series([1e9]).he.encrypt(party.public)
     large = pd.Series([1e9]).he.encrypt(party.public, bound=1e9)
     assert abs(large.he.decrypt(party.secret)[0] - 1e9) <= large.he.info()["error_bound"] < 0.01
+    assert large.he.repack(party.secret).he.decrypt(party.secret)[0] == pytest.approx(1e9, abs=0.01)
     with pytest.raises(he.CapacityError, match="context holds"):
         pd.Series([1e12]).he.encrypt(party.public, bound=1e12)
 

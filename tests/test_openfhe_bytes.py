@@ -98,7 +98,12 @@ def test_whole_ciphertexts_can_be_sliced_and_joined(secret):
 
 
 def test_one_row_to_a_ciphertext(secret):
-    data = serialize(pd.Series([5, 6]).he.encrypt(secret, packed=False))
+    singles = pd.concat([pd.Series([value]).he.encrypt(secret) for value in (5, 6)])
+    with pytest.raises(ValueError, match="pass packed=False"):
+        serialize(singles)
+    with pytest.raises(ValueError, match="leave out packed=False"):
+        serialize(singles.he.repack(secret), packed=False)
+    data = serialize(pd.Series([5, 6]).he.encrypt(secret, packed=False), packed=False)
     data += serialize(secret.encrypt(7))
     assert secret.decrypt(from_ciphertexts(data, secret, rows=3, packed=False)).tolist() == [
         5,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -50,14 +51,18 @@ def _whole_slots(linear: Linear, nulls: integers.Mask, key: _core.SecretKey, job
     """Under a key from OpenFHE, where all rows share one scale."""
     numerators, denominators = decrypt_ratios(linear, key, job)
     numerators[nulls] = 0
+    bound = slots.stated_bound(linear)
     if error_bounds.is_approximate(linear):
         inherited = error_bounds.row_errors(linear)[~nulls].max(initial=0.0)
         rounding = math.ulp(key.scheme.slot_limit or 0.0)
         values = as_floats(numerators, denominators, "float64")
-        return slots.encrypt_floats(values, key, True, job, error=inherited + rounding)
+        return slots.encrypt_floats(values, key, True, job, bound, inherited + rounding)
     common = math.lcm(*map(int, np.unique(integers.as_array(denominators, 1))))
     scaled = integers.multiply(numerators, integers.quotient(common, denominators))
-    return slots.encrypt_ratios(integers.as_array(scaled, linear.size), common, key, True, job)
+    rows = integers.as_array(scaled, linear.size)
+    return slots.encrypt_ratios(
+        rows, common, key, True, job, None if bound is None else Fraction(bound)
+    )
 
 
 def _public_width(linear: Linear, unit: int) -> int:

@@ -77,6 +77,14 @@ def block_divisors(store: _core.Store) -> list[int]:
     return divisors if max(divisors, default=1) > 1 else []
 
 
+def stated_bound(linear: Linear) -> float | None:
+    """The bound= that these slots were encrypted with, if it is above the usual one."""
+    stores = [term.store for term in linear.terms]
+    bounds = [2 ** s.summarize().largest_bits / min(block_divisors(s), default=1) for s in stores]
+    largest: float = max(bounds, default=0.0)
+    return largest if largest > 1.001 * _USUAL_BOUND else None
+
+
 def common_divisor(linear: Linear) -> int:
     return math.lcm(*(each for term in linear.terms for each in block_divisors(term.store)))
 

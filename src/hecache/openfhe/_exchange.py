@@ -67,7 +67,7 @@ def import_key(context: Any, key: Any) -> PublicKey | SecretKey:
     return SecretKey(imported) if isinstance(imported, _core.SecretKey) else PublicKey(imported)
 
 
-def _store_of(encrypted: Any, decimals: int) -> _core.Store:
+def _store_of(encrypted: Any, decimals: int, packed: bool) -> _core.Store:
     if isinstance(encrypted, EncryptedNumber):
         column, what = encrypted._column, "the value"
     elif isinstance(encrypted, pd.Series | EncryptedArray):
@@ -78,7 +78,7 @@ def _store_of(encrypted: Any, decimals: int) -> _core.Store:
             f"expected one encrypted Series or number, not {type(encrypted).__name__}; export a "
             "table column by column"
         )
-    return _slots.bare_store(column, _checked_decimals(decimals), what)
+    return _slots.bare_store(column, _checked_decimals(decimals), packed, what)
 
 
 def _write(store: _core.Store) -> list[bytes]:
@@ -87,24 +87,25 @@ def _write(store: _core.Store) -> list[bytes]:
         return _core.openfhe_write_store(store, job)
 
 
-def serialize(encrypted: Any, *, decimals: int = 0) -> list[bytes]:
+def serialize(encrypted: Any, *, decimals: int = 0, packed: bool = True) -> list[bytes]:
     """An encrypted Series or number as OpenFHE's binary ciphertexts, in row order.
-
-    Every ciphertext but the last is full, unless each holds one row, as after `packed=False`.
 
     Args:
         decimals: States that the slots hold the values times 10^decimals, as cents do for 2.
+        packed: States that every ciphertext but the last is full. With False, each holds one row.
 
     Raises:
         ValueError: The slots are not just the rows at that scale. The message has the remedy.
     """
-    return _write(_store_of(encrypted, decimals))
+    return _write(_store_of(encrypted, decimals, packed))
 
 
-def to_ciphertexts(encrypted: Any, context: Any, *, decimals: int = 0) -> list[Any]:
+def to_ciphertexts(
+    encrypted: Any, context: Any, *, decimals: int = 0, packed: bool = True
+) -> list[Any]:
     """As `serialize`, but a list of `openfhe.Ciphertext` for use with `context`."""
     openfhe = _wheel.load()
-    store = _store_of(encrypted, decimals)
+    store = _store_of(encrypted, decimals, packed)
     if not _core.openfhe_is_context(_as_bytes(context, "CryptoContext"), store.scheme):
         raise WrongKeyError(
             "the values were encrypted for another OpenFHE context; pass the one that their key "

@@ -14,7 +14,7 @@ from hecache._column.linear import slot_array
 _REPACK = "or make fresh ciphertexts with .he.repack(key)"
 
 
-def bare_store(column: Column, decimals: int, what: str) -> _core.Store:
+def bare_store(column: Column, decimals: int, packed: bool, what: str) -> _core.Store:
     """The blocks whose slots, in order, are the rows times 10^decimals."""
     values = column.values
     if not values.terms or not _core.openfhe_is_imported(values.terms[0].store.scheme):
@@ -53,9 +53,12 @@ def bare_store(column: Column, decimals: int, what: str) -> _core.Store:
             f"rows; select the rows before encrypting, {_REPACK}"
         )
     counts = np.diff(store.block_starts())
-    if (counts[:-1] != store.scheme.slots).any() and (counts != 1).any():
+    if not packed and (counts != 1).any():
+        raise ValueError(f"{what} has several rows in a ciphertext; leave out packed=False")
+    if packed and (counts[:-1] != store.scheme.slots).any():
+        choice = "pass packed=False, " if (counts == 1).all() else ""
         raise ValueError(
-            f"{what} was joined from pieces that leave gaps in its ciphertexts; join them before "
+            f"{what} is in pieces that leave gaps in its ciphertexts; {choice}join them before "
             f"encrypting, {_REPACK}"
         )
     return store
