@@ -15,6 +15,7 @@ def load() -> Any:
         raise ImportError(
             f"OpenFHE's wheel does not load on this Python {platform.python_version()} "
             f"({problem}). It runs on x86-64 Linux, under Python 3.10 with glibc 2.35 or later "
-            "and under Python 3.12 on Ubuntu 24.04: there, run `pip install 'hecache[openfhe]'`. "
+            "and under Python 3.12 on Ubuntu 24.04: there, install the extra hecache[openfhe], as "
+            "`pip install '.[openfhe]'` does in a clone. "
             "import_key, serialize and from_ciphertexts work on bytes under any Python."
         ) from problem
