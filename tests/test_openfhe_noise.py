@@ -77,7 +77,8 @@ class Party:
 
     def ours(self, encrypter, count):
         zeros = pd.Series(np.zeros(count, dtype=int if self.exact else float))
-        return he.openfhe.to_ciphertexts(zeros.he.encrypt(encrypter, packed=False), self.context)
+        encrypted = zeros.he.encrypt(encrypter, packed=False)
+        return he.openfhe.to_ciphertexts(encrypted, self.context, packed=False)
 
     def theirs(self, key, count):
         own = self.context
