@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+import contextlib
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,9 @@ def _column_of(series: pd.Series) -> Column:
     return operands.to_column(series)
 
 
-def _encrypt(series: pd.Series, encryptor: Encryptor, options: encryption.Options) -> pd.Series:
+@contextlib.contextmanager
+def _reading(series: pd.Series) -> Iterator[clear.Clear]:
+    """The numbers of a Series. An error about them meanwhile names the column, and the row."""
     label = _label(series)
     if _is_encrypted(series):
         raise TypeError(f"{label} is already encrypted; to change its key, decrypt it first")
@@ -55,13 +58,20 @@ def _encrypt(series: pd.Series, encryptor: Encryptor, options: encryption.Option
             numbers = convert.to_clear(series.array)
         except TypeError as error:
             raise TypeError(f"{label} {error}") from None
-        with Job(f"Encrypting {label}", encryptor._threads) as job:
-            column = encryption.encrypt(numbers, encryptor._encrypter, options, job)
+        yield numbers
     except clear.RowError as error:
         row = series.index[error.row : error.row + 1].tolist()[0]
         raise error.at(f"{label}, row {row!r},") from None
     except CapacityError as error:
         raise CapacityError(f"{label}: {error}") from None
+
+
+def _encrypt(series: pd.Series, encryptor: Encryptor, options: encryption.Options) -> pd.Series:
+    with (
+        _reading(series) as numbers,
+        Job(f"Encrypting {_label(series)}", encryptor._threads) as job,
+    ):
+        column = encryption.encrypt(numbers, encryptor._encrypter, options, job)
     return _like(series, EncryptedArray(column))
 
 

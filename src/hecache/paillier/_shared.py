@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import pickle
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,12 @@ import pandas as pd
 
 from hecache import _core, _unpickle
 from hecache._column import encryption, fixed_point, integers
-from hecache._column.clear import Clear, RowError
+from hecache._column.clear import Clear
 from hecache._column.fixed_point import FixedPoint
 from hecache._column.integers import Array, Mask
 from hecache._column.linear import Linear, Term
 from hecache._job import Job
-from hecache._pandas import convert
-from hecache._pandas.accessors import _is_encrypted, _label
+from hecache._pandas.accessors import _reading
 from hecache.encryptor import Encryptor
 from hecache.errors import InsecureSchemeWarning
 
@@ -36,23 +34,10 @@ def require_consent(unsafe_as_published: object, leak: str) -> None:
     warnings.warn(leak, InsecureSchemeWarning, stacklevel=3)
 
 
-@contextlib.contextmanager
-def reading(series: pd.Series) -> Iterator[Clear]:
-    """The numbers of a Series. A RowError raised meanwhile gets the column's name and label."""
+def reading(series: pd.Series) -> contextlib.AbstractContextManager[Clear]:
     if not isinstance(series, pd.Series):
         raise TypeError(f"expected a Series, not {type(series).__name__}; pass one column")
-    label = _label(series)
-    if _is_encrypted(series):
-        raise TypeError(f"{label} is already encrypted; pass the plain column")
-    try:
-        try:
-            clear = convert.to_clear(series.array)
-        except TypeError as error:
-            raise TypeError(f"{label} {error}") from None
-        yield clear
-    except RowError as error:
-        row = series.index[error.row : error.row + 1].tolist()[0]
-        raise error.at(f"{label}, row {row!r},") from None
+    return _reading(series)
 
 
 def to_fixed_point(clear: Clear, decimals: int | None) -> tuple[FixedPoint, Mask]:
