@@ -1,0 +1,1 @@
+"""SQL on encrypted tables, in SQLite, MySQL and MariaDB."""
