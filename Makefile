@@ -18,12 +18,15 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CMAKE_GENERATOR := Ninja
 
+# hecache looks for mysqld on the PATH. Coming last, .mysql hides no program of the system.
+export PATH := $(PATH):$(CURDIR)/.mysql/bin
+
 # $(call install_editable,environment). The lock lets several terminals share one checkout.
 install_editable = flock $(1) $(1)/bin/pip install --quiet --no-build-isolation --editable . \
 	-C build-dir=build/$(subst .,,$(1)) -C cmake.define.HECACHE_WERROR=$(WERROR)
 
 .NOTPARALLEL:
-.PHONY: help demo test lint format bench build build310 clean system configure-cpp \
+.PHONY: help demo test lint format bench build build310 clean system servers configure-cpp \
 	lint-python lint-cpp test-cpp test-python test-python310
 
 help: ## List the targets
@@ -68,17 +71,20 @@ test-cpp: configure-cpp ## GoogleTest; ARGS=--gtest_filter=...
 	flock build/cpp cmake --build build/cpp
 	build/cpp/cpp/hecache_tests --gtest_brief=1 $(ARGS)
 
-test-python: build .venv/.has-test ## pytest on the default Python; ARGS go to pytest
+test-python: build servers .venv/.has-test ## pytest on the default Python; ARGS go to pytest
 	$(BIN)/python $(PYTEST)
 
 test-python310: build310 .venv310/.has-test .venv310/.has-openfhe ## pytest on 3.10 and pandas 2.2
-	$(BIN310)/python $(PYTEST)
+	$(BIN310)/python $(PYTEST) -m 'not server'
 
 clean: ## Remove the build folders and environments
-	rm -rf build dist .python310 .venv .venv310
+	rm -rf build dist .mysql .python310 .venv .venv310
 
 system:
 	@scripts/system-packages.sh
+
+servers: | system ## Install MySQL, or else MariaDB, for the SQL tests and benchmarks
+	@scripts/mysql.sh
 
 configure-cpp: | system
 	@mkdir -p build/cpp

@@ -1,9 +1,11 @@
 #!/bin/sh
-# Installs the Debian or Ubuntu packages that the build needs, if any is missing.
+# Installs the Debian or Ubuntu packages that are named, or else those that the build needs, if any
+# is missing.
 set -eu
 
 packages="ca-certificates ccache cmake g++ libgmp-dev libgtest-dev libssl-dev ninja-build
 python3-dev python3-venv"
+[ $# -eq 0 ] || packages=$*
 
 if ! command -v dpkg-query >/dev/null; then
   echo "Not Debian or Ubuntu; assuming that the equivalents of these are installed:" $packages >&2
