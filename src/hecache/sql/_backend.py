@@ -1,0 +1,97 @@
+"""What the client needs from a database, whichever it is."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Literal
+
+from hecache.errors import Error
+
+Row = tuple[Any, ...]
+
+# How long a statement waits for another connection's lock.
+LOCK_SECONDS = 300
+
+
+class Conflict(Error):
+    """Another connection got in the way. The same transaction may succeed if it is run again."""
+
+
+class Backend(abc.ABC):
+    """One connection. Statements use `?` for parameters, and text is never %-formatted.
+
+    A parameter is None, or a bool, int, float, Decimal, str, bytes, date or datetime. The driver's
+    errors come out as hecache's.
+    """
+
+    # As sqlglot names it. MariaDB is "mysql".
+    dialect: Literal["sqlite", "mysql"]
+    # Ends a CREATE TABLE.
+    table_options = ""
+    # Ends a SELECT whose rows nobody else may change until the transaction ends.
+    for_update = ""
+
+    @abc.abstractmethod
+    def quote(self, name: str) -> str:
+        """An identifier, as SQL."""
+
+    @abc.abstractmethod
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        """All the rows of a statement."""
+
+    @abc.abstractmethod
+    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Row]:
+        """Rows as they arrive. Exhaust or close the iterator before the next statement."""
+
+    @abc.abstractmethod
+    def change(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        """The number of rows that a statement matched."""
+
+    @abc.abstractmethod
+    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+        """Any number of rows, in statements that the server will accept. Names are unquoted."""
+
+    @abc.abstractmethod
+    def update(self, table: str, key: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+        """Each row is a value of the integer column `key`, and then the new values."""
+
+    @abc.abstractmethod
+    def column_names(self, table: str) -> list[str] | None:
+        """None if there is no such table or view."""
+
+    @abc.abstractmethod
+    def select_if_exists(self, sql: str) -> list[Row] | None:
+        """None if the table is missing."""
+
+    @abc.abstractmethod
+    def begin(self, *, write: bool) -> None:
+        """A reader gets one snapshot. A writer sees the latest of the tables that it has locked."""
+
+    @abc.abstractmethod
+    def rollback(self) -> None:
+        """Does nothing if no transaction is open or the connection is lost."""
+
+    @abc.abstractmethod
+    def require_functions(self) -> None:
+        """Raises an error that names the install command unless the he_ functions are current."""
+
+    @abc.abstractmethod
+    def staging(self) -> AbstractContextManager[str]:
+        """A name to build a table under. What is left under that name is dropped afterwards."""
+
+    @abc.abstractmethod
+    def rename(self, pairs: Sequence[tuple[str, str]]) -> None:
+        """All or none."""
+
+    @abc.abstractmethod
+    def drop(self, tables: Sequence[str]) -> None:
+        """All or none, of those that exist."""
+
+    @abc.abstractmethod
+    def reclaim(self, tables: Sequence[str]) -> None:
+        """Outside a transaction: give the free space of these tables back."""
+
+    @abc.abstractmethod
+    def close(self) -> None: ...

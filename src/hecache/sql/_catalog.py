@@ -1,0 +1,222 @@
+"""How a table is laid out, and the catalog that says so. docs/sql-tables.md specifies both."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from hecache._column import number_type
+from hecache._column.encryption import Options
+from hecache._column.number_type import NumberType
+from hecache.errors import CorruptDataError, Error
+from hecache.sql._backend import Backend, Conflict
+from hecache.sql._clear_types import KINDS, ClearType
+
+FORMAT = 1
+# Of every table and column that is hecache's own.
+PREFIX = "_he_"
+# The primary key of a table. Rows are numbered in the order that they were added.
+ROW = "_he_row"
+# The columns of a table of blocks. Slot i of SQUARES is the square of slot i of DATA.
+BLOCK_ID, BLOCK_COLUMN, DATA, SQUARES = "id", "position", "data", "squares"
+
+
+@dataclass(frozen=True)
+class ClearColumn:
+    name: str
+    # None in a table that hecache did not write.
+    type: ClearType | None = None
+
+
+@dataclass(frozen=True)
+class EncryptedColumn:
+    """In each row, the physical columns `block` and `slot` point to a number, or are both NULL."""
+
+    name: str
+    position: int
+    type: NumberType
+    key_id: str
+    decimals: int | None = None
+    bound: Fraction | None = None
+    variance: bool = False
+    # The settings of the order index, if there is one.
+    order_index: dict[str, Any] | None = field(default=None, hash=False)
+
+    @property
+    def block(self) -> str:
+        return f"{PREFIX}block_{self.position}"
+
+    @property
+    def slot(self) -> str:
+        return f"{PREFIX}slot_{self.position}"
+
+    @property
+    def order(self) -> str:
+        return f"{PREFIX}order_{self.position}"
+
+    @property
+    def options(self) -> Options:
+        return Options(self.decimals, self.bound, self.variance)
+
+
+AnyColumn = ClearColumn | EncryptedColumn
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: tuple[AnyColumn, ...]
+    # False for an ordinary table or view, which has no catalog, no blocks and no ROW.
+    managed: bool = True
+
+    @property
+    def blocks(self) -> str:
+        return f"{PREFIX}blocks_{self.name}"
+
+    @property
+    def catalog(self) -> str:
+        return f"{PREFIX}catalog_{self.name}"
+
+    @property
+    def encrypted(self) -> list[EncryptedColumn]:
+        return [each for each in self.columns if isinstance(each, EncryptedColumn)]
+
+    def find(self, name: str) -> AnyColumn | None:
+        """Column names ignore case, as in SQL."""
+        return next((each for each in self.columns if each.name.lower() == name.lower()), None)
+
+    def column(self, name: str) -> AnyColumn:
+        if (found := self.find(name)) is None:
+            known = [each.name for each in self.columns]
+            raise ValueError(f"table {self.name!r} has no column {name!r}; its columns are {known}")
+        return found
+
+
+def physical_tables(name: str) -> list[str]:
+    table = Table(name, ())
+    return [table.catalog, table.blocks, name]
+
+
+def stored_names(column: AnyColumn) -> list[str]:
+    """The physical columns that stand for a column."""
+    if isinstance(column, ClearColumn):
+        return [column.name]
+    return [column.block, column.slot, *([column.order] if column.order_index else [])]
+
+
+def _describe(column: AnyColumn) -> dict[str, Any]:
+    if isinstance(column, ClearColumn):
+        assert column.type is not None
+        return {"name": column.name, "clear": column.type._asdict()}
+    settings = {
+        "type": column.type.name,
+        "key": column.key_id,
+        "decimals": column.decimals,
+        "bound": None if column.bound is None else str(column.bound),
+        "variance": column.variance,
+        "order_index": column.order_index,
+    }
+    return {"name": column.name, "encrypted": settings}
+
+
+def _definition(table: Table) -> str:
+    return json.dumps([_describe(each) for each in table.columns], separators=(",", ":"))
+
+
+def _parse_column(position: int, fields: dict[str, Any]) -> AnyColumn:
+    name = fields["name"]
+    if not isinstance(name, str) or len(fields) != 2:
+        raise ValueError("a column has no name, or an unknown member")
+    if "clear" in fields:
+        kind = ClearType(**fields["clear"])
+        if kind.kind not in KINDS:
+            raise ValueError("a column is of an unknown kind")
+        return ClearColumn(name, kind)
+    own = dict(fields["encrypted"])
+    plain, key_id, bound = number_type.parse(own.pop("type")), own.pop("key"), own.pop("bound")
+    if not isinstance(key_id, str):
+        raise ValueError("a column has no key id")
+    bound = None if bound is None else Fraction(bound)
+    Options(own["decimals"], bound)
+    return EncryptedColumn(name, position, plain, key_id, bound=bound, **own)
+
+
+def _parse(name: str, version: Any, definition: Any) -> Table:
+    if isinstance(version, int) and version > FORMAT:
+        raise Error(
+            f"table {name!r} has format {version}, and this release reads up to {FORMAT}; upgrade "
+            "hecache"
+        )
+    try:
+        if version != FORMAT:
+            raise ValueError("it has no format number")
+        return Table(name, tuple(_parse_column(*each) for each in enumerate(json.loads(definition))))
+    except (ValueError, TypeError, KeyError, ZeroDivisionError, RecursionError) as problem:
+        raise CorruptDataError(
+            f"the catalog of table {name!r} is malformed ({problem}); restore it from a good copy"
+        ) from None
+
+
+def check_name(name: object, what: str) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"the name of a {what} must be text, not {name!r}")
+    if name.lower().startswith(PREFIX):
+        raise ValueError(f"names that start with {PREFIX} are hecache's own, so {name!r} is refused")
+
+
+def find(backend: Backend, name: str, *, lock: bool = False) -> Table | None:
+    """With `lock`, no other connection changes the table until this transaction ends."""
+    check_name(name, "table")
+    catalog = backend.quote(Table(name, ()).catalog)
+    rows = backend.select_if_exists(
+        f"SELECT format, definition FROM {catalog}{backend.for_update if lock else ''}"
+    )
+    if rows is None:
+        names = backend.column_names(name)
+        if names is None:
+            return None
+        if ROW in names:
+            raise Conflict(
+                f"table {name!r} has lost {catalog}; an encrypted table is three tables, so copy, "
+                "rename or restore them together"
+            )
+        return Table(name, tuple(map(ClearColumn, names)), managed=False)
+    if len(rows) != 1:
+        # A snapshot from before the table was written sees none of its rows.
+        raise Conflict(f"the catalog of table {name!r} has {len(rows)} rows in place of one")
+    return _parse(name, *rows[0])
+
+
+def load(backend: Backend, name: str, *, lock: bool = False) -> Table:
+    if (table := find(backend, name, lock=lock)) is None:
+        raise ValueError(f"there is no table {name!r}; create it with db.write(name, frame, ...)")
+    return table
+
+
+def create(backend: Backend, table: Table, sql_types: dict[str, str]) -> None:
+    """The three tables, empty. `sql_types` has the types of clear columns and order indexes."""
+    quote, sqlite = backend.quote, backend.dialect == "sqlite"
+    key, blob, text = ("INTEGER", "BLOB", "TEXT") if sqlite else ("BIGINT", "LONGBLOB", "LONGTEXT")
+    fields = [f"{ROW} {key} PRIMARY KEY"]
+    for column in table.columns:
+        for name in stored_names(column):
+            default = "BIGINT" if name.startswith(f"{PREFIX}block_") else "INTEGER"
+            fields.append(f"{quote(name)} {sql_types.get(name, default)}")
+    layouts = {
+        table.name: ", ".join(fields),
+        table.blocks: f"{BLOCK_ID} {key} PRIMARY KEY, {quote(BLOCK_COLUMN)} INTEGER NOT NULL, "
+        f"{DATA} {blob} NOT NULL, {SQUARES} {blob}",
+        table.catalog: f"format INTEGER PRIMARY KEY, definition {text} NOT NULL",
+    }
+    for name, layout in layouts.items():
+        backend.run(f"CREATE TABLE {quote(name)} ({layout}){backend.table_options}")
+
+
+def save(backend: Backend, table: Table, *, new: bool = False) -> None:
+    if new:
+        backend.insert(table.catalog, ["format", "definition"], [(FORMAT, _definition(table))])
+    else:
+        sql = f"UPDATE {backend.quote(table.catalog)} SET definition = ?"
+        backend.change(sql, [_definition(table)])

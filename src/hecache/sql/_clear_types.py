@@ -1,0 +1,256 @@
+"""Clear columns: from pandas to a database's values, and back."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hecache.errors import CapacityError
+
+KINDS = ("bool", "int", "float", "decimal", "text", "bytes", "date", "datetime")
+# MySQL's limits.
+_MAX_DIGITS, _MAX_PLACES = 65, 30
+_EXACT = decimal.Context(prec=decimal.MAX_PREC)
+_TESTS = {
+    "bool": (pa.types.is_boolean,),
+    "int": (pa.types.is_integer,),
+    "float": (pa.types.is_floating,),
+    "decimal": (pa.types.is_decimal,),
+    "text": (pa.types.is_string, pa.types.is_large_string, pa.types.is_null),
+    "bytes": (pa.types.is_binary, pa.types.is_large_binary),
+    "date": (pa.types.is_date,),
+    "datetime": (pa.types.is_timestamp,),
+}
+
+
+class ClearType(NamedTuple):
+    # One of KINDS.
+    kind: str
+    # As pandas spells it.
+    dtype: str
+    # The decimal places of a decimal.
+    places: int = 0
+    # Of a categorical column of text or integers.
+    categories: list[Any] | None = None
+    ordered: bool = False
+
+
+def to_arrow(series: pd.Series) -> Any:
+    try:
+        array = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, UnicodeError) as problem:
+        raise TypeError(
+            f"column {series.name!r} holds values that no one SQL type stores ({problem}); convert "
+            "them with astype"
+        ) from None
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _kind(array: Any, name: Any) -> str:
+    for kind, tests in _TESTS.items():
+        if any(test(array.type) for test in tests):
+            return kind
+    raise TypeError(
+        f"column {name!r} holds {array.type}, and a clear column stores numbers, booleans, text, "
+        "bytes, dates or timestamps; convert it with astype"
+    )
+
+
+def describe(series: pd.Series) -> ClearType:
+    array = to_arrow(series if series.dtype == object else series.iloc[:1])
+    kind, dtype = _kind(array, series.name), series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        listed = dtype.categories.tolist() if kind in ("text", "int") else None
+        return ClearType(kind, "category", 0, listed, bool(dtype.ordered))
+    places = max(array.type.scale, 0) if kind == "decimal" else 0
+    if places > _MAX_PLACES:
+        raise CapacityError(
+            f"column {series.name!r} has {places} decimal places, and a clear column stores "
+            f"{_MAX_PLACES}; round it, or encrypt it"
+        )
+    if isinstance(dtype, pd.ArrowDtype) and kind == "text":
+        return ClearType(kind, "large_string[pyarrow]" if "large" in str(dtype) else "utf8[pyarrow]")
+    return ClearType(kind, str(dtype), places)
+
+
+def sql_type(kind: ClearType, dialect: str, text_length: int | None = None) -> str:
+    if dialect == "sqlite":
+        names = {"bool": "INTEGER", "int": "INTEGER", "float": "REAL", "decimal": "REAL"}
+        return {**names, "bytes": "BLOB"}.get(kind.kind, "TEXT")
+    return {
+        "bool": "BOOLEAN",
+        "int": "BIGINT UNSIGNED" if kind.dtype.lower().startswith("uint64") else "BIGINT",
+        "float": "DOUBLE",
+        "decimal": f"DECIMAL({_digits(kind)}, {kind.places})",
+        "text": "LONGTEXT" if text_length is None else f"VARCHAR({text_length})",
+        "bytes": "LONGBLOB",
+        "date": "DATE",
+        "datetime": "DATETIME(6)",
+    }[kind.kind]
+
+
+def _digits(kind: ClearType) -> int:
+    declared = re.search(r"\((\d+), \d+\)", kind.dtype)
+    return max(min(int(declared[1]), _MAX_DIGITS), kind.places) if declared else _MAX_DIGITS
+
+
+def timestamp_text(value: datetime.datetime) -> str:
+    """In UTC, and midnight as its date alone, so that text compares as time does, dates too."""
+    if value.tzinfo is not None:
+        value = value.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+    return value.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def _target(kind: ClearType) -> Any:
+    if kind.kind == "decimal":
+        return pa.decimal256(_digits(kind), kind.places)
+    return {
+        "bool": pa.bool_(),
+        "int": pa.uint64() if kind.dtype.lower().startswith("uint64") else pa.int64(),
+        "float": pa.float64(),
+        "text": pa.large_string(),
+        "bytes": pa.large_binary(),
+        "date": pa.date32(),
+        "datetime": pa.timestamp("us"),
+    }[kind.kind]
+
+
+def _cast(array: Any, kind: ClearType, name: Any) -> Any:
+    """Without loss. Text may spell a date, as it does in SQL."""
+    if array.null_count == len(array):
+        return pa.nulls(len(array), _target(kind))
+    own, numbers, times = _kind(array, name), KINDS[:4], ("date", "datetime")
+    if own == kind.kind:
+        pass
+    elif own in numbers and kind.kind in numbers:
+        array = array.cast(pa.int8()) if own == "bool" else array
+        if kind.kind == "bool":
+            if set(array.to_pylist()) - {0, 1, None}:
+                raise ValueError("a boolean is 0 or 1")
+            array = array.cast(pa.int8())
+        elif own == "float" and kind.kind == "decimal":
+            return pa.array([v if v is None else Decimal(repr(v)) for v in array.to_pylist()]).cast(
+                _target(kind)
+            )
+        elif own == "decimal" and kind.kind == "float":
+            array = array.cast(pa.string())
+    elif own in (*times, "text") and kind.kind in times:
+        array = array.cast(pa.timestamp("us"))
+        if kind.kind == "date" and not array.cast(pa.date32()).cast(array.type).equals(array):
+            raise ValueError("a date has no time of day")
+    else:
+        raise TypeError(f"column {name!r} stores {kind.kind}, not {own}; convert the values first")
+    return array.cast(_target(kind))
+
+
+def to_values(series: pd.Series, kind: ClearType, dialect: str) -> list[Any]:
+    """What the database stores for each row: exactly that value, or else this raises."""
+    name = series.name
+    try:
+        array = _cast(to_arrow(series), kind, name)
+    except (pa.ArrowException, ValueError) as problem:
+        raise ValueError(
+            f"column {name!r} stores {kind.kind} ({kind.dtype}), which would change a value "
+            f"({problem}); round or convert it first"
+        ) from None
+    if kind.kind in ("date", "bool"):
+        array = array.cast(pa.string() if kind.kind == "date" else pa.int8())
+    if kind.kind == "datetime":
+        stamps = array.cast(pa.string()).to_numpy(zero_copy_only=False)
+        return [s and s.removesuffix(".000000").removesuffix(" 00:00:00") for s in stamps]
+    if kind.kind == "decimal":
+        texts = array.cast(pa.string())
+        if dialect == "sqlite":
+            return _as_reals(texts, name)
+        return list(texts.to_numpy(zero_copy_only=False).tolist())
+    values: list[Any] = (
+        array.to_pylist() if array.null_count else array.to_numpy(zero_copy_only=False).tolist()
+    )
+    if kind.kind == "float" and dialect == "mysql" and (np.inf in values or -np.inf in values):
+        raise ValueError(f"column {name!r} holds infinity, which MySQL cannot store; make it null")
+    if dialect == "sqlite" and array.type == pa.uint64() and any(v and v >> 63 for v in values):
+        raise CapacityError(
+            f"column {name!r} holds an integer past 2^63, which SQLite cannot store; make it text, "
+            "or encrypt it"
+        )
+    return values
+
+
+def _as_reals(texts: Any, name: Any) -> list[Any]:
+    """SQLite has no decimals. A float stands for its shortest decimal, as it does in a weight."""
+    spelled = texts.to_numpy(zero_copy_only=False).tolist()
+    for text in spelled:
+        if text and len(text) > 15 and Decimal(repr(float(text))) != Decimal(text):
+            raise CapacityError(
+                f"column {name!r} holds {text}, and SQLite keeps 15 digits of a clear decimal; "
+                "round it, make it text, encrypt it, or use MySQL"
+            )
+    return [text and float(text) for text in spelled]
+
+
+def _dtype(kind: ClearType) -> Any:
+    if match := re.fullmatch(r"(decimal\d+)\((\d+), (-?\d+)\)\[pyarrow\]", kind.dtype):
+        return pd.ArrowDtype(getattr(pa, match[1])(int(match[2]), int(match[3])))
+    if kind.dtype == "str" and pd.__version__.startswith("2."):
+        return np.dtype(object)
+    return pd.api.types.pandas_dtype(kind.dtype)
+
+
+def _decimal(value: Any, places: int) -> Decimal:
+    number = Decimal(repr(value) if isinstance(value, float) else value)
+    padded = _EXACT.quantize(number, Decimal(1).scaleb(-places))
+    return padded if padded == number else number
+
+
+def _plain(values: Sequence[Any], kind: ClearType) -> Any:
+    """Python's own objects, or a Series of timestamps."""
+    if kind.kind == "datetime":
+        stamps = pa.array(values, from_pandas=True).cast(pa.timestamp("us"))
+        return pd.Series(stamps.to_numpy(zero_copy_only=False))
+    if kind.kind == "decimal":
+        return [v if v is None else _decimal(v, kind.places) for v in values]
+    if kind.kind == "date":
+        return [datetime.date.fromisoformat(v) if isinstance(v, str) else v for v in values]
+    return [v if v is None else bool(v) for v in values] if kind.kind == "bool" else list(values)
+
+
+def from_values(values: Sequence[Any], kind: ClearType | None) -> pd.Series:
+    """A database's values in the dtype that they were written from, or a wider one if need be."""
+    if kind is None:
+        return pd.Series(list(values), dtype=None if len(values) else object)
+    plain = _plain(values, kind)
+    if kind.dtype == "category":
+        known = kind.categories or []
+        added = sorted(set(pd.Series(plain, dtype=object).dropna()) - set(known))
+        return pd.Series(pd.Categorical(plain, [*known, *added], ordered=kind.ordered))
+    dtype = _dtype(kind)
+    if kind.kind == "datetime":
+        if zone := getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None):
+            plain = plain.dt.tz_localize("UTC").dt.tz_convert(zone)
+        typed = plain.astype(dtype)
+        return typed if ((typed == plain) | plain.isna()).all() else plain
+    if kind.kind in ("int", "bool") and isinstance(dtype, np.dtype) and dtype.kind != "O":
+        if None in plain:
+            masked = "boolean" if kind.kind == "bool" else dtype.name.title().replace("Ui", "UI")
+            dtype = pd.api.types.pandas_dtype(masked)
+    if kind.kind == "int" and (present := [v for v in plain if v is not None]):
+        own = getattr(dtype, "numpy_dtype", dtype)
+        if own.kind != "O" and not np.iinfo(own).min <= min(present) <= max(present) <= np.iinfo(own).max:
+            dtype = None if len(present) == len(plain) else "Int64"
+    if kind.kind == "float" and getattr(dtype, "numpy_dtype", dtype).itemsize < 8:
+        wide = np.array(plain, dtype=np.float64)
+        with np.errstate(over="ignore"):
+            narrow = wide.astype(getattr(dtype, "numpy_dtype", dtype))
+        if not np.array_equal(wide, narrow, equal_nan=True):
+            return pd.Series(wide)
+    return pd.Series(plain, dtype=dtype)

@@ -1,0 +1,38 @@
+"""What one statement runs with: a connection inside a transaction, and the keys."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from hecache.encryptor import Encryptor
+from hecache.keys import PublicKey, SecretKey
+from hecache.sql import _catalog
+from hecache.sql._backend import Backend
+from hecache.sql._catalog import Table
+
+
+@dataclass
+class Session:
+    backend: Backend
+    # Inside an Encryptor, if that is what was given.
+    key: PublicKey | SecretKey | None
+    # None if there is no key, or it cannot encrypt.
+    encryptor: Encryptor | None
+    # Whether this is a writer's transaction, which locks each table that it looks at.
+    locks: bool
+    _tables: dict[str, Table] = field(default_factory=dict)
+
+    @property
+    def secret(self) -> SecretKey | None:
+        return self.key if isinstance(self.key, SecretKey) else None
+
+    def table(self, name: str) -> Table:
+        """Call this before reading a table: it keeps the rows and the blocks consistent."""
+        if name not in self._tables:
+            self._tables[name] = _catalog.load(self.backend, name, lock=self.locks)
+        return self._tables[name]
+
+    def redefine(self, table: Table) -> None:
+        if table != self._tables.get(table.name):
+            _catalog.save(self.backend, table)
+            self._tables[table.name] = table
