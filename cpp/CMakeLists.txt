@@ -22,6 +22,8 @@ target_include_directories(hecache SYSTEM PUBLIC "${GMP_INCLUDE_DIR}")
 target_compile_definitions(hecache PUBLIC HECACHE_VERSION="${HECACHE_VERSION}")
 target_link_libraries(hecache PUBLIC OpenSSL::Crypto Threads::Threads "${GMP_LIBRARY}")
 
+add_subdirectory(mysql)
+
 # scikit-build-core sets SKBUILD when pip builds the package.
 if(SKBUILD)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
