@@ -242,6 +242,12 @@ def openfhe_read_store(
     key: Key, data: Sequence[ReadableBuffer], rows: int, per_block: int, control: _Control, /
 ) -> Store: ...
 
+# sql_order.cpp
+
+class OrderCipher:
+    def __init__(self, key: SecretKey, label: ReadableBuffer, /) -> None: ...
+    def encrypt(self, numbers: list[str], /) -> list[bytes]: ...
+
 # paillier_paper.cpp
 
 _Rows = NDArray[np.uint8]

@@ -2,6 +2,8 @@
 
 #include <openssl/err.h>
 #include <openssl/evp.h>
+#include <openssl/kdf.h>
+#include <openssl/params.h>
 
 #include <algorithm>
 #include <string>
@@ -14,12 +16,25 @@ namespace {
 // Fetched on load: a fetch takes locks inside OpenSSL that a forked child might find held.
 const EVP_CIPHER* const kCounter = EVP_CIPHER_fetch(nullptr, "AES-256-CTR", nullptr);
 const EVP_CIPHER* const kGcm = EVP_CIPHER_fetch(nullptr, "AES-256-GCM", nullptr);
+const EVP_CIPHER* const kBlocks = EVP_CIPHER_fetch(nullptr, "AES-256-ECB", nullptr);
+EVP_KDF* const kHkdf = EVP_KDF_fetch(nullptr, "HKDF", nullptr);
 const EVP_MD* const kSha256 = EVP_MD_fetch(nullptr, "SHA2-256", nullptr);
 
 const unsigned char* raw(const std::byte* bytes) {
   return reinterpret_cast<const unsigned char*>(bytes);
 }
 unsigned char* raw(std::byte* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
+
+const EVP_CIPHER* algorithm(Cipher::Mode mode) {
+  if (mode == Cipher::Mode::kBlocks) return kBlocks;
+  return mode == Cipher::Mode::kCounter ? kCounter : kGcm;
+}
+
+OSSL_PARAM octets(const char* name, Bytes bytes) {
+  // OpenSSL only reads a parameter that is being set.
+  return OSSL_PARAM_construct_octet_string(name, const_cast<std::byte*>(bytes.data()),
+                                           bytes.size());
+}
 
 }  // namespace
 
@@ -38,12 +53,24 @@ std::array<std::byte, 32> sha256(Bytes data) {
   return digest;
 }
 
+SecretBuffer<std::byte> derive_key(Bytes secret, Bytes salt, Bytes info) {
+  const std::unique_ptr<EVP_KDF_CTX, void (*)(EVP_KDF_CTX*)> context(EVP_KDF_CTX_new(kHkdf),
+                                                                     EVP_KDF_CTX_free);
+  check_openssl(context ? 1 : 0);
+  std::string digest = "SHA2-256";
+  const std::array parameters{OSSL_PARAM_construct_utf8_string("digest", digest.data(), 0),
+                              octets("key", secret), octets("salt", salt), octets("info", info),
+                              OSSL_PARAM_construct_end()};
+  SecretBuffer<std::byte> key(32);
+  check_openssl(EVP_KDF_derive(context.get(), raw(key.data()), key.size(), parameters.data()));
+  return key;
+}
+
 Cipher::Cipher(Mode mode, std::span<const std::byte, 32> key)
     : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
   if (!context_) throw std::bad_alloc();
   constexpr std::array<unsigned char, 16> kStart{};
-  check_openssl(EVP_CipherInit_ex2(context_.get(), mode == Mode::kCounter ? kCounter : kGcm,
-                                   raw(key.data()), kStart.data(),
+  check_openssl(EVP_CipherInit_ex2(context_.get(), algorithm(mode), raw(key.data()), kStart.data(),
                                    mode == Mode::kGcmDecrypt ? 0 : 1, nullptr));
 }
 

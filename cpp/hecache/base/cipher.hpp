@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 
+#include "hecache/base/buffer.hpp"
 #include "hecache/base/bytes.hpp"
 
 namespace hecache {
@@ -17,10 +18,13 @@ void check_openssl(int result);
 
 std::array<std::byte, 32> sha256(Bytes data);
 
-// One message under AES-256.
+// 32 bytes of HKDF-SHA256 (RFC 5869).
+SecretBuffer<std::byte> derive_key(Bytes secret, Bytes salt, Bytes info);
+
+// One message under AES-256. kBlocks is the bare permutation, for use as a pseudorandom function.
 class Cipher {
  public:
-  enum class Mode : unsigned char { kCounter, kGcmEncrypt, kGcmDecrypt };
+  enum class Mode : unsigned char { kCounter, kGcmEncrypt, kGcmDecrypt, kBlocks };
   using Tag = std::array<std::byte, 16>;
 
   // The counter, or GCM's 96-bit nonce, starts at zero, so a key must serve one message only.

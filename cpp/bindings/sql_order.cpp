@@ -1,0 +1,25 @@
+#include <string_view>
+
+#include "bindings/bindings.hpp"
+#include "hecache/columns/order_cipher.hpp"
+
+namespace hecache::bindings {
+
+void bind_sql_order(py::module_& module) {
+  // The GIL stays held, which keeps each cipher to one thread at a time.
+  py::classh<OrderCipher>(module, "OrderCipher")
+      .def(py::init([](const SecretKey& key, const py::buffer& label) {
+        return OrderCipher(key, ByteView(label).bytes());
+      }))
+      .def("encrypt", [](OrderCipher& self, const py::list& numbers) {
+        py::list codes;
+        for (const py::handle number : numbers) {
+          if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+          const auto code = self.encrypt(number.cast<std::string_view>());
+          codes.append(py::bytes(reinterpret_cast<const char*>(code.data()), code.size()));
+        }
+        return codes;
+      });
+}
+
+}  // namespace hecache::bindings
