@@ -34,6 +34,7 @@ void bind_wire(py::module_& module);
 void bind_openfhe(py::module_& module);
 void bind_paillier_paper(py::module_& module);
 void bind_phe(py::module_& module);
+void bind_sql(py::module_& module);
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;

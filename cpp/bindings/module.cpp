@@ -95,4 +95,5 @@ PYBIND11_MODULE(_core, module) {
   bind_openfhe(module);
   bind_paillier_paper(module);
   bind_phe(module);
+  bind_sql(module);
 }

@@ -6,27 +6,13 @@
 #include <vector>
 
 #include "bindings/bindings.hpp"
+#include "bindings/integer.hpp"
 #include "bindings/paillier_whole.hpp"
 #include "hecache/bigint/random.hpp"
 #include "hecache/columns/store.hpp"
 
 namespace hecache::bindings {
 namespace {
-
-Integer to_integer(const py::int_& value) {
-  const auto size = (value.attr("bit_length")().cast<std::size_t>() + 7) / 8;
-  const ByteView bytes(value.attr("__abs__")().attr("to_bytes")(size, "little"));
-  const Integer magnitude = Integer::from_bytes(bytes.bytes());
-  return value < py::int_(0) ? -magnitude : magnitude;
-}
-
-py::object to_python(const Integer& value) {
-  const std::size_t size = (value.bits() + 7) / 8;
-  const py::bytearray bytes(nullptr, size);
-  value.to_bytes({reinterpret_cast<std::byte*>(PyByteArray_AsString(bytes.ptr())), size});
-  const py::object magnitude = py::type::of(py::int_()).attr("from_bytes")(bytes, "little");
-  return value.sign() < 0 ? -magnitude : magnitude;
-}
 
 std::shared_ptr<Key> public_key(const py::int_& n) {
   auto system = std::make_shared<const paillier::Cryptosystem>(to_integer(n), 1);

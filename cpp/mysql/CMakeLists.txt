@@ -15,6 +15,8 @@ function(hecache_add_loadable name)
   install(TARGETS ${name} LIBRARY DESTINATION hecache/sql)
 endfunction()
 
+hecache_add_loadable(hecache_eval evaluation.cpp)
+
 if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/encryption/CMakeLists.txt")
   add_subdirectory(encryption)
 endif()

@@ -13,18 +13,11 @@ namespace hecache::mysql {
 namespace {
 
 // The documented error flag only turns results into NULL, which INSERT ... SELECT would commit.
-// This function of the server's fails the statement. MySQL's has C++ linkage.
+// This function of the server's fails the statement.
 using Raise = void (*)(unsigned code, const char* text, unsigned long flags);
 constexpr unsigned kUnknownError = 1105;
 
-Raise find_raise() noexcept {
-  for (const char* name : {"my_message_sql", "_Z14my_message_sqljPKci"}) {
-    if (void* found = dlsym(RTLD_DEFAULT, name)) return reinterpret_cast<Raise>(found);
-  }
-  return nullptr;
-}
-
-const Raise raise_in_server = find_raise();
+const auto raise_in_server = reinterpret_cast<Raise>(dlsym(RTLD_DEFAULT, "my_message_sql"));
 
 template <class T>
 T load(const char* source) {

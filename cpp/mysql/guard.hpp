@@ -136,36 +136,36 @@ class Guard {
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define HECACHE_EXPORT extern "C" [[gnu::visibility("default")]]
 
-#define HECACHE_LIFETIME(name, Function)                                                    \
-  HECACHE_EXPORT bool name##_init(hecache::mysql::Call* call,                               \
-                                  hecache::mysql::Arguments* arguments, char* message) {    \
-    return hecache::mysql::Guard<Function>::init(#name, *call, *arguments, message);        \
-  }                                                                                         \
-  HECACHE_EXPORT void name##_deinit(hecache::mysql::Call* call) {                           \
-    hecache::mysql::Guard<Function>::deinit(*call);                                         \
+#define HECACHE_LIFETIME(name, Function)                                                 \
+  HECACHE_EXPORT bool name##_init(hecache::mysql::Call* call,                            \
+                                  hecache::mysql::Arguments* arguments, char* message) { \
+    return hecache::mysql::Guard<Function>::init(#name, *call, *arguments, message);     \
+  }                                                                                      \
+  HECACHE_EXPORT void name##_deinit(hecache::mysql::Call* call) {                        \
+    hecache::mysql::Guard<Function>::deinit(*call);                                      \
   }
 
 // For CREATE FUNCTION name RETURNS STRING. The name starts with he_.
-#define HECACHE_SCALAR(name, Function)                                                         \
-  HECACHE_LIFETIME(name, Function)                                                             \
-  HECACHE_EXPORT char* name(hecache::mysql::Call* call, hecache::mysql::Arguments* arguments,  \
-                            char*, unsigned long* length, char* is_null, char* error) {        \
-    return hecache::mysql::Guard<Function>::of(*call).evaluate(*arguments, *length, *is_null,  \
-                                                               *error);                        \
+#define HECACHE_SCALAR(name, Function)                                                        \
+  HECACHE_LIFETIME(name, Function)                                                            \
+  HECACHE_EXPORT char* name(hecache::mysql::Call* call, hecache::mysql::Arguments* arguments, \
+                            char*, unsigned long* length, char* is_null, char* error) {       \
+    return hecache::mysql::Guard<Function>::of(*call).evaluate(*arguments, *length, *is_null, \
+                                                               *error);                       \
   }
 
 // For CREATE AGGREGATE FUNCTION name RETURNS STRING.
-#define HECACHE_AGGREGATE(name, Function)                                                      \
-  HECACHE_LIFETIME(name, Function)                                                             \
-  HECACHE_EXPORT void name##_clear(hecache::mysql::Call* call, char*, char*) {                 \
-    hecache::mysql::Guard<Function>::of(*call).clear();                                        \
-  }                                                                                            \
-  HECACHE_EXPORT void name##_add(hecache::mysql::Call* call,                                   \
-                                 hecache::mysql::Arguments* arguments, char*, char* error) {   \
-    hecache::mysql::Guard<Function>::of(*call).add(*arguments, *error);                        \
-  }                                                                                            \
-  HECACHE_EXPORT char* name(hecache::mysql::Call* call, hecache::mysql::Arguments*, char*,     \
-                            unsigned long* length, char* is_null, char* error) {               \
-    return hecache::mysql::Guard<Function>::of(*call).finish(*length, *is_null, *error);       \
+#define HECACHE_AGGREGATE(name, Function)                                                          \
+  HECACHE_LIFETIME(name, Function)                                                                 \
+  HECACHE_EXPORT void name##_clear(hecache::mysql::Call* call, char*, char*) {                     \
+    hecache::mysql::Guard<Function>::of(*call).clear();                                            \
+  }                                                                                                \
+  HECACHE_EXPORT void name##_add(hecache::mysql::Call* call, hecache::mysql::Arguments* arguments, \
+                                 char*, char* error) {                                             \
+    hecache::mysql::Guard<Function>::of(*call).add(*arguments, *error);                            \
+  }                                                                                                \
+  HECACHE_EXPORT char* name(hecache::mysql::Call* call, hecache::mysql::Arguments*, char*,         \
+                            unsigned long* length, char* is_null, char* error) {                   \
+    return hecache::mysql::Guard<Function>::of(*call).finish(*length, *is_null, *error);           \
   }
 // NOLINTEND(bugprone-macro-parentheses)

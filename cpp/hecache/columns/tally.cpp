@@ -80,6 +80,12 @@ void Totals::add(std::size_t group, Part part) {
   parts.push_back(std::move(part));
 }
 
+std::size_t Totals::parts() const {
+  std::size_t count = 0;
+  for (const Block& block : blocks_) count += block.parts.size();
+  return count;
+}
+
 Store Totals::finish() && {
   std::vector<std::shared_ptr<const Block>> shared;
   shared.reserve(blocks_.size());
@@ -98,6 +104,11 @@ void Tally::open(const Block& block) {
   block_ = &block;
   operands_.clear();
   for (const Part& part : block.parts) operands_.push_back(scheme_.operand(*part.ciphertext));
+}
+
+void Tally::close() {
+  block_ = nullptr;
+  operands_.clear();
 }
 
 void Tally::add(std::size_t group, Cell& cell) {

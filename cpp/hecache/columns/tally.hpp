@@ -22,6 +22,8 @@ class Totals {
   [[nodiscard]] const Scheme& scheme() const { return *context_.scheme; }
   // Into an existing part if one has room. Throws CapacityError past the limits of a block.
   void add(std::size_t group, Part part);
+  // Of all the groups. No thread may be adding.
+  [[nodiscard]] std::size_t parts() const;
   Store finish() &&;
 
  private:
@@ -45,8 +47,12 @@ class Tally {
 
   // The block that cells refer to from now on.
   void open(const Block& block);
+  // Frees what was derived from that block.
+  void close();
   // Leaves the cell empty.
   void add(std::size_t group, Cell& cell);
+  // How many sums are running.
+  [[nodiscard]] std::size_t size() const { return running_.size(); }
   void finish();
 
  private:

@@ -18,39 +18,11 @@ static_assert(sizeof(Bounds) == 3 * sizeof(double));
 // In place of a block's count: the number of a block that an earlier store holds too follows.
 constexpr std::uint32_t kShared = 0;
 
-void write_block(Writer& writer, const Scheme& scheme, const Block& block) {
-  writer.put<std::uint32_t>(static_cast<std::uint32_t>(block.count));
-  writer.put<std::uint16_t>(static_cast<std::uint16_t>(block.parts.size()));
-  for (const auto& [ciphertext, shift] : block.parts) {
-    writer.put<std::uint16_t>(static_cast<std::uint16_t>(shift));
-    writer.put<Bounds>(ciphertext->bounds);
-    scheme.write_ciphertext(writer, *ciphertext, block.count);
-  }
-}
-
 bool is_possible(const Bounds& bounds, const Scheme& scheme) {
   for (const double bound : {bounds.value, bounds.noise, bounds.error}) {
     if (!std::isfinite(bound) || bound < 0) return false;
   }
   return bounds.load(scheme.limits()) <= 1;
-}
-
-std::shared_ptr<const Block> read_block(Reader& reader, const Scheme& scheme, std::size_t count) {
-  auto block = std::make_shared<Block>();
-  block->count = count;
-  const auto parts = reader.get<std::uint16_t>();
-  require_valid(parts <= Block::kMaxParts, "a block has too many parts");
-  require_valid(count <= (parts == 0 ? 1 : scheme.slots()),
-                "a block has an impossible number of values");
-  while (block->parts.size() < parts) {
-    const auto shift = reader.get<std::uint16_t>();
-    const auto bounds = reader.get<Bounds>();
-    require_valid(shift <= Block::kMaxShift, "a multiplier is too large");
-    require_valid(is_possible(bounds, scheme), "a ciphertext is past its scheme's limits");
-    block->parts.push_back({scheme.read_ciphertext(reader, block->count), shift});
-    block->parts.back().ciphertext->bounds = bounds;
-  }
-  return block;
 }
 
 void write_stores(Writer& writer, std::span<const Store* const> stores) {
@@ -88,7 +60,7 @@ std::vector<Store> read_stores(Reader& reader, const Context& context, std::size
     std::vector<std::shared_ptr<const Block>> blocks;
     for (auto left = reader.get<std::uint64_t>(); left > 0; --left) {
       if (const auto values = reader.get<std::uint32_t>(); values != kShared) {
-        blocks.push_back(read_block(reader, *context.scheme, values));
+        blocks.push_back(std::make_shared<Block>(read_block(reader, *context.scheme, values)));
         seen.push_back({blocks.back(), i});
         continue;
       }
@@ -104,6 +76,34 @@ std::vector<Store> read_stores(Reader& reader, const Context& context, std::size
 }
 
 }  // namespace
+
+void write_block(Writer& writer, const Scheme& scheme, const Block& block) {
+  writer.put<std::uint32_t>(static_cast<std::uint32_t>(block.count));
+  writer.put<std::uint16_t>(static_cast<std::uint16_t>(block.parts.size()));
+  for (const auto& [ciphertext, shift] : block.parts) {
+    writer.put<std::uint16_t>(static_cast<std::uint16_t>(shift));
+    writer.put<Bounds>(ciphertext->bounds);
+    scheme.write_ciphertext(writer, *ciphertext, block.count);
+  }
+}
+
+Block read_block(Reader& reader, const Scheme& scheme, std::size_t count) {
+  Block block;
+  block.count = count;
+  const auto parts = reader.get<std::uint16_t>();
+  require_valid(parts <= Block::kMaxParts, "a block has too many parts");
+  require_valid(count <= (parts == 0 ? 1 : scheme.slots()),
+                "a block has an impossible number of values");
+  while (block.parts.size() < parts) {
+    const auto shift = reader.get<std::uint16_t>();
+    const auto bounds = reader.get<Bounds>();
+    require_valid(shift <= Block::kMaxShift, "a multiplier is too large");
+    require_valid(is_possible(bounds, scheme), "a ciphertext is past its scheme's limits");
+    block.parts.push_back({scheme.read_ciphertext(reader, block.count), shift});
+    block.parts.back().ciphertext->bounds = bounds;
+  }
+  return block;
+}
 
 void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores) {
   Header header;
@@ -122,6 +122,9 @@ void write_column(Writer& writer, Bytes layout, std::span<const Store* const> st
 
 Column read_column(Bytes data) {
   const auto [header, body] = open_envelope(data);
+  if (header.kind == Kind::kNumbers || header.kind == Kind::kWeights) {
+    throw std::invalid_argument("the data is a blob from SQL; read it with he.sql.from_blob");
+  }
   if (header.kind != Kind::kColumn) {
     throw std::invalid_argument("the data holds a key, not encrypted values");
   }

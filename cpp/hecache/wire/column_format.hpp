@@ -14,6 +14,10 @@ struct Column {
   std::vector<Store> stores;
 };
 
+// A block starts with its count, which the caller of `read_block` has already read.
+void write_block(Writer& writer, const Scheme& scheme, const Block& block);
+Block read_block(Reader& reader, const Scheme& scheme, std::size_t count);
+
 void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores);
 
 // The layout points into `data`. Throws std::invalid_argument if the data is intact but a key.

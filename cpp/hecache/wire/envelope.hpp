@@ -13,7 +13,14 @@ namespace hecache::wire {
 
 inline constexpr std::uint16_t kFormatVersion = 1;
 
-enum class Kind : std::uint8_t { kPublicKey = 1, kSecretKey = 2, kLockedKey = 3, kColumn = 4 };
+enum class Kind : std::uint8_t {
+  kPublicKey = 1,
+  kSecretKey = 2,
+  kLockedKey = 3,
+  kColumn = 4,
+  kNumbers = 5,
+  kWeights = 6,
+};
 
 struct Header {
   Kind kind = Kind::kColumn;

@@ -1,0 +1,62 @@
+// The SQL functions that need no key; docs/sql-functions.md describes them. MySQL and SQLite both
+// call these classes, with from kLeast to kMost arguments. A NULL argument makes a scalar NULL, and
+// an aggregate skip the row. An aggregate serves one group, and nothing after an exception.
+#pragma once
+
+#include "hecache/columns/streaming_sum.hpp"
+#include "hecache/columns/weight_vector.hpp"
+#include "hecache/sql/value.hpp"
+
+namespace hecache::sql {
+
+inline constexpr unsigned kMaxArguments = 64;
+
+struct Version {
+  static constexpr unsigned kLeast = 0, kMost = 0;
+  static constexpr const char* kUsage = "he_version()";
+  Result operator()(Row row) const;
+};
+
+struct Add {
+  static constexpr unsigned kLeast = 2, kMost = 2;
+  static constexpr const char* kUsage = "he_add(blob, blob)";
+  Result operator()(Row row) const;
+};
+
+struct Multiply {
+  static constexpr unsigned kLeast = 2, kMost = kMaxArguments, kFirstExact = 1;
+  static constexpr const char* kUsage = "he_multiply(blob, factor, ...)";
+  Result operator()(Row row) const;
+};
+
+class CollectWeights {
+ public:
+  static constexpr unsigned kLeast = 1, kMost = kMaxArguments, kFirstExact = 1;
+  static constexpr const char* kUsage = "he_weights(slot, factor, ...)";
+  void add(Row row);
+  Result finish();
+
+ private:
+  WeightCollector weights_;
+  bool has_rows_ = false;
+};
+
+class WeightedSum {
+ public:
+  static constexpr unsigned kLeast = 2, kMost = 2;
+  static constexpr const char* kUsage = "he_weighted_sum(blob, weights)";
+  // With no weights, every number in the blob counts once.
+  void add(Row row);
+  Result finish();
+
+ private:
+  StreamingSum sum_;
+  bool has_rows_ = false;
+};
+
+struct Sum : WeightedSum {
+  static constexpr unsigned kLeast = 1, kMost = 1;
+  static constexpr const char* kUsage = "he_sum(blob)";
+};
+
+}  // namespace hecache::sql

@@ -1,0 +1,195 @@
+#include "hecache/wire/blob_format.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "hecache/wire/column_format.hpp"
+#include "hecache/wire/envelope.hpp"
+#include "hecache/wire/registry.hpp"
+
+namespace hecache::wire {
+namespace {
+
+// A clear integer is twice its magnitude, plus 1 if it is negative.
+constexpr std::size_t kMaxWidth = Scale::kMaxBits / 8 + 1;
+
+std::size_t width_of(const Integer& value) { return value.bits() / 8 + 1; }
+
+void write_folded(Writer& writer, const Integer& value, std::size_t width) {
+  (value.sign() < 0 ? 1 - (value << 1) : value << 1).write(writer, width);
+}
+
+Integer read_folded(Reader& reader, std::size_t width) {
+  const Integer folded = Integer::from_bytes(reader.bytes(width));
+  require_valid(folded.bits() <= Scale::kMaxBits + 1, "a clear number is too large");
+  return folded.bit(0) ? -(folded >> 1) : folded >> 1;
+}
+
+std::size_t read_width(Reader& reader) {
+  const std::size_t width = reader.get<std::uint16_t>();
+  require_valid(width >= 1 && width <= kMaxWidth, "a clear number has an impossible length");
+  return width;
+}
+
+void write_integer(Writer& writer, const Integer& value) {
+  require_short(value);
+  writer.put<std::uint16_t>(static_cast<std::uint16_t>(width_of(value)));
+  write_folded(writer, value, width_of(value));
+}
+
+Integer read_integer(Reader& reader) { return read_folded(reader, read_width(reader)); }
+
+Integer read_denominator(Reader& reader) {
+  Integer denominator = read_integer(reader);
+  require_valid(denominator.sign() > 0, "a denominator is not positive");
+  return denominator;
+}
+
+std::string describe(Kind kind) {
+  if (kind == Kind::kNumbers) return "encrypted numbers";
+  if (kind == Kind::kWeights) return "the result of he_weights";
+  if (kind == Kind::kColumn) return "a whole column";
+  return kind >= Kind::kPublicKey && kind <= Kind::kLockedKey ? "a key" : "an unknown kind of data";
+}
+
+Envelope open_as(Kind kind, Bytes data) {
+  const Envelope envelope = open_envelope(data);
+  if (envelope.header.kind != kind) {
+    throw std::invalid_argument("expected " + describe(kind) + ", but the blob holds " +
+                                describe(envelope.header.kind));
+  }
+  return envelope;
+}
+
+// A scheme's tables cost more to build than a block does to sum, and a table's blocks share them.
+std::shared_ptr<const Scheme> read_repeated_scheme(SchemeTag tag, Reader& reader) {
+  thread_local struct {
+    std::shared_ptr<const Scheme> scheme;
+    std::vector<std::byte> parameters;
+  } last;
+  const Bytes rest = Reader(reader).bytes(reader.remaining());
+  if (last.scheme && last.scheme->tag() == tag && last.parameters.size() <= rest.size() &&
+      std::ranges::equal(last.parameters, rest.first(last.parameters.size()))) {
+    reader.bytes(last.parameters.size());
+    return last.scheme;
+  }
+  auto scheme = read_scheme(tag, reader);
+  const Bytes used = rest.first(rest.size() - reader.remaining());
+  last = {scheme, {used.begin(), used.end()}};
+  return scheme;
+}
+
+}  // namespace
+
+void write_numbers(Writer& writer, const Context& context, const Scale& scale,
+                   std::span<const Block* const> blocks) {
+  Header header{Kind::kNumbers};
+  if (context.scheme) header = {Kind::kNumbers, context.scheme->tag(), context.key_id};
+  require_summable(header.scheme);
+  require_few_terms(blocks.size());
+  write_envelope(writer, header, [&](Writer& body) {
+    if (context.scheme) context.scheme->write(body);
+    body.put<Family>(scale.family);
+    body.put<std::uint32_t>(static_cast<std::uint32_t>(scale.count));
+    write_integer(body, scale.denominator);
+    write_integer(body, scale.offset);
+    const auto counts = [&](std::size_t k) {
+      return !blocks[k]->parts.empty() && scale.multipliers[k] != 0;
+    };
+    std::uint16_t terms = 0;
+    for (std::size_t k = 0; k < blocks.size(); ++k) {
+      if (counts(k)) ++terms;
+    }
+    body.put<std::uint16_t>(terms);
+    for (std::size_t k = 0; k < blocks.size(); ++k) {
+      if (!counts(k)) continue;
+      write_integer(body, scale.multipliers[k]);
+      write_block(body, *context.scheme, *blocks[k]);
+    }
+  });
+}
+
+Numbers read_numbers(Bytes data) {
+  const auto [header, body] = open_as(Kind::kNumbers, data);
+  require_summable(header.scheme);
+  Reader reader(body);
+  Numbers numbers;
+  const bool keyed = header.scheme != SchemeTag::kNone;
+  if (keyed) numbers.context = {read_repeated_scheme(header.scheme, reader), header.key_id};
+
+  Scale& scale = numbers.scale;
+  scale.family = reader.get<Family>();
+  require_valid(scale.family <= Family::kFloat, "the numbers are of an unknown type");
+  scale.count = reader.get<std::uint32_t>();
+  const std::size_t most = keyed ? std::min(numbers.context.scheme->slots(), Scale::kMaxCount) : 1;
+  require_valid(scale.count >= 1 && scale.count <= most, "a blob has an impossible length");
+  scale.denominator = read_denominator(reader);
+  scale.offset = read_integer(reader);
+  const auto terms = reader.get<std::uint16_t>();
+  require_valid(terms <= (keyed ? Scale::kMaxTerms : 0), "a blob has too many terms");
+  while (numbers.blocks.size() < terms) {
+    scale.multipliers.push_back(read_integer(reader));
+    require_valid(reader.get<std::uint32_t>() == scale.count, "a blob's blocks differ in length");
+    numbers.blocks.push_back(read_block(reader, *numbers.context.scheme, scale.count));
+    require_valid(scale.multipliers.back() != 0 && !numbers.blocks.back().parts.empty(),
+                  "a term is empty");
+  }
+  reader.finish();
+  return numbers;
+}
+
+void write_weights(Writer& writer, const WeightVector& weights) {
+  std::int64_t mask = 0;
+  for (const std::int64_t weight : weights.narrow) mask |= std::abs(weight);
+  std::size_t width = width_of(mask);
+  for (const Integer& weight : weights.wide) width = std::max(width, width_of(weight));
+
+  write_envelope(writer, {Kind::kWeights}, [&](Writer& body) {
+    write_integer(body, weights.denominator);
+    body.put<std::uint32_t>(static_cast<std::uint32_t>(weights.slots.size()));
+    body.put<std::uint16_t>(static_cast<std::uint16_t>(width));
+    for (const std::uint32_t slot : weights.slots) {
+      body.put<std::uint16_t>(static_cast<std::uint16_t>(slot));
+    }
+    for (const std::int64_t weight : weights.narrow) {
+      const auto folded = 2 * static_cast<std::uint64_t>(std::abs(weight)) + (weight < 0 ? 1 : 0);
+      body.bytes(std::as_bytes(std::span(&folded, 1)).first(width));
+    }
+    for (const Integer& weight : weights.wide) write_folded(body, weight, width);
+  });
+}
+
+WeightVector read_weights(Bytes data) {
+  Reader reader(open_as(Kind::kWeights, data).body);
+  WeightVector weights;
+  weights.denominator = read_denominator(reader);
+  const std::size_t count = reader.get<std::uint32_t>();
+  const std::size_t width = read_width(reader);
+  reader.require(count * (sizeof(std::uint16_t) + width));
+  require_valid(count <= Scale::kMaxCount, "there are too many weights");
+  weights.slots.resize(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    weights.slots[i] = reader.get<std::uint16_t>();
+    require_valid(i == 0 || weights.slots[i - 1] < weights.slots[i], "slots are out of order");
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    if (width > sizeof(std::uint64_t)) {
+      weights.wide.push_back(read_folded(reader, width));
+      require_valid(weights.wide.back() != 0, "a weight is zero");
+      continue;
+    }
+    std::uint64_t folded = 0;
+    std::memcpy(&folded, reader.bytes(width).data(), width);
+    const auto magnitude = static_cast<std::int64_t>(folded / 2);
+    require_valid(magnitude != 0, "a weight is zero");
+    weights.narrow.push_back(folded % 2 == 1 ? -magnitude : magnitude);
+  }
+  reader.finish();
+  return weights;
+}
+
+}  // namespace hecache::wire

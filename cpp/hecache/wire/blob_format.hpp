@@ -1,0 +1,22 @@
+// What a database stores and passes between SQL functions; docs/formats.md specifies it.
+#pragma once
+
+#include <span>
+
+#include "hecache/base/bytes.hpp"
+#include "hecache/columns/numbers.hpp"
+#include "hecache/columns/weight_vector.hpp"
+
+namespace hecache::wire {
+
+// There is a block for each multiplier. Throws CapacityError past the limits of a Scale.
+void write_numbers(Writer& writer, const Context& context, const Scale& scale,
+                   std::span<const Block* const> blocks);
+void write_weights(Writer& writer, const WeightVector& weights);
+
+// These throw std::invalid_argument if the data is intact but of another kind. What they allocate
+// is in proportion to the data.
+Numbers read_numbers(Bytes data);
+WeightVector read_weights(Bytes data);
+
+}  // namespace hecache::wire
