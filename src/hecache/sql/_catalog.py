@@ -152,9 +152,7 @@ def _parse(name: str, version: Any, definition: Any) -> Table:
     try:
         if version != FORMAT:
             raise ValueError("it has no format number")
-        return Table(
-            name, tuple(_parse_column(*each) for each in enumerate(json.loads(definition)))
-        )
+        return Table(name, tuple(_parse_column(*each) for each in enumerate(json.loads(definition))))
     except (ValueError, TypeError, KeyError, ZeroDivisionError, RecursionError) as problem:
         raise CorruptDataError(
             f"the catalog of table {name!r} is malformed ({problem}); restore it from a good copy"
@@ -165,9 +163,7 @@ def check_name(name: object, what: str) -> None:
     if not isinstance(name, str):
         raise TypeError(f"the name of a {what} must be text, not {name!r}")
     if name.lower().startswith(PREFIX):
-        raise ValueError(
-            f"names that start with {PREFIX} are hecache's own, so {name!r} is refused"
-        )
+        raise ValueError(f"names that start with {PREFIX} are hecache's own, so {name!r} is refused")
 
 
 def find(backend: Backend, name: str, *, lock: bool = False) -> Table | None:

@@ -79,9 +79,7 @@ def describe(series: pd.Series) -> ClearType:
             f"{_MAX_PLACES}; round it, or encrypt it"
         )
     if isinstance(dtype, pd.ArrowDtype) and kind == "text":
-        return ClearType(
-            kind, "large_string[pyarrow]" if "large" in str(dtype) else "utf8[pyarrow]"
-        )
+        return ClearType(kind, "large_string[pyarrow]" if "large" in str(dtype) else "utf8[pyarrow]")
     return ClearType(kind, str(dtype), places)
 
 
@@ -247,10 +245,7 @@ def from_values(values: Sequence[Any], kind: ClearType | None) -> pd.Series:
             dtype = pd.api.types.pandas_dtype(masked)
     if kind.kind == "int" and (present := [v for v in plain if v is not None]):
         own = getattr(dtype, "numpy_dtype", dtype)
-        if (
-            own.kind != "O"
-            and not np.iinfo(own).min <= min(present) <= max(present) <= np.iinfo(own).max
-        ):
+        if own.kind != "O" and not np.iinfo(own).min <= min(present) <= max(present) <= np.iinfo(own).max:
             dtype = None if len(present) == len(plain) else "Int64"
     if kind.kind == "float" and getattr(dtype, "numpy_dtype", dtype).itemsize < 8:
         wide = np.array(plain, dtype=np.float64)
