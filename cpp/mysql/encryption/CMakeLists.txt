@@ -1,0 +1,1 @@
+hecache_add_loadable(hecache_encrypt functions.cpp)
