@@ -45,7 +45,7 @@ format: .venv/.has-lint ## Rewrite the Python and C++ in the project's style
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(CPP_FILES)
 
-bench: build310 .venv310/.has-data .venv310/.has-peers ## Benchmarks against peers; ARGS=--help
+bench: build310 servers .venv310/.has-data .venv310/.has-peers ## Benchmarks against peers; ARGS=--help
 	$(BIN310)/python -m benchmarks $(ARGS)
 
 build: .venv/.has-build ## Build incrementally and install into .venv, editable

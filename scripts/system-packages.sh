@@ -3,8 +3,8 @@
 # is missing.
 set -eu
 
-packages="ca-certificates ccache cmake g++ libgmp-dev libgtest-dev libssl-dev ninja-build
-python3-dev python3-venv"
+packages="ca-certificates ccache cmake g++ libgmp-dev libgtest-dev libmariadb-dev libssl-dev
+ninja-build python3-dev python3-venv"
 [ $# -eq 0 ] || packages=$*
 
 if ! command -v dpkg-query >/dev/null; then

@@ -22,6 +22,7 @@ from urllib.parse import quote
 import pymysql
 import pytest
 
+from hecache.sql._install import install
 from hecache.sql._local_server import find_server, local_server
 from hecache.sql._url import parse_url
 
@@ -42,7 +43,9 @@ def running():
         def start(kind):
             if not find_server(kind) and not os.environ.get("CI"):
                 pytest.skip(f"{kind} is not installed; `make test-python` installs a server")
-            return stack.enter_context(local_server(kind, durable=False))
+            server = stack.enter_context(local_server(kind, durable=False))
+            install(server.url())
+            return server
 
         yield start
 

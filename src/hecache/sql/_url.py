@@ -6,6 +6,7 @@ up in any part.
 
 from __future__ import annotations
 
+import os
 import ssl
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -65,6 +66,9 @@ class MySQLURL:
             "ssl": None if mode in (None, "disabled") else self._tls_context(),
             "ssl_disabled": mode == "disabled",
         }
+        # PyMySQL would blame the host, and leave its socket open.
+        if self.unix_socket and not os.path.exists(self.unix_socket):
+            raise pymysql.OperationalError(2002, "no socket is at the path that unix_socket names")
         connection: Connection[Any] = pymysql.connect(**settings | options)
         return connection
 

@@ -1,0 +1,3 @@
+from hecache._cli import main
+
+main()

@@ -1,0 +1,87 @@
+import sys
+import traceback
+from urllib.parse import quote
+
+import pymysql
+import pytest
+
+from hecache.sql._url import MySQLURL, SQLiteURL, parse_url
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("sqlite://", SQLiteURL(None)),
+        ("sqlite:///:memory:", SQLiteURL(None)),
+        ("sqlite:///pay.db", SQLiteURL("pay.db")),
+        ("sqlite:////var/a%20b%3F#1.db", SQLiteURL("/var/a b?#1.db")),
+        ("mysql://", MySQLURL()),
+        ("mariadb://[::1]:3307/pay", MySQLURL("::1", 3307, database="pay")),
+        ("mysql://a%40b:p%2F%23+:@db/x%2Fy", MySQLURL("db", 3306, "a@b", "p/#+:", "x/y")),
+        ("mysql://u@?unix_socket=/a+b%20c", MySQLURL(user="u", unix_socket="/a+b c")),
+        ("mysql://?connect_timeout=3", MySQLURL(connect_timeout=3)),
+        ("mysql://?ssl_mode=REQUIRED", MySQLURL(ssl_mode="required")),
+        ("mysql://?ssl_ca=ca.pem", MySQLURL(ssl_mode="verify_identity", ssl_ca="ca.pem")),
+    ],
+)
+def test_parsing(text, expected):
+    assert parse_url(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("pay.db", "write sqlite:///path"),
+        ("postgresql://u:hunter2@db/x", "write sqlite:///path"),
+        ("sqlite://pay.db", "has no host"),
+        ("sqlite:///pay.db?mode=ro", "takes no options"),
+        ("mysql://u:hunter2/x@db/x", "percent-encode"),
+        ("mysql://u:12/hunter2@db", "percent-encode"),
+        ("mysql://u:12#hunter2@db", "percent-encode"),
+        ("mysql://u:12?hunter2@db", "unknown option"),
+        ("mysql://u:hunter2@[db/x", "bad host or port"),
+        ("mysql://u:hunter2@db:70000/x", "bad host or port"),
+        ("mysql://db?password=hunter2", "unknown option"),
+        ("mysql://db?unix_socket=", "repeated or empty"),
+        ("mysql://db?ssl_ca=a&ssl_ca=b", "repeated or empty"),
+        ("mysql://db?connect_timeout=0", "seconds"),
+        ("mysql://db?ssl_mode=yes", "ssl_mode is one of"),
+        ("mysql://db?ssl_mode=required&ssl_ca=a", "would ignore"),
+        ("mysql://db?ssl_key=a", "needs ssl_cert"),
+    ],
+)
+def test_refusals_keep_the_password(text, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        parse_url(text)
+    assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_repr_keeps_the_password():
+    assert "hunter2" not in repr(parse_url("mysql://u:hunter2@db/x"))
+
+
+def test_a_missing_driver_names_the_extra(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "pymysql", None)
+    with pytest.raises(ImportError, match=r"hecache\[mysql\]"):
+        MySQLURL(unix_socket=str(tmp_path / "socket")).connect()
+
+
+def test_a_missing_certificate(tmp_path):
+    address = parse_url(f"mysql://?unix_socket={tmp_path}/socket&ssl_ca={tmp_path}/absent")
+    with pytest.raises(ValueError, match="readable PEM"):
+        address.connect()
+
+
+def test_an_awkward_password(server):
+    password = "p@ss/wörd#€?"
+    server.run("CREATE USER awkward@localhost IDENTIFIED BY %s", [password])
+    with parse_url(server.url(user=f"awkward:{quote(password, safe='')}")).connect() as connection:
+        cursor = connection.cursor()
+        cursor.execute("SELECT CURRENT_USER()")
+        assert cursor.fetchone() == ("awkward@localhost",)
+    server.run("DROP USER awkward@localhost")
+
+
+def test_required_tls_does_not_fall_back_to_clear_text(server):
+    with pytest.raises(pymysql.OperationalError, match="SSL is required"):
+        parse_url(server.url() + "&ssl_mode=required").connect()
