@@ -80,10 +80,14 @@ class Guard {
     finished_ = false;
   }
 
-  void add(const Arguments& arguments, char& error) noexcept {
+  void add(const Call& call, const Arguments& arguments, char& error) noexcept {
     attempt(error, [&] {
-      if (finished_) {
-        throw std::invalid_argument("a row came after its group's result; use a plain GROUP BY");
+      // For each level of a ROLLUP the server copies the Call, and all the copies share one state.
+      if (feeder_ == nullptr) feeder_ = &call;
+      if (finished_ || feeder_ != &call) {
+        throw std::invalid_argument(
+            "WITH ROLLUP and running windows are not supported; use a plain GROUP BY, and add up "
+            "its results with he_sum");
       }
       read_row(arguments, row_);
       function().add(row_);
@@ -124,6 +128,7 @@ class Guard {
   }
 
   const char* name_;
+  const Call* feeder_ = nullptr;
   std::optional<Function> function_;
   std::vector<sql::Value> row_;
   sql::Result result_;
@@ -162,7 +167,7 @@ class Guard {
   }                                                                                                \
   HECACHE_EXPORT void name##_add(hecache::mysql::Call* call, hecache::mysql::Arguments* arguments, \
                                  char*, char* error) {                                             \
-    hecache::mysql::Guard<Function>::of(*call).add(*arguments, *error);                            \
+    hecache::mysql::Guard<Function>::of(*call).add(*call, *arguments, *error);                     \
   }                                                                                                \
   HECACHE_EXPORT char* name(hecache::mysql::Call* call, hecache::mysql::Arguments*, char*,         \
                             unsigned long* length, char* is_null, char* error) {                   \

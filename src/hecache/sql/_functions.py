@@ -24,7 +24,7 @@ def translate(message: str) -> Exception | None:
 
 
 class Failures:
-    """sqlite3 discards a function's exception. Leaving this context raises it in place of its own."""
+    """sqlite3 discards a function's exception. This context raises it in place of sqlite3's."""
 
     def __init__(self) -> None:
         self._first: BaseException | None = None
