@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from hecache.errors import Error
 
 Row = tuple[Any, ...]
+# Arrow arrays of one length, by unquoted name.
+Columns = Mapping[str, Any]
 
 # How long a statement waits for another connection's lock.
 LOCK_SECONDS = 300
@@ -50,12 +51,15 @@ class Backend(abc.ABC):
         """The number of rows that a statement matched."""
 
     @abc.abstractmethod
-    def insert(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
-        """Any number of rows, in statements that the server will accept. Names are unquoted."""
+    def insert(self, table: str, columns: Columns) -> None:
+        """Any number of rows, in statements that the server will accept."""
 
     @abc.abstractmethod
-    def update(self, table: str, key: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-        """Each row is a value of the integer column `key`, and then the new values."""
+    def update(self, table: str, key: str, columns: Columns) -> None:
+        """Sets the other columns in the rows that the primary key `key` names, which exist."""
+
+    @abc.abstractmethod
+    def table_names(self) -> list[str]: ...
 
     @abc.abstractmethod
     def column_names(self, table: str) -> list[str] | None:
@@ -70,6 +74,10 @@ class Backend(abc.ABC):
         """A reader gets one snapshot. A writer sees the latest of the tables that it has locked."""
 
     @abc.abstractmethod
+    def in_transaction(self) -> bool:
+        """False also once the database has rolled back by itself."""
+
+    @abc.abstractmethod
     def rollback(self) -> None:
         """Does nothing if no transaction is open or the connection is lost."""
 
@@ -78,16 +86,8 @@ class Backend(abc.ABC):
         """Raises an error that names the install command unless the he_ functions are current."""
 
     @abc.abstractmethod
-    def staging(self) -> AbstractContextManager[str]:
-        """A name to build a table under. What is left under that name is dropped afterwards."""
-
-    @abc.abstractmethod
-    def rename(self, pairs: Sequence[tuple[str, str]]) -> None:
-        """All or none."""
-
-    @abc.abstractmethod
     def drop(self, tables: Sequence[str]) -> None:
-        """All or none, of those that exist."""
+        """Those that exist. MySQL does this outside a transaction."""
 
     @abc.abstractmethod
     def reclaim(self, tables: Sequence[str]) -> None:

@@ -162,6 +162,8 @@ def _parse(name: str, version: Any, definition: Any) -> Table:
 def check_name(name: object, what: str) -> None:
     if not isinstance(name, str):
         raise TypeError(f"the name of a {what} must be text, not {name!r}")
+    if not name or "\0" in name:
+        raise ValueError(f"the name of a {what} must not be empty or hold a NUL, as {name!r} does")
     if name.lower().startswith(PREFIX):
         raise ValueError(f"names that start with {PREFIX} are hecache's own, so {name!r} is refused")
 
@@ -214,9 +216,7 @@ def create(backend: Backend, table: Table, sql_types: dict[str, str]) -> None:
         backend.run(f"CREATE TABLE {quote(name)} ({layout}){backend.table_options}")
 
 
-def save(backend: Backend, table: Table, *, new: bool = False) -> None:
-    if new:
-        backend.insert(table.catalog, ["format", "definition"], [(FORMAT, _definition(table))])
-    else:
-        sql = f"UPDATE {backend.quote(table.catalog)} SET definition = ?"
-        backend.change(sql, [_definition(table)])
+def save(backend: Backend, table: Table) -> None:
+    catalog, definition = backend.quote(table.catalog), _definition(table)
+    if not backend.change(f"UPDATE {catalog} SET definition = ?", [definition]):
+        backend.change(f"INSERT INTO {catalog} VALUES (?, ?)", [FORMAT, definition])

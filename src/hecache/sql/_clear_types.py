@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import decimal
 import re
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hecache.errors import CapacityError
 
@@ -153,8 +155,8 @@ def _cast(array: Any, kind: ClearType, name: Any) -> Any:
     return array.cast(_target(kind))
 
 
-def to_values(series: pd.Series, kind: ClearType, dialect: str) -> list[Any]:
-    """What the database stores for each row: exactly that value, or else this raises."""
+def to_stored(series: pd.Series, kind: ClearType, dialect: str) -> Any:
+    """An Arrow array of what the database stores: exactly these values, or else this raises."""
     name = series.name
     try:
         array = _cast(to_arrow(series), kind, name)
@@ -164,38 +166,31 @@ def to_values(series: pd.Series, kind: ClearType, dialect: str) -> list[Any]:
             f"({problem}); round or convert it first"
         ) from None
     if kind.kind in ("date", "bool"):
-        array = array.cast(pa.string() if kind.kind == "date" else pa.int8())
+        return array.cast(pa.string() if kind.kind == "date" else pa.int8())
     if kind.kind == "datetime":
-        stamps = array.cast(pa.string()).to_numpy(zero_copy_only=False)
-        return [s and s.removesuffix(".000000").removesuffix(" 00:00:00") for s in stamps]
-    if kind.kind == "decimal":
-        texts = array.cast(pa.string())
-        if dialect == "sqlite":
-            return _as_reals(texts, name)
-        return list(texts.to_numpy(zero_copy_only=False).tolist())
-    values: list[Any] = (
-        array.to_pylist() if array.null_count else array.to_numpy(zero_copy_only=False).tolist()
-    )
-    if kind.kind == "float" and dialect == "mysql" and (np.inf in values or -np.inf in values):
-        raise ValueError(f"column {name!r} holds infinity, which MySQL cannot store; make it null")
-    if dialect == "sqlite" and array.type == pa.uint64() and any(v and v >> 63 for v in values):
+        return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?\.0{6}$", "")
+    if dialect == "mysql":
+        if kind.kind == "float" and pc.any(pc.is_inf(array)).as_py():
+            raise ValueError(f"column {name!r} holds infinity, which MySQL lacks; make it null")
+    elif kind.kind == "decimal":
+        return _as_reals(array.cast(pa.string()), name)
+    elif array.type == pa.uint64() and (pc.max(array).as_py() or 0) >> 63:
         raise CapacityError(
             f"column {name!r} holds an integer past 2^63, which SQLite cannot store; make it text, "
             "or encrypt it"
         )
-    return values
+    return array
 
 
-def _as_reals(texts: Any, name: Any) -> list[Any]:
+def _as_reals(texts: Any, name: Any) -> Any:
     """SQLite has no decimals. A float stands for its shortest decimal, as it does in a weight."""
-    spelled = texts.to_numpy(zero_copy_only=False).tolist()
-    for text in spelled:
-        if text and len(text) > 15 and Decimal(repr(float(text))) != Decimal(text):
+    for text in texts.filter(pc.greater(pc.binary_length(texts), 15)).to_pylist():
+        if Decimal(repr(float(text))) != Decimal(text):
             raise CapacityError(
                 f"column {name!r} holds {text}, and SQLite keeps 15 digits of a clear decimal; "
                 "round it, make it text, encrypt it, or use MySQL"
             )
-    return [text and float(text) for text in spelled]
+    return texts.cast(pa.float64())
 
 
 def _dtype(kind: ClearType) -> Any:
@@ -221,14 +216,24 @@ def _plain(values: Sequence[Any], kind: ClearType) -> Any:
         return [v if v is None else _decimal(v, kind.places) for v in values]
     if kind.kind == "date":
         return [datetime.date.fromisoformat(v) if isinstance(v, str) else v for v in values]
-    return [v if v is None else bool(v) for v in values] if kind.kind == "bool" else list(values)
+    if kind.kind == "bool":
+        return [bool(v) if v in (0, 1) else v for v in values]
+    return list(values)
 
 
 def from_values(values: Sequence[Any], kind: ClearType | None) -> pd.Series:
     """A database's values in the dtype that they were written from, or a wider one if need be."""
-    if kind is None:
-        return pd.Series(list(values), dtype=None if len(values) else object)
-    plain = _plain(values, kind)
+    if kind is not None:
+        # An UPDATE can leave values that the first dtype does not hold.
+        with contextlib.suppress(ValueError, TypeError, ArithmeticError):
+            return _typed(_plain(values, kind), kind)
+    kinds = set(map(type, values))
+    if kinds == {int, type(None)}:
+        return pd.Series(pd.array(values))
+    return pd.Series(list(values), dtype=None if kinds else object)
+
+
+def _typed(plain: Any, kind: ClearType) -> pd.Series:
     if kind.dtype == "category":
         known = kind.categories or []
         added = sorted(set(pd.Series(plain, dtype=object).dropna()) - set(known))
@@ -239,18 +244,19 @@ def from_values(values: Sequence[Any], kind: ClearType | None) -> pd.Series:
             plain = plain.dt.tz_localize("UTC").dt.tz_convert(zone)
         typed = plain.astype(dtype)
         return typed if ((typed == plain) | plain.isna()).all() else plain
-    if kind.kind in ("int", "bool") and isinstance(dtype, np.dtype) and dtype.kind != "O":
-        if None in plain:
-            masked = "boolean" if kind.kind == "bool" else dtype.name.title().replace("Ui", "UI")
-            dtype = pd.api.types.pandas_dtype(masked)
-    if kind.kind == "int" and (present := [v for v in plain if v is not None]):
-        own = getattr(dtype, "numpy_dtype", dtype)
-        if own.kind != "O" and not np.iinfo(own).min <= min(present) <= max(present) <= np.iinfo(own).max:
-            dtype = None if len(present) == len(plain) else "Int64"
-    if kind.kind == "float" and getattr(dtype, "numpy_dtype", dtype).itemsize < 8:
-        wide = np.array(plain, dtype=np.float64)
-        with np.errstate(over="ignore"):
-            narrow = wide.astype(getattr(dtype, "numpy_dtype", dtype))
-        if not np.array_equal(wide, narrow, equal_nan=True):
-            return pd.Series(wide)
+    own = getattr(dtype, "numpy_dtype", dtype)
+    if kind.kind in KINDS[:3] and own.kind != "O":
+        array = pa.array(plain, pa.uint64() if own == np.uint64 and _whole(plain) else None)
+        narrow = array.cast(pa.from_numpy_dtype(own))
+        if array.null_count < len(array) and not narrow.cast(array.type).equals(array):
+            raise ValueError("the values have outgrown their dtype")
+        if not isinstance(dtype, np.dtype):
+            return pd.Series(dtype.__from_arrow__(narrow))
+        if not array.null_count or kind.kind == "float":
+            return pd.Series(narrow.to_numpy(zero_copy_only=False, writable=True))
+        dtype = "boolean" if kind.kind == "bool" else own.name.title().replace("Ui", "UI")
     return pd.Series(plain, dtype=dtype)
+
+
+def _whole(values: Sequence[Any]) -> bool:
+    return set(map(type, values)) <= {int, type(None)}

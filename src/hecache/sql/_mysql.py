@@ -1,0 +1,279 @@
+"""MySQL and MariaDB, through PyMySQL."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import math
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hecache.errors import CapacityError, CorruptDataError, Error, WrongKeyError
+from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Conflict, Row
+from hecache.sql._catalog import PREFIX
+from hecache.sql._clear_types import timestamp_text
+from hecache.sql._url import MySQLURL
+
+try:
+    import pymysql
+    from pymysql.constants import CLIENT, ER, SERVER_STATUS
+except ImportError as missing:
+    raise ImportError(
+        "MySQL and MariaDB need PyMySQL; run: pip install 'hecache[mysql]'"
+    ) from missing
+
+# Quoting depends on the mode, so the server's own is never used.
+_SQL_MODE = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_ZERO_DATE,NO_ZERO_IN_DATE"
+_STATEMENT_BYTES = 2**20
+_QUOTED_OR_MARK = re.compile(r"""'(?:[^'\\]+|\\.)*'|"(?:[^"\\]+|\\.)*"|`[^`]*`|\?""", re.DOTALL)
+_STAGE = re.compile(rf"(?:{PREFIX}(?:blocks|catalog)_)?({PREFIX}stage_[0-9a-f]{{24}})(?:_old)?")
+_ER_TABLE_DEF_CHANGED = 1412
+_CONFLICTS = (ER.LOCK_DEADLOCK, ER.TABLE_EXISTS_ERROR, _ER_TABLE_DEF_CHANGED)
+_ESCAPES = (("\\", "\\\\"), ("'", "''"), ("\0", "\\0"))
+
+
+def _literal(value: Any) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, int):
+        return str(int(value))
+    if isinstance(value, float | Decimal):
+        if not math.isfinite(value):
+            raise ValueError(f"MySQL has no {value}; use a finite number or None")
+        if isinstance(value, Decimal):
+            return f"{value:f}"
+        return text if "e" in (text := float.__repr__(value)) else text + "e0"
+    if isinstance(value, bytes | bytearray | memoryview):
+        return f"X'{value.hex()}'"
+    if isinstance(value, datetime.date):
+        value = timestamp_text(value) if isinstance(value, datetime.datetime) else value.isoformat()
+    if not isinstance(value, str):
+        raise TypeError(f"a {type(value).__name__} cannot be a parameter")
+    for old, new in _ESCAPES:
+        value = value.replace(old, new)
+    return f"'{value}'"
+
+
+def _bound(sql: str, parameters: Sequence[Any]) -> str:
+    if not parameters:
+        return sql
+    literals = map(_literal, parameters)
+    return _QUOTED_OR_MARK.sub(lambda m: next(literals) if m[0] == "?" else m[0], sql)
+
+
+def _text(value: str) -> Any:
+    return pa.scalar(value, pa.large_string())
+
+
+def _literals(array: Any) -> Any:
+    """`_literal` for a whole array."""
+    if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
+        return pa.array(map(_literal, array.to_pylist()), pa.large_string())
+    texts = array.cast(pa.large_string())
+    if pa.types.is_string(array.type) or pa.types.is_large_string(array.type):
+        for old, new in _ESCAPES:
+            texts = pc.replace_substring(texts, old, new)
+        texts = pc.binary_join_element_wise(_text("'"), texts, _text("'"), _text(""))
+    elif pa.types.is_decimal(array.type):
+        # Arrow writes a small decimal with an exponent, and bare that would be a double.
+        texts = pc.binary_join_element_wise(_text("'"), texts, _text("'"), _text(""))
+    return texts.fill_null("NULL")
+
+
+def _translated(problem: pymysql.MySQLError) -> Error:
+    code, message = problem.args if len(problem.args) == 2 else (0, str(problem))
+    if code in _CONFLICTS:
+        return Conflict(f"another connection got in the way ({message}); run the transaction again")
+    #KINDS
+    return Error(f"MySQL error {code}: {message or 'the connection is closed'}")
+
+
+class MySQL(Backend):
+    dialect = "mysql"
+    for_update = " FOR UPDATE"
+
+    def __init__(self, url: MySQLURL) -> None:
+        if url.database is None:
+            raise ValueError("the URL names no database; write mysql://user@host/database")
+        self._url = url
+        self._packet = _STATEMENT_BYTES
+        self._connect()
+
+    def _connect(self) -> None:
+        with self._translating():
+            self._connection = self._url.connect(autocommit=True, client_flag=CLIENT.FOUND_ROWS)
+        self._has_functions = False
+        self._isolation = ""
+        try:
+            ((version, self._packet),) = self.run("SELECT VERSION(), @@max_allowed_packet")
+            # Text compares by code point, with no padding, as in pandas and SQLite.
+            collation = "utf8mb4_nopad_bin" if "MariaDB" in version else "utf8mb4_0900_bin"
+            self.table_options = f" ENGINE=InnoDB CHARACTER SET utf8mb4 COLLATE {collation}"
+            self.run(
+                f"SET NAMES utf8mb4 COLLATE {collation}, SESSION sql_mode = '{_SQL_MODE}', "
+                "time_zone = '+00:00', sql_safe_updates = 0, sql_big_selects = 1, "
+                f"sql_select_limit = {2**64 - 1}, completion_type = 0, "
+                f"innodb_lock_wait_timeout = {LOCK_SECONDS}, lock_wait_timeout = {LOCK_SECONDS}"
+            )
+        except BaseException:
+            self.close()
+            raise
+
+    @contextlib.contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except pymysql.MySQLError as problem:
+            if problem.args and problem.args[0] == ER.SP_DOES_NOT_EXIST:
+                self._has_functions = False
+            raise _translated(problem) from problem
+
+    def _send(self, cursor: Any, statement: str | bytes) -> int:
+        data = statement.encode() if isinstance(statement, str) else statement
+        # The server would drop the connection.
+        if len(data) + 2 > self._packet:
+            raise CapacityError(
+                f"a statement of {len(data):,} bytes is past the server's max_allowed_packet of "
+                f"{self._packet:,}; raise that setting"
+            )
+        return int(cursor.execute(data))
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        with self._translating(), self._connection.cursor() as cursor:
+            self._send(cursor, _bound(sql, parameters))
+            return list(cursor.fetchall())
+
+    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Row]:
+        with self._translating(), self._connection.cursor(pymysql.cursors.SSCursor) as cursor:
+            self._send(cursor, _bound(sql, parameters))
+            yield from iter(cursor.fetchone, None)
+
+    def change(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        with self._translating(), self._connection.cursor() as cursor:
+            return self._send(cursor, _bound(sql, parameters))
+
+    def insert(self, table: str, columns: Columns, ending: str = "") -> None:
+        names = ", ".join(map(self.quote, columns))
+        head = f"INSERT INTO {self.quote(table)} ({names}) VALUES (".encode()
+        tail = f"){ending}".encode()
+        rows = pc.binary_join_element_wise(*map(_literals, columns.values()), _text(","))
+        ends = np.cumsum(pc.binary_length(rows).to_numpy() + len("),("))
+        room = min(_STATEMENT_BYTES, self._packet - len(head) - len(tail) - 2)
+        start = 0
+        with self._translating(), self._connection.cursor() as cursor:
+            while start < len(rows):
+                used = ends[start - 1] if start else 0
+                stop = max(int(np.searchsorted(ends, used + room, "right")), start + 1)
+                batch = pa.LargeListArray.from_arrays([start, stop], rows)
+                body = pc.binary_join(batch, _text("),("))[0].as_buffer()
+                self._send(cursor, b"".join([head, body, tail]))
+                start = stop
+
+    def update(self, table: str, key: str, columns: Columns) -> None:
+        names = [self.quote(name) for name in columns if name != key]
+        changes = ", ".join(f"{name} = VALUES({name})" for name in names)
+        self.insert(table, columns, f" ON DUPLICATE KEY UPDATE {changes}")
+
+    def column_names(self, table: str) -> list[str] | None:
+        rows = self.select_if_exists(f"SHOW COLUMNS FROM {self.quote(table)}")
+        return None if rows is None else [row[0] for row in rows]
+
+    def select_if_exists(self, sql: str) -> list[Row] | None:
+        try:
+            return self.run(sql)
+        except Error as error:
+            # A name that is too long for a table is missing too.
+            absent = (ER.NO_SUCH_TABLE, ER.WRONG_TABLE_NAME, ER.TOO_LONG_IDENT)
+            if error.__cause__ and error.__cause__.args[0] in absent:
+                return None
+            raise
+
+    def _start(self, isolation: str) -> None:
+        if isolation != self._isolation:
+            self.run(f"SET SESSION TRANSACTION ISOLATION LEVEL {isolation}")
+            self._isolation = isolation
+        self.run("START TRANSACTION")
+
+    def begin(self, *, write: bool) -> None:
+        # In a snapshot, a writer would see the latest pointers of the rows that it has changed,
+        # and not the blocks that they point to.
+        isolation = "READ COMMITTED" if write else "REPEATABLE READ"
+        try:
+            self._start(isolation)
+        except Error:
+            if self._connection.open:
+                raise
+            # It has timed out, or Ctrl-C closed it. Nothing was under way.
+            self._connect()
+            self._start(isolation)
+
+    def in_transaction(self) -> bool:
+        try:
+            # An error carries no status, so ask for a new one.
+            self.run("DO 0")
+        except Error:
+            return False
+        status: int = self._connection.server_status  # type: ignore[attr-defined]
+        return bool(status & SERVER_STATUS.SERVER_STATUS_IN_TRANS)
+
+    def rollback(self) -> None:
+        try:
+            self.run("ROLLBACK")
+        except Error:
+            self.close()
+
+    def require_functions(self) -> None:
+        if not self._has_functions:
+            #REQUIRE
+            self._has_functions = True
+
+    def table_names(self) -> list[str]:
+        return [row[0] for row in self.run("SHOW TABLES")]
+
+    def drop_leftovers(self) -> None:
+        """A stage's lock lasts as long as its connection, so a free one marks a dead writer."""
+        for name in self.table_names():
+            if (stage := _STAGE.fullmatch(name)) and self.run("SELECT IS_FREE_LOCK(?)", [stage[1]])[0][0]:
+                self.drop([name])
+
+    @contextlib.contextmanager
+    def staging(self) -> Iterator[str]:
+        """A name to build a table under. It and `<name>_old` are dropped afterwards."""
+        self.drop_leftovers()
+        name = f"{PREFIX}stage_{secrets.token_hex(12)}"
+        self.run("SELECT GET_LOCK(?, 0)", [name])
+        try:
+            yield name
+        finally:
+            # What cannot be dropped now is dropped by the next writer.
+            with contextlib.suppress(Error):
+                self.run("SELECT RELEASE_LOCK(?)", [name])
+                self.drop_leftovers()
+
+    def rename(self, pairs: Sequence[tuple[str, str]]) -> None:
+        """All or none."""
+        moves = ", ".join(f"{self.quote(old)} TO {self.quote(new)}" for old, new in pairs)
+        if self.select_if_exists(f"RENAME TABLE {moves}") is None:
+            raise Conflict("another connection dropped the table meanwhile; write it again")
+
+    def drop(self, tables: Sequence[str]) -> None:
+        self.run(f"DROP TABLE IF EXISTS {', '.join(map(self.quote, tables))}")
+
+    def reclaim(self, tables: Sequence[str]) -> None:
+        self.drop_leftovers()
+        for table in tables:
+            self.run(f"ALTER TABLE {self.quote(table)} FORCE")
+
+    def close(self) -> None:
+        if self._connection.open:
+            self._connection.close()

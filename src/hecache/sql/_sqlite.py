@@ -1,0 +1,152 @@
+"""SQLite, with the he_ functions running inside this process."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from hecache.errors import CorruptDataError, Error
+from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Conflict, Row
+from hecache.sql._clear_types import timestamp_text
+
+# SQLite's own wait cannot be interrupted, so it is short and repeated.
+_WAIT_SECONDS = 0.2
+_BUSY = "database is locked"
+
+
+def _adapt(value: Any) -> Any:
+    if isinstance(value, datetime.datetime):
+        return timestamp_text(value)
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 and abs(value) < 2**63 else float(value)
+    return float(value) if isinstance(value, int) and not -(2**63) <= value < 2**63 else value
+
+
+def _objects(array: Any) -> Any:
+    if array.null_count:
+        return array.to_pylist()
+    return array.to_numpy(zero_copy_only=False).tolist()
+
+
+class SQLite(Backend):
+    dialect = "sqlite"
+
+    def __init__(self, path: str | None) -> None:
+        self._path = path or ":memory:"
+        # SQLite drops the text of an error in a function, so the functions leave it here.
+        self._failures: list[BaseException] = []
+        with self._translating():
+            self._connection = sqlite3.connect(
+                self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self.run("PRAGMA secure_delete = ON")
+            self.run("SELECT COUNT(*) FROM sqlite_master")
+        except BaseException:
+            self.close()
+            raise
+        #REGISTER
+
+    @contextlib.contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as problem:
+            if self._failures:
+                failure = self._failures[0]
+                self._failures.clear()
+                raise failure from None
+            if str(problem) == _BUSY:
+                raise Error(
+                    f"another connection has kept {self._path} locked for {LOCK_SECONDS} seconds; "
+                    "end its transaction, and try again"
+                ) from None
+            kind = CorruptDataError if type(problem) is sqlite3.DatabaseError else Error
+            raise kind(f"SQLite, on {self._path}: {problem}") from problem
+
+    def _execute(self, sql: str, parameters: Sequence[Any]) -> sqlite3.Cursor:
+        adapted, deadline = list(map(_adapt, parameters)), time.monotonic() + LOCK_SECONDS
+        self._failures.clear()
+        while True:
+            try:
+                return self._connection.execute(sql, adapted)
+            except sqlite3.OperationalError as problem:
+                if str(problem) != _BUSY or time.monotonic() > deadline:
+                    raise
+
+    def quote(self, name: str) -> str:
+        # SQLite would take an unknown name in double quotes for a string.
+        return "`" + name.replace("`", "``") + "`"
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        with self._translating():
+            return self._execute(sql, parameters).fetchall()
+
+    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Row]:
+        with self._translating(), contextlib.closing(self._execute(sql, parameters)) as cursor:
+            yield from cursor
+
+    def change(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        with self._translating():
+            return self._execute(sql, parameters).rowcount
+
+    def _for_each_row(self, sql: str, arrays: Sequence[Any]) -> None:
+        with self._translating():
+            self._connection.executemany(sql, zip(*map(_objects, arrays), strict=True))
+
+    def insert(self, table: str, columns: Columns) -> None:
+        names, marks = ", ".join(map(self.quote, columns)), ", ".join("?" * len(columns))
+        sql = f"INSERT INTO {self.quote(table)} ({names}) VALUES ({marks})"
+        self._for_each_row(sql, list(columns.values()))
+
+    def update(self, table: str, key: str, columns: Columns) -> None:
+        names = [name for name in columns if name != key]
+        changes = ", ".join(f"{self.quote(name)} = ?" for name in names)
+        sql = f"UPDATE {self.quote(table)} SET {changes} WHERE {self.quote(key)} = ?"
+        self._for_each_row(sql, [columns[name] for name in (*names, key)])
+
+    def column_names(self, table: str) -> list[str] | None:
+        return [name for (name,) in self.run("SELECT name FROM pragma_table_info(?)", [table])] or None
+
+    def select_if_exists(self, sql: str) -> list[Row] | None:
+        with self._translating():
+            try:
+                return self._execute(sql, ()).fetchall()
+            except sqlite3.OperationalError as problem:
+                if str(problem).startswith("no such table"):
+                    return None
+                raise
+
+    def begin(self, *, write: bool) -> None:
+        self.run("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def in_transaction(self) -> bool:
+        return self._connection.in_transaction
+
+    def rollback(self) -> None:
+        self._connection.rollback()
+
+    def require_functions(self) -> None:
+        """They were registered on connecting."""
+
+    def drop(self, tables: Sequence[str]) -> None:
+        for table in tables:
+            self.run(f"DROP TABLE IF EXISTS {self.quote(table)}")
+
+    def reclaim(self, tables: Sequence[str]) -> None:
+        self.run("VACUUM")
+        # In case somebody has switched the file to a write-ahead log.
+        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def table_names(self) -> list[str]:
+        return [name for (name,) in self.run("SELECT name FROM sqlite_master WHERE type = 'table'")]
+
+    def close(self) -> None:
+        self._connection.close()
