@@ -1,1 +1,6 @@
 """SQL on encrypted tables, in SQLite, MySQL and MariaDB."""
+
+from hecache.sql._blobs import from_blob, to_blob
+from hecache.sql._database import Database, connect
+
+__all__ = ["Database", "connect", "from_blob", "to_blob"]

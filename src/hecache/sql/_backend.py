@@ -74,10 +74,6 @@ class Backend(abc.ABC):
         """A reader gets one snapshot. A writer sees the latest of the tables that it has locked."""
 
     @abc.abstractmethod
-    def in_transaction(self) -> bool:
-        """False also once the database has rolled back by itself."""
-
-    @abc.abstractmethod
     def rollback(self) -> None:
         """Does nothing if no transaction is open or the connection is lost."""
 

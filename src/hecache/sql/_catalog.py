@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -93,10 +93,22 @@ class Table:
             raise ValueError(f"table {self.name!r} has no column {name!r}; its columns are {known}")
         return found
 
+    def retyped(self, column: EncryptedColumn, kind: NumberType) -> Table:
+        columns = list(self.columns)
+        columns[column.position] = replace(column, type=kind)
+        return replace(self, columns=tuple(columns))
+
 
 def physical_tables(name: str) -> list[str]:
     table = Table(name, ())
     return [table.catalog, table.blocks, name]
+
+
+def table_names(backend: Backend) -> list[str]:
+    """Of the tables that hecache wrote."""
+    start = Table("", ()).catalog
+    names = [name[len(start) :] for name in backend.table_names() if name.startswith(start)]
+    return [name for name in names if not name.startswith(PREFIX)]
 
 
 def stored_names(column: AnyColumn) -> list[str]:

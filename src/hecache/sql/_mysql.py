@@ -23,7 +23,7 @@ from hecache.sql._url import MySQLURL
 
 try:
     import pymysql
-    from pymysql.constants import CLIENT, ER, SERVER_STATUS
+    from pymysql.constants import CLIENT, ER
 except ImportError as missing:
     raise ImportError(
         "MySQL and MariaDB need PyMySQL; run: pip install 'hecache[mysql]'"
@@ -216,15 +216,6 @@ class MySQL(Backend):
             # It has timed out, or Ctrl-C closed it. Nothing was under way.
             self._connect()
             self._start(isolation)
-
-    def in_transaction(self) -> bool:
-        try:
-            # An error carries no status, so ask for a new one.
-            self.run("DO 0")
-        except Error:
-            return False
-        status: int = self._connection.server_status  # type: ignore[attr-defined]
-        return bool(status & SERVER_STATUS.SERVER_STATUS_IN_TRANS)
 
     def rollback(self) -> None:
         try:

@@ -127,9 +127,6 @@ class SQLite(Backend):
     def begin(self, *, write: bool) -> None:
         self.run("BEGIN IMMEDIATE" if write else "BEGIN")
 
-    def in_transaction(self) -> bool:
-        return self._connection.in_transaction
-
     def rollback(self) -> None:
         self._connection.rollback()
 

@@ -1,0 +1,187 @@
+"""Encrypted numbers into a table's blocks, and out of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hecache import _core
+from hecache._column import column as columns
+from hecache._column.column import Column
+from hecache._column.integers import Indices
+from hecache._job import Job
+from hecache.errors import CorruptDataError, WrongKeyError
+from hecache.sql import _blobs
+from hecache.sql._catalog import BLOCK_COLUMN, BLOCK_ID, DATA, SQUARES, EncryptedColumn, Table
+from hecache.sql._plaintext import Plaintext
+from hecache.sql._session import Session
+
+_BATCH_BYTES = 2**22
+_BATCH_IDS = 2**14
+
+# The physical columns that stand for an encrypted column, as Arrow arrays.
+Pointers = dict[str, Any]
+
+
+def among(column: str, ids: Indices) -> str:
+    """A condition for these ids, which ascend."""
+    if ids[-1] - ids[0] == len(ids) - 1:
+        return f"{column} BETWEEN {ids[0]} AND {ids[-1]}"
+    return f"{column} IN ({','.join(map(str, ids.tolist()))})"
+
+
+def batches(ids: Indices, size: int = _BATCH_IDS) -> Iterable[Indices]:
+    return (ids[start : start + size] for start in range(0, len(ids), size))
+
+
+def next_id(session: Session, table: str, key: str) -> int:
+    """Nobody else takes it, because a writer has locked the table."""
+    ((last,),) = session.backend.run(f"SELECT MAX({key}) FROM {session.backend.quote(table)}")
+    return int(last or 0) + 1
+
+
+def require_key(column: EncryptedColumn, key_id: str | None) -> None:
+    if key_id not in (None, column.key_id):
+        raise WrongKeyError(
+            f"column {column.name!r} was encrypted under key {column.key_id:.8}, not {key_id:.8}; "
+            "use the key that encrypted it"
+        )
+
+
+def encrypter(session: Session, action: str) -> _core.Encrypter:
+    if session.key is None:
+        raise TypeError(f"{action} needs a key; pass one to he.sql.connect(url, key=...)")
+    session.key._require_encrypting()
+    assert session.encryptor is not None
+    own = session.encryptor._encrypter
+    if not own.is_exact or own.has_whole_slots:
+        raise ValueError(
+            f"{action} needs an exact key of hecache's own; make one with he.keygen(), or with "
+            "he.Paillier(), he.FAHE1() or he.FAHE2()"
+        )
+    return own
+
+
+def job(session: Session) -> Job:
+    return Job("Encrypting", session.encryptor and session.encryptor._threads)
+
+
+def secret(session: Session, column: EncryptedColumn, action: str) -> _core.SecretKey:
+    if session.secret is None:
+        raise TypeError(f"{action} needs the secret key; pass it to he.sql.connect(url, key=...)")
+    require_key(column, session.secret.id)
+    return session.secret._key
+
+
+def nulls(column: EncryptedColumn, size: int) -> Pointers:
+    names = [column.block, column.slot, *([column.order] if column.order_index else [])]
+    return dict.fromkeys(names, pa.nulls(size, pa.int64()))
+
+
+def store(
+    session: Session,
+    table: Table,
+    column: EncryptedColumn,
+    split: _blobs.Split,
+    squares: Sequence[bytes] | None = None,
+) -> Pointers:
+    first = next_id(session, table.blocks, BLOCK_ID)
+    pending: list[tuple[int, int, bytes, bytes | None]] = []
+    size = 0
+    for index in range(len(split.blobs)):
+        data, square = split.blobs[index], None if squares is None else squares[index]
+        pending.append((first + index, column.position, data, square))
+        size += len(data) + len(square or b"")
+        if size >= _BATCH_BYTES or index == len(split.blobs) - 1:
+            names, arrays = (BLOCK_ID, BLOCK_COLUMN, DATA, SQUARES), zip(*pending, strict=True)
+            session.backend.insert(table.blocks, dict(zip(names, map(pa.array, arrays), strict=True)))
+            pending, size = [], 0
+    missing = split.blocks < 0
+    return {
+        column.block: pa.array(split.blocks + first, mask=missing),
+        column.slot: pa.array(split.slots, mask=missing),
+    }
+
+
+def store_column(session: Session, table: Table, column: EncryptedColumn, values: Column) -> Pointers:
+    """Raises ValueError, with nothing stored, if the rows need repacking first."""
+    split = _blobs.split(values)
+    if not column.variance or not split.blobs:
+        return store(session, table, column, split)
+    assert values.squares is not None
+    squares = _blobs.split(Column(values.squares, values.type, values.nulls))
+    if not np.array_equal(split.blocks, squares.blocks) or (split.slots != squares.slots).any():
+        raise ValueError("its squares are packed differently; repack it with .he.repack(key)")
+    return store(session, table, column, split, squares.blobs)
+
+
+def store_plaintext(
+    session: Session, table: Table, column: EncryptedColumn, plain: Plaintext
+) -> Pointers:
+    """Encrypts the values, their squares and their places in the order index."""
+    if plain.fixed.nulls is not None and plain.fixed.nulls.all():
+        return nulls(column, len(plain))
+    own = encrypter(session, f"encrypting values for column {column.name!r}")
+    require_key(column, own.key_id)
+    order = order_codes(session, column, plain)
+    with job(session) as progress:
+        encrypted = plain.encrypt(own, column.variance, progress)
+    return store_column(session, table, column, encrypted) | order
+
+
+def order_codes(session: Session, column: EncryptedColumn, plain: Plaintext) -> Pointers:
+    if not column.order_index:
+        return {}
+    secret(session, column, f"keeping the order index of column {column.name!r}")
+    #ORDER
+    return {}
+
+
+def as_indices(values: Sequence[int | None]) -> Indices:
+    """NULL becomes -1."""
+    indices: Indices = pa.array(values, pa.int64()).fill_null(-1).to_numpy()
+    return indices
+
+
+def load(
+    session: Session,
+    table: Table,
+    column: EncryptedColumn,
+    blocks: Indices,
+    slots: Indices,
+    *,
+    squares: bool = False,
+) -> Column:
+    """The numbers that these pointers name."""
+    ids = np.unique(blocks[blocks >= 0])
+    if not len(ids):
+        return columns.nulls(len(blocks), column.type)
+    backend, fields = session.backend, [DATA, SQUARES] if squares else [DATA]
+    rows = []
+    for batch in batches(ids):
+        sql = f"SELECT {BLOCK_ID}, {', '.join(fields)} FROM {backend.quote(table.blocks)} WHERE "
+        rows += backend.run(f"{sql}{among(BLOCK_ID, batch)}")
+    if len(rows) != len(ids) or any(None in row for row in rows):
+        raise CorruptDataError(
+            f"column {column.name!r} of table {table.name!r} points to a block that is missing; "
+            "restore the table from a good copy"
+        )
+    where = np.where(blocks < 0, -1, np.searchsorted(ids, blocks))
+    # Sorted here, since a server that sorted blobs could run out of memory.
+    _, *blobs = zip(*sorted(rows), strict=True)
+    joined = [_blobs.join(each, where, slots, column.type) for each in blobs]
+    require_key(column, joined[0].key_id)
+    return Column(joined[0].values, column.type, joined[0].nulls, joined[1].values if squares else None)
+
+
+def discard_unused(session: Session, table: Table, column: EncryptedColumn, ids: Indices) -> None:
+    """Deletes those of these blocks that no row points to."""
+    backend = session.backend
+    for batch in batches(ids):
+        sql = f"SELECT DISTINCT {column.block} FROM {backend.quote(table.name)} WHERE "
+        used = [block for (block,) in backend.run(sql + among(column.block, batch))]
+        if len(unused := np.setdiff1d(batch, as_indices(used))):
+            backend.change(f"DELETE FROM {backend.quote(table.blocks)} WHERE {among(BLOCK_ID, unused)}")

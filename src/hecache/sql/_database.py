@@ -1,0 +1,309 @@
+"""A connection to a database of encrypted tables, and its transactions."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+
+import pandas as pd
+
+from hecache.encryptor import Encryptor, _not_a_key
+from hecache.errors import Error
+from hecache.keys import PublicKey, SecretKey
+from hecache.sql import _catalog, _change, _select, _vacuum, _write
+from hecache.sql._backend import Backend, Conflict
+from hecache.sql._session import Session
+from hecache.sql._sqlite import SQLite
+from hecache.sql._url import SQLiteURL, parse_url
+
+if TYPE_CHECKING:
+    from hecache.sql._mysql import MySQL
+
+_T = TypeVar("_T")
+_Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+_ATTEMPTS = 10
+_SAVEPOINT = "SAVEPOINT _he_statement"
+
+
+def _retrying(action: Callable[[], _T]) -> _T:
+    for attempt in range(_ATTEMPTS - 1):
+        with contextlib.suppress(Conflict):
+            return action()
+        time.sleep(random.uniform(0, 0.002 * 2**attempt))
+    return action()
+
+
+def _exists(name: str) -> ValueError:
+    return ValueError(f"table {name!r} exists; pass if_exists='replace' or if_exists='append'")
+
+
+class Database:
+    """What `connect` returns. Leaving a `with` block closes it.
+
+    Each call is a transaction of its own, unless it is inside `transaction()`. Threads that share
+    a Database take turns; to work at the same time, each connects for itself.
+    """
+
+    def __init__(self, url: str, key: PublicKey | SecretKey | Encryptor | None = None) -> None:
+        if key is not None and not isinstance(key, PublicKey | SecretKey | Encryptor):
+            raise _not_a_key(key)
+        self._key = key._key if isinstance(key, Encryptor) else key
+        self._encryptor = key if isinstance(key, Encryptor) else None
+        if isinstance(key, PublicKey | SecretKey):
+            # The public key of a symmetric scheme cannot encrypt.
+            with contextlib.suppress(TypeError):
+                self._encryptor = Encryptor(key)
+        self._lock = threading.RLock()
+        self._process = os.getpid()
+        self._depth = 0
+        self._rolled_back = self._closed = False
+        self._mysql: MySQL | None = None
+        self._backend: Backend
+        if isinstance(address := parse_url(url), SQLiteURL):
+            self._backend = SQLite(address.path)
+        else:
+            from hecache.sql import _mysql
+
+            self._backend = self._mysql = _mysql.MySQL(address)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        if os.getpid() != self._process:
+            raise Error("a connection cannot be used after a fork; connect again in this process")
+        with self._lock:
+            self._require_usable()
+            yield
+
+    def _require_usable(self) -> None:
+        if self._closed:
+            raise ValueError("the Database is closed; connect again")
+        if self._rolled_back:
+            raise Error(
+                "the database rolled this transaction back after an earlier error; leave its "
+                "`with` block, and run it again"
+            )
+
+    @contextlib.contextmanager
+    def _atomic(self, *, write: bool) -> Iterator[None]:
+        """A transaction, or a savepoint inside the one that is open."""
+        backend, depth = self._backend, self._depth
+        try:
+            if depth:
+                backend.run(f"{_SAVEPOINT}_{depth}")
+            else:
+                backend.begin(write=write)
+            self._depth += 1
+            yield
+            self._require_usable()
+            backend.run(f"RELEASE {_SAVEPOINT}_{depth}" if depth else "COMMIT")
+        except BaseException:
+            if not self._closed:
+                self._undo(depth)
+            raise
+        finally:
+            self._depth = depth
+
+    def _undo(self, depth: int) -> None:
+        if depth and not self._rolled_back:
+            # This fails if the database has ended the whole transaction, as after a deadlock.
+            with contextlib.suppress(Error):
+                self._backend.run(f"ROLLBACK TO {_SAVEPOINT}_{depth}")
+                self._backend.run(f"RELEASE {_SAVEPOINT}_{depth}")
+                return
+        self._rolled_back = depth > 0
+        self._backend.rollback()
+
+    def _session(self, *, locks: bool) -> Session:
+        return Session(self._backend, self._key, self._encryptor, locks)
+
+    def _run(self, action: Callable[[Session], _T], *, write: bool) -> _T:
+        def attempt() -> _T:
+            locks = write or self._depth > 0
+            with self._atomic(write=write):
+                return action(self._session(locks=locks))
+
+        with self._turn():
+            return attempt() if self._depth else _retrying(attempt)
+
+    def _require_no_transaction(self, action: str) -> None:
+        if self._depth:
+            raise ValueError(f"{action} would commit the open transaction; do it before or after")
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[Database]:
+        """A `with` block whose changes are kept if it ends normally, and otherwise undone.
+
+        Each table that it reads or changes is locked against other writers until it ends. Blocks
+        may be nested.
+        """
+        with self._turn(), self._atomic(write=True):
+            yield self
+
+    def query(self, sql: str, parameters: _Parameters = None, *, exact: bool = False) -> pd.DataFrame:
+        """The rows of a SELECT: decrypted with the secret key, and otherwise still encrypted.
+
+        Args:
+            sql: One statement, with `?` or `:name` for parameters.
+            parameters: A list for `?`, or a dict for `:name`.
+            exact: Give Decimals or Fractions in place of floats.
+        """
+        return self._run(lambda own: _select.run(own, sql, parameters, exact=exact), write=False)
+
+    def execute(self, sql: str, parameters: _Parameters = None) -> int:
+        """Run an INSERT, UPDATE, DELETE or DROP TABLE, and return the number of rows it matched."""
+        statement = _change.parse(sql, parameters, self._backend.dialect)
+        if not isinstance(statement, _change.Drop):
+            return self._run(lambda session: _change.run(session, statement), write=True)
+        with self._turn():
+            if self._mysql:
+                self._require_no_transaction("on MySQL, dropping a table")
+                self._run(statement.check, write=False)
+                _retrying(lambda: statement.run(self._session(locks=False)))
+            else:
+                self._run(lambda own: (statement.check(own), statement.run(own)), write=True)
+        return 0
+
+    def write(
+        self,
+        name: str,
+        frame: pd.DataFrame,
+        *,
+        encrypt: str | Iterable[str] | None = None,
+        if_exists: Literal["fail", "replace", "append"] = "fail",
+        decimals: int | Mapping[str, int] | None = None,
+        bound: Any = None,
+        variance: bool | Iterable[str] | Mapping[str, bool] = False,
+        order_index: str | Iterable[str] = (),
+    ) -> None:
+        """Store a DataFrame as a table: all of it, or nothing. The index is not stored.
+
+        Args:
+            name: The table.
+            frame: Its columns that are encrypted already stay so, and need no key.
+            encrypt: The columns to encrypt. An append follows the table, and can leave this out.
+            if_exists: What to do if there is such a table.
+            decimals: Round to this many places, now and in every later change.
+            bound: The largest magnitude allowed, now and later.
+            variance: Also encrypt the squares, for variances. That triples the size.
+            order_index: Encrypted columns that WHERE may compare. The database learns their order.
+
+        `decimals`, `bound` and `variance` may each be a dict by column name.
+        """
+        _catalog.check_name(name, "table")
+        if if_exists not in ("fail", "replace", "append"):
+            raise ValueError(f"if_exists is 'fail', 'replace' or 'append', not {if_exists!r}")
+        request = _write.request(frame, encrypt, order_index, decimals, bound, variance)
+
+        def in_place(session: Session) -> bool:
+            """False if that leaves a table to create on MySQL."""
+            backend = session.backend
+            if if_exists == "append" and (table := _catalog.find(backend, name, lock=True)):
+                _write.require_fit(table, request)
+                if (widened := _write.append(session, table, frame, {})) != table:
+                    _catalog.save(backend, widened)
+                return True
+            if if_exists == "fail" and backend.column_names(name) is not None:
+                raise _exists(name)
+            if self._mysql:
+                return False
+            plan = _write.plan(session, name, request)
+            backend.drop(_catalog.physical_tables(name))
+            _catalog.create(backend, plan.table, plan.sql_types)
+            _write.fill(session, plan, name, frame)
+            return True
+
+        with self._turn():
+            if self._mysql and if_exists == "append" and not self._depth:
+                self._run(lambda _: None, write=False)
+                _retrying(lambda: _write.widen_text(self._backend, name, frame))
+            # The second round is for a table that another connection created meanwhile.
+            while not self._run(in_place, write=True):
+                self._require_no_transaction("on MySQL, creating or replacing a table")
+                if self._create_on_mysql(name, request, replace=if_exists == "replace"):
+                    return
+
+    def _create_on_mysql(self, name: str, request: _write.Request, *, replace: bool) -> bool:
+        """Builds the table under another name, and then switches. False if the name is taken."""
+        backend, physical = self._mysql, _catalog.physical_tables
+        assert backend is not None
+        plan = _write.plan(self._session(locks=False), name, request)
+
+        def switch() -> bool:
+            present = [backend.column_names(each) is not None for each in physical(name)]
+            if present[-1] and not replace:
+                return False
+            old = zip(physical(name), physical(f"{stage}_old"), present, strict=True)
+            away = [(now, then) for now, then, there in old if there]
+            backend.rename([*away, *zip(physical(stage), physical(name), strict=True)])
+            return True
+
+        with backend.staging() as stage:
+            _catalog.create(backend, _catalog.Table(stage, plan.table.columns), plan.sql_types)
+            self._run(lambda session: _write.fill(session, plan, stage, request.frame), write=True)
+            return _retrying(switch)
+
+    def vacuum(self, name: str | None = None) -> None:
+        """Repack a table, or every table, so that no block holds a deleted or overwritten value.
+
+        This needs the secret key. With no name, it skips tables that are wholly under other keys.
+        """
+
+        def chosen(session: Session) -> list[str]:
+            if name is not None:
+                return [name] if session.table(name).managed else []
+            own = session.secret and session.secret.id
+            tables = map(session.table, _catalog.table_names(session.backend))
+            return [
+                table.name
+                for table in tables
+                if any(own in (None, column.key_id) for column in table.encrypted)
+            ]
+
+        def repack(table: str) -> None:
+            self._run(lambda session: _vacuum.vacuum(session, session.table(table)), write=True)
+
+        with self._turn():
+            self._require_no_transaction("a vacuum")
+            names = self._run(chosen, write=False)
+            for each in names:
+                repack(each)
+            tables = [table for each in names for table in _catalog.physical_tables(each)[1:]]
+            _retrying(lambda: self._backend.reclaim(tables))
+
+    def close(self) -> None:
+        """Undo any open transaction, and disconnect. An Encryptor that was given stays open."""
+        if os.getpid() != self._process:
+            return
+        with self._lock:
+            if not self._closed:
+                self._closed = True
+                self._backend.close()
+
+    def __enter__(self) -> Database:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a connection cannot be pickled or copied; pass its URL, and connect again")
+
+    def __repr__(self) -> str:
+        return f"<hecache.sql.Database ({self._backend.dialect}, key={self._key!r})>"
+
+
+def connect(url: str, key: PublicKey | SecretKey | Encryptor | None = None) -> Database:
+    """Open a database.
+
+    Args:
+        url: `sqlite:///file.db`, `sqlite://` for memory, or `mysql://user:password@host/database`.
+        key: A secret key, a public key, an Encryptor, or None. Without a secret key, results come
+            back encrypted. No default key is loaded or created.
+    """
+    return Database(url, key)

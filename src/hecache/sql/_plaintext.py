@@ -1,0 +1,150 @@
+"""Exact clear numbers on their way into an encrypted column of a table."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hecache import _core
+from hecache._column import encryption, fixed_point, integers, number_type
+from hecache._column.clear import RowError
+from hecache._column.column import Column
+from hecache._column.fixed_point import FixedPoint
+from hecache._column.integers import Array, Integers, Mask
+from hecache._column.linear import Linear, Term
+from hecache._column.number_type import NumberType
+from hecache._job import Job
+from hecache._pandas.accessors import _reading
+from hecache.errors import CapacityError
+from hecache.sql._catalog import EncryptedColumn
+
+_BATCH_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Plaintext:
+    """Rows on one scale and of one width, so that a batch tells no more than the whole does."""
+
+    fixed: FixedPoint
+    digits: int
+    type: NumberType
+
+    def __len__(self) -> int:
+        return len(self.fixed.values)
+
+    def rows(self, rows: slice) -> Plaintext:
+        fixed = self.fixed
+        nulls = None if fixed.nulls is None else fixed.nulls[rows]
+        return replace(self, fixed=replace(fixed, values=fixed.values[rows], nulls=nulls))
+
+    def numerators(self) -> Array:
+        """Each is to be multiplied by `fixed.unit`."""
+        return self.fixed.numerators()
+
+    def fractions(self) -> list[Fraction | None]:
+        unit, nulls = self.fixed.unit, self.fixed.nulls
+        values = [int(each) * unit for each in self.numerators().tolist()]
+        if nulls is None:
+            return list(values)
+        return [None if null else value for value, null in zip(values, nulls, strict=True)]
+
+    def encrypt(self, encrypter: _core.Encrypter, variance: bool, job: Job) -> Column:
+        fixed, size, numerators = self.fixed, len(self), self.numerators()
+
+        def linear(values: Integers, power: int) -> Linear:
+            array, digits = integers.as_array(values, size), self.digits * power
+            store = encryption.encrypt_integers(array, digits, encrypter, True, job)
+            term = Term(store, range(size), fixed.multiplier**power)
+            return Linear(size, (term,), 0, fixed.denominator**power)
+
+        squares = linear(integers.multiply(numerators, numerators), 2) if variance else None
+        return Column(linear(numerators, 1), self.type, fixed.nulls, squares)
+
+
+def batch_rows(encrypter: _core.Encrypter, digits: int, most: int) -> int:
+    """Whole blocks: about `most` rows, or fewer where ciphertexts are large."""
+    slots = encrypter.slots
+    fitting = _BATCH_BYTES // (max(digits, 1) * encrypter.ciphertext_memory(slots))
+    return max(min(fitting, most // slots), 1) * slots
+
+
+def from_series(series: pd.Series, options: encryption.Options) -> Plaintext:
+    with _reading(series) as clear, Job(f"Reading column {series.name!r}") as job:
+        if clear.type.family == "float" and clear.values.dtype == object:
+            clear = encryption._as_floats(clear, rounding=options.decimals is not None)
+        fixed = fixed_point.encode(
+            clear, job, decimals=options.decimals, float_bits=encryption.FLOAT_BITS
+        )
+        fractional = clear.type.family in ("decimal", "float")
+        return Plaintext(fixed, encryption._width(fixed, options, fractional), clear.type)
+
+
+def _rounded(numerators: Array, denominator: int, places: int) -> Array:
+    """Halves go to the even digit, as with `decimals=` elsewhere."""
+    scaled = integers.as_objects(numerators) * 10**places
+    whole, twice_rest = scaled // denominator, 2 * (scaled % denominator)
+    up = (twice_rest > denominator) | ((twice_rest == denominator) & (whole % 2 == 1))
+    return integers.narrowed(whole + up.astype(np.int64))
+
+
+def common_denominator(denominators: Integers) -> int:
+    return math.lcm(*map(int, set(integers.as_array(denominators, 1).tolist())))
+
+
+def _reduced(numerators: Array, denominator: int) -> tuple[Array, int]:
+    """Or else a scale would grow with every UPDATE. Decimals stay decimals."""
+    needed = denominator // math.gcd(denominator, *numerators.tolist())
+    powers = (10**places for places in range(denominator.bit_length()))
+    needed = next((p for p in powers if p % needed == 0 and denominator % p == 0), needed)
+    shrunk = integers.quotient(numerators, denominator // needed)
+    return integers.as_array(shrunk, len(numerators)), needed
+
+
+def from_ratios(
+    numerators: Array,
+    denominators: Integers,
+    nulls: Mask | None,
+    column: EncryptedColumn,
+    *,
+    new: bool = True,
+) -> Plaintext:
+    """Values that are not `new` are in the column already, and are neither rounded nor refused."""
+    size, denominator = len(numerators), common_denominator(denominators)
+    scaled = integers.multiply(numerators, integers.quotient(denominator, denominators))
+    values = integers.as_array(scaled if nulls is None else np.where(nulls, 0, scaled), size)
+    if values.dtype.kind == "f":
+        values = values.astype(np.int64) if integers.magnitude(values) < 2**62 else integers.as_objects(values)
+    if column.decimals is not None and (new or 10**column.decimals % denominator == 0):
+        values, denominator = _rounded(values, denominator, column.decimals), 10**column.decimals
+        if column.type.family in ("bool", "int") and not (values % denominator).any():
+            values, denominator = values // denominator, 1
+    else:
+        values, denominator = _reduced(values, denominator)
+    values = integers.narrowed(values)
+    fixed = FixedPoint(values, 1, denominator, nulls, integers.magnitude(values))
+    options = column.options
+    if not new and column.bound is not None and fixed.largest * fixed.unit > column.bound:
+        options = replace(options, bound=None)
+    try:
+        digits = encryption._width(fixed, options, fractional=True)
+    except RowError as error:
+        raise error.at(f"a new value of column {column.name!r}") from None
+    except CapacityError as error:
+        raise CapacityError(f"column {column.name!r}: {error}") from None
+    return Plaintext(fixed, digits, holding(column.type, number_type.FLOAT, denominator, True))
+
+
+def holding(own: NumberType, other: NumberType, denominator: Any, keep: bool = False) -> NumberType:
+    """The type of a column once it holds values of another type, over this denominator.
+
+    With `keep`, a column that has fractions already stays as it is. Decryption widens integers
+    that outgrow their type, so whole numbers never change one.
+    """
+    if own.family in ("bool", "int"):
+        return own if integers.equals(denominator, 1) else number_type.holding(own, other)
+    return own if keep and own.base not in ("float16", "float32") else number_type.holding(own, other)
