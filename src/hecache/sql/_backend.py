@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any, Literal
 
 from hecache.errors import Error
@@ -43,7 +43,7 @@ class Backend(abc.ABC):
         """All the rows of a statement."""
 
     @abc.abstractmethod
-    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Row]:
+    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Generator[Row, None, None]:
         """Rows as they arrive. Exhaust or close the iterator before the next statement."""
 
     @abc.abstractmethod

@@ -10,17 +10,21 @@ import pyarrow as pa
 
 from hecache import _core
 from hecache._column import column as columns
+from hecache._column import decryption
 from hecache._column.column import Column
 from hecache._column.integers import Indices
 from hecache._job import Job
 from hecache.errors import CorruptDataError, WrongKeyError
-from hecache.sql import _blobs
+from hecache.sql import _blobs, _plaintext
+from hecache.sql._order import OrderCipher
 from hecache.sql._catalog import BLOCK_COLUMN, BLOCK_ID, DATA, SQUARES, EncryptedColumn, Table
 from hecache.sql._plaintext import Plaintext
 from hecache.sql._session import Session
 
 _BATCH_BYTES = 2**22
 _BATCH_IDS = 2**14
+# Of a 64-bit value and its square, to size a batch whose width is not yet known.
+USUAL_DIGITS = 6
 
 # The physical columns that stand for an encrypted column, as Arrow arrays.
 Pointers = dict[str, Any]
@@ -97,7 +101,9 @@ def store(
         size += len(data) + len(square or b"")
         if size >= _BATCH_BYTES or index == len(split.blobs) - 1:
             names, arrays = (BLOCK_ID, BLOCK_COLUMN, DATA, SQUARES), zip(*pending, strict=True)
-            session.backend.insert(table.blocks, dict(zip(names, map(pa.array, arrays), strict=True)))
+            session.backend.insert(
+                table.blocks, dict(zip(names, map(pa.array, arrays), strict=True))
+            )
             pending, size = [], 0
     missing = split.blocks < 0
     return {
@@ -106,16 +112,22 @@ def store(
     }
 
 
-def store_column(session: Session, table: Table, column: EncryptedColumn, values: Column) -> Pointers:
-    """Raises ValueError, with nothing stored, if the rows need repacking first."""
-    split = _blobs.split(values)
-    if not column.variance or not split.blobs:
-        return store(session, table, column, split)
+def split(column: EncryptedColumn, values: Column) -> tuple[_blobs.Split, Sequence[bytes] | None]:
+    """The blocks of the values and of any squares. Raises ValueError if they need repacking."""
+    own = _blobs.split(values)
+    if not column.variance or not own.blobs:
+        return own, None
     assert values.squares is not None
     squares = _blobs.split(Column(values.squares, values.type, values.nulls))
-    if not np.array_equal(split.blocks, squares.blocks) or (split.slots != squares.slots).any():
+    if not np.array_equal(own.blocks, squares.blocks) or (own.slots != squares.slots).any():
         raise ValueError("its squares are packed differently; repack it with .he.repack(key)")
-    return store(session, table, column, split, squares.blobs)
+    return own, squares.blobs
+
+
+def store_column(
+    session: Session, table: Table, column: EncryptedColumn, values: Column
+) -> Pointers:
+    return store(session, table, column, *split(column, values))
 
 
 def store_plaintext(
@@ -135,9 +147,15 @@ def store_plaintext(
 def order_codes(session: Session, column: EncryptedColumn, plain: Plaintext) -> Pointers:
     if not column.order_index:
         return {}
-    secret(session, column, f"keeping the order index of column {column.name!r}")
-    #ORDER
-    return {}
+    kind = _plaintext.holding(column.type, plain.fixed.denominator)
+    return codes(session, column, plain.unencrypted(kind))
+
+
+def codes(session: Session, column: EncryptedColumn, values: Column) -> Pointers:
+    key = secret(session, column, f"keeping the order index of column {column.name!r}")
+    with job(session) as progress:
+        clear = decryption.decrypt(values, key, progress, exact=False)
+    return {column.order: pa.array(OrderCipher(session.secret, column).column(clear), pa.binary())}
 
 
 def as_indices(values: Sequence[int | None]) -> Indices:
@@ -174,7 +192,9 @@ def load(
     _, *blobs = zip(*sorted(rows), strict=True)
     joined = [_blobs.join(each, where, slots, column.type) for each in blobs]
     require_key(column, joined[0].key_id)
-    return Column(joined[0].values, column.type, joined[0].nulls, joined[1].values if squares else None)
+    return Column(
+        joined[0].values, column.type, joined[0].nulls, joined[1].values if squares else None
+    )
 
 
 def discard_unused(session: Session, table: Table, column: EncryptedColumn, ids: Indices) -> None:
@@ -184,4 +204,6 @@ def discard_unused(session: Session, table: Table, column: EncryptedColumn, ids:
         sql = f"SELECT DISTINCT {column.block} FROM {backend.quote(table.name)} WHERE "
         used = [block for (block,) in backend.run(sql + among(column.block, batch))]
         if len(unused := np.setdiff1d(batch, as_indices(used))):
-            backend.change(f"DELETE FROM {backend.quote(table.blocks)} WHERE {among(BLOCK_ID, unused)}")
+            backend.change(
+                f"DELETE FROM {backend.quote(table.blocks)} WHERE {among(BLOCK_ID, unused)}"
+            )

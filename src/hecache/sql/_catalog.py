@@ -94,6 +94,9 @@ class Table:
         return found
 
     def retyped(self, column: EncryptedColumn, kind: NumberType) -> Table:
+        """Asking for the type that `column` had does not undo a widening."""
+        if kind == column.type:
+            return self
         columns = list(self.columns)
         columns[column.position] = replace(column, type=kind)
         return replace(self, columns=tuple(columns))
@@ -164,7 +167,9 @@ def _parse(name: str, version: Any, definition: Any) -> Table:
     try:
         if version != FORMAT:
             raise ValueError("it has no format number")
-        return Table(name, tuple(_parse_column(*each) for each in enumerate(json.loads(definition))))
+        return Table(
+            name, tuple(_parse_column(*each) for each in enumerate(json.loads(definition)))
+        )
     except (ValueError, TypeError, KeyError, ZeroDivisionError, RecursionError) as problem:
         raise CorruptDataError(
             f"the catalog of table {name!r} is malformed ({problem}); restore it from a good copy"
@@ -177,7 +182,9 @@ def check_name(name: object, what: str) -> None:
     if not name or "\0" in name:
         raise ValueError(f"the name of a {what} must not be empty or hold a NUL, as {name!r} does")
     if name.lower().startswith(PREFIX):
-        raise ValueError(f"names that start with {PREFIX} are hecache's own, so {name!r} is refused")
+        raise ValueError(
+            f"names that start with {PREFIX} are hecache's own, so {name!r} is refused"
+        )
 
 
 def find(backend: Backend, name: str, *, lock: bool = False) -> Table | None:

@@ -81,7 +81,9 @@ def describe(series: pd.Series) -> ClearType:
             f"{_MAX_PLACES}; round it, or encrypt it"
         )
     if isinstance(dtype, pd.ArrowDtype) and kind == "text":
-        return ClearType(kind, "large_string[pyarrow]" if "large" in str(dtype) else "utf8[pyarrow]")
+        return ClearType(
+            kind, "large_string[pyarrow]" if "large" in str(dtype) else "utf8[pyarrow]"
+        )
     return ClearType(kind, str(dtype), places)
 
 

@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 
 import pandas as pd
+from sqlglot import exp
 
 from hecache.encryptor import Encryptor, _not_a_key
 from hecache.errors import Error
 from hecache.keys import PublicKey, SecretKey
-from hecache.sql import _catalog, _change, _select, _vacuum, _write
+from hecache.sql import _catalog, _change, _parse, _select, _vacuum, _write
 from hecache.sql._backend import Backend, Conflict
 from hecache.sql._session import Session
 from hecache.sql._sqlite import SQLite
@@ -145,28 +146,30 @@ class Database:
         with self._turn(), self._atomic(write=True):
             yield self
 
-    def query(self, sql: str, parameters: _Parameters = None, *, exact: bool = False) -> pd.DataFrame:
+    def query(self, sql: str, params: _Parameters = None, *, exact: bool = False) -> pd.DataFrame:
         """The rows of a SELECT: decrypted with the secret key, and otherwise still encrypted.
 
         Args:
             sql: One statement, with `?` or `:name` for parameters.
-            parameters: A list for `?`, or a dict for `:name`.
+            params: A list for `?`, or a dict for `:name`.
             exact: Give Decimals or Fractions in place of floats.
         """
-        return self._run(lambda own: _select.run(own, sql, parameters, exact=exact), write=False)
+        return self._run(lambda own: _select.run(own, sql, params, exact=exact), write=False)
 
-    def execute(self, sql: str, parameters: _Parameters = None) -> int:
+    def execute(self, sql: str, params: _Parameters = None) -> int:
         """Run an INSERT, UPDATE, DELETE or DROP TABLE, and return the number of rows it matched."""
-        statement = _change.parse(sql, parameters, self._backend.dialect)
-        if not isinstance(statement, _change.Drop):
+        statement = _parse.parse(sql, params, self._backend.dialect)
+        if not isinstance(statement, exp.Drop):
             return self._run(lambda session: _change.run(session, statement), write=True)
+
+        def drop(session: Session) -> None:
+            if tables := _change.dropped_tables(session, statement):
+                session.backend.drop(tables)
+
         with self._turn():
             if self._mysql:
                 self._require_no_transaction("on MySQL, dropping a table")
-                self._run(statement.check, write=False)
-                _retrying(lambda: statement.run(self._session(locks=False)))
-            else:
-                self._run(lambda own: (statement.check(own), statement.run(own)), write=True)
+            self._run(drop, write=True)
         return 0
 
     def write(
@@ -205,8 +208,7 @@ class Database:
             backend = session.backend
             if if_exists == "append" and (table := _catalog.find(backend, name, lock=True)):
                 _write.require_fit(table, request)
-                if (widened := _write.append(session, table, frame, {})) != table:
-                    _catalog.save(backend, widened)
+                _write.redefine(session, table, _write.append(session, table, frame, {}))
                 return True
             if if_exists == "fail" and backend.column_names(name) is not None:
                 raise _exists(name)
@@ -214,14 +216,13 @@ class Database:
                 return False
             plan = _write.plan(session, name, request)
             backend.drop(_catalog.physical_tables(name))
-            _catalog.create(backend, plan.table, plan.sql_types)
+            _write.create(backend, plan, name)
             _write.fill(session, plan, name, frame)
             return True
 
         with self._turn():
             if self._mysql and if_exists == "append" and not self._depth:
-                self._run(lambda _: None, write=False)
-                _retrying(lambda: _write.widen_text(self._backend, name, frame))
+                self._run(lambda own: _write.widen_text(own.backend, name, frame), write=True)
             # The second round is for a table that another connection created meanwhile.
             while not self._run(in_place, write=True):
                 self._require_no_transaction("on MySQL, creating or replacing a table")
@@ -244,7 +245,7 @@ class Database:
             return True
 
         with backend.staging() as stage:
-            _catalog.create(backend, _catalog.Table(stage, plan.table.columns), plan.sql_types)
+            _write.create(backend, plan, stage)
             self._run(lambda session: _write.fill(session, plan, stage, request.frame), write=True)
             return _retrying(switch)
 

@@ -7,7 +7,7 @@ import datetime
 import math
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -15,7 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hecache.errors import CapacityError, CorruptDataError, Error, WrongKeyError
+from hecache import _core
+from hecache.errors import CapacityError, Error
+from hecache.sql import _functions
 from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Conflict, Row
 from hecache.sql._catalog import PREFIX
 from hecache.sql._clear_types import timestamp_text
@@ -36,6 +38,9 @@ _QUOTED_OR_MARK = re.compile(r"""'(?:[^'\\]+|\\.)*'|"(?:[^"\\]+|\\.)*"|`[^`]*`|\
 _STAGE = re.compile(rf"(?:{PREFIX}(?:blocks|catalog)_)?({PREFIX}stage_[0-9a-f]{{24}})(?:_old)?")
 _ER_TABLE_DEF_CHANGED = 1412
 _CONFLICTS = (ER.LOCK_DEADLOCK, ER.TABLE_EXISTS_ERROR, _ER_TABLE_DEF_CHANGED)
+# The second is what a user without grants gets for an unknown function.
+_NO_FUNCTION = (ER.SP_DOES_NOT_EXIST, ER.PROCACCESS_DENIED_ERROR)
+_INSTALL = "on the server's machine, run: hecache mysql install URL"
 _ESCAPES = (("\\", "\\\\"), ("'", "''"), ("\0", "\\0"))
 
 
@@ -87,11 +92,20 @@ def _literals(array: Any) -> Any:
     return texts.fill_null("NULL")
 
 
-def _translated(problem: pymysql.MySQLError) -> Error:
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]
+
+
+def _code(error: Error) -> Any:
+    return error.__cause__ and error.__cause__.args[0]
+
+
+def _translated(problem: pymysql.MySQLError) -> Exception:
     code, message = problem.args if len(problem.args) == 2 else (0, str(problem))
     if code in _CONFLICTS:
         return Conflict(f"another connection got in the way ({message}); run the transaction again")
-    #KINDS
+    if known := _functions.translate(message):
+        return known
     return Error(f"MySQL error {code}: {message or 'the connection is closed'}")
 
 
@@ -131,8 +145,9 @@ class MySQL(Backend):
         try:
             yield
         except pymysql.MySQLError as problem:
-            if problem.args and problem.args[0] == ER.SP_DOES_NOT_EXIST:
+            if self._has_functions and re.search(r"FUNCTION \S+\.he_\w+ does not", str(problem)):
                 self._has_functions = False
+                self.require_functions()
             raise _translated(problem) from problem
 
     def _send(self, cursor: Any, statement: str | bytes) -> int:
@@ -153,7 +168,7 @@ class MySQL(Backend):
             self._send(cursor, _bound(sql, parameters))
             return list(cursor.fetchall())
 
-    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Row]:
+    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Generator[Row, None, None]:
         with self._translating(), self._connection.cursor(pymysql.cursors.SSCursor) as cursor:
             self._send(cursor, _bound(sql, parameters))
             yield from iter(cursor.fetchone, None)
@@ -194,7 +209,7 @@ class MySQL(Backend):
         except Error as error:
             # A name that is too long for a table is missing too.
             absent = (ER.NO_SUCH_TABLE, ER.WRONG_TABLE_NAME, ER.TOO_LONG_IDENT)
-            if error.__cause__ and error.__cause__.args[0] in absent:
+            if _code(error) in absent:
                 return None
             raise
 
@@ -224,9 +239,21 @@ class MySQL(Backend):
             self.close()
 
     def require_functions(self) -> None:
-        if not self._has_functions:
-            #REQUIRE
-            self._has_functions = True
+        if self._has_functions:
+            return
+        try:
+            ((version,),) = self.run("SELECT he_version()")
+        except Error as error:
+            if _code(error) not in _NO_FUNCTION:
+                raise
+            raise Error(f"the server lacks hecache's functions; {_INSTALL}") from None
+        version = version.decode() if isinstance(version, bytes) else str(version)
+        if _release(version) < _release(_core.__version__):
+            raise Error(
+                f"the server has the functions of hecache {version}, and this is "
+                f"{_core.__version__}; {_INSTALL}"
+            )
+        self._has_functions = True
 
     def table_names(self) -> list[str]:
         return [row[0] for row in self.run("SHOW TABLES")]
@@ -234,7 +261,9 @@ class MySQL(Backend):
     def drop_leftovers(self) -> None:
         """A stage's lock lasts as long as its connection, so a free one marks a dead writer."""
         for name in self.table_names():
-            if (stage := _STAGE.fullmatch(name)) and self.run("SELECT IS_FREE_LOCK(?)", [stage[1]])[0][0]:
+            if (stage := _STAGE.fullmatch(name)) and self.run("SELECT IS_FREE_LOCK(?)", [stage[1]])[
+                0
+            ][0]:
                 self.drop([name])
 
     @contextlib.contextmanager

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,12 +44,10 @@ class Plaintext:
         """Each is to be multiplied by `fixed.unit`."""
         return self.fixed.numerators()
 
-    def fractions(self) -> list[Fraction | None]:
-        unit, nulls = self.fixed.unit, self.fixed.nulls
-        values = [int(each) * unit for each in self.numerators().tolist()]
-        if nulls is None:
-            return list(values)
-        return [None if null else value for value, null in zip(values, nulls, strict=True)]
+    def unencrypted(self, kind: NumberType) -> Column:
+        fixed = self.fixed
+        offsets = integers.multiply(self.numerators(), fixed.multiplier)
+        return Column(Linear(len(self), (), offsets, fixed.denominator), kind, fixed.nulls)
 
     def encrypt(self, encrypter: _core.Encrypter, variance: bool, job: Job) -> Column:
         fixed, size, numerators = self.fixed, len(self), self.numerators()
@@ -99,9 +95,11 @@ def common_denominator(denominators: Integers) -> int:
 def _reduced(numerators: Array, denominator: int) -> tuple[Array, int]:
     """Or else a scale would grow with every UPDATE. Decimals stay decimals."""
     needed = denominator // math.gcd(denominator, *numerators.tolist())
-    powers = (10**places for places in range(denominator.bit_length()))
-    needed = next((p for p in powers if p % needed == 0 and denominator % p == 0), needed)
     shrunk = integers.quotient(numerators, denominator // needed)
+    # A scale of 2 or 25 would tell of the last digits. Long binary fractions stay as they are.
+    places = next((n for n in range(needed.bit_length()) if 10**n % needed == 0), None)
+    if places is not None and (places <= fixed_point.MAX_FLOAT_PLACES or needed % 5 == 0):
+        shrunk, needed = integers.multiply(shrunk, 10**places // needed), 10**places
     return integers.as_array(shrunk, len(numerators)), needed
 
 
@@ -116,9 +114,9 @@ def from_ratios(
     """Values that are not `new` are in the column already, and are neither rounded nor refused."""
     size, denominator = len(numerators), common_denominator(denominators)
     scaled = integers.multiply(numerators, integers.quotient(denominator, denominators))
-    values = integers.as_array(scaled if nulls is None else np.where(nulls, 0, scaled), size)
-    if values.dtype.kind == "f":
-        values = values.astype(np.int64) if integers.magnitude(values) < 2**62 else integers.as_objects(values)
+    values = integers.narrowed(integers.as_array(scaled, size))
+    if nulls is not None:
+        values = np.where(nulls, 0, values)
     if column.decimals is not None and (new or 10**column.decimals % denominator == 0):
         values, denominator = _rounded(values, denominator, column.decimals), 10**column.decimals
         if column.type.family in ("bool", "int") and not (values % denominator).any():
@@ -136,15 +134,20 @@ def from_ratios(
         raise error.at(f"a new value of column {column.name!r}") from None
     except CapacityError as error:
         raise CapacityError(f"column {column.name!r}: {error}") from None
-    return Plaintext(fixed, digits, holding(column.type, number_type.FLOAT, denominator, True))
+    return Plaintext(fixed, digits, holding(column.type, denominator))
 
 
-def holding(own: NumberType, other: NumberType, denominator: Any, keep: bool = False) -> NumberType:
-    """The type of a column once it holds values of another type, over this denominator.
+def holding(own: NumberType, denominator: int, given: NumberType | None = None) -> NumberType:
+    """The type of a column once it holds values over this denominator, perhaps of a `given` type.
 
-    With `keep`, a column that has fractions already stays as it is. Decryption widens integers
-    that outgrow their type, so whole numbers never change one.
+    Decryption widens integers that outgrow their type, so whole numbers never change one.
     """
-    if own.family in ("bool", "int"):
-        return own if integers.equals(denominator, 1) else number_type.holding(own, other)
-    return own if keep and own.base not in ("float16", "float32") else number_type.holding(own, other)
+    if own.family in ("bool", "int") and denominator == 1:
+        return own
+    ends = 10 ** denominator.bit_length() % denominator == 0
+    if own.family == "decimal" and ends:
+        return own
+    if own.family == "float":
+        return number_type.holding(own, given) if given else own
+    exact = ends and (own.backend == "object" or (given and given.family == "decimal"))
+    return number_type.common([own, number_type.DECIMAL if exact else number_type.FLOAT])

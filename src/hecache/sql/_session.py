@@ -31,8 +31,3 @@ class Session:
         if name not in self._tables:
             self._tables[name] = _catalog.load(self.backend, name, lock=self.locks)
         return self._tables[name]
-
-    def redefine(self, table: Table) -> None:
-        if table != self._tables.get(table.name):
-            _catalog.save(self.backend, table)
-            self._tables[table.name] = table

@@ -6,12 +6,13 @@ import contextlib
 import datetime
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
 from hecache.errors import CorruptDataError, Error
-from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Conflict, Row
+from hecache.sql import _functions
+from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Row
 from hecache.sql._clear_types import timestamp_text
 
 # SQLite's own wait cannot be interrupted, so it is short and repeated.
@@ -40,8 +41,7 @@ class SQLite(Backend):
 
     def __init__(self, path: str | None) -> None:
         self._path = path or ":memory:"
-        # SQLite drops the text of an error in a function, so the functions leave it here.
-        self._failures: list[BaseException] = []
+        self._failures = _functions.Failures()
         with self._translating():
             self._connection = sqlite3.connect(
                 self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False
@@ -52,17 +52,14 @@ class SQLite(Backend):
         except BaseException:
             self.close()
             raise
-        #REGISTER
+        self._failures = _functions.register(self._connection)
 
     @contextlib.contextmanager
     def _translating(self) -> Iterator[None]:
         try:
-            yield
+            with self._failures:
+                yield
         except sqlite3.Error as problem:
-            if self._failures:
-                failure = self._failures[0]
-                self._failures.clear()
-                raise failure from None
             if str(problem) == _BUSY:
                 raise Error(
                     f"another connection has kept {self._path} locked for {LOCK_SECONDS} seconds; "
@@ -73,7 +70,6 @@ class SQLite(Backend):
 
     def _execute(self, sql: str, parameters: Sequence[Any]) -> sqlite3.Cursor:
         adapted, deadline = list(map(_adapt, parameters)), time.monotonic() + LOCK_SECONDS
-        self._failures.clear()
         while True:
             try:
                 return self._connection.execute(sql, adapted)
@@ -89,7 +85,7 @@ class SQLite(Backend):
         with self._translating():
             return self._execute(sql, parameters).fetchall()
 
-    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[Row]:
+    def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Generator[Row, None, None]:
         with self._translating(), contextlib.closing(self._execute(sql, parameters)) as cursor:
             yield from cursor
 
@@ -113,7 +109,9 @@ class SQLite(Backend):
         self._for_each_row(sql, [columns[name] for name in (*names, key)])
 
     def column_names(self, table: str) -> list[str] | None:
-        return [name for (name,) in self.run("SELECT name FROM pragma_table_info(?)", [table])] or None
+        return [
+            name for (name,) in self.run("SELECT name FROM pragma_table_info(?)", [table])
+        ] or None
 
     def select_if_exists(self, sql: str) -> list[Row] | None:
         with self._translating():

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import pyarrow as pa
 
 from hecache._column import decryption, repack
+from hecache._column.integers import Indices
 from hecache.sql import _blocks, _plaintext
 from hecache.sql._catalog import BLOCK_ID, ROW, EncryptedColumn, Table
 from hecache.sql._session import Session
@@ -12,17 +15,33 @@ from hecache.sql._session import Session
 _BATCH_ROWS = 2**16
 
 
-def _repack_column(session: Session, table: Table, column: EncryptedColumn) -> None:
-    key = _blocks.secret(session, column, f"repacking column {column.name!r}")
+def _pointers(
+    session: Session, table: Table, column: EncryptedColumn, step: int
+) -> Iterator[tuple[Indices, Indices, Indices]]:
+    """The rows that are not NULL, with their blocks and slots, in batches."""
     backend, last = session.backend, 0
-    # Enough for the values and their squares, at the usual widths.
-    step = _plaintext.batch_rows(key, 6, _BATCH_ROWS)
     sql = (
         f"SELECT {ROW}, {column.block}, {column.slot} FROM {backend.quote(table.name)} "
         f"WHERE {ROW} > ? AND {column.block} IS NOT NULL ORDER BY {ROW} LIMIT {step}"
     )
     while found := backend.run(sql, [last]):
         rows, blocks, slots = map(_blocks.as_indices, zip(*found, strict=True))
+        yield rows, blocks, slots
+        last = int(rows[-1])
+
+
+def reindex(session: Session, table: Table, column: EncryptedColumn) -> None:
+    key = _blocks.secret(session, column, f"keeping the order index of column {column.name!r}")
+    step = _plaintext.batch_rows(key, _blocks.USUAL_DIGITS, _BATCH_ROWS)
+    for rows, blocks, slots in _pointers(session, table, column, step):
+        codes = _blocks.codes(session, column, _blocks.load(session, table, column, blocks, slots))
+        session.backend.update(table.name, ROW, {ROW: pa.array(rows), **codes})
+
+
+def _repack_column(session: Session, table: Table, column: EncryptedColumn) -> None:
+    key = _blocks.secret(session, column, f"repacking column {column.name!r}")
+    step = _plaintext.batch_rows(key, _blocks.USUAL_DIGITS, _BATCH_ROWS)
+    for rows, blocks, slots in _pointers(session, table, column, step):
         squares = column.variance and not key.is_exact
         values = _blocks.load(session, table, column, blocks, slots, squares=squares)
         with _blocks.job(session) as job:
@@ -33,8 +52,7 @@ def _repack_column(session: Session, table: Table, column: EncryptedColumn) -> N
             else:
                 fresh = repack.repack(values, key, job)
         pointers = _blocks.store_column(session, table, column, fresh)
-        backend.update(table.name, ROW, {ROW: pa.array(rows), **pointers})
-        last = int(rows[-1])
+        session.backend.update(table.name, ROW, {ROW: pa.array(rows), **pointers})
 
 
 def vacuum(session: Session, table: Table) -> None:

@@ -17,7 +17,7 @@ from hecache._column.encryption import Options
 from hecache._job import Job
 from hecache._pandas import operands
 from hecache._pandas.accessors import _is_encrypted
-from hecache.sql import _blocks, _catalog, _clear_types, _plaintext
+from hecache.sql import _blocks, _catalog, _clear_types, _order, _plaintext, _vacuum
 from hecache.sql._backend import Backend
 from hecache.sql._catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
 from hecache.sql._plaintext import Plaintext
@@ -149,7 +149,8 @@ def plan(session: Session, name: str, request: Request) -> Plan:
         column = EncryptedColumn(label, position, plain, key_id, options.decimals, bound, variance)
         if label in request.order_index:
             _blocks.secret(session, column, f"the order index of column {label!r}")
-            #SETTINGS
+            column = replace(column, order_index=_order.settings())
+            sql_types[column.order] = _order.SQL_TYPE
         columns.append(column)
     return Plan(Table(name, tuple(columns)), sql_types, plaintexts)
 
@@ -257,15 +258,15 @@ def append(
             values = _ciphertexts(series)
             source = _adopt(session, table, column, values)
             if not isinstance(source, Plaintext) and not values.null_mask().all():
-                kind = _plaintext.holding(column.type, values.type, values.values.denominator)
-                table = table.retyped(column, kind)
+                scale = _plaintext.common_denominator(values.values.denominator)
+                table = table.retyped(column, _plaintext.holding(column.type, scale, values.type))
         elif series.isna().all():
             continue
         else:
             source = _plaintext.from_series(series, column.options)
         if isinstance(source, Plaintext):
             plaintexts[column] = source
-            kind = _plaintext.holding(column.type, source.type, source.fixed.denominator)
+            kind = _plaintext.holding(column.type, source.fixed.denominator, source.type)
             table = table.retyped(column, kind)
         else:
             stored |= source
@@ -280,11 +281,34 @@ def append(
             arrays = {ROW: pa.array(np.arange(first + rows.start, first + rows.stop))}
             for each, series in clear:
                 assert each.type is not None
-                arrays[each.name] = _clear_types.to_stored(series.iloc[rows], each.type, backend.dialect)
+                arrays[each.name] = _clear_types.to_stored(
+                    series.iloc[rows], each.type, backend.dialect
+                )
             for hidden, plain in plaintexts.items():
                 arrays |= _blocks.store_plaintext(session, table, hidden, plain.rows(rows))
             backend.insert(table.name, arrays | {name: all_[rows] for name, all_ in stored.items()})
     return table
+
+
+def redefine(session: Session, old: Table, new: Table) -> None:
+    """Records widened types. An order index follows the values as they decrypt, so by the type."""
+    if new == old:
+        return
+    _catalog.save(session.backend, new)
+    for before, after in zip(old.encrypted, new.encrypted, strict=True):
+        if after.order_index and after.type != before.type:
+            _vacuum.reindex(session, new, after)
+
+
+def create(backend: Backend, plan: Plan, name: str) -> None:
+    _catalog.create(backend, replace(plan.table, name=name), plan.sql_types)
+    for column in plan.table.encrypted:
+        if column.order_index:
+            # On SQLite, the names of indexes are shared by all tables.
+            sqlite = backend.dialect == "sqlite"
+            index = backend.quote(f"{column.order}_{name}" if sqlite else column.order)
+            part = column.order if sqlite else f"{column.order}({_order.CODE_BYTES})"
+            backend.run(f"CREATE INDEX {index} ON {backend.quote(name)} ({part})")
 
 
 def fill(session: Session, plan: Plan, name: str, frame: pd.DataFrame) -> None:

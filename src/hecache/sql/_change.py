@@ -1,0 +1,145 @@
+"""INSERT, DELETE and DROP TABLE, and the choice among the statements that change a table."""
+
+from __future__ import annotations
+
+import datetime
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sqlglot import exp
+
+from hecache._column.number import EncryptedNumber
+from hecache.sql import _blocks, _catalog, _clear_types, _constants, _plaintext, _update, _write
+from hecache.sql._catalog import AnyColumn, ClearColumn, EncryptedColumn
+from hecache.sql._parse import Node, describe, has_aggregate, only, refuse
+from hecache.sql._plaintext import Plaintext
+from hecache.sql._render import Renderer
+from hecache.sql._scope import Scope
+from hecache.sql._session import Session
+
+
+def run(session: Session, statement: Node) -> int:
+    if isinstance(statement, exp.Insert):
+        return _insert(session, statement)
+    if isinstance(statement, exp.Update):
+        return _update.run(session, statement)
+    if isinstance(statement, exp.Delete):
+        return _delete(session, statement)
+    if isinstance(statement, exp.Query):
+        raise ValueError(
+            "execute runs INSERT, UPDATE, DELETE and DROP TABLE; for a SELECT use query"
+        )
+    if isinstance(statement, exp.Transaction | exp.Commit | exp.Rollback):
+        refuse(f"{describe(statement)} as a statement", "use `with db.transaction():`")
+    refuse(describe(statement), "use INSERT, UPDATE, DELETE or DROP TABLE, or else db.write")
+
+
+def dropped_tables(session: Session, statement: exp.Drop) -> list[str]:
+    """The physical tables that the statement removes."""
+    if statement.kind != "TABLE":
+        refuse(f"DROP {statement.kind}", "only a table can be dropped")
+    only(statement, "this", "tables", "kind", "exists")
+    names = []
+    for node in statement.args.get("tables") or [statement.this]:
+        only(node, "this")
+        _catalog.check_name(node.name, "table")
+        physical = _catalog.physical_tables(node.name)
+        present = [each for each in physical if session.backend.column_names(each) is not None]
+        if not present and not statement.args.get("exists"):
+            raise ValueError(f"there is no table {node.name!r}; DROP TABLE IF EXISTS allows that")
+        names += present
+    return names
+
+
+def _delete(session: Session, statement: exp.Delete) -> int:
+    only(statement, "this", "where")
+    scope = Scope(session)
+    target, _ = _update.target(scope, statement.this)
+    if statement.this.alias:
+        refuse("an alias in DELETE", "use the table's own name")
+    sql = f"DELETE FROM {target} WHERE {_update.condition(scope, statement)}"
+    return session.backend.change(*scope.bind(sql))
+
+
+def _value(session: Session, column: AnyColumn, node: Node) -> Any:
+    if _constants.is_constant(node):
+        return _constants.constant(node)
+    if isinstance(column, EncryptedColumn):
+        refuse(
+            f"{describe(node)} in a new value of encrypted column {column.name!r}",
+            "compute the value in Python, and pass it as a parameter",
+        )
+    if has_aggregate(node):
+        refuse("an aggregate in VALUES")
+    renderer = Renderer(session.backend.dialect)
+    return session.backend.run(*renderer.bind(f"SELECT {renderer.sql(node)}"))[0][0]
+
+
+def _objects(values: list[Any], name: str) -> pd.Series:
+    return pd.Series(np.fromiter(values, object, len(values)), name=name, dtype=object)
+
+
+def _clear_series(column: ClearColumn, values: list[Any]) -> pd.Series:
+    """Literals and parameters of several types become one."""
+    assert column.type is not None
+
+    def alike(value: Any) -> Any:
+        if isinstance(value, datetime.datetime):
+            return _clear_types.timestamp_text(value)
+        if isinstance(value, datetime.date):
+            return value.isoformat()
+        if isinstance(value, Decimal | float | int) and column.type and column.type.kind != "text":
+            return _constants.as_decimal(value) if len(kinds) > 1 else value
+        return value
+
+    kinds = set(map(type, values)) - {type(None)}
+    return _objects(list(map(alike, values)), column.name)
+
+
+def _plaintext_of(column: EncryptedColumn, values: list[Any]) -> Plaintext:
+    ratios = [_constants.as_fraction(0 if value is None else value) for value in values]
+    numerators = np.array([each.numerator for each in ratios], dtype=object)
+    denominators = np.array([each.denominator for each in ratios], dtype=object)
+    nulls = np.array([value is None for value in values])
+    return _plaintext.from_ratios(numerators, denominators, nulls, column)
+
+
+def _insert(session: Session, statement: exp.Insert) -> int:
+    only(statement, "this", "expression")
+    into, source = statement.this, statement.expression
+    listed = isinstance(into, exp.Schema)
+    _, table = _update.target(Scope(session), into.this if listed else into)
+    if not isinstance(source, exp.Values):
+        refuse(
+            "INSERT without VALUES",
+            "for the rows of a query, pass them to db.write with if_exists='append'",
+        )
+    only(source, "expressions")
+    columns = [table.column(each.name) for each in into.expressions] if listed else table.columns
+    if len({column.name for column in columns}) < len(columns) or not columns:
+        raise ValueError("INSERT must name each column once, and at least one")
+    rows = [row.expressions for row in source.expressions]
+    if wrong := [len(row) for row in rows if len(row) != len(columns)]:
+        raise ValueError(f"INSERT has {wrong[0]} values in a row for {len(columns)} columns")
+
+    series, known = {}, {}
+    for column, nodes in zip(columns, zip(*rows, strict=True), strict=True):
+        values = [_value(session, column, node) for node in nodes]
+        if isinstance(column, ClearColumn):
+            series[column.name] = _clear_series(column, values)
+            continue
+        allowed = _constants.Number | EncryptedNumber | None
+        if odd := [type(each).__name__ for each in values if not isinstance(each, allowed)]:
+            raise TypeError(f"encrypted column {column.name!r} holds numbers, not a {odd[0]}")
+        if not any(isinstance(value, EncryptedNumber) for value in values):
+            known[column.name] = _plaintext_of(column, values)
+        elif any(isinstance(value, _constants.Number) for value in values):
+            _blocks.encrypter(session, f"encrypting values for column {column.name!r}")
+            assert session.encryptor is not None
+            encrypt = session.encryptor.encrypt
+            values = [encrypt(v) if isinstance(v, _constants.Number) else v for v in values]
+        series[column.name] = _objects(values, column.name)
+    _write.redefine(session, table, _write.append(session, table, pd.DataFrame(series), known))
+    return len(rows)
