@@ -16,8 +16,8 @@ from hecache._column.integers import Indices
 from hecache._job import Job
 from hecache.errors import CorruptDataError, WrongKeyError
 from hecache.sql import _blobs, _plaintext
-from hecache.sql._order import OrderCipher
 from hecache.sql._catalog import BLOCK_COLUMN, BLOCK_ID, DATA, SQUARES, EncryptedColumn, Table
+from hecache.sql._order import OrderCipher
 from hecache.sql._plaintext import Plaintext
 from hecache.sql._session import Session
 

@@ -22,7 +22,6 @@ from hecache.sql._blocks import Pointers
 from hecache.sql._catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
 from hecache.sql._parse import Node, bare, describe, has_aggregate, only, refuse, value_of
 from hecache.sql._scope import Scope
-from hecache.sql._select.rows import numbers
 from hecache.sql._session import Session
 
 _BATCH_ROWS = 2**14
@@ -88,7 +87,7 @@ def _clear_value(scope: Scope, column: ClearColumn, node: Node) -> str:
 
 
 def _require_private(scope: Scope, column: EncryptedColumn, node: Node) -> None:
-    """Refuses a constant in any part of a value that the database, not the client, would compute."""
+    """Refuses a constant in any part of a value that the database would compute."""
     node = bare(node)
     if _constants.is_constant(node):
         return
@@ -235,9 +234,11 @@ def _evaluate(
     if (number := _given(node)) is not None:
         arithmetic.require_linear(number._column)
         return number._column.repeated(size)
-    if column.variance and scope.session.secret is None:
-        if (scaled := _scaled_with_squares(scope, table, node, rest)) is not None:
-            return scaled
+    needs_squares = column.variance and scope.session.secret is None
+    if needs_squares and (scaled := _scaled_with_squares(scope, table, node, rest)) is not None:
+        return scaled
+    from hecache.sql._select.rows import numbers
+
     return replace(numbers(scope, [node], rest)[0][0], squares=None)
 
 
