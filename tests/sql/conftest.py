@@ -8,6 +8,7 @@
 | `cursor`       | MySQL, MariaDB         | A PyMySQL cursor on the database of `server_url`  |
 | `engine`       | SQLite, MySQL, MariaDB | "sqlite", "mysql" or "mariadb", as `url` has it   |
 | `new_database` | SQLite, MySQL, MariaDB | Session-wide: `with new_database() as url`        |
+| `own_server`   | MariaDB                | `with own_server(options=...) as server`, bare    |
 
 `-m "not server"` leaves out MySQL and MariaDB; `-k mariadb` picks one.
 """
@@ -30,6 +31,11 @@ SERVERS = [pytest.param(kind, marks=pytest.mark.server) for kind in ("mysql", "m
 NAMES = (f"test_{number}" for number in itertools.count())
 
 
+def require(kind):
+    if not find_server(kind) and not os.environ.get("CI"):
+        pytest.skip(f"{kind} is not installed; `CI=1 make servers` installs both servers")
+
+
 @pytest.fixture(scope="session")
 def running():
     """A function from a kind to its server."""
@@ -41,8 +47,7 @@ def running():
 
         @cache
         def start(kind):
-            if not find_server(kind) and not os.environ.get("CI"):
-                pytest.skip(f"{kind} is not installed; `make test-python` installs a server")
+            require(kind)
             server = stack.enter_context(local_server(kind, durable=False))
             install(server.url())
             return server
@@ -100,3 +105,10 @@ def new_database(engine, running, tmp_path_factory):
 def url(new_database):
     with new_database() as url:
         yield url
+
+
+@pytest.fixture(params=SERVERS[1:])
+def own_server(request):
+    """Starts a MariaDB, the quicker of the two, for one test: `with own_server(options=...)`."""
+    require(request.param)
+    return lambda **settings: local_server(request.param, durable=False, **settings)

@@ -220,6 +220,15 @@ def test_the_privileges_that_are_named_suffice(target, command):
         target.run("SELECT he_version()")
 
 
+def test_nothing_is_replicated(own_server, command):
+    with own_server(options=["--log-bin=changes", "--server-id=1"]) as server:
+        command("mysql", "install", server.url())
+        command("mysql", "remove", server.url())
+        server.run("CREATE DATABASE replicated")
+        events = str(server.run("SHOW BINLOG EVENTS"))
+    assert "CREATE DATABASE" in events and "FUNCTION" not in events
+
+
 def test_a_wrong_password_is_not_shown(server, command):
     message = command("mysql", "install", server.url(user="root:hunter2"), status=1)
     assert "Access denied" in message and "hunter2" not in message

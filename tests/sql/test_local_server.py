@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-from hecache.sql._local_server import find_server, local_server
+from hecache.sql._local_server import local_server
 
 
 def test_is_the_kind_asked_for_and_has_no_port(server, cursor):
@@ -31,15 +31,12 @@ def test_a_failure_shows_the_log_and_leaves_nothing(monkeypatch, tmp_path):
     assert os.listdir(tmp_path) == ["mysqld"]
 
 
-@pytest.mark.server
-def test_options_a_long_tmpdir_and_stopping(monkeypatch, tmp_path):
-    if not find_server("mariadb") and not os.environ.get("CI"):
-        pytest.skip("mariadb is not installed")
+def test_options_a_long_tmpdir_and_stopping(own_server, monkeypatch, tmp_path):
     deep = tmp_path / ("long" * 30)
     deep.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(deep))
     options = ["--max-connections=17"]
-    with local_server("mariadb", buffer_pool_mb=32, general_log=True, options=options) as server:
+    with own_server(buffer_pool_mb=32, general_log=True, options=options) as server:
         pid = server.pid
         assert server.run("SELECT @@max_connections, @@innodb_buffer_pool_size") == [(17, 32 << 20)]
         assert "@@max_connections" in server.general_log.read_text()

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 import traceback
 from urllib.parse import quote
@@ -85,3 +86,30 @@ def test_an_awkward_password(server):
 def test_required_tls_does_not_fall_back_to_clear_text(server):
     with pytest.raises(pymysql.OperationalError, match="SSL is required"):
         parse_url(server.url() + "&ssl_mode=required").connect()
+
+
+def test_certificates_are_checked(own_server, tmp_path):
+    def certificate(name):
+        path = tmp_path / f"{name}.pem"
+        request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"
+        names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}"]
+        files = ["-out", path, "-keyout", f"{path}.key"]
+        subprocess.run([*request.split(), *names, *files], check=True, capture_output=True)
+        return path
+
+    def cipher(options):
+        with parse_url(f"{server.url()}&{options}").connect() as connection:
+            cursor = connection.cursor()
+            cursor.execute("SHOW STATUS LIKE 'Ssl_cipher'")
+            return cursor.fetchone()[1]
+
+    # The URL says localhost, and so names another host than the server's certificate does.
+    own, other = certificate("payroll"), certificate("other")
+    with own_server(options=[f"--ssl-cert={own}", f"--ssl-key={own}.key"]) as server:
+        assert not cipher("ssl_mode=disabled")
+        assert cipher("ssl_mode=required")
+        assert cipher(f"ssl_mode=verify_ca&ssl_ca={own}")
+        with pytest.raises(pymysql.OperationalError, match="Hostname mismatch"):
+            cipher(f"ssl_ca={own}")
+        with pytest.raises(pymysql.OperationalError, match="verify failed"):
+            cipher(f"ssl_mode=verify_ca&ssl_ca={other}")
