@@ -186,19 +186,26 @@ def as_floats(numerators: Array, denominator: Integers, base: str) -> Array:
         ) from None
 
 
-def _finish_spread(
-    column: Column, results: list[Fraction], key: _core.SecretKey, job: Job, exact: bool
-) -> Clear:
+def spread_results(
+    column: Column, sums: list[Fraction], squares: list[Fraction], exact: bool
+) -> list[Fraction]:
     assert column.spread is not None
-    assert column.squares is not None
-    squares = _fractions(*decrypt_ratios(column.squares, key, job))
-    nulls = column.null_mask()
+    results, nulls = sums.copy(), column.null_mask()
     for row, (count, divisor, root) in enumerate(column.spread.tolist()):
         if count == 0 or nulls[row]:
             continue
         # Only approximate squares can make this negative.
         variance = max((squares[row] - results[row] ** 2 / count) / divisor, Fraction(0))
         results[row] = _square_root(variance, exact) if root else variance
+    return results
+
+
+def _finish_spread(
+    column: Column, sums: list[Fraction], key: _core.SecretKey, job: Job, exact: bool
+) -> Clear:
+    assert column.squares is not None
+    squares = _fractions(*decrypt_ratios(column.squares, key, job))
+    results, nulls = spread_results(column, sums, squares, exact), column.null_mask()
     mask = nulls if nulls.any() else None
     if exact:
         return Clear(_objects(results), _EXACT, mask)

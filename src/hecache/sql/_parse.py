@@ -111,6 +111,7 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
     values: list[Any] = []
     try:
         tokens = _checked(grammar.tokenize(sql), sql, dialect)
+        texts = _item_texts(tokens, sql)
         tokens = _with_values(_with_calls(tokens), sql, params, dialect, values)
         (tree,) = grammar.parser().parse(tokens, sql)
     except TokenError:
@@ -121,7 +122,9 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
         raise ValueError(f"the statement is not valid SQL{place}") from None
     except RecursionError:
         raise ValueError("the statement is nested too deeply; simplify it") from None
-    assert tree is not None
+    if tree is None:
+        raise ValueError("the statement is not valid SQL")
+    tree.meta["items"] = texts
     for node in tree.walk():
         if isinstance(node, exp.Anonymous):
             node.set("this", node.name.removeprefix(_CALL))
@@ -161,6 +164,22 @@ def _checked(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
         if kind == T.DPIPE and dialect == "mysql":
             refuse("the operator || on MySQL", "write OR, or CONCAT()")
     return tokens
+
+
+def _item_texts(tokens: list[Token], sql: str) -> list[str]:
+    """Each item of a SELECT as it was written, which names a column that has no alias."""
+    items: list[list[Token]] = [[]]
+    depth = 0
+    for token in tokens[1:]:
+        kind = token.token_type
+        depth += (kind == T.L_PAREN) - (kind == T.R_PAREN)
+        if depth == 0 and kind == T.FROM:
+            break
+        if depth == 0 and kind == T.COMMA:
+            items.append([])
+        elif items[-1] or kind not in (T.DISTINCT, T.ALL):
+            items[-1].append(token)
+    return [sql[item[0].start : item[-1].end + 1] for item in items if item]
 
 
 def _with_calls(tokens: list[Token]) -> list[Token]:
