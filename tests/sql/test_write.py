@@ -14,7 +14,7 @@ from tables import contents, plain_sql, rows_of, staff, table_names
 import hecache as he
 from hecache.sql import _write
 
-FROZEN = Path(__file__).parents[1] / "frozen"
+FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
 MONEY = ["salary", "bonus"]
 OWN = {"staff", "_he_blocks_staff", "_he_catalog_staff"}
 
@@ -122,6 +122,12 @@ def test_a_write_that_fails_late_changes_nothing(db, url, if_exists, monkeypatch
     assert contents(db) == before
     assert table_names(url) == OWN
     assert plain_sql(url, "SELECT COUNT(*) FROM _he_blocks_staff") == [(1,)]
+
+
+def test_a_statement_may_bring_longer_text(db):
+    db.write("staff", staff(), encrypt=MONEY)
+    db.execute("UPDATE staff SET salary = salary + 1, dept = ? WHERE id = 1", ["d" * 300])
+    assert contents(db)[0][:4] == (1, "d" * 300, 25, 5001.25)
 
 
 def test_statements_stay_within_the_packet_limit(server, server_url, key):
@@ -263,8 +269,8 @@ def test_damaged_tables(key, tmp_path, monkeypatch, damage, error, message):
 
 
 def test_the_frozen_table_stays_readable_and_writable(tmp_path):
-    shutil.copy(FROZEN / "sql-1.sqlite", tmp_path / "t.db")
-    with he.sql.connect(f"sqlite:///{tmp_path}/t.db", he.load_key(FROZEN / "sql-1.key")) as db:
+    shutil.copy(FROZEN / "tables.sqlite", tmp_path / "t.db")
+    with he.sql.connect(f"sqlite:///{tmp_path}/t.db", he.load_key(FROZEN / "secret.key")) as db:
         noon = pd.Timestamp("2024-02-29 12:00:00.5")
         assert contents(db) == [
             (1, "ops", dt.date(2020, 1, 31), noon, Fraction("0.8"), True, Fraction("5100.25"), 7),

@@ -20,6 +20,13 @@ class Conflict(Error):
     """Another connection got in the way. The same transaction may succeed if it is run again."""
 
 
+class TooLong(Error):
+    """Text does not fit a VARCHAR on MySQL."""
+
+    def is_about(self, column: str) -> bool:
+        return f"'{column}'" in str(self)
+
+
 class Backend(abc.ABC):
     """One connection. Statements use `?` for parameters, and text is never %-formatted.
 

@@ -17,7 +17,7 @@ from hecache.encryptor import Encryptor, _not_a_key
 from hecache.errors import Error
 from hecache.keys import PublicKey, SecretKey
 from hecache.sql import _catalog, _change, _parse, _vacuum, _write
-from hecache.sql._backend import Backend, Conflict
+from hecache.sql._backend import Backend, Conflict, TooLong
 from hecache.sql._session import Session
 from hecache.sql._sqlite import SQLite
 from hecache.sql._url import SQLiteURL, parse_url
@@ -161,9 +161,24 @@ class Database:
     def execute(self, sql: str, params: _Parameters = None) -> int:
         """Run an INSERT, UPDATE, DELETE or DROP TABLE, and return the number of rows it matched."""
         statement = _parse.parse(sql, params, self._backend.dialect)
-        if not isinstance(statement, exp.Drop):
-            return self._run(lambda session: _change.run(session, statement), write=True)
+        if isinstance(statement, exp.Drop):
+            self._drop(statement)
+            return 0
+        with self._turn():
+            while True:
+                try:
+                    return self._run(lambda session: _change.run(session, statement), write=True)
+                except TooLong as error:
+                    table = next(statement.find_all(exp.Table)).name
+                    if not self._widen_text(table, error.is_about):
+                        raise
 
+    def _widen_text(self, name: str, needs_room: Callable[[str], bool]) -> bool:
+        if self._mysql is None or self._depth:
+            return False
+        return self._run(lambda own: _write.widen_text(own.backend, name, needs_room), write=True)
+
+    def _drop(self, statement: exp.Drop) -> None:
         def drop(session: Session) -> None:
             if tables := _change.dropped_tables(session, statement):
                 session.backend.drop(tables)
@@ -172,7 +187,6 @@ class Database:
             if self._mysql:
                 self._require_no_transaction("on MySQL, dropping a table")
             self._run(drop, write=True)
-        return 0
 
     def write(
         self,
@@ -223,8 +237,8 @@ class Database:
             return True
 
         with self._turn():
-            if self._mysql and if_exists == "append" and not self._depth:
-                self._run(lambda own: _write.widen_text(own.backend, name, frame), write=True)
+            if if_exists == "append":
+                self._widen_text(name, lambda column: _write.has_long_text(frame, column))
             # The second round is for a table that another connection created meanwhile.
             while not self._run(in_place, write=True):
                 self._require_no_transaction("on MySQL, creating or replacing a table")

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from hecache import _core
 from hecache.errors import CapacityError, Error
 from hecache.sql import _functions
-from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Conflict, Row
+from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Conflict, Row, TooLong
 from hecache.sql._catalog import PREFIX
 from hecache.sql._clear_types import timestamp_text
 from hecache.sql._url import MySQLURL
@@ -104,6 +104,8 @@ def _translated(problem: pymysql.MySQLError) -> Exception:
     code, message = problem.args if len(problem.args) == 2 else (0, str(problem))
     if code in _CONFLICTS:
         return Conflict(f"another connection got in the way ({message}); run the transaction again")
+    if code == ER.DATA_TOO_LONG:
+        return TooLong(f"{message}; store it outside a transaction, which widens the column")
     if known := _functions.translate(message):
         return known
     return Error(f"MySQL error {code}: {message or 'the connection is closed'}")

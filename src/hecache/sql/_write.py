@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -317,16 +317,20 @@ def fill(session: Session, plan: Plan, name: str, frame: pd.DataFrame) -> None:
     _catalog.save(session.backend, table)
 
 
-def widen_text(backend: Backend, name: str, frame: pd.DataFrame) -> None:
-    """On MySQL and outside a transaction: make room for longer text than the table has had."""
+def widen_text(backend: Backend, name: str, needs_room: Callable[[str], bool]) -> bool:
+    """On MySQL, where this commits: makes short text columns long. False if there was none."""
     table = backend.quote(name)
-    layout = backend.select_if_exists(f"SHOW COLUMNS FROM {table}") or []
-    types = {row[0].lower(): row[1] for row in layout}
-    if ROW not in types:
-        return
-    for label, series in frame.items():
-        if types.get(label.lower()) != f"varchar({_VARCHAR})" or _is_encrypted(series):
-            continue
-        if _clear_types.describe(series).kind == "text" and _text_length(series) > _VARCHAR:
-            own = next(row[0] for row in layout if row[0].lower() == label.lower())
-            backend.run(f"ALTER TABLE {table} MODIFY {backend.quote(own)} LONGTEXT")
+    types = {row[0]: row[1] for row in backend.select_if_exists(f"SHOW COLUMNS FROM {table}") or []}
+    short = [each for each in types if ROW in types and types[each] == f"varchar({_VARCHAR})"]
+    changes = [f"MODIFY {backend.quote(each)} LONGTEXT" for each in short if needs_room(each)]
+    if changes:
+        backend.run(f"ALTER TABLE {table} {', '.join(changes)}")
+    return bool(changes)
+
+
+def has_long_text(frame: pd.DataFrame, name: str) -> bool:
+    return any(
+        _clear_types.describe(series).kind == "text" and _text_length(series) > _VARCHAR
+        for label, series in frame.items()
+        if label.lower() == name.lower() and not _is_encrypted(series)
+    )
