@@ -40,7 +40,7 @@ def agree(got, expected):
     assert len(got) == len(expected)
     for ours, theirs in zip(got, expected, strict=True):
         assert ours[:3] == theirs[:3]
-        assert ours[3:] == pytest.approx(theirs[3:], rel=1e-12)
+        assert list(ours[3:]) == [x and pytest.approx(x, rel=1e-12) for x in theirs[3:]]
 
 
 @pytest.mark.parametrize("holds", ["secret", "public", "nothing"])

@@ -203,7 +203,10 @@ def test_no_plaintext_reaches_the_database(url, key, engine, running):
             db.vacuum()
             writer.execute(f"UPDATE t SET y = y + {public}")
             writer.execute("UPDATE t SET y = ? WHERE id = 1", [assigned])
-            assert db.query("SELECT SUM(y) FROM t").iloc[0, 0] == first + inserted + 2 * public + assigned
+            assert (
+                db.query("SELECT SUM(y) FROM t").iloc[0, 0]
+                == first + inserted + 2 * public + assigned
+            )
     finally:
         if server:
             server.run("SET GLOBAL general_log = OFF")

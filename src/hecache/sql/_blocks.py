@@ -70,7 +70,7 @@ def encrypter(session: Session, action: str) -> _core.Encrypter:
 
 
 def job(session: Session) -> Job:
-    return Job("Encrypting", session.encryptor and session.encryptor._threads)
+    return Job("Encrypting", session.encryptor._threads if session.encryptor else None)
 
 
 def secret(session: Session, column: EncryptedColumn, action: str) -> _core.SecretKey:

@@ -191,6 +191,11 @@ def find(backend: Backend, name: str, *, lock: bool = False) -> Table | None:
     """With `lock`, no other connection changes the table until this transaction ends."""
     check_name(name, "table")
     catalog = backend.quote(Table(name, ()).catalog)
+    if lock and backend.for_update:
+        # Metadata locks for writing, at once and in the order that RENAME takes them. Taken as
+        # they are needed, they would deadlock with a vacuum or a replacement.
+        tables = ", ".join(map(backend.quote, sorted(physical_tables(name))))
+        backend.select_if_exists(f"SELECT 1 FROM {tables} WHERE 1 = 0{backend.for_update}")
     rows = backend.select_if_exists(
         f"SELECT format, definition FROM {catalog}{backend.for_update if lock else ''}"
     )

@@ -196,7 +196,7 @@ def _changes(
     if nulls.all():
         return
     _blocks.require_key(column, new.key_id)
-    _blocks.require_key(column, session.key and session.key.id)
+    _blocks.require_key(column, session.key.id if session.key else None)
     linked = np.zeros(len(new), bool) if session.secret else _linked(new.values) & ~nulls
     if len(rows := np.flatnonzero(linked)):
         yield rows, *_combined(session, table, column, new.select(rows))
