@@ -118,6 +118,27 @@ def test_eight_connections_lose_nothing(url, key):
         assert db.query("SELECT SUM(x) FROM log").iloc[0, 0] == 2 * rounds
 
 
+def test_replacing_a_table_that_is_in_use(url, key):
+    def work(number):
+        with he.sql.connect(url, key) as db:
+            for turn in range(6):
+                if number < 2:
+                    # Each version has the same total, and its encrypted column in another place.
+                    frame = pd.DataFrame({"x": [turn, 100 - turn], "id": [0, 1]})
+                    db.write("t", frame.iloc[:, :: 1 - 2 * number], encrypt="x", if_exists="replace")
+                elif number == 2:
+                    with db.transaction():
+                        db.execute("UPDATE t SET x = x + 1 WHERE id = 0")
+                        db.execute("UPDATE t SET x = x - 1 WHERE id = 1")
+                assert db.query("SELECT SUM(x) FROM t").iloc[0, 0] == 100
+
+    with he.sql.connect(url, key) as db:
+        db.write("t", pd.DataFrame({"x": [100, 0], "id": [0, 1]}), encrypt="x")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert table_names(url) == {"t", "_he_blocks_t", "_he_catalog_t"}
+
+
 # One interpreter forks a writer for each case. Each is killed once it has sent some of its rows.
 KILLED = """
 import os, signal, sys

@@ -36,8 +36,8 @@ _SQL_MODE = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_ZERO_DATE,NO_ZERO_IN_DA
 _STATEMENT_BYTES = 2**20
 _QUOTED_OR_MARK = re.compile(r"""'(?:[^'\\]+|\\.)*'|"(?:[^"\\]+|\\.)*"|`[^`]*`|\?""", re.DOTALL)
 _STAGE = re.compile(rf"(?:{PREFIX}(?:blocks|catalog)_)?({PREFIX}stage_[0-9a-f]{{24}})(?:_old)?")
-_ER_TABLE_DEF_CHANGED = 1412
-_CONFLICTS = (ER.LOCK_DEADLOCK, ER.TABLE_EXISTS_ERROR, _ER_TABLE_DEF_CHANGED)
+_ER_TABLE_DEF_CHANGED, _ER_CONCURRENT_DDL = 1412, 1684
+_CONFLICTS = (ER.LOCK_DEADLOCK, ER.TABLE_EXISTS_ERROR, _ER_TABLE_DEF_CHANGED, _ER_CONCURRENT_DDL)
 # The second is what a user without grants gets for an unknown function.
 _NO_FUNCTION = (ER.SP_DOES_NOT_EXIST, ER.PROCACCESS_DENIED_ERROR)
 _INSTALL = "on the server's machine, run: hecache mysql install URL"
