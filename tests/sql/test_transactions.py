@@ -125,7 +125,9 @@ def test_replacing_a_table_that_is_in_use(url, key):
                 if number < 2:
                     # Each version has the same total, and its encrypted column in another place.
                     frame = pd.DataFrame({"x": [turn, 100 - turn], "id": [0, 1]})
-                    db.write("t", frame.iloc[:, :: 1 - 2 * number], encrypt="x", if_exists="replace")
+                    db.write(
+                        "t", frame.iloc[:, :: 1 - 2 * number], encrypt="x", if_exists="replace"
+                    )
                 elif number == 2:
                     with db.transaction():
                         db.execute("UPDATE t SET x = x + 1 WHERE id = 0")

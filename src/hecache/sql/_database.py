@@ -16,7 +16,7 @@ from sqlglot import exp
 from hecache.encryptor import Encryptor, _not_a_key
 from hecache.errors import Error
 from hecache.keys import PublicKey, SecretKey
-from hecache.sql import _catalog, _change, _parse, _vacuum, _write
+from hecache.sql import _catalog, _change, _parse, _select, _vacuum, _write
 from hecache.sql._backend import Backend, Conflict, TooLong
 from hecache.sql._session import Session
 from hecache.sql._sqlite import SQLite
@@ -154,8 +154,6 @@ class Database:
             params: A list for `?`, or a dict for `:name`.
             exact: Give Decimals or Fractions in place of floats.
         """
-        from hecache.sql import _select
-
         return self._run(lambda own: _select.run(own, sql, params, exact=exact), write=False)
 
     def execute(self, sql: str, params: _Parameters = None) -> int:

@@ -22,6 +22,7 @@ from hecache.sql._blocks import Pointers
 from hecache.sql._catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
 from hecache.sql._parse import Node, bare, describe, has_aggregate, only, refuse, value_of
 from hecache.sql._scope import Scope
+from hecache.sql._select.rows import numbers
 from hecache.sql._session import Session
 
 _BATCH_ROWS = 2**14
@@ -237,8 +238,6 @@ def _evaluate(
     needs_squares = column.variance and scope.session.secret is None
     if needs_squares and (scaled := _scaled_with_squares(scope, table, node, rest)) is not None:
         return scaled
-    from hecache.sql._select.rows import numbers
-
     return replace(numbers(scope, [node], rest)[0][0], squares=None)
 
 
