@@ -24,7 +24,6 @@ COMPARISONS: dict[type[Node], str] = {
     exp.GTE: ">=",
 }
 _OPERATORS: dict[type[Node], str] = COMPARISONS | {
-    exp.NullSafeEQ: "<=>",
     exp.Is: "IS",
     exp.Like: "LIKE",
     exp.Glob: "GLOB",
@@ -107,6 +106,10 @@ class Renderer:
         match node:
             case exp.And() | exp.Or():
                 return f" {node.key.upper()} ".join(map(self.sql, chain(node)))
+            case exp.NullSafeEQ() | exp.NullSafeNEQ():
+                same = "IS" if self.dialect == "sqlite" else "<=>"
+                test = f"{self.sql(node.this)} {same} {self.sql(node.expression)}"
+                return test if isinstance(node, exp.NullSafeEQ) else f"NOT ({test})"
             case exp.Column():
                 return self.column(node)
             case exp.Placeholder():

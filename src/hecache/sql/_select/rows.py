@@ -96,6 +96,11 @@ class Rows(Evaluator):
         slots = np.array(
             [-1 if s is None else s for f in fields for s in self.fetched[f.slot]], np.int64
         )
+        if ((blocks < 0) != (slots < 0)).any():
+            raise CorruptDataError(
+                f"a row of table {table.name!r} has half a pointer in column {column.name!r}; "
+                "restore the table from a good copy"
+            )
         whole = _blobs.join([row[1] for row in found], blocks, slots, column.type)
         if SQUARES in kinds:
             squares = _blobs.join([row[2] for row in found], blocks, slots)
