@@ -1,5 +1,6 @@
 import datetime as dt
 import statistics
+from decimal import Decimal
 from fractions import Fraction
 
 import pandas as pd
@@ -91,6 +92,42 @@ def test_parameters_counts_and_exactness(db, key):
         (3, None),
     ]
     assert db.query("SELECT salary FROM staff WHERE id = 4").salary[0] == 0.1 + 0.2
+
+
+def test_constants_take_the_type_of_their_column(url, key):
+    with he.sql.connect(url, key) as db:
+        frame = pd.DataFrame({"id": [1], "real": 0.5, "price": Decimal("0.25"), "flag": True})
+        db.write("staff", frame, encrypt=[])
+        db.execute("INSERT INTO staff VALUES (2.0, 1e300, ?, 0), (3, 7, 2, TRUE)", [0.07])
+        db.execute("UPDATE staff SET `real` = 1e-300 WHERE id = 1")
+        assert contents(db) == [
+            (1, Fraction("1e-300"), 0.25, True),
+            (2, 10**300, Fraction("0.07"), False),
+            (3, 7, 2, True),
+        ]
+
+
+@pytest.mark.parametrize(
+    ("old", "value", "new"),
+    [
+        (pd.Series([True]), "1 - x", pd.Series([False])),
+        (pd.Series([100], dtype="int8"), "x * 100", pd.Series([10_000])),
+        (pd.Series([7]), "x / 2", pd.Series([3.5])),
+        (pd.Series([7]), "x / 0", pd.Series([float("nan")])),
+        (pd.Series([2**64 - 1]), "x - 1", pd.Series([2**64 - 2])),
+        (pd.Series([1 / 3, 1e-9 / 7]), "x * 2", pd.Series([2 / 3, 2e-9 / 7])),
+        (pd.Series([Decimal("1.10")]), "x * 1.1", pd.Series([Decimal("1.21")])),
+        (pd.Series([Decimal(1)]), "x / 3", pd.Series([1 / 3])),
+    ],
+)
+def test_a_type_widens_only_when_it_must(key, old, value, new):
+    with he.sql.connect("sqlite://", key) as db:
+        db.write("t", old.to_frame("x"), encrypt="x", variance=True, order_index="x")
+        db.execute(f"UPDATE t SET x = {value}")
+        db.vacuum()
+        pd.testing.assert_frame_equal(
+            db.query("SELECT x FROM t"), new.to_frame("x"), check_exact=True
+        )
 
 
 def test_dates_are_stored_one_way(url, key):

@@ -47,6 +47,7 @@ def test_clear_dtypes_come_back(db):
             "text": ["a ", None, "é😀\0"],
             "long": ["x" * 70_000, "", None],
             "grade": pd.Categorical(["lo", "hi", None], ["lo", "mid", "hi"], ordered=True),
+            "rate": pd.Categorical([Decimal("1.5"), None, Decimal("2.5")]),
             "raw": [b"\0'\\\xff", None, b""],
             "day": [dt.date(1998, 9, 2), None, dt.date(1, 1, 1)],
             "stamp": stamps,

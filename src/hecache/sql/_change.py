@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -77,27 +75,6 @@ def _value(session: Session, column: AnyColumn, node: Node) -> Any:
     return session.backend.run(*renderer.bind(f"SELECT {renderer.sql(node)}"))[0][0]
 
 
-def _objects(values: list[Any], name: str) -> pd.Series:
-    return pd.Series(np.fromiter(values, object, len(values)), name=name, dtype=object)
-
-
-def _clear_series(column: ClearColumn, values: list[Any]) -> pd.Series:
-    """Literals and parameters of several types become one."""
-    assert column.type is not None
-
-    def alike(value: Any) -> Any:
-        if isinstance(value, datetime.datetime):
-            return _clear_types.timestamp_text(value)
-        if isinstance(value, datetime.date):
-            return value.isoformat()
-        if isinstance(value, Decimal | float | int) and column.type and column.type.kind != "text":
-            return _constants.as_decimal(value) if len(kinds) > 1 else value
-        return value
-
-    kinds = set(map(type, values)) - {type(None)}
-    return _objects(list(map(alike, values)), column.name)
-
-
 def _plaintext_of(column: EncryptedColumn, values: list[Any]) -> Plaintext:
     ratios = [_constants.as_fraction(0 if value is None else value) for value in values]
     numerators = np.array([each.numerator for each in ratios], dtype=object)
@@ -128,7 +105,8 @@ def _insert(session: Session, statement: exp.Insert) -> int:
     for column, nodes in zip(columns, zip(*rows, strict=True), strict=True):
         values = [_value(session, column, node) for node in nodes]
         if isinstance(column, ClearColumn):
-            series[column.name] = _clear_series(column, values)
+            assert column.type is not None
+            series[column.name] = _clear_types.from_constants(values, column.type, column.name)
             continue
         allowed = _constants.Number | EncryptedNumber | None
         if odd := [type(each).__name__ for each in values if not isinstance(each, allowed)]:
@@ -140,6 +118,6 @@ def _insert(session: Session, statement: exp.Insert) -> int:
             assert session.encryptor is not None
             encrypt = session.encryptor.encrypt
             values = [encrypt(v) if isinstance(v, _constants.Number) else v for v in values]
-        series[column.name] = _objects(values, column.name)
+        series[column.name] = pd.Series(np.fromiter(values, object, len(values)), dtype=object)
     _write.redefine(session, table, _write.append(session, table, pd.DataFrame(series), known))
     return len(rows)

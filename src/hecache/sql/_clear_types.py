@@ -71,15 +71,15 @@ def _kind(array: Any, name: Any) -> str:
 def describe(series: pd.Series) -> ClearType:
     array = to_arrow(series if series.dtype == object else series.iloc[:1])
     kind, dtype = _kind(array, series.name), series.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        listed = dtype.categories.tolist() if kind in ("text", "int") else None
-        return ClearType(kind, "category", 0, listed, bool(dtype.ordered))
     places = max(array.type.scale, 0) if kind == "decimal" else 0
     if places > _MAX_PLACES:
         raise CapacityError(
             f"column {series.name!r} has {places} decimal places, and a clear column stores "
             f"{_MAX_PLACES}; round it, or encrypt it"
         )
+    if isinstance(dtype, pd.CategoricalDtype):
+        listed = dtype.categories.tolist() if kind in ("text", "int") else None
+        return ClearType(kind, "category", places, listed, bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype) and kind == "text":
         return ClearType(
             kind, "large_string[pyarrow]" if "large" in str(dtype) else "utf8[pyarrow]"
@@ -113,6 +113,24 @@ def timestamp_text(value: datetime.datetime) -> str:
     if value.tzinfo is not None:
         value = value.astimezone(datetime.timezone.utc).replace(tzinfo=None)
     return value.isoformat(" ").removesuffix(" 00:00:00")
+
+
+def from_constants(values: list[Any], kind: ClearType, name: str) -> pd.Series:
+    """A statement's literals and parameters for one column, which may be of several types."""
+    mixed = len(set(map(type, values)) - {type(None)}) > 1
+
+    def alike(value: Any) -> Any:
+        if isinstance(value, datetime.datetime):
+            return timestamp_text(value)
+        if isinstance(value, datetime.date):
+            return value.isoformat()
+        if kind.kind == "float":
+            return float(value) if isinstance(value, Decimal) else value
+        if mixed and isinstance(value, float | int):
+            return Decimal(repr(value) if isinstance(value, float) else value)
+        return value
+
+    return pd.Series(np.fromiter(map(alike, values), object, len(values)), name=name, dtype=object)
 
 
 def _target(kind: ClearType) -> Any:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from sqlglot import exp
 
@@ -83,7 +82,7 @@ def _clear_value(scope: Scope, column: ClearColumn, node: Node) -> str:
     if not _constants.is_constant(node) or isinstance(_constants.constant(node), EncryptedNumber):
         return scope.sql(node)
     assert column.type is not None
-    series = pd.Series([_constants.constant(node)], dtype=object, name=column.name)
+    series = _clear_types.from_constants([_constants.constant(node)], column.type, column.name)
     return scope.value(_clear_types.to_stored(series, column.type, scope.dialect)[0].as_py())
 
 
