@@ -102,7 +102,7 @@ LINEAR = [
     "SELECT age % 3 AS r, dept, SUM(score) FROM staff GROUP BY r, 2 ORDER BY r DESC, dept",
     "SELECT SUM(pay * (1 - fte) * (2 + age) - 3 * bonus + age * fte + 0.1) FROM staff",
     "SELECT dept, SUM(pay / fte), AVG(pay / (fte + 1) / 3) FROM staff GROUP BY 1 ORDER BY 1",
-    "SELECT SUM(pay / 0), SUM(pay + NULL), SUM(pay - pay), SUM(pay * 0), SUM(-pay) FROM staff",
+    "SELECT SUM(pay / 0), SUM(pay + NULL), SUM(pay - pay), SUM(pay * 0), SUM(-+pay) FROM staff",
     "SELECT SUM(pay * (age / 8)), SUM(pay * (1 + age % 7)), SUM(pay * ABS(age - 40)) FROM staff",
     "SELECT SUM(CASE WHEN age > 40 THEN pay WHEN fte < 1 THEN bonus * 2 END) FROM staff",
     "SELECT AVG(CASE dept WHEN 'ops' THEN pay ELSE 1 END), AVG(COALESCE(pay, bonus, 5)) FROM staff",
@@ -133,7 +133,8 @@ KEY_HOLDER = [
     "SELECT dept, SUM(pay) FROM staff GROUP BY dept HAVING SUM(score) NOT IN (1, NULL)",
     "SELECT dept, age > 40, SUM(pay) FROM staff GROUP BY 1, 2 ORDER BY dept DESC, SUM(pay), 2",
     "SELECT ROUND(AVG(pay), 1), ABS(SUM(-score)), SUM(pay) / NULLIF(SUM(score), 0) FROM staff",
-    "SELECT CASE WHEN SUM(bonus) > 0 THEN 'up' ELSE dept END FROM staff GROUP BY dept ORDER BY dept",
+    "SELECT CASE WHEN SUM(bonus) > 0 THEN 'up' ELSE dept END FROM staff GROUP BY dept "
+    "ORDER BY dept",
     "SELECT id, score FROM staff ORDER BY dept, score DESC LIMIT 20 OFFSET 3",
     "SELECT id, pay FROM staff ORDER BY pay DESC, id",
     "SELECT COUNT(*), SUM(pay) FROM staff WHERE pay >= 50000.005 AND 10 > bonus",
@@ -142,7 +143,7 @@ KEY_HOLDER = [
     "SELECT SUM(CASE WHEN bonus <> 17 THEN pay END), SUM(bonus < 0), SUM(bonus = NULL) FROM staff",
 ]
 CLEAR = r"""
-age / 7; -age % 7; 1.5 + age % 4 * 2; 0.5 + 7 % 4; age - -1; 2 * age & 12 | 1; 1e2 + .5 + age
+age / 7; -age % 7; 1.5 + age % 4 * 2; 0.5 + 7 % 4; age - -1; +age; 2 * age & 12 | 1; 1e2 + .5 + age
 dept IS NOT NULL; NOT age > 30 AND fte < 1 OR dept = 'ops'; dept NOT LIKE 'o%'; dept = 'it''s'
 dept LIKE 'a!%b' ESCAPE '!'; dept LIKE 'a\%b'; LENGTH('\q\a\n\\\_'); age NOT IN (30, 31)
 CAST(fte AS DECIMAL(4, 1)); CAST(age AS CHAR); SUBSTR(dept, 2); UPPER(dept); ROUND(fte, 1)
@@ -152,7 +153,7 @@ hired <= '2020-01-10'; CASE age % 2 WHEN 0 THEN 'even' END; REPLACE(dept, 's', '
 OWN = {
     "sqlite": "dept || age * 2; STRFTIME('%d', hired); CAST(fte AS NUMERIC); MAX(age, 40); "
     "dept GLOB 'o*'; dept = 'OPS' COLLATE NOCASE; dept IS 'ops'; dept IS NOT 'ops'; "
-    'IIF(fte, 1, 2); "age"',
+    'age IS NOT NULL + 1; IIF(fte, 1, 2); "age"',
     "mysql": "age DIV 7; CONCAT(dept, age); EXTRACT(DAY FROM hired); fte <=> NULL; LEFT(dept, 1); "
     "DAY(hired + INTERVAL 3 DAY); DATE_FORMAT(hired, '%d %m'); LOG(2, age); \"age\"; "
     "CAST(fte AS SIGNED INTEGER); DATEDIFF(hired, DATE '2020-01-01'); MOD(age, 4)",
@@ -330,6 +331,7 @@ SELECT wage FROM staff -> wage
 SELECT id FROM staff ORDER BY 2 -> ORDER BY 2
 SELECT id FROM staff LIMIT -1 -> LIMIT
 SELECT 'id FROM staff -> quote
+SHOW TABLES -> SHOW
 DELETE FROM staff -> execute
 """
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import decimal
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -15,7 +16,11 @@ from hecache.sql._parse import Node, bare, value_of
 
 # Wider than any encrypted number, and a limit on the work that 1e999999999 could ask for.
 _EXACT = decimal.Context(prec=4000, Emax=4000, Emin=-4000, traps=[decimal.Inexact])
-_OPERATIONS = {exp.Add: _EXACT.add, exp.Sub: _EXACT.subtract, exp.Mul: _EXACT.multiply}
+_OPERATIONS: dict[type[Node], Callable[[Decimal, Decimal], Decimal]] = {
+    exp.Add: _EXACT.add,
+    exp.Sub: _EXACT.subtract,
+    exp.Mul: _EXACT.multiply,
+}
 _UNITS = ("YEAR", "MONTH", "WEEK", "DAY")
 
 Number = int | float | Decimal
@@ -24,7 +29,7 @@ Number = int | float | Decimal
 def is_constant(node: Node) -> bool:
     """Whether it has only literals and parameters, with signs, +, - and *."""
     leaves = exp.Literal | exp.Placeholder | exp.Null | exp.Boolean
-    inner = exp.Paren | exp.Neg | exp.Add | exp.Sub | exp.Mul
+    inner = exp.Paren | exp.Pos | exp.Neg | exp.Add | exp.Sub | exp.Mul
     return all(isinstance(each, leaves | inner) for each in node.walk())
 
 
@@ -52,7 +57,7 @@ def constant(node: Node) -> Any:
     if isinstance(node, exp.Literal):
         return int(node.name) if node.name.isdigit() else as_decimal(node.name)
     if isinstance(node, exp.Neg):
-        operation, a, b = _EXACT.subtract, 0, number(node.this)
+        operation, a, b = _OPERATIONS[exp.Sub], 0, number(node.this)
     else:
         operation, a, b = _OPERATIONS[type(node)], number(node.this), number(node.expression)
     if a is None or b is None:

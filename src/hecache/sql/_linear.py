@@ -18,6 +18,7 @@ from sqlglot import exp
 from hecache.errors import CapacityError
 from hecache.sql import _constants
 from hecache.sql._parse import Node, bare, call_name, refuse
+from hecache.sql._render import check_operands
 
 if TYPE_CHECKING:
     from hecache.sql._scope import Field, Scope
@@ -144,7 +145,7 @@ def refuse_product(node: Node) -> None:
 
 def expand(node: Node, scope: Scope) -> Form:
     """Constants stay on the client, except inside conditions, clear calls and clear quotients."""
-    node = bare(node)
+    check_operands(node := bare(node))
     if _constants.is_constant(node):
         value = _constants.number(node)
         return (

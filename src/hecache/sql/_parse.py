@@ -18,8 +18,8 @@ import pandas as pd
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect as _Grammar
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token
-from sqlglot.tokens import TokenType as T
+from sqlglot.tokenizer_core import Token
+from sqlglot.tokenizer_core import TokenType as T
 
 from hecache._column.number import EncryptedNumber
 
@@ -71,8 +71,8 @@ def has_aggregate(node: Node) -> bool:
 
 
 def bare(node: Node) -> Node:
-    """Without the parentheses around it."""
-    while isinstance(node, exp.Paren):
+    """Without the parentheses and plus signs around it."""
+    while isinstance(node, exp.Paren | exp.Pos):
         node = node.this
     return node
 
@@ -93,7 +93,10 @@ def describe(node: Node) -> str:
     """What a message calls the node. It never quotes a value."""
     if isinstance(node, exp.Command):
         return node.name.upper()
-    words = {exp.Subquery: "a subquery", exp.Window: "a window function (OVER)"}
+    words: dict[type[Node], str] = {
+        exp.Subquery: "a subquery",
+        exp.Window: "a window function (OVER)",
+    }
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(node).__name__).upper()
     return call_name(node) or words.get(type(node), spaced)
 
@@ -111,6 +114,9 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
     values: list[Any] = []
     try:
         tokens = _checked(grammar.tokenize(sql), sql, dialect)
+        # sqlglot would log the statement, values and all.
+        if tokens[0].token_type in grammar.tokenizer_class.COMMANDS:
+            refuse(tokens[0].text.upper())
         texts = _item_texts(tokens, sql)
         tokens = _with_values(_with_calls(tokens), sql, params, dialect, values)
         (tree,) = grammar.parser().parse(tokens, sql)

@@ -43,11 +43,11 @@ _LOOSE = (exp.Mod, exp.DPipe, exp.Collate, exp.BitwiseAnd, exp.BitwiseOr)
 
 
 def check_operands(node: Node) -> None:
-    """The dialects read `a = b < c` differently."""
-    if isinstance(node, exp.Predicate):
+    """The dialects read `a = b < c` and `a IS NULL + 1` differently."""
+    if isinstance(node, exp.Predicate) or type(node) in _OPERATORS.keys() - {exp.Escape}:
         parts = (node.args.get(name) for name in ("this", "expression", "low", "high"))
         if any(isinstance(part, exp.Predicate | exp.Not | exp.Escape) for part in parts):
-            refuse("a comparison of a comparison", "put the inner one in parentheses")
+            refuse("a bare comparison as an operand", "put it in parentheses")
 
 
 def chain(node: Node) -> list[Node]:
@@ -122,6 +122,8 @@ class Renderer:
                 return "TRUE" if node.this else "FALSE"
             case exp.Paren():
                 return f"({self.sql(node.this)})"
+            case exp.Pos():
+                return f"+ {self.sql(node.this)}"
             case exp.Neg():
                 return f"- {self.sql(node.this)}"
             case exp.Not():

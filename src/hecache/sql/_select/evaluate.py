@@ -41,7 +41,11 @@ from hecache.sql._select.exact import Numbers, Truths
 Step = Callable[[], Column]
 Values = Callable[[], Sequence[Any]]
 
-_ARITHMETIC = {exp.Add: arithmetic.add, exp.Sub: arithmetic.subtract, exp.Mul: arithmetic.multiply}
+_ARITHMETIC: dict[type[Node], arithmetic.Operation] = {
+    exp.Add: arithmetic.add,
+    exp.Sub: arithmetic.subtract,
+    exp.Mul: arithmetic.multiply,
+}
 _LOGIC = (exp.Predicate, exp.And, exp.Or, exp.Not)
 
 
@@ -79,6 +83,7 @@ class Evaluator(abc.ABC):
 
     def number(self, node: Node, private: bool = False) -> Step:
         node, scope = bare(node), self.scope
+        check_operands(node)
         if isinstance(node, exp.Placeholder) and isinstance(value_of(node), EncryptedNumber):
             return lambda: value_of(node)._column.repeated(self.size)
         if _constants.is_constant(node) and not _has_encrypted_value(node):

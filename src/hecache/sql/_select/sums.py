@@ -139,7 +139,7 @@ class Sums:
         counted = [0] * len(groups)
         statement = self._scope.bind(self._statement(terms, inputs, groups))
         stream = self._scope.session.backend.stream(*statement)
-        with contextlib.closing(stream):  # type: ignore[type-var]
+        with contextlib.closing(stream):
             for number, *rest in stream:
                 if (group := positions.get(number)) is None:
                     continue
