@@ -7,9 +7,11 @@ import platform
 from importlib.metadata import version
 
 import hecache as he
-from benchmarks import report, suites, tpch
-from benchmarks.measure import environment
+from benchmarks import report, suites
 from benchmarks.workload import Workload
+from hecache.reproduce import _tpch as tpch
+from hecache.reproduce._machine import processor
+from hecache.reproduce._measure import environment
 
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
@@ -46,7 +48,7 @@ def main() -> None:
     workload = Workload(arguments.rows, arguments.repeats)
     print(
         f"{len(workload.prices):,} rows; the median of {workload.repeats} runs after the first; "
-        f"one thread unless stated.\n{report.machine()}; {he.build_info()['isa']} kernels; "
+        f"one thread unless stated.\n{processor()}; {he.build_info()['isa']} kernels; "
         f"Python {platform.python_version()}, pandas {version('pandas')}.\n\n{report.HEADER}"
     )
     with environment(HECACHE_THREADS="1"):

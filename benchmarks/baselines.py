@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import tpch
-from benchmarks.measure import Timing, measure
 from benchmarks.peers import SLOTS, ExactPeer, OpenFheBfv, OpenFheCkks, TenSealBfv
 from benchmarks.workload import Workload
+from hecache.reproduce import _tpch as tpch
+from hecache.reproduce._measure import Timing, measure
 
 _SINGLE_VALUES = 50
 

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 import pandas as pd
 
 import hecache as he
-from benchmarks import report, tpch
-from benchmarks.measure import require
+from benchmarks import report
+from hecache.reproduce import _tpch as tpch
+from hecache.reproduce._machine import processor
+from hecache.reproduce._measure import require
 
 
 @contextmanager
@@ -36,7 +38,7 @@ def main() -> None:
     require(decrypted.equals(prices), "the decrypted column differs from the input")
     print(f"\nThe total, {total!r}, is exact, and all {len(prices):,} values came back unchanged.")
     print(f"The encrypted column takes {encrypted.array.nbytes / len(prices):.1f} bytes a value.")
-    print(f"{report.machine()}; {he.build_info()['isa']} kernels.")
+    print(f"{processor()}; {he.build_info()['isa']} kernels.")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import hecache as he
-from benchmarks.measure import Timing, measure
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import Timing, measure
 
 
 def time_encrypt(

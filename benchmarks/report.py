@@ -1,14 +1,10 @@
 """Figures and their targets, as a Markdown table."""
 
 import operator
-import os
-import platform
-import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
-from benchmarks.measure import Timing
+from hecache.reproduce._measure import Timing
 
 Target = tuple[Literal["at least", "at most", "under"], float]
 
@@ -53,8 +49,3 @@ def duration(seconds: float) -> str:
     if seconds >= 1e-3:
         return f"{seconds * 1e3:.1f} ms"
     return f"{seconds * 1e6:.1f} us"
-
-
-def machine() -> str:
-    model = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores"

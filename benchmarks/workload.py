@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from benchmarks import tpch
+from hecache.reproduce import _tpch as tpch
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.suites.tpch import q1, q1_rows, q6
-from benchmarks.tpch import load_lineitem
+from hecache.reproduce._tpch import load_lineitem
 
 
 @pytest.fixture(scope="module")

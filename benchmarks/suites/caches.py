@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 import hecache as he
-from benchmarks.measure import Timing, environment, measure, require
 from benchmarks.report import HEADER, Row, speedup
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import Timing, environment, measure, require
 
 _VALUES = 16
 # FStreche spends up to 33 ciphertexts on a value.

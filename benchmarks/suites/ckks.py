@@ -8,9 +8,9 @@ import numpy as np
 
 import hecache as he
 from benchmarks import peers
-from benchmarks.measure import Timing, measure
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import Timing, measure
 
 _PEER = "OpenFHE CKKS"
 _PEER_SLOTS = 2048

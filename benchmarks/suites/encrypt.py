@@ -7,9 +7,9 @@ from dataclasses import replace
 import hecache as he
 from benchmarks import baselines
 from benchmarks.jobs import time_encrypt, time_fresh_encrypt
-from benchmarks.measure import Timing, environment, in_new_process, measure, require
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import Timing, environment, in_new_process, measure, require
 
 _LEAST_SPEEDUP = {"avx512": 15, "avx2": 6}
 

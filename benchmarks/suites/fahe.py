@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 import hecache as he
-from benchmarks.measure import Timing, measure
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import Timing, measure
 
 _VALUES = 500
 # A Paillier decryption takes milliseconds.

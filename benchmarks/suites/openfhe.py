@@ -8,9 +8,9 @@ import pandas as pd
 
 import hecache as he
 from benchmarks import peers
-from benchmarks.measure import environment, measure
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import environment, measure
 
 # Imported there on one thread.
 _openfhe: Any = peers.openfhe  # type: ignore[attr-defined]

@@ -8,9 +8,9 @@ from heu import phe as heu
 
 import hecache as he
 from benchmarks.jobs import time_encrypt
-from benchmarks.measure import Timing, measure, require
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import Timing, measure, require
 
 _BITS = 3072
 _COLUMN_ROWS = 200_000

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import hecache as he
 from benchmarks import baselines
 from benchmarks.jobs import time_encrypt, time_fresh_encrypt
-from benchmarks.measure import measure, require
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import measure, require
 
 _BLOCK_VALUES = 4096
 _SINGLE_VALUES = 500

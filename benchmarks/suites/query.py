@@ -6,9 +6,9 @@ import pandas as pd
 
 import hecache as he
 from benchmarks import baselines
-from benchmarks.measure import Timing, in_new_process, measure, peak_memory
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import Timing, in_new_process, measure, peak_memory
 
 
 def run(workload: Workload) -> Iterator[Row]:

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 import hecache as he
-from benchmarks import tpch
-from benchmarks.measure import Timing, in_new_process, measure, peak_memory
 from benchmarks.report import Row, duration
 from benchmarks.workload import Workload
+from hecache.reproduce import _tpch as tpch
+from hecache.reproduce._measure import Timing, in_new_process, measure, peak_memory
 from hecache.sql._install import install
 from hecache.sql._local_server import local_server
 

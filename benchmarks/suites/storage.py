@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import hecache as he
-from benchmarks.measure import Timing, measure, require
 from benchmarks.report import Row, duration
 from benchmarks.workload import Workload
+from hecache.reproduce._measure import Timing, measure, require
 
 _BLOB_BYTES = 2**16
 

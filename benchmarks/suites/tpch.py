@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 import hecache as he
-from benchmarks import tpch
-from benchmarks.measure import measure
 from benchmarks.report import Row, duration
 from benchmarks.workload import Workload
+from hecache.reproduce import _tpch as tpch
+from hecache.reproduce._measure import measure
 
 # The specification's validation queries, before its rounding to two places. For each group: its
 # rows, and the sums of quantity, price, discounted price and charge.

@@ -16,13 +16,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Timing:
-    """Seconds for the first, cold run, and the median of the runs after it."""
+    """Seconds for the first, cold run, and the median of the runs after it, if there were any."""
 
     first: float
     median: float
+    origin: str = "measured"
 
     def scaled(self, factor: float) -> "Timing":
-        return Timing(self.first * factor, self.median * factor)
+        """A factor over 1 goes beyond what was measured; one under 1 only takes an average."""
+        origin = "scaled" if factor > 1 else self.origin
+        return Timing(self.first * factor, self.median * factor, origin)
 
 
 def require(condition: bool, failure: str) -> None:
@@ -46,7 +49,28 @@ def measure(
         seconds.append(time.perf_counter() - start)
         require(is_right(result), f"{run.__qualname__} gave a wrong result")
         del result  # Otherwise the next run would pay for freeing it.
-    return Timing(seconds[0], statistics.median(seconds[1:]))
+    return Timing(seconds[0], statistics.median(seconds[1:] or seconds))
+
+
+def measure_sample(
+    run: Callable[[Any], T],
+    is_right: Callable[[Any, T], bool],
+    values: Any,
+    most: int,
+    repeats: int = 0,
+    prepare: Callable[[], object] = lambda: None,
+) -> Timing:
+    """Time `run(part)` on `sample(values, most)`, check `is_right(part, result)`, and scale up."""
+    part = sample(values, most)
+    timing = measure(lambda: run(part), lambda result: is_right(part, result), repeats, prepare)
+    return timing.scaled(len(values) / len(part))
+
+
+def sample(values: Any, most: int) -> Any:
+    """At most `most` evenly spaced values of a Series or an array."""
+    if len(values) <= most:
+        return values
+    return values.take([i * len(values) // most for i in range(most)])
 
 
 def environment(**variables: str) -> Any:
