@@ -26,8 +26,8 @@ install_editable = flock $(1) $(1)/bin/pip install --quiet --no-build-isolation 
 	-C build-dir=build/$(subst .,,$(1)) -C cmake.define.HECACHE_WERROR=$(WERROR)
 
 .NOTPARALLEL:
-.PHONY: help demo test lint format bench build build310 clean system servers configure-cpp \
-	lint-python lint-cpp test-cpp test-python test-python310
+.PHONY: help demo test lint format bench notebooks build build310 clean system servers configure-cpp \
+	lint-python lint-cpp test-cpp test-python test-python310 test-notebooks
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -36,7 +36,7 @@ demo: build .venv/.has-data ## Encrypt, sum and decrypt six million prices, with
 	$(BIN)/python -m benchmarks.demo
 
 test: WERROR := ON
-test: lint test-cpp test-python test-python310 ## Lint, types, and the C++ and Python tests
+test: lint test-cpp test-python test-python310 test-notebooks ## Lint, types, tests and notebooks
 
 lint: lint-python lint-cpp ## ruff, mypy, clang-format and clang-tidy
 
@@ -47,6 +47,9 @@ format: .venv/.has-lint ## Rewrite the Python and C++ in the project's style
 
 bench: build310 servers .venv310/.has-data .venv310/.has-peers ## Benchmarks against peers; ARGS=--help
 	$(BIN310)/python -m benchmarks $(ARGS)
+
+notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## Rebuild them; ARGS=silca
+	$(BIN310)/python scripts/notebooks.py $(ARGS)
 
 build: .venv/.has-build ## Build incrementally and install into .venv, editable
 	$(call install_editable,.venv)
@@ -76,6 +79,10 @@ test-python: build servers .venv/.has-test ## pytest on the default Python; ARGS
 
 test-python310: build310 .venv310/.has-test .venv310/.has-openfhe ## pytest on 3.10 and pandas 2.2
 	$(BIN310)/python $(PYTEST) -m 'not server'
+
+# With HECACHE_DATA set, nothing is downloaded.
+test-notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## Run them, small
+	HECACHE_DATA="$${HECACHE_DATA:-$(CURDIR)/datasets}" $(BIN310)/python scripts/notebooks.py --quick
 
 clean: ## Remove the build folders and environments
 	rm -rf build dist .mysql .python310 .venv .venv310

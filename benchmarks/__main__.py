@@ -38,13 +38,15 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     try:
-        chosen = [
-            importlib.import_module(f"{suites.__name__}.{name}")
-            for name in arguments.suite or SUITES
-        ]
+        run(arguments)
     except ImportError as error:
         raise SystemExit(f"{error}. `make bench` installs the peers, on x86-64 only.") from error
 
+
+def run(arguments: argparse.Namespace) -> None:
+    chosen = [
+        importlib.import_module(f"{suites.__name__}.{name}") for name in arguments.suite or SUITES
+    ]
     workload = Workload(arguments.rows, arguments.repeats)
     print(
         f"{len(workload.prices):,} rows; the median of {workload.repeats} runs after the first; "

@@ -11,7 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.peers import SLOTS, ExactPeer, OpenFheBfv, OpenFheCkks, TenSealBfv
+from benchmarks.peers import (
+    SLOTS,
+    ExactPeer,
+    HeuPaillier,
+    OpenFheBfv,
+    OpenFheCkks,
+    PhePaillier,
+    TenSealBfv,
+)
 from benchmarks.workload import Workload
 from hecache.reproduce import _tpch as tpch
 from hecache.reproduce._measure import Timing, measure
@@ -32,13 +40,13 @@ def best(baselines: list[Baseline]) -> Baseline:
 @cache
 def encrypt(workload: Workload) -> list[Baseline]:
     """Each exact peer's time from a Series of floats to ciphertexts, under the public key."""
-    return [_time_encrypt(peer, workload) for peer in _exact_peers()]
+    return [time_encrypt(peer, workload) for peer in _exact_peers()]
 
 
 @cache
 def sums(workload: Workload, groups: int, wanted: int) -> list[Baseline]:
     """Each exact peer's time to total the first `wanted` of `groups` random groups."""
-    return [_time_sums(peer, workload, groups, wanted) for peer in _exact_peers()]
+    return [time_sums(peer, workload, groups, wanted) for peer in _exact_peers()]
 
 
 @cache
@@ -52,6 +60,15 @@ def one_value(workload: Workload) -> Baseline:
         workload.repeats,
     )
     return Baseline(peer.name, timing.scaled(1 / len(values)))
+
+
+def time_paillier(peer: HeuPaillier | PhePaillier, values: list[int], repeats: int) -> Timing:
+    """The time for one value."""
+    return measure(
+        lambda: [peer.encrypt(value) for value in values],
+        lambda results: [peer.decrypt(result) for result in results] == values,
+        repeats,
+    ).scaled(1 / len(values))
 
 
 def _exact_peers() -> list[ExactPeer]:
@@ -77,7 +94,7 @@ def _encrypt(peer: ExactPeer, sample: Workload) -> list[Any]:
     return [peer.encrypt(part.tolist()) for part in _split(cents)]
 
 
-def _time_encrypt(peer: ExactPeer, workload: Workload) -> Baseline:
+def time_encrypt(peer: ExactPeer, workload: Workload) -> Baseline:
     sample = _sample(workload)
 
     def is_right(blocks: list[Any]) -> bool:
@@ -90,7 +107,7 @@ def _time_encrypt(peer: ExactPeer, workload: Workload) -> Baseline:
     return _scaled(peer, timing, sample, workload)
 
 
-def _time_sums(peer: ExactPeer, workload: Workload, groups: int, wanted: int) -> Baseline:
+def time_sums(peer: ExactPeer, workload: Workload, groups: int, wanted: int) -> Baseline:
     sample = _sample(workload)
     blocks, labels = _encrypt(peer, sample), _split(sample.labels(groups))
     expected = {group: total for group, total in sample.totals(groups).items() if group < wanted}

@@ -4,17 +4,38 @@ Both exact peers run BFV at N = 8192 with a 47-bit plaintext modulus, which hold
 in cents, and a ciphertext modulus of two 60-bit primes, the fewest that survive a mask and a sum.
 """
 
+import importlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 # OpenFHE reads this as it loads.
 os.environ["OMP_NUM_THREADS"] = "1"
 
-import openfhe
-from tenseal import sealapi as seal
-
 SLOTS = 8192
-_PLAIN_MODULUS = seal.PlainModulus.Batching(SLOTS, 47).value()
+# The largest prime of 47 bits that is 1 modulo 2 * SLOTS, as SEAL's PlainModulus.Batching picks.
+_PLAIN_MODULUS = 140_737_488_273_409
+PAILLIER_BITS = 3072
+
+
+def load(module: str) -> Any:
+    """Import a peer when it is first needed, so that each runs without the others."""
+    try:
+        return importlib.import_module(module)
+    except (ImportError, OSError) as error:
+        package = module.partition(".")[0]
+        raise ImportError(f"{package} is not installed, or does not load on this Python") from error
+
+
+@contextmanager
+def _no_output() -> Iterator[None]:
+    with open(os.dup(1), "wb") as original, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 1)
 
 
 class ExactPeer(Protocol):
@@ -38,6 +59,7 @@ class OpenFheBfv:
     name = "OpenFHE BFV"
 
     def __init__(self) -> None:
+        openfhe = load("openfhe")
         parameters = openfhe.CCParamsBFVRNS()
         parameters.SetRingDim(SLOTS)
         parameters.SetPlaintextModulus(_PLAIN_MODULUS)
@@ -70,6 +92,7 @@ class TenSealBfv:
     name = "TenSEAL BFV"
 
     def __init__(self) -> None:
+        self._seal = seal = load("tenseal.sealapi")
         parameters = seal.EncryptionParameters(seal.SCHEME_TYPE.BFV)
         parameters.set_poly_modulus_degree(SLOTS)
         parameters.set_plain_modulus(_PLAIN_MODULUS)
@@ -86,18 +109,18 @@ class TenSealBfv:
         self._decryptor = seal.Decryptor(context, generator.secret_key())
 
     def encrypt(self, values: list[int]) -> Any:
-        block = seal.Ciphertext()
+        block = self._seal.Ciphertext()
         self._encryptor.encrypt(self._encode(values), block)
         return block
 
     def for_products(self, block: Any) -> Any:
         # Products and their sum stay transformed, which saves an inverse transform for each.
-        transformed = seal.Ciphertext()
+        transformed = self._seal.Ciphertext()
         self._evaluator.transform_to_ntt(block, transformed)
         return transformed
 
     def multiply(self, block: Any, weights: list[int]) -> Any:
-        plain, product = self._encode(weights), seal.Ciphertext()
+        plain, product = self._encode(weights), self._seal.Ciphertext()
         self._evaluator.transform_to_ntt_inplace(plain, self._level)
         self._evaluator.multiply_plain(block, plain, product)
         return product
@@ -108,12 +131,12 @@ class TenSealBfv:
     def decrypt(self, block: Any) -> list[int]:
         if block.is_ntt_form():
             self._evaluator.transform_from_ntt_inplace(block)
-        plain = seal.Plaintext()
+        plain = self._seal.Plaintext()
         self._decryptor.decrypt(block, plain)
         return list(self._encoder.decode_int64(plain))
 
     def _encode(self, values: list[int]) -> Any:
-        plain = seal.Plaintext()
+        plain = self._seal.Plaintext()
         self._encoder.encode(values, plain)
         return plain
 
@@ -124,6 +147,7 @@ class OpenFheCkks:
     name = "OpenFHE CKKS"
 
     def __init__(self) -> None:
+        openfhe = load("openfhe")
         parameters = openfhe.CCParamsCKKSRNS()
         parameters.SetRingDim(4096)
         parameters.SetMultiplicativeDepth(0)
@@ -142,3 +166,29 @@ class OpenFheCkks:
     def decrypt(self, ciphertext: Any) -> float:
         plain = self._context.Decrypt(self._keys.secretKey, ciphertext)
         return float(plain.GetRealPackedValue()[0])
+
+
+class HeuPaillier:
+    """One integer to a ciphertext."""
+
+    name = "HEU ZPaillier"
+
+    def __init__(self) -> None:
+        # HEU logs a line to the standard output, in the middle of a table.
+        with _no_output():
+            heu = load("heu").phe
+            kit = heu.setup(heu.SchemaType.ZPaillier, PAILLIER_BITS)
+        self.encrypt, self.decrypt = kit.encryptor().encrypt_raw, kit.decryptor().decrypt_raw
+
+
+class PhePaillier:
+    """python-paillier, with one integer to a ciphertext."""
+
+    name = "phe"
+
+    def __init__(self) -> None:
+        phe = load("phe")
+        if not phe.util.HAVE_GMP:
+            raise ImportError("gmpy2 is not installed, and phe is far slower without it")
+        public, secret = phe.generate_paillier_keypair(n_length=PAILLIER_BITS)
+        self.encrypt, self.decrypt = public.encrypt, secret.decrypt

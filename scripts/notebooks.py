@@ -26,7 +26,7 @@ CELL_SECONDS = 900
 def from_markdown(text: str) -> Any:
     """A notebook with a code cell for each ```python block, and the text between them."""
     parts = re.split(r"^```python\n(.*?)^```$", text, flags=re.MULTILINE | re.DOTALL)
-    kinds = (nbformat.v4.new_markdown_cell, nbformat.v4.new_code_cell)
+    kinds: Any = (nbformat.v4.new_markdown_cell, nbformat.v4.new_code_cell)
     cells = [kinds[i % 2](part.strip()) for i, part in enumerate(parts) if part.strip()]
     return nbformat.v4.new_notebook(cells=cells)
 
@@ -58,8 +58,11 @@ def execute(path: Path, mode: str, output: Path | None) -> bool:
         manager.kernel_spec_manager.kernel_dirs = []
         client = NotebookClient(notebook, manager, timeout=CELL_SECONDS, coalesce_streams=True)
         variables = {**os.environ, "HECACHE_REPRODUCE": mode, "IPYTHONDIR": private}
+        if variables.get("HECACHE_DATA"):
+            variables["HECACHE_DATA"] = os.path.abspath(variables["HECACHE_DATA"])
         # The comparisons give each side one thread, and OpenFHE reads this as it loads.
         variables["OMP_NUM_THREADS"] = "1"
+        variables["TQDM_DISABLE"] = "1"
         try:
             client.execute(cwd=str(FOLDER), env=variables, cleanup_kc=True)
         except (CellExecutionError, CellTimeoutError, DeadKernelError) as problem:

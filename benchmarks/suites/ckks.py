@@ -46,7 +46,7 @@ def run(workload: Workload) -> Iterator[Row]:
 def _time_peer(workload: Workload) -> tuple[Timing, Timing]:
     """Encryption and a masked sum at N = 4096, without the final fold across slots."""
     # Imported there on one thread.
-    openfhe = peers.openfhe  # type: ignore[attr-defined]
+    openfhe = peers.load("openfhe")
     parameters = openfhe.CCParamsCKKSRNS()
     parameters.SetRingDim(2 * _PEER_SLOTS)
     parameters.SetMultiplicativeDepth(1)

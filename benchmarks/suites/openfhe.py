@@ -12,8 +12,7 @@ from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
 from hecache.reproduce._measure import environment, measure
 
-# Imported there on one thread.
-_openfhe: Any = peers.openfhe  # type: ignore[attr-defined]
+_openfhe = peers.load("openfhe")
 
 _CIPHERTEXTS = 32
 _PLAINTEXT_MODULUS = 65537

@@ -3,33 +3,31 @@
 import pickle
 from collections.abc import Iterator
 
-import phe
-from heu import phe as heu
-
 import hecache as he
-from benchmarks.jobs import time_encrypt
+from benchmarks.baselines import time_paillier
+from benchmarks.jobs import time_encrypt, time_numbers
+from benchmarks.peers import PAILLIER_BITS, HeuPaillier, PhePaillier
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, measure, require
+from hecache.reproduce._measure import require
 
-_BITS = 3072
 _COLUMN_ROWS = 200_000
 _SINGLE_VALUES = 200
 _PHE_VALUES = 10
 
 
 def run(workload: Workload) -> Iterator[Row]:
-    key, cents = he.Paillier(_BITS).keygen(), workload.cents[:_SINGLE_VALUES].tolist()
-    peer = _time_heu(cents, workload.repeats)
-    fresh = _time_numbers(key, he.Encryptor(key.public), cents, workload.repeats)
+    key, cents = he.Paillier(PAILLIER_BITS).keygen(), workload.cents[:_SINGLE_VALUES].tolist()
+    peer = time_paillier(HeuPaillier(), cents, workload.repeats)
+    fresh = time_numbers(key, he.Encryptor(key.public), cents, workload.repeats)
     yield speedup("One Paillier ciphertext", fresh, "HEU ZPaillier", peer, 1)
-    slow = _time_phe(cents[:_PHE_VALUES], workload.repeats)
+    slow = time_paillier(PhePaillier(), cents[:_PHE_VALUES], workload.repeats)
     yield speedup("One Paillier ciphertext", fresh, "phe", slow, 20)
 
     # A refill would be a second thread.
     pool = he.caches.ZeroPool(capacity=len(cents), refill=False)
     with he.Encryptor(key.public, pool, threads=1) as encryptor:
-        pooled = _time_numbers(key, encryptor, cents, workload.repeats)
+        pooled = time_numbers(key, encryptor, cents, workload.repeats)
         require(encryptor.stats.misses == 0, "a full pool ran out")
     yield speedup("One Paillier ciphertext from a full pool", pooled, "no cache", fresh, 50)
 
@@ -40,34 +38,3 @@ def run(workload: Workload) -> Iterator[Row]:
     yield speedup(f"Encrypt {name}", timing, "HEU ZPaillier", peer.scaled(column.rows), 30)
     size = len(pickle.dumps(column.prices.he.encrypt(key.public)))
     yield Row(f"Store {name}", None, size / column.rows, "bytes a value", ("at most", 24))
-
-
-def _time_numbers(
-    key: he.SecretKey, encryptor: he.Encryptor, values: list[int], repeats: int
-) -> Timing:
-    return measure(
-        lambda: [encryptor.encrypt(value) for value in values],
-        lambda results: [key.decrypt(result) for result in results] == values,
-        repeats,
-        prepare=encryptor.fill,
-    ).scaled(1 / len(values))
-
-
-def _time_heu(values: list[int], repeats: int) -> Timing:
-    kit = heu.setup(heu.SchemaType.ZPaillier, _BITS)
-    encryptor, decryptor = kit.encryptor(), kit.decryptor()
-    return measure(
-        lambda: [encryptor.encrypt_raw(value) for value in values],
-        lambda results: [decryptor.decrypt_raw(result) for result in results] == values,
-        repeats,
-    ).scaled(1 / len(values))
-
-
-def _time_phe(values: list[int], repeats: int) -> Timing:
-    require(phe.util.HAVE_GMP, "phe is running without gmpy2")
-    public, secret = phe.generate_paillier_keypair(n_length=_BITS)
-    return measure(
-        lambda: [public.encrypt(value) for value in values],
-        lambda results: [secret.decrypt(result) for result in results] == values,
-        repeats,
-    ).scaled(1 / len(values))

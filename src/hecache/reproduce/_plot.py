@@ -63,8 +63,8 @@ _COLOURS = {
     "phe": RED,
 }
 _MARKERS = "os^Dv<>PXh"
-_LEGEND = {"paper": "the paper's", "measured": "ours, measured", "scaled": "ours, scaled"}
-_LINES = {"paper": ":", "measured": "-", "scaled": "--"}
+_LEGEND = {"paper": "the paper's", "measured": "measured here", "scaled": "scaled from a sample"}
+_LINES: dict[str, Any] = {"paper": ":", "measured": "-", "scaled": "--"}
 _STYLE: Any = {
     "figure.dpi": 100,
     "font.size": 9.5,
@@ -223,7 +223,7 @@ def _key(axes: Axes, handle: Patch | Line2D) -> None:
 def legend(page: Figure, columns: int = 6) -> Figure:
     """Put one legend for all panels under the figure, and return the figure."""
     handles = {
-        handle.get_label(): handle
+        str(handle.get_label()): handle
         for axes in page.axes
         for handle in [*vars(axes).get("_hecache_keys", []), *axes.get_legend_handles_labels()[0]]
     }

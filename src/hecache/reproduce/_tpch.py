@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from hecache.reproduce._cache import cached
 from hecache.reproduce._extra import missing
+from hecache.reproduce._files import cached
 
 Integers = NDArray[np.int64]
 

@@ -9,14 +9,15 @@ import os as _os
 from collections.abc import Iterable as _Iterable
 from pathlib import Path as _Path
 from typing import Any as _Any
+from urllib.parse import urlsplit as _urlsplit
 
 import numpy as _np
 import pandas as _pd
 
 from hecache.errors import CorruptDataError as _CorruptDataError
-from hecache.reproduce import _cache, _extra, _tpch
+from hecache.reproduce import _extra, _files, _tpch
 
-__all__ = ["NAMES", "load"]
+__all__ = ["NAMES", "lineitem", "load"]
 
 _MANIFEST: dict[str, dict[str, _Any]] = _json.loads(
     _Path(__file__).with_name("_manifest.json").read_text(encoding="utf-8")
@@ -45,12 +46,19 @@ def load(name: str) -> _pd.Series:
         units = _parse(_read(name), places, recipe.get("clip"))
     else:
         units = _tpch.load_cents(recipe["table"], recipe["column"]) // 10 ** (2 - places)
-        if (len(units), units.sum()) != (entry["rows"], int(entry["sum"].replace(".", ""))):
+        if not _is_intact(name, units.astype("<i8").tobytes()):
             raise _CorruptDataError(
-                f"{name} does not have the manifest's rows and sum; delete {_cache.folder()} to "
+                f"{name} does not have the manifest's checksum; delete {_files.folder()} to "
                 "generate it again"
             )
     return _pd.Series(units / 10**places if places else units, name=name)
+
+
+def lineitem(scale: float = 1) -> _pd.DataFrame:
+    """The seven columns of TPC-H's lineitem that its Q1 and Q6 read. Scale 1 has 6,001,215 rows."""
+    if not 0.001 <= scale <= 100:
+        raise ValueError(f"scale must be from 0.001 to 100, not {scale}")
+    return _tpch.load_lineitem(scale)
 
 
 def _available(names: _Iterable[str] = NAMES) -> tuple[dict[str, _pd.Series], list[str]]:
@@ -62,6 +70,10 @@ def _available(names: _Iterable[str] = NAMES) -> tuple[dict[str, _pd.Series], li
         except _MissingError as problem:
             left_out.append(str(problem))
     return found, left_out
+
+
+def _is_intact(name: str, content: bytes) -> bool:
+    return bool(_hashlib.sha256(content).hexdigest() == _MANIFEST[name]["sha256"])
 
 
 def _parse(content: bytes, places: int, clip: str | None) -> _tpch.Integers:
@@ -83,14 +95,14 @@ def _read(name: str) -> bytes:
             "to download it"
         )
     content = path.read_bytes()
-    if _hashlib.sha256(content).hexdigest() != entry["sha256"]:
+    if not _is_intact(name, content):
         raise _CorruptDataError(
             f"{path} does not have the checksum of {name}; replace it with {entry['origin']}"
         )
     return content
 
 
-# Addresses that failed, with the reason. A notebook asks many times, and should wait only once.
+# Hosts that did not answer, with the reason. A notebook asks many times, and should wait only once.
 _unreachable: dict[str, str] = {}
 
 
@@ -101,26 +113,27 @@ def _download(name: str) -> _Path:
 
     entry = _MANIFEST[name]
     address, file = entry["origin"], entry["recipe"]["file"]
+    host = _urlsplit(address).netloc
 
     def fetch(staged: _Path) -> None:
-        if address not in _unreachable:
+        if (failure := _unreachable.get(host)) is None:
             try:
                 # Unlike `retrieve`, a downloader logs no path into a notebook's output.
                 pooch.HTTPDownloader(timeout=_PATIENCE_SECONDS)(address, str(staged), None)
             except requests.RequestException as problem:
-                answer = problem.response
-                _unreachable[address] = (
-                    type(problem).__name__ if answer is None else f"HTTP {answer.status_code}"
-                )
-        if address in _unreachable:
+                if problem.response is None:
+                    failure = _unreachable[host] = type(problem).__name__
+                else:
+                    failure = f"HTTP {problem.response.status_code}"
+        if failure:
             raise _MissingError(
-                f"{name}: the download failed ({_unreachable[address]}); put {address} in a folder "
-                "and name that in HECACHE_DATA"
+                f"{name}: the download failed ({failure}); put {address} in a folder and name "
+                "that in HECACHE_DATA"
             )
-        if pooch.file_hash(str(staged)) != entry["sha256"]:
+        if not _is_intact(name, staged.read_bytes()):
             raise _CorruptDataError(
                 f"the download from {address} does not have the checksum of {name}, and was "
                 "discarded; put a true copy in a folder and name that in HECACHE_DATA"
             )
 
-    return _cache.cached(file, fetch)
+    return _files.cached(file, fetch)

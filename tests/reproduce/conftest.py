@@ -1,0 +1,14 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_and_offline():
+    """With HECACHE_DATA set, nothing is downloaded."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HECACHE_REPRODUCE", "quick")
+        own = Path(__file__).parents[2] / "datasets"
+        patch.setenv("HECACHE_DATA", os.environ.get("HECACHE_DATA") or str(own))
+        yield
