@@ -140,6 +140,16 @@ KEY_HOLDER = [
     "SELECT COUNT(*), SUM(pay) FROM staff WHERE pay >= 50000.005 AND 10 > bonus",
     "SELECT id FROM staff WHERE bonus NOT BETWEEN -20.5 AND 2 * 10 OR pay <= -0 ORDER BY id",
     "SELECT id FROM staff WHERE bonus IN (1, 2.0, -3, 4.5, 17, 30, -41, NULL) ORDER BY id",
+    "SELECT id, -score AS score FROM staff ORDER BY ABS(score - 20), id",
+    "SELECT age % 2 AS r, -SUM(score) AS score FROM staff GROUP BY r ORDER BY SUM(score)",
+    "SELECT id, -age AS age, score FROM staff ORDER BY +age, id",
+    "SELECT b.fte FROM staff a LEFT JOIN staff b USING (fte, id, dept) ORDER BY fte, a.id",
+    "SELECT CAST(age AS CHAR) AS `char`, SUM(pay) FROM staff GROUP BY CAST(age AS CHAR) ORDER BY 1",
+    "SELECT CAST(SUM(bonus) AS DOUBLE) / COUNT(*), SUM(pay) 'total' FROM staff",
+    "SELECT id FROM staff GROUP BY id HAVING SUM(score) = CAST(MAX(age) AS DOUBLE) / 2 "
+    "OR SUM(score) * 2 = MAX(SQRT(age * age)) / 2 OR SUM(score) < ROUND(MAX(id)) / 2 ORDER BY id",
+    "SELECT CASE WHEN SUM(bonus) > 60 THEN 'up' ELSE CASE WHEN SUM(bonus) < 0 THEN 'down' END END "
+    "FROM staff GROUP BY dept ORDER BY dept",
     "SELECT SUM(CASE WHEN bonus <> 17 THEN pay END), SUM(bonus < 0), SUM(bonus = NULL) FROM staff",
 ]
 CLEAR = r"""
@@ -235,6 +245,41 @@ def test_the_collation_decides_groups(db, engine):
     check(db, f"SELECT SUM(pay / fte), MIN(id) FROM staff GROUP BY dept COLLATE {name} ORDER BY 2")
 
 
+def test_sqlite_s_own_rules(key):
+    with he.sql.connect("sqlite://", key) as db:
+        fill(db)
+        for sql in (
+            "SELECT score, dept FROM staff ORDER BY 2 COLLATE NOCASE, id",
+            "SELECT score, dept AS age FROM staff ORDER BY age COLLATE NOCASE DESC, id",
+            "SELECT SUM(score), UPPER(dept) FROM staff GROUP BY 2 COLLATE NOCASE ORDER BY 1",
+            "SELECT MAX(SUM(bonus), 0), MIN(SUM(bonus), 5, 9) FROM staff GROUP BY age ORDER BY age",
+            "SELECT SUM(score * 0) + 1 < CAST(COUNT(*) AS REAL) / 40, "
+            "SUM(score * 0) + 1 < COALESCE(SUM(NULL + fte), COUNT(*), 0.5) / 40 FROM staff",
+        ):
+            check(db, sql)
+
+
+def test_midnight_is_one_moment(db):
+    tests = ["hired = ('2020-01-02 00:00:00.0')", "COALESCE(hired, NULL) = '2020-01-02 00:00:00'"]
+    if db._backend.dialect == "sqlite":
+        tests += ["hired = DATETIME('2020-01-02')", "DATETIME(hired) = DATE '2020-01-02'"]
+        tests += ["DATETIME(hired) = '2020-01-02 00:00:00'"]
+    for test in tests:
+        assert db.query(f"SELECT id FROM staff WHERE {test}").id.tolist() == [2], test
+
+
+def test_a_short_float_finds_its_row(url, key):
+    values = np.float32([0.1, 0.7])
+    with he.sql.connect(url, key) as db:
+        db.write("t", pd.DataFrame({"f": values, "x": values}), encrypt="x", order_index="x")
+        result = db.query("SELECT SUM(f = :v), SUM(x = :v) FROM t", {"v": values[0]})
+        assert result.iloc[0].tolist() == [1, 1]
+
+
+def test_an_alias_may_be_a_string(db):
+    assert list(db.query("SELECT id 'a b', age AS 'c' FROM staff").columns) == ["a b", "c"]
+
+
 def test_parameters(db):
     sql = "SELECT SUM(score * ?) AS `a'?` FROM staff WHERE dept = ? AND hired >= ? LIMIT ?"
     result = db.query(sql, [np.int64(2), "it's", pd.Timestamp("2020-01-05"), 1])
@@ -242,14 +287,17 @@ def test_parameters(db):
     assert result.to_dict("list") == {"a'?": [2 * rows.score.sum()]}
     assert db.query("SELECT id FROM staff WHERE dept = :d", {"d": "\\' OR 1=1 -- "}).empty
     assert len(db.query("SELECT id FROM staff WHERE hired <= '2020-01-02 00:00:00'")) == 3
-    for params in ([], [1, 2], {"a": 1}, "1", [[1]], [math.inf]):
+    assert db.query("SELECT id FROM staff WHERE pay < ?", [Decimal("sNaN")]).empty
+    odd = [[1], math.inf, pd.Timestamp(1), pd.Timedelta(1), np.timedelta64(1, "ns")]
+    for params in ([], [1, 2], {"a": 1}, "1", *([each] for each in odd)):
         with pytest.raises((ValueError, TypeError), match="param"):
             db.query("SELECT id FROM staff WHERE age = ?", params)
 
 
 def test_compared_constants_stay_on_the_client(db, sent):
     db.query(
-        "SELECT dept, SUM(pay + 31337) > 31337 FROM staff WHERE pay BETWEEN -31337 AND ? "
+        "SELECT dept, SUM(pay + 31337) > 31337, CASE WHEN SUM(pay) > 31337 THEN 31337 END "
+        "FROM staff WHERE pay BETWEEN -31337 AND ? "
         "GROUP BY dept HAVING SUM(pay) > 31337 * COUNT(*) / 31337 "
         "OR AVG(pay) IN (CASE WHEN dept = 'ops' THEN 31337 END, ABS(31337))",
         [31337],
@@ -290,7 +338,16 @@ REFUSED = """
 SELECT SUM(DISTINCT pay) FROM staff -> DISTINCT
 SELECT COUNT(DISTINCT pay) FROM staff -> DISTINCT
 SELECT DISTINCT pay FROM staff -> DISTINCT
-SELECT MAX(pay) FROM staff -> MAX
+SELECT MAX(pay) FROM staff -> ORDER BY pay DESC LIMIT 1
+SELECT pay * 2 % 7 FROM staff -> MOD
+SELECT SUM(pay * dept) FROM staff -> 'dept' holds text
+SELECT pay + hired FROM staff -> 'hired' holds datetime
+SELECT age AS pay, COUNT(*) FROM staff GROUP BY pay -> GROUP BY
+SELECT id, -age AS id, age AS id FROM staff ORDER BY id -> several results
+SELECT id FROM staff OUTER JOIN sites USING (dept) -> OUTER JOIN
+SELECT 0b11 FROM staff -> number|BIT
+SELECT 1e FROM staff -> number
+SELECT 'a' 'b' FROM staff -> string
 SELECT SUM(ABS(pay)) FROM staff -> ABS
 SELECT SUM(pay * bonus) FROM staff -> product
 SELECT pay * bonus FROM staff -> product

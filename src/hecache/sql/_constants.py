@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 from sqlglot import exp
 
+from hecache._column.number import EncryptedNumber
 from hecache.sql._parse import Node, bare, value_of
 
 # Wider than any encrypted number, and a limit on the work that 1e999999999 could ask for.
@@ -72,8 +73,16 @@ def constant(node: Node) -> Any:
 def number(node: Node) -> Any:
     """As `constant`, where only a number or NULL will do."""
     value = constant(node)
+    if isinstance(value, EncryptedNumber):
+        raise TypeError(
+            "an encrypted parameter is not supported inside an aggregate or a condition on rows; "
+            "decrypt it first"
+        )
     if value is not None and not isinstance(value, Number):
-        raise TypeError(f"expected a number, not a {type(value).__name__}; write it without quotes")
+        raise TypeError(
+            f"expected a number, not a {type(value).__name__}, to compute, compare or sort with an "
+            "encrypted value; write a number without quotes, or finish in pandas"
+        )
     return value
 
 

@@ -172,6 +172,7 @@ def expand(node: Node, scope: Scope) -> Form:
         )
     if is_coalesce(node):
         return _either(_first_present(expand(each, scope) for each in node.expressions))
+    scope.require_number(node)
     factor = f"({scope.sql(node)})"
     return _single(Term(factors=(factor,)), f"{factor} IS NOT NULL")
 

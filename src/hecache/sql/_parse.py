@@ -7,6 +7,7 @@ Every parameter and string becomes an `exp.Placeholder` that carries its value.
 
 from __future__ import annotations
 
+import contextlib
 import datetime as dt
 import re
 from collections.abc import Iterable, Mapping
@@ -48,7 +49,18 @@ _CALL = "call$"
 _INTERVAL = [T.INTERVAL, T.STRING]
 _TYPE = re.compile(r"[A-Z]+( INTEGER)?( \( \d+( , \d+)? \))?")
 _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
-_VALUE_TYPES = (int, float, Decimal, str, bytes, dt.date, dt.time, dt.timedelta)
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?")
+_VALUE_TYPES = (int, float, Decimal, str, bytes, dt.date)
+
+
+class _ShortFloat(float):
+    """A float32 or float16: widened, as a clear column stores it, but with its own digits."""
+
+    digits: str
+
+    def __repr__(self) -> str:
+        return self.digits
 
 
 def refuse(what: str, remedy: str = "see docs/sql-queries.md for what is") -> NoReturn:
@@ -131,12 +143,22 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
     if tree is None:
         raise ValueError("the statement is not valid SQL")
     tree.meta["items"] = texts
-    for node in tree.walk():
+    for node in list(tree.walk()):
         if isinstance(node, exp.Anonymous):
             node.set("this", node.name.removeprefix(_CALL))
         elif isinstance(node, exp.Placeholder):
             node.meta["value"] = values[int(node.name[1:])]
+        elif isinstance(node, exp.Column) and _is_word(node):
+            node.replace(exp.Var(this=node.name))
     return tree
+
+
+def _is_word(node: exp.Column) -> bool:
+    """A cast's type and a collation are read as columns."""
+    user = node.parent
+    if isinstance(user, exp.Collate):
+        return node is user.expression
+    return user is not None and call_name(user) == "CAST" and node is user.expressions[-1]
 
 
 def _token(kind: T, text: str, at: Token) -> Token:
@@ -164,12 +186,22 @@ def _checked(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
             and re.match(r"%(s\b|\(\w+\)s)", sql[token.start :])
         ):
             refuse("the placeholder %s", "write ? or :name")
+        # sqlglot would read 0b11 as 0 AS b11, and 'a' 'b' as 'a' AS b.
+        if kind == T.NUMBER and not _is_number(token, sql):
+            refuse("this form of number", "write it in decimal, with a space before the next word")
+        if kind == after.token_type == T.STRING and after is not token:
+            refuse("one string right after another", "join them, or write AS before an alias")
         # MySQL gives these another precedence or meaning than sqlglot does.
         if kind == T.NOT and token.text == "!":
             refuse("the operator !", "write NOT")
         if kind == T.DPIPE and dialect == "mysql":
             refuse("the operator || on MySQL", "write OR, or CONCAT()")
     return tokens
+
+
+def _is_number(token: Token, sql: str) -> bool:
+    number = _NUMBER.match(sql, token.start)
+    return number is not None and not re.match(r"\w", sql[number.end() : number.end() + 1])
 
 
 def _item_texts(tokens: list[Token], sql: str) -> list[str]:
@@ -262,6 +294,8 @@ def _with_values(
         elif kind == T.HEX_STRING:
             if sql[token.start] == "0":
                 refuse("a number in hexadecimal", "write it in decimal, or bytes as x'..'")
+            if len(token.text) % 2:
+                raise ValueError("x'..' needs two hexadecimal digits for each byte")
             value = bytes.fromhex(token.text)
         else:
             out.append(token)
@@ -282,24 +316,37 @@ def _unescaped(quoted: str) -> str:
     return re.sub(rf"\\(.)|{quoted[0] * 2}", character, quoted[1:-1], flags=re.DOTALL)
 
 
+def timestamp(text: str) -> dt.datetime | None:
+    """Alike on every Python, which `fromisoformat` is not."""
+    with contextlib.suppress(ValueError):
+        return pd.Timestamp(text).to_pydatetime() if _TIMESTAMP.fullmatch(text) else None
+    return None
+
+
 def _moment(kind: str, text: str) -> dt.date:
-    try:
-        return (dt.date if kind == "DATE" else dt.datetime).fromisoformat(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is not a {kind}; write it as in ISO 8601") from None
+    moment, is_date = timestamp(text), kind == "DATE"
+    if moment is None or (is_date and text != moment.date().isoformat()):
+        form = "YYYY-MM-DD" if is_date else "YYYY-MM-DD HH:MM:SS"
+        raise ValueError(f"{text!r} is not a {kind}; write it as {form}")
+    return moment.date() if is_date else moment
 
 
 def _plain(value: Any) -> Any:
     """A parameter as one of Python's own types, with every kind of null as None."""
+    if isinstance(value, Decimal) and value.is_nan():
+        return None
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, np.datetime64 | pd.Timestamp):
-        return pd.Timestamp(value).to_pydatetime()
-    if isinstance(value, np.timedelta64 | pd.Timedelta):
-        return pd.Timedelta(value).to_pytimedelta()
-    if isinstance(value, np.floating):
-        value = float(str(value))
-    elif isinstance(value, np.generic):
+        if (stamp := pd.Timestamp(value)).nanosecond:
+            raise ValueError("a parameter has nanoseconds, which SQL cannot hold; round it to 'us'")
+        return stamp.to_pydatetime()
+    if isinstance(value, np.float16 | np.float32):
+        digits, value = str(value), _ShortFloat(value)
+        value.digits = digits
+    elif isinstance(value, np.floating):
+        value = float(value)
+    elif isinstance(value, np.generic) and not isinstance(value, np.timedelta64):
         value = value.item()
     elif isinstance(value, bytearray | memoryview):
         value = bytes(value)
@@ -307,7 +354,7 @@ def _plain(value: Any) -> Any:
         raise ValueError("a parameter is infinite, which SQL cannot hold")
     if not isinstance(value, (*_VALUE_TYPES, EncryptedNumber)):
         raise TypeError(
-            f"a parameter is a {type(value).__name__}; pass a number, text, bytes, a date or None, "
-            "with one placeholder for each value"
+            f"a parameter is a {type(value).__name__}; pass an int, a float, a Decimal, text, "
+            "bytes, a date, a datetime or None, with one placeholder for each value"
         )
     return value

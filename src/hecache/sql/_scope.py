@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import datetime as dt
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -23,10 +21,14 @@ from hecache.sql._parse import (
     is_aggregate,
     only,
     refuse,
+    timestamp,
     value_of,
 )
 from hecache.sql._render import COMPARISONS, Renderer, chain, check_operands
 from hecache.sql._session import Session
+
+_LINEAR = (exp.Paren, exp.Pos, exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div)
+_COMPARING = (*COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
 
 
 @dataclass(frozen=True)
@@ -142,10 +144,20 @@ class Scope(Renderer):
         if fields := self.fields(node):
             _needs_plaintext(action, fields[0])
 
+    def require_number(self, node: Node) -> None:
+        if (kind := self.clear_type(node)) and kind.kind not in ("bool", "int", "float", "decimal"):
+            name = next(node.find_all(exp.Column)).name
+            raise TypeError(
+                f"column {name!r} holds {kind.kind}, so it cannot be computed with an encrypted "
+                "value; CAST it to a number"
+            )
+
     def column(self, node: exp.Column) -> str:
         if found := self.encrypted(node):
             user = node.parent
-            while isinstance(user, exp.Paren):
+            while isinstance(user, _LINEAR):
+                user = user.parent
+            if isinstance(user, exp.If):
                 user = user.parent
             _needs_plaintext(describe(user) if user else "this use", found)
         source, column = self.resolve(node)
@@ -155,8 +167,8 @@ class Scope(Renderer):
         check_operands(node)
         if is_aggregate(node) and any(map(has_aggregate, node.expressions)):
             refuse("an aggregate of an aggregate")
-        if isinstance(node, exp.Placeholder) and (moment := self._timestamp(node)):
-            return self.value(moment)
+        if respelled := self._timestamp(node):
+            return respelled
         if isinstance(node, exp.Case) and node.this and self.encrypted(node.this):
             conditions, results = _linear.branches(node) or ([], [])
             ifs = [exp.If(this=c, true=r.copy()) for c, r in zip(conditions, results, strict=False)]
@@ -168,16 +180,29 @@ class Scope(Renderer):
             return self._call_on(node, hidden[0]) if is_call else self._test(node, hidden[0])
         return super().sql(node)
 
-    def _timestamp(self, node: exp.Placeholder) -> dt.datetime | None:
-        """SQLite compares timestamps as text, so they must all be spelled one way."""
-        test, text = node.parent, value_of(node)
-        compares = type(test) in COMPARISONS or isinstance(test, exp.Between | exp.In)
-        if test and compares and self.dialect == "sqlite" and isinstance(text, str):
-            kinds = map(self.clear_type, test.iter_expressions())
-            if any(kind and kind.kind in ("date", "datetime") for kind in kinds):
-                with contextlib.suppress(ValueError):
-                    return dt.datetime.fromisoformat(text)
-        return None
+    def _timestamp(self, node: Node) -> str | None:
+        """SQLite compares timestamps as text, so they must all be spelled as they are stored."""
+        if self.dialect != "sqlite":
+            return None
+        text = value_of(node) if isinstance(node, exp.Placeholder) else None
+        moment = timestamp(text) if isinstance(text, str) else None
+        if moment is None and call_name(node) != "DATETIME":
+            return None
+        test = node.parent
+        while isinstance(test, exp.Paren):
+            test = test.parent
+        operands = test.iter_expressions() if test and isinstance(test, _COMPARING) else ()
+        if not any(map(self._is_time, operands)):
+            return None
+        if moment is not None:
+            return self.value(moment)
+        return f"REPLACE(DATETIME({self.listed(node.expressions)}), ' 00:00:00', '')"
+
+    def _is_time(self, node: Node) -> bool:
+        if _linear.is_coalesce(node := bare(node)):
+            return any(map(self._is_time, node.expressions))
+        kind = self.clear_type(node)
+        return kind.kind in ("date", "datetime") if kind else _constants.moment(node) is not None
 
     def _present(self, node: Node) -> str:
         return _linear.all_of(_linear.expand(node, self).present)
@@ -185,6 +210,12 @@ class Scope(Renderer):
     def _call_on(self, node: Node, hidden: Node) -> str:
         if isinstance(hidden, exp.Distinct):
             _needs_plaintext(f"{node.name}(DISTINCT)", self.fields(hidden)[0])
+        if node.name in ("MIN", "MAX") and (found := self.encrypted(hidden)):
+            name, way = found.column.name, " DESC" if node.name == "MAX" else " NULLS LAST"
+            raise TypeError(
+                f"{node.name} of encrypted column {name!r} is not supported; select the column "
+                f"with ORDER BY {name}{way} LIMIT 1, or finish in pandas"
+            )
         if node.name != "COUNT" or len(node.expressions) != 1:
             _needs_plaintext(node.name, self.fields(hidden)[0])
         return f"COUNT(CASE WHEN {self._present(hidden)} THEN 1 END)"
@@ -203,14 +234,14 @@ class Scope(Renderer):
             raise TypeError(
                 f"comparing or joining on encrypted column {self.fields(hidden)[0].column.name!r} "
                 "needs the plaintext; with an order index, the column alone can be compared with "
-                "constants"
+                "constants, which may use +, - and * but no division or call"
             )
         only(node, "this", "expression", "expressions", "low", "high")
         if not found.column.order_index:
             raise TypeError(
                 f"comparing encrypted column {found.column.name!r} needs an order index, which "
-                "shows the database the order of its values, which are equal, and roughly their "
-                f"size; write the table with order_index=[{found.column.name!r}], or select the "
+                "shows the database the order of its values, which are equal, and their leading "
+                f"digits; write the table with order_index=[{found.column.name!r}], or select the "
                 "column and filter it in pandas"
             )
 
@@ -239,14 +270,11 @@ def _is_test(node: Node) -> bool:
 
 
 def _operands(node: Node) -> list[Node]:
-    """Without a cast's type or a collation, which look like columns."""
-    if call_name(node) == "CAST":
-        return list(node.expressions[:1])
     if isinstance(node, exp.And | exp.Or):
         return chain(node)
     if isinstance(node, exp.Case) and node.this and (cases := _linear.branches(node)):
         return [*cases[0], *cases[1]]
-    return [node.this] if isinstance(node, exp.Collate) else list(node.iter_expressions())
+    return list(node.iter_expressions())
 
 
 def _needs_plaintext(action: str, found: Field) -> NoReturn:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 
 from hecache._column.integers import Indices
 from hecache._pandas.array import EncryptedArray
-from hecache.sql import _clear_types, _linear
+from hecache.sql import _clear_types, _constants, _linear
 from hecache.sql._parse import Node, bare, parse
 from hecache.sql._scope import Scope
 from hecache.sql._select import clauses
@@ -53,10 +54,8 @@ def _output(plan: Rows | Grouped, name: str, node: Node, exact: bool) -> _Output
     scope, key = plan.scope, plan.scope.session.secret
     if not scope.is_secret(node):
         return _clear_output(plan.clear(node), scope.clear_type(node))
-    cases = _linear.branches(bare(node))
-    if cases and not any(map(scope.is_secret, cases[1])):
-        chosen, options = plan.choice(cases[0]), [plan.clear(each) for each in cases[1]]
-        return _clear_output(lambda: [options[i]()[row] for row, i in enumerate(chosen())], None)
+    if _is_label(node, scope):
+        return _clear_output(_label(plan, node), None)
     if not scope.fields(node):
         numbers = plan.plain(node, name)
         return _clear_output(lambda: exact_numbers.apply(float, numbers()), None)
@@ -73,6 +72,31 @@ def _output(plan: Rows | Grouped, name: str, node: Node, exact: bool) -> _Output
         return series if key is None else series.he.decrypt(key, exact=exact)
 
     return output
+
+
+def _is_label(node: Node, scope: Scope) -> bool:
+    """Whether it is one of several clear values, of any type, and secrets only choose which."""
+    cases = _linear.branches(bare(node))
+    return all(_is_label(each, scope) for each in cases[1]) if cases else not scope.is_secret(node)
+
+
+def _label(plan: Rows | Grouped, node: Node) -> Callable[[], Sequence[Any]]:
+    # A bucket is often named by its threshold, which the database must not see.
+    value = _constants.constant(node) if _constants.is_constant(node) else None
+    if isinstance(value, _constants.Number | str):
+        is_real = isinstance(value, Decimal) and plan.scope.dialect == "sqlite"
+        own = float(value) if is_real else value
+        return lambda: [own] * plan.size
+    cases = _linear.branches(bare(node))
+    if not cases or not plan.scope.is_secret(node):
+        return plan.clear(node)
+    chosen, options = plan.choice(cases[0]), [_label(plan, each) for each in cases[1]]
+
+    def values() -> list[Any]:
+        columns = [each() for each in options]
+        return [columns[i][row] for row, i in enumerate(chosen())]
+
+    return values
 
 
 def _clear_output(

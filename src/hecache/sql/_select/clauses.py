@@ -7,12 +7,21 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from hecache.sql import _constants
-from hecache.sql._parse import Node, bare, describe, has_aggregate, is_aggregate, only, refuse
+from hecache.sql._parse import (
+    Node,
+    bare,
+    describe,
+    has_aggregate,
+    is_aggregate,
+    only,
+    refuse,
+    value_of,
+)
 from hecache.sql._render import chain
 from hecache.sql._scope import Scope
 
 _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "order", "limit", "offset")
-_JOIN_KINDS = ("", "INNER", "OUTER", "CROSS")
+_JOINS = ("", "INNER", "CROSS", "LEFT", "LEFT OUTER")
 _ALL_ROWS = 2**63 - 1
 
 
@@ -118,8 +127,7 @@ def _source(tree: exp.Select, scope: Scope) -> tuple[str, list[tuple[str, str]]]
     text = f"FROM {table(first.this)}"
     shared: list[tuple[str, str]] = []
     for join in tree.args.get("joins") or []:
-        if join.method or join.side not in ("", "LEFT") or join.kind not in _JOIN_KINDS:
-            words = " ".join(filter(None, (join.method, join.side, join.kind)))
+        if (words := " ".join(filter(None, (join.method, join.side, join.kind)))) not in _JOINS:
             refuse(f"{words} JOIN", "use JOIN or LEFT JOIN, with ON or USING")
         only(join, "this", "on", "using", "side", "kind")
         using = [exp.Column(this=exp.to_identifier(n.name)) for n in join.args.get("using") or []]
@@ -161,8 +169,7 @@ def _outputs(
     for item, text in zip(tree.expressions, tree.meta["items"], strict=True):
         star = item.this if isinstance(item, exp.Column) else item
         if not isinstance(star, exp.Star):
-            name = item.output_name if isinstance(item, exp.Alias | exp.Column) else text
-            outputs.append((name, item.unalias()))
+            outputs.append((_name(item, text), item.unalias()))
             continue
         only(star)
         only(item, "this", "table")
@@ -175,6 +182,15 @@ def _outputs(
     return outputs
 
 
+def _name(item: Node, text: str) -> str:
+    # A string without AS before it was taken for a value.
+    if isinstance(alias := item.args.get("alias"), exp.Placeholder):
+        if not text.endswith(("'", '"')):
+            refuse("a parameter as an alias", "write the name")
+        return str(value_of(alias))
+    return item.output_name if isinstance(item, exp.Alias | exp.Column) else text
+
+
 class _Names:
     """Where a name may be a column or an output, this chooses as the dialect does."""
 
@@ -182,39 +198,65 @@ class _Names:
         self.scope = scope
         self._outputs = outputs
 
-    def _output(self, node: Node) -> Node | None:
+    def _named(self, node: Node) -> list[Node]:
         if not isinstance(node, exp.Column) or node.table:
-            return None
-        return next((own for name, own in self._outputs if name.lower() == node.name.lower()), None)
+            return []
+        named = [own for name, own in self._outputs if name.lower() == node.name.lower()]
+        if self.scope.dialect == "sqlite" and len(self.scope.candidates(node)) == 1:
+            # There, only AS and * give an output a name.
+            return [own for own in named if not isinstance(own.parent, exp.Select)]
+        return named
+
+    def _one(self, name: str, outputs: list[Node]) -> Node:
+        first, *rest = (self.scope.resolve(n) if isinstance(n, exp.Column) else n for n in outputs)
+        if any(each != first for each in rest):
+            raise ValueError(f"several results are named {name!r}; give each its own alias")
+        return outputs[0]
 
     def item(self, node: Node, clause: str, keys: list[str]) -> Node:
         """One of GROUP BY or ORDER BY."""
-        if isinstance(own := bare(node), exp.Literal) and own.name.isdigit():
+        own, is_sqlite = bare(node), self.scope.dialect == "sqlite"
+        if is_sqlite and isinstance(own, exp.Collate) and _may_name_output(own.this):
+            inner = self.item(own.this, clause, keys)
+            if _constants.is_constant(inner):
+                return inner
+            return exp.Collate(this=exp.paren(inner), expression=own.expression.copy())
+        if isinstance(own, exp.Literal) and own.name.isdigit():
             if not 1 <= int(own.name) <= len(self._outputs):
                 raise ValueError(f"{clause} {own.name} is not one of {len(self._outputs)} columns")
             return self._outputs[int(own.name) - 1][1]
-        if clause == "ORDER BY" and (output := self._output(own)):
-            return output
+        # To SQLite, +name is an expression.
+        if clause == "ORDER BY" and (named := self._named(node.unnest() if is_sqlite else own)):
+            return self._one(own.name, named)
         return self.in_expression(node, keys)
 
     def in_expression(self, node: Node, keys: list[str]) -> Node:
         holder = exp.Paren(this=node.copy())
         is_having = isinstance(node.parent, exp.Having)
         for column in list(holder.find_all(exp.Column)):
-            if (output := self._output(column)) is None:
-                continue
-            if not self.scope.candidates(column) or self._yields(column, keys, is_having):
-                column.replace(exp.paren(output))
+            if (named := self._named(column)) and self._yields(column, named, keys, is_having):
+                column.replace(exp.paren(self._one(column.name, named)))
         resolved: Node = holder.this
         return resolved
 
-    def _yields(self, column: exp.Column, keys: list[str], is_having: bool) -> bool:
+    def _yields(
+        self, column: exp.Column, named: list[Node], keys: list[str], is_having: bool
+    ) -> bool:
         """Whether a column gives way to an output of its name, as in SUM(pay) AS pay."""
-        if _is_aggregated(column):
-            return False
-        if len(self.scope.candidates(column)) > 1 or self.scope.encrypted(column):
+        count = len(self.scope.candidates(column))
+        if not count or _is_aggregated(column):
+            return not count
+        if count > 1:
             return True
-        return is_having and self.scope.dialect == "mysql" and self.scope.sql(column) not in keys
+        prefers_outputs = is_having and self.scope.dialect == "mysql"
+        if self.scope.encrypted(column):
+            # Beside an aggregate, the column itself would be that of an arbitrary row.
+            return prefers_outputs or any(map(has_aggregate, named))
+        return prefers_outputs and self.scope.sql(column) not in keys
+
+
+def _may_name_output(node: Node) -> bool:
+    return isinstance(bare(node), exp.Literal | exp.Column)
 
 
 def _is_aggregated(node: Node) -> bool:

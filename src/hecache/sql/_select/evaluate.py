@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from hecache._column import arithmetic, integers, number_type
 from hecache._column.column import Column, concatenate
-from hecache._column.integers import Indices
+from hecache._column.integers import Indices, Mask
 from hecache._column.number import EncryptedNumber
 from hecache._column.number_type import Family, NumberType
 from hecache.sql import _constants, _linear
@@ -106,6 +106,8 @@ class Evaluator(abc.ABC):
             options = [self.number(each, private) for each in node.expressions]
             return lambda: _first_present([each() for each in options])
         if private or scope.is_secret(node):
+            if _is_float_cast(node) and scope.is_secret(node):
+                return self.number(node.expressions[0], private)
             if isinstance(node, _LOGIC):
                 truth = self.truth(node, private)
                 return lambda: exact.as_column(truth())
@@ -196,12 +198,44 @@ class Evaluator(abc.ABC):
             b = self._linear(node.expression, private)
         if not is_division:
             return lambda: _ARITHMETIC[type(node)](a(), b())
-        # SQLite truncates a quotient of clear integers.
-        if self.scope.dialect == "sqlite" and not fields(node) and self._is_whole(node):
-            return lambda: exact.as_column(
-                exact.apply(int, exact.as_numbers(_divide(a(), b()), None))
+        if self.scope.dialect != "sqlite" or self.scope.is_secret(node):
+            return lambda: _divide(a(), b())
+        truncates = self._is_integer(node)
+
+        def quotient() -> Column:
+            pairs = zip(exact.as_numbers(_divide(a(), b()), None), truncates(), strict=True)
+            return exact.as_column([int(value) if value and cut else value for value, cut in pairs])
+
+        return quotient
+
+    def _is_integer(self, node: Node) -> Callable[[], Mask]:
+        """In which rows SQLite would give a clear value as an INTEGER, and so truncate a quotient.
+
+        A type belongs to a value there, so it is asked for that of each part that it computes.
+        """
+        node, name = bare(node), call_name(bare(node))
+        if _constants.is_constant(node):
+            whole = isinstance(_constants.constant(node), int)
+            return lambda: np.full(self.size, whole)
+        if name == "ROUND" or isinstance(node, _LOGIC):
+            return lambda: np.full(self.size, name != "ROUND")
+        if cases := _linear.branches(node):
+            chosen, options = self.choice(cases[0], True), list(map(self._is_integer, cases[1]))
+            return lambda: _pick_masks([each() for each in options], chosen())
+        if _linear.is_coalesce(node):
+            steps = [self.number(each, True) for each in node.expressions]
+            options = list(map(self._is_integer, node.expressions))
+            return lambda: _pick_masks(
+                [each() for each in options], np.argmin([s().null_mask() for s in steps], axis=0)
             )
-        return lambda: _divide(a(), b())
+        if name == "NULLIF":
+            return self._is_integer(node.expressions[0])
+        is_own_call = name in exact.FUNCTIONS and not is_aggregate(node)
+        if is_own_call or isinstance(node, (exp.Neg, exp.Div, *_ARITHMETIC)):
+            parts = list(map(self._is_integer, node.iter_expressions()))
+            return lambda: np.all([each() for each in parts], axis=0)
+        fetched = self.fetch(f"TYPEOF({self.scope.sql(node)}) = 'integer'")
+        return lambda: np.array(fetched(), dtype=bool)
 
     def _call(self, node: Node, private: bool) -> Step | None:
         name, count = call_name(node) or "", len(node.expressions)
@@ -217,6 +251,7 @@ class Evaluator(abc.ABC):
         return lambda: exact.as_column(exact.apply(function, *(each() for each in operands)))
 
     def _clear_operand(self, node: Node, private: bool) -> Values:
+        self.scope.require_number(node)
         fetched = self.clear(node)
         parts = node.walk(prune=is_aggregate)
         if private and any(isinstance(each, exp.Literal | exp.Placeholder) for each in parts):
@@ -236,7 +271,7 @@ class Evaluator(abc.ABC):
             return {field.column.type.widened().family}
         if name in ("COUNT", "FLOOR", "CEIL", "CEILING") or isinstance(node, _LOGIC):
             return {"int"}
-        if name == "AVG" or name in SPREADS:
+        if name == "AVG" or name in SPREADS or _is_float_cast(node):
             return {"float"}
         if isinstance(node, exp.Div):
             if self.scope.is_secret(node):
@@ -272,6 +307,18 @@ class Evaluator(abc.ABC):
 
 def _has_encrypted_value(node: Node) -> bool:
     return any(isinstance(value_of(n), EncryptedNumber) for n in node.find_all(exp.Placeholder))
+
+
+def _is_float_cast(node: Node) -> bool:
+    return call_name(node) == "CAST" and [n.name for n in node.expressions[1:]] in (
+        ["REAL"],
+        ["DOUBLE"],
+    )
+
+
+def _pick_masks(options: list[Mask], chosen: Indices) -> Mask:
+    picked: Mask = np.array(options)[chosen, np.arange(len(chosen))]
+    return picked
 
 
 def _divide(a: Column, b: Column) -> Column:

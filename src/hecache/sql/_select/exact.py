@@ -52,6 +52,8 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int, float]] = {
     "CEILING": (math.ceil, 1, 1),
     "GREATEST": (max, 2, math.inf),
     "LEAST": (min, 2, math.inf),
+    "MAX": (max, 2, math.inf),
+    "MIN": (min, 2, math.inf),
 }
 
 
