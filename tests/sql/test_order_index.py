@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -25,6 +28,42 @@ NEAR = st.builds(
 
 def codes(key, texts, label=b"a"):
     return _core.OrderCipher(key._key, label).encrypt(texts)
+
+
+def documented_code(fields, label, number):
+    """By the Format section of docs/sql-queries.md."""
+
+    def derived(secret, data):
+        info = hashlib.sha256(data).digest()
+        return HKDF(hashes.SHA256(), 32, b"hecache order index 1", info).derive(secret)
+
+    digits = "".join(map(str, number.as_tuple().digits)).strip("0")
+    groups = [digits[i : i + 19].ljust(19, "0") for i in range(0, len(digits) or 1, 19)]
+    first, code = derived(fields, label), bytearray()
+    for i, group in enumerate(groups):
+        bits = f"{int(group):064b}{int(i + 1 < len(groups))}"
+        if i == 0:
+            bits = f"{0xC000 + number.adjusted() + 1 if number else 0x8000:016b}{bits}"
+        if number < 0:
+            bits = bits.translate(str.maketrans("01", "10"))
+        aes = Cipher(algorithms.AES(derived(first, code) if i else first), modes.ECB()).encryptor()
+        for at, bit in enumerate(bits):
+            block = aes.update(int(f"1{bits[:at]}", 2).to_bytes(16, "little"))
+            code.append(int(bit) + int.from_bytes(block[:8], "little") % 255)
+    return bytes(code)
+
+
+@pytest.mark.filterwarnings("ignore::hecache.InsecureSchemeWarning")
+def test_codes_are_as_documented(exact_key, tmp_path):
+    exact_key.save(tmp_path / "key")
+    stored = (tmp_path / "key").read_bytes()
+    body = stored[36:-16]
+    # By scheme tag: BGV, Paillier and FAHE.
+    parameters = {1: 13 + 8 * body[4], 3: 3 + (int.from_bytes(body[:2], "little") + 7) // 8, 4: 12}
+    fields = body[parameters[stored[11]] :]
+    texts = ["0", "-0.0", "1", "-12.50", "0.001", "1e-300", "9" * 19, "9" * 20, "-" + "70" * 30]
+    expected = [documented_code(fields, b"label", Decimal(text)) for text in texts]
+    assert codes(exact_key, texts, b"label") == expected
 
 
 @given(texts=st.lists(NEAR, min_size=2, max_size=12))
