@@ -3,7 +3,6 @@
 import math
 import pickle
 import struct
-from collections import namedtuple
 from decimal import Decimal
 from pathlib import Path
 
@@ -16,14 +15,19 @@ from hypothesis import strategies as st
 
 import hecache as he
 from hecache import _core
-from hecache._column import serial
+from hecache.reproduce._leaks import fahe as leaks
+from hecache.reproduce._leaks.stored import (
+    FaheKey,
+    column_bytes,
+    fahe_parameters_at,
+    fahe_parts,
+    key_bytes,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:FAHE. is experimental")
 
 FROZEN = Path(__file__).parent / "frozen" / "v1" / "fahe"
 SCHEMES = pytest.mark.parametrize("scheme", [he.FAHE1, he.FAHE2])
-PARAMETERS = struct.Struct("<BBHHHI")
-Part = namedtuple("Part", "shift bounds negated bias number")
 
 # The pairs and sums of Figures 22 and 23 in Gladston et al., DOI 10.4018/IJBDCN.341589.
 FIGURES = {
@@ -57,55 +61,6 @@ FIGURES = {
 @pytest.fixture(scope="module", params=[he.FAHE1, he.FAHE2])
 def key(request):
     return request.param().keygen()
-
-
-def key_bytes(key):
-    return bytes(_core.write_key(key._key, None))
-
-
-def column_bytes(value):
-    return bytes(serial.to_bytes((value.array if hasattr(value, "he") else value)._column))
-
-
-def parameters_at(data):
-    """Of a column with one store."""
-    return 36 + 8 + struct.unpack_from("<Q", data, 36)[0] + 4
-
-
-def parts_of(value):
-    data = column_bytes(value)
-    at = parameters_at(data)
-    *_, alpha, gamma = PARAMETERS.unpack_from(data, at)
-    size = -(-(gamma + alpha) // 64) * 8
-    (blocks,) = struct.unpack_from("<Q", data, at + 12)
-    at, parts = at + 20, []
-    for _ in range(blocks):
-        _, count = struct.unpack_from("<IH", data, at)
-        at += 6
-        for _ in range(count):
-            shift, *bounds, negated, bias = struct.unpack_from("<H3dBQ", data, at)
-            number = int.from_bytes(data[at + 35 : at + 35 + size], "little")
-            parts.append(Part(shift, bounds, negated, bias, number))
-            at += 35 + size
-    assert at == len(data) - 16
-    return parts
-
-
-class Model:
-    """The paper's decryption."""
-
-    def __init__(self, key):
-        body = key_bytes(key)[36:-16]
-        self.variant, _, self.lambda_, self.bits, self.alpha, self.gamma = PARAMETERS.unpack(
-            body[:12]
-        )
-        self.pos = int.from_bytes(body[44:52], "little")
-        self.p = int.from_bytes(body[52:], "little")
-
-    def value(self, part):
-        m = part.number % self.p >> self.pos + self.alpha
-        m = m % 2**self.bits if self.variant == 2 else m
-        return (part.bias - m if part.negated else m - part.bias) << part.shift
 
 
 def altered(data, at, replacement):
@@ -185,9 +140,9 @@ def test_the_public_key_cannot_encrypt(key, tmp_path):
 
 @pytest.mark.parametrize("pooled", [False, True])
 def test_ciphertexts_have_the_papers_form(key, pooled):
-    model, values = Model(key), [2**31, -(2**31), 0, -1] * 50
+    model, values = FaheKey(key), [2**31, -(2**31), 0, -1] * 50
     with he.Encryptor(key, he.caches.ZeroPool(150, refill=False) if pooled else None) as encryptor:
-        parts = parts_of(pd.Series(values).he.encrypt(encryptor.fill()))
+        parts = fahe_parts(pd.Series(values).he.encrypt(encryptor.fill()))
         assert (encryptor.stats.hits, encryptor.stats.misses) == ((150, 50) if pooled else (0, 0))
     assert [model.value(part) for part in parts] == values
     assert model.p.bit_length() == model.lambda_ + 2 * model.alpha + model.bits
@@ -209,7 +164,7 @@ def test_ciphertexts_have_the_papers_form(key, pooled):
 
 def test_every_position_is_drawn_and_works():
     scheme = he.FAHE2(lambda_=32, alpha=3, unsafe_as_published=True)
-    keys = {Model(key).pos: key for key in (scheme.keygen() for _ in range(1000))}
+    keys = {FaheKey(key).pos: key for key in (scheme.keygen() for _ in range(1000))}
     assert sorted(keys) == list(range(33))
     for key in keys.values():
         assert key.decrypt(pd.Series([2**31] * 9).he.encrypt(key).sum()) == 9 * 2**31
@@ -219,7 +174,7 @@ def test_metadata_does_not_follow_the_values(key):
     def public_form(values):
         column = pd.Series(values).he.encrypt(key)
         results = (column, column.sum(), column.dot([3, -5, 1]))
-        return [(len(column_bytes(r)), [part[:-1] for part in parts_of(r)]) for r in results]
+        return [(len(column_bytes(r)), [part[:-1] for part in fahe_parts(r)]) for r in results]
 
     assert public_form([7, 2**31, 1]) == public_form([-7, -(2**31), -1]) == public_form([0, 0, 0])
 
@@ -233,8 +188,14 @@ def test_long_sums_are_split_at_the_limit(scheme, value, monkeypatch):
     for rows in (7, 8, 9, 40):
         total = column[:rows].sum()
         assert key.decrypt(total) == rows * value
-        assert len(parts_of(total)) == math.ceil(rows / 8)
+        assert len(fahe_parts(total)) == math.ceil(rows / 8)
     assert key.decrypt(column.take([0] * 1000).sum()) == 1000 * value
+
+
+@SCHEMES
+@pytest.mark.parametrize("published", [False, True])
+def test_only_uncounted_terms_go_wrong_past_the_limit(scheme, published):
+    assert leaks.wrong_sums(scheme, published, 4, [8, 128], 5) == [0, 5 if published else 0]
 
 
 def test_fahe2_does_not_wrap_at_its_message_bits():
@@ -277,7 +238,7 @@ def test_filters_groups_and_nulls(key):
 
 def test_malformed_columns(key):
     data = column_bytes(key.encrypt(5))
-    at = parameters_at(data)
+    at = fahe_parameters_at(data)
     ciphertext = at + 12 + 8 + 6 + 26
     for place, replacement, problem in [
         (at, b"\3", "variant"),
@@ -297,7 +258,7 @@ def test_malformed_columns(key):
 
 def test_a_value_outside_its_bounds_is_noticed(key):
     load, (data,) = pd.Series([5]).he.encrypt(key).array.__reduce__()
-    bias = parameters_at(data) + 12 + 8 + 6 + 26 + 1
+    bias = fahe_parameters_at(data) + 12 + 8 + 6 + 26 + 1
     for wrong in (1, 2**32):
         with pytest.raises(he.CorruptDataError, match="outside its own bounds"):
             key.decrypt(pd.Series(load(altered(bytes(data), bias, struct.pack("<Q", wrong)))))
@@ -324,5 +285,5 @@ def test_frozen_samples(name):
     prices = he.read_parquet(FROZEN / f"{name}-prices.parquet")[0]
     pd.testing.assert_series_equal(key.decrypt(prices), pd.Series([1.15, None, -19.99], name=0))
     total = pickle.loads((FROZEN / f"{name}-total.pickle").read_bytes())
-    assert sum(map(Model(key).value, parts_of(total))) == 4343
+    assert sum(map(FaheKey(key).value, fahe_parts(total))) == 4343
     assert key.decrypt(total + prices.sum() + key.encrypt(1), exact=True) == Decimal("25.59")

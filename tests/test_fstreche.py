@@ -9,6 +9,7 @@ from helpers import require_openfhe
 
 import hecache as he
 from hecache.caches import FStreche
+from hecache.reproduce._leaks import caches as leaks
 
 pytestmark = pytest.mark.filterwarnings("ignore::hecache.InsecureSchemeWarning")
 both_forms = pytest.mark.parametrize("published", [False, True], ids=["repaired", "published"])
@@ -42,13 +43,10 @@ def test_counts_match_the_paper(key, published, value, places):
 
 
 @both_forms
-def test_only_the_published_form_shows_the_number_of_digits(key, published):
-    work, bounds = [], []
-    for value in (7.0, 77.5, 7_777_777.125):
-        encryptor = start(key, published)
-        bounds.append(pd.Series([value]).he.encrypt(encryptor).he.info()["error_bound"])
-        work.append(encryptor.stats.multiplications)
-    assert len(set(work)) == len(set(bounds)) == (3 if published else 1)
+def test_only_the_published_form_shows_the_number_of_digits(published):
+    traces = leaks.digit_traces(published, [7.0, 77.5, 7_777_777.125])
+    distinct = traces[["multiplications", "stored error bound"]].nunique().tolist()
+    assert distinct == ([3, 3] if published else [1, 1])
 
 
 @both_forms

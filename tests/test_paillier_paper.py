@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import hecache as he
 from hecache import _core
+from hecache.reproduce._leaks import layouts as leaks
 
 pytestmark = pytest.mark.filterwarnings("ignore::hecache.InsecureSchemeWarning")
 
@@ -115,26 +116,19 @@ def test_codings_under_paillier(paillier):
     assert [paillier.decrypt(each) for each in totals] == [plain[where].sum()] * 3
 
 
-def test_codings_leak_equality_but_not_order(key):
-    plain = pd.Series([90, 90, 10, 90, 50, 50])
-
-    def slots(coding):
-        return list(sent(coding(plain, key.public)).array._column.values.terms[0].slots)
-
-    assert slots(he.paillier.run_length) == [0, 0, 1, 2, 3, 3]
-    assert slots(he.paillier.bitmap) == [0, 0, 1, 0, 2, 2]
+def test_codings_leak_equality_but_not_order():
+    values = [90, 90, 10, 90, 50, 50]
+    assert leaks.shared_slots(he.paillier.run_length, values) == [0, 0, 1, 2, 3, 3]
+    assert leaks.shared_slots(he.paillier.bitmap, values) == [0, 0, 1, 0, 2, 2]
+    assert leaks.shared_slots(None, values) == [0, 1, 2, 3, 4, 5]
 
 
-def test_deltas_leak_the_width_of_the_steps(key):
+def test_deltas_leak_the_width_of_the_steps():
     """Two columns of the same values, which ordinary encryption does not tell apart."""
-    smooth = pd.Series(np.arange(20_000) * 2**30)
-    rough = smooth.sample(frac=1, random_state=1, ignore_index=True)
-
-    def size(value):
-        return len(pickle.dumps(value))
-
-    assert size(smooth.he.encrypt(key)) == size(rough.he.encrypt(key))
-    assert size(he.paillier.Deltas(smooth, key)) < 0.75 * size(he.paillier.Deltas(rough, key))
+    smooth, rough = leaks.sizes_by_order(False)
+    assert smooth == rough
+    smooth, rough = leaks.sizes_by_order(True)
+    assert smooth < 0.75 * rough
 
 
 # Exponent groups
@@ -175,11 +169,15 @@ def test_exponent_groups_against_fractions(key, width, bits, data):
     assert key.decrypt(column.sum(where, truncate=True), exact=True) == expected
 
 
-def test_exponent_groups_leak_magnitudes(key):
-    plain = pd.Series([0.0, 3e-7, -42.0, 9e15, np.nan])
-    exponents = sent(exponent_groups(plain, key.public)).exponents
-    assert exponents.isna().tolist() == [True, False, False, False, True]
-    assert (plain.abs() / 2.0**exponents).dropna().between(1, 256).tolist() == [True] * 3
+def test_exponent_groups_leak_magnitudes():
+    seen = leaks.magnitudes(True, [0.0, 3e-7, -42.0, 9e15, np.nan])
+    assert seen["at least"].isna().tolist() == [True, False, False, False, True]
+    assert (seen["value"].abs() / seen["at least"]).dropna().between(1, 256).tolist() == [True] * 3
+
+
+def test_an_ordinary_column_shows_one_range_for_all_rows():
+    seen = leaks.magnitudes(False, [0.0, 0.03, -42.0, 9e6])
+    assert seen["at most"].unique().tolist() == [pytest.approx(2**31 / 100)]
 
 
 # Overflow groups
@@ -219,12 +217,16 @@ def test_overflow_groups_of_any_type(paillier, name):
         assert mean == Fraction(total, count) if count else math.isnan(mean)
 
 
-def test_overflow_groups_leak_the_average(paillier):
-    plain = pd.Series(np.random.default_rng(2).integers(0, 1000, 20_000))
-    column = sent(overflow_groups(plain, paillier, slot_bits=16))
-    first = column.layout["group"] == 0
-    assert not first.all()
-    assert column.slices * 2**16 / first.sum() == pytest.approx(plain[first].mean(), rel=0.01)
+def test_overflow_groups_leak_the_average():
+    seen = leaks.group_lengths(True, [500], 20_000).iloc[0]
+    assert seen["estimate"] == pytest.approx(seen["true average"], rel=0.01)
+    assert leaks.group_lengths(False, [5, 5000], 100)["rows in a group"].tolist() == [32, 32]
+
+
+@pytest.mark.parametrize("published", [False, True])
+def test_only_a_slot_without_guard_bits_carries(published):
+    sums = leaks.weighted_sums(published, [1, 2**31], [[1, 1], [2, 1]])
+    assert sums == [2**31 + 1, 2**31 + 2 + published]
 
 
 def test_overflow_groups_refuse(paillier, key):

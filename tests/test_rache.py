@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache._column import serial
 from hecache.caches import AStreche, Rache
+from hecache.reproduce._leaks import caches as leaks
+from hecache.reproduce._leaks.stored import column_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* as published:hecache.InsecureSchemeWarning")
 both_forms = pytest.mark.parametrize("published", [False, True], ids=["repaired", "published"])
@@ -20,11 +21,6 @@ both_caches = pytest.mark.parametrize("kind", [Rache, AStreche])
 @pytest.fixture(scope="module")
 def ckks_key():
     return he.CKKS().keygen()
-
-
-@pytest.fixture(scope="module")
-def paillier_key():
-    return he.Paillier(bits=2048).keygen()
 
 
 def encryptor(key, kind, published, **settings):
@@ -40,72 +36,28 @@ def cost(cached, value):
     return tuple(getattr(cached.stats, name) - getattr(before, name) for name in names)
 
 
-def stored(number):
-    return serial.to_bytes(number._column)
-
-
-def mask(number, count):
-    """The first `count` entries of c1 in a default BGV ciphertext."""
-    data = stored(number)
-    # docs/format.md: c1 is 4,096 entries of 50 bits for each of two primes, before the checksum.
-    run = int.from_bytes(data[-16 - 2 * 25_600 :][: count * 7], "little")
-    return [run >> 50 * i & 2**50 - 1 for i in range(count)]
-
-
-class Span:
-    """What an observer learns from known pairs by Gaussian elimination, with no key."""
-
-    def __init__(self):
-        self.prime = he.BGV()._build().primes[0]
-        self.rows = []
-
-    def reduce(self, row):
-        for column, basis in self.rows:
-            factor = row[column]
-            row = [(a - factor * b) % self.prime for a, b in zip(row, basis, strict=True)]
-        return row
-
-    def learn(self, entries, value):
-        row = self.reduce([*entries, value])
-        if any(row[:-1]):
-            column = next(i for i, entry in enumerate(row) if entry)
-            inverse = pow(row[column], -1, self.prime)
-            self.rows.append((column, [entry * inverse % self.prime for entry in row]))
-
-    def guess(self, entries):
-        return -self.reduce([*entries, 0])[-1] % self.prime
-
-
 @both_forms
 @pytest.mark.parametrize(
     ("kind", "settings", "rank"),
     [(Rache, {"pivots": 32}, 32), (AStreche, {"pivots": 6, "copies": 4}, 6 * 4 + 1)],
 )
-def test_known_values_give_away_the_rest_only_as_published(key, published, kind, settings, rank):
-    generator = random.Random(1)
+def test_known_values_give_away_the_rest_only_as_published(published, kind, settings, rank):
     limit = min(2 ** settings["pivots"], 2**31)
-    values = [generator.randrange(limit) for _ in range(330)]
-    with encryptor(key, kind, published, **settings) as cached:
-        pairs = [(mask(cached.encrypt(value), 48), value) for value in values]
-    span = Span()
-    for entries, value in pairs[:300]:
-        span.learn(entries, value)
-    found = sum(span.guess(entries) == value for entries, value in pairs[300:])
-    assert (len(span.rows), found) == ((rank, 30) if published else (48, 0))
+    steps = leaks.span(kind, published, known=300, hidden=30, width=48, limit=limit, **settings)
+    assert steps.iloc[-1].tolist() == ([300, rank, 30] if published else [300, 48, 0])
 
 
 @both_forms
-def test_rache_repeats_paillier_ciphertexts_only_as_published(paillier_key, published):
-    with encryptor(paillier_key, Rache, published, pivots=6) as cached:
-        distinct = len({stored(cached.encrypt(37)) for _ in range(40)})
+def test_rache_repeats_paillier_ciphertexts_only_as_published(published):
+    seen = leaks.fingerprints(Rache, published, he.Paillier(bits=2048), [37] * 40, pivots=6)
     # There are five coins.
-    assert 1 < distinct <= 2**5 if published else distinct == 40
+    assert 1 < seen.nunique() <= 2**5 if published else seen.nunique() == 40
 
 
 @both_forms
-def test_astreche_has_one_ciphertext_for_zero_only_as_published(key, published):
-    with encryptor(key, AStreche, published) as cached:
-        assert len({stored(cached.encrypt(0)) for _ in range(10)}) == (1 if published else 10)
+def test_astreche_has_one_ciphertext_for_zero_only_as_published(published):
+    seen = leaks.fingerprints(AStreche, published, he.BGV(), [0] * 10)
+    assert seen.nunique() == (1 if published else 10)
 
 
 @both_forms
@@ -223,9 +175,11 @@ def test_a_forked_child_keeps_the_pivots_but_not_the_zeros(key, kind, tmp_path):
         if (child := os.fork()) == 0:
             try:
                 if cached.stats.available == 1:
-                    (tmp_path / "child").write_bytes(stored(cached.encrypt(1)))
+                    (tmp_path / "child").write_bytes(column_bytes(cached.encrypt(1)))
             finally:
                 os._exit(0)
         os.waitpid(child, 0)
-        assert (tmp_path / "child").read_bytes() not in {stored(cached.encrypt(1)) for _ in "ab"}
+        assert (tmp_path / "child").read_bytes() not in {
+            column_bytes(cached.encrypt(1)) for _ in "ab"
+        }
         assert cached.stats.hits == 2

@@ -15,6 +15,7 @@ from helpers import require_openfhe, run_python
 
 import hecache as he
 from hecache.caches import Silca, SilcaZ
+from hecache.reproduce._leaks import caches as leaks
 
 pytestmark = pytest.mark.filterwarnings("ignore::hecache.InsecureSchemeWarning")
 both_kinds = pytest.mark.parametrize("kind", [Silca, SilcaZ])
@@ -53,20 +54,27 @@ def test_counts_match_the_paper(kind, settings, buffers, published):
 @both_kinds
 @both_forms
 def test_only_the_published_form_shows_which_values_are_zero(kind, published):
-    _, encryptor = start(kind, published)
     values = [0, 5, 0, -1, 10**7]
-    blank = [bytes(4096) in pickle.dumps(encryptor.encrypt(value)) for value in values]
-    assert blank == [published and value == 0 for value in values]
+    assert leaks.blanks(kind, published, values) == [published and each == 0 for each in values]
 
 
 @both_forms
 def test_only_the_published_error_grows_with_the_multiplier(published):
-    key, encryptor = start(Silca, published, he.CKKS(scale_bits=52), range=2)
-    values = pd.Series([2**30 + k / 7 for k in range(1, 7)])
-    column = values.he.encrypt(encryptor)
-    error = (column.he.decrypt(key) - values).abs().max()
-    assert error <= column.he.info()["error_bound"]
-    assert (error > 1e-4) == published
+    errors = leaks.silca_errors(published, [2**30 + k / 7 for k in range(1, 7)])
+    assert (errors["error"] <= errors["bound"]).all()
+    assert (errors["error"].max() > 1e-4) == published
+
+
+@pytest.mark.parametrize(("published", "reuse"), [(True, True), (True, False), (False, False)])
+def test_only_a_reused_mask_gives_the_values_away(published, reuse):
+    assert leaks.mask_ratios(published, 12, reuse=reuse) == (12 if reuse else 0)
+
+
+def test_a_refill_by_linear_combination_would_give_the_values_away():
+    sizes = {"known": 40, "hidden": 10, "width": 12, "limit": 10**7}
+    # One dimension for each mask, and one for the value.
+    assert leaks.linear_refill(masks=4, **sizes).iloc[-1].tolist() == [40, 5, 10]
+    assert leaks.span(SilcaZ, False, **sizes).iloc[-1].tolist() == [40, 12, 0]
 
 
 @pytest.mark.parametrize("scheme", [he.CKKS(), he.openfhe.CKKS(depth=2)], ids=["own", "openfhe"])

@@ -1,7 +1,6 @@
 """Smuche: its bounds, its operation counts, and the leak of its published randomiser."""
 
 import functools
-import math
 import pickle
 import warnings
 from fractions import Fraction
@@ -10,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import require_openfhe
-from test_frozen_specification import Stream
 
 import hecache as he
+from hecache.reproduce._leaks import caches as leaks
+from hecache.reproduce._leaks.stored import Ring
 
 BGV = he.BGV(ring_size=8192, prime_bits=(50, 50, 50))
 CKKS = he.caches.Smuche().scheme()
@@ -76,7 +76,7 @@ def test_stored_bounds_do_not_depend_on_the_value(scheme, published):
     encryptor = he.Encryptor(key_of(scheme).public, smuche(published))
     options = {"bound": 10**7, "decimals": 2 if scheme == BGV else None}
     numbers = encryptor.stream([0.0, 1.0, 0.5, -0.07, 9_999_999.99], **options)
-    assert len({stored(number, scheme)[0] for number in numbers}) == 1
+    assert len(set(map(Ring(key_of(scheme).public).clear_part, numbers))) == 1
 
 
 @both_forms
@@ -92,63 +92,16 @@ def test_one_product_and_one_addition_whatever_the_value(scheme, pivots, publish
         assert encryptor.stats.encryptions == (0 if published else 1)
 
 
-def tail(data, scheme, widths):
-    """What precedes the last polynomials of an envelope, and the first limb of each of those."""
-    sizes = [len(scheme.prime_bits) * math.ceil(width * 50 / 8) for width in widths]
-    start = len(data) - 16 - sum(sizes)
-    limbs = []
-    for k, width in enumerate(widths):
-        body = Stream(data[start + sum(sizes[:k]) :])
-        body.primes = [2**50 - 1]  # only its length is used
-        limbs.append(body.polynomial(width)[0])
-    return data[:start], *limbs
-
-
-def stored(number, scheme):
-    return tail(bytes(number.__reduce__()[1][0]), scheme, [1, scheme.ring_size])
-
-
-def ratio(residue, q):
-    """The fraction of small terms that is `residue` modulo q (Wang's reconstruction)."""
-    (r0, t0), (r1, t1) = (q, 0), (residue, 1)
-    while 2 * r1 * r1 > q:
-        (r0, t0), (r1, t1) = (r1, t1), (r0 - r0 // r1 * r1, t0 - r0 // r1 * t1)
-    return Fraction(r1, t1)
-
-
-def without_the_randomiser(numbers, scheme, folder):
-    """The constant coefficient of c0 - c1 * b / a for each number, modulo the first prime q."""
-    key_of(scheme).public.save(folder / "public.key")
-    public = (folder / "public.key").read_bytes()
-    q = int.from_bytes(public[41:49], "little")
-    _, b, a = tail(public, scheme, [scheme.ring_size] * 2)
-    weights = [x * pow(y * scheme.ring_size, -1, q) % q for x, y in zip(b, a, strict=True)]
-    parts = [stored(number, scheme) for number in numbers]
-    return q, [(c0[0] - sum(map(int.__mul__, c1, weights))) % q for _, c0, c1 in parts]
-
-
 @both_bases
 @both_forms
-def test_only_the_published_form_gives_its_values_away(scheme, published, tmp_path):
-    """What is left is the multiplier times one constant, so ratios give the multipliers."""
-    # Each has two places, so that under CKKS all take one pivot.
-    cents = (np.random.default_rng(1).integers(100, 10**5, 20) * 10 + 3).tolist()
-    encryptor = he.Encryptor(key_of(scheme).public, smuche(published))
-    numbers = encryptor.stream(each / 100 for each in cents)
-    q, left = without_the_randomiser(numbers, scheme, tmp_path)
-
-    ratios = [ratio(each * pow(left[0], -1, q) % q, q) for each in left]
-    first = math.lcm(*(each.denominator for each in ratios))
-    recovered = sum(each * first == value for each, value in zip(ratios, cents, strict=True))
-    assert recovered == (len(cents) if published else 0)
+def test_only_the_published_form_gives_its_values_away(scheme, published):
+    assert leaks.smuche_prices(published, scheme, 20) == (20 if published else 0)
 
 
-def test_the_coarsest_pivot_is_chosen(tmp_path):
+def test_the_coarsest_pivot_is_chosen():
     """Two results are in the ratio of their values only if they came from one pivot."""
-    numbers = he.Encryptor(key_of(CKKS).public, smuche(True)).stream([1.0, 3.0, 1.1, 3.3, 1.01])
-    q, (one, three, tenths, more_tenths, hundredths) = without_the_randomiser(
-        numbers, CKKS, tmp_path
-    )
+    left, q = leaks.without_the_randomiser(True, CKKS, [1.0, 3.0, 1.1, 3.3, 1.01])
+    one, three, tenths, more_tenths, hundredths = left
     assert three == 3 * one % q
     assert more_tenths == 3 * tenths % q
     assert 10 * tenths % q != 11 * one % q

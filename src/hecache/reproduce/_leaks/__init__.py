@@ -1,0 +1,1 @@
+"""The demonstrations behind `hecache.reproduce.leaks`. Each makes its own keys and data."""
