@@ -94,6 +94,11 @@ def test_parameters_counts_and_exactness(db, key):
     assert db.query("SELECT salary FROM staff WHERE id = 4").salary[0] == 0.1 + 0.2
 
 
+def test_a_parameter_past_a_float(db):
+    with pytest.raises(he.CapacityError, match="too large for SQLite"):
+        db.execute("DELETE FROM staff WHERE id < ?", [10**400])
+
+
 def test_constants_take_the_type_of_their_column(url, key):
     with he.sql.connect(url, key) as db:
         frame = pd.DataFrame({"id": [1], "real": 0.5, "price": Decimal("0.25"), "flag": True})
@@ -118,6 +123,9 @@ def test_constants_take_the_type_of_their_column(url, key):
         (pd.Series([1 / 3, 1e-9 / 7]), "x * 2", pd.Series([2 / 3, 2e-9 / 7])),
         (pd.Series([Decimal("1.10")]), "x * 1.1", pd.Series([Decimal("1.21")])),
         (pd.Series([Decimal(1)]), "x / 3", pd.Series([1 / 3])),
+        (pd.Series([0.1], dtype="float32"), "x * 3", pd.Series([0.3], dtype="float32")),
+        (pd.Series([1], dtype="float32"), "x + 16777216", pd.Series([16777217.0])),
+        (pd.Series([100], dtype="float16"), "x * 1000", pd.Series([100_000.0])),
     ],
 )
 def test_a_type_widens_only_when_it_must(key, old, value, new):
@@ -168,6 +176,49 @@ def test_squares_scale_without_a_key(path, key):
         owner.write("t", pd.DataFrame({"id": [1, 2], "x": [10, 40]}), encrypt="x", variance=True)
         server.execute("UPDATE t SET x = x * 1.5 WHERE id = 2")
         assert owner.query("SELECT VAR_POP(x) FROM t").iloc[0, 0] == 625
+
+
+def test_squares_stay_with_their_rows_when_blocks_have_addends(path, key):
+    parts = [pd.Series(x).he.encrypt(key, variance=True) for x in ([1, 20, 300], [4000, 50000])]
+    frame = pd.DataFrame({"id": range(5), "x": pd.concat(parts, ignore_index=True) + 1})
+    with he.sql.connect(path) as server, he.sql.connect(path, key.public) as writer:
+        server.write("t", frame)
+        server.execute("UPDATE t SET x = x * 2 WHERE id < 3")
+        writer.execute("UPDATE t SET x = x * 2")
+    with he.sql.connect(path, key) as owner:
+        found = owner.query("SELECT VAR_POP(x) FROM t WHERE id < 2").iloc[0, 0]
+    assert found == statistics.pvariance([8, 84])
+
+
+def test_a_clear_value_reads_the_row_as_it_was(db):
+    db.execute("UPDATE staff SET salary = NULL, age = CASE WHEN salary IS NULL THEN 1 ELSE 0 END")
+    assert [row[2] for row in contents(db)] == staff().salary.isna().astype(int).tolist()
+
+
+def test_adding_zero_gives_new_ciphertexts(db, path, key):
+    blocks = "SELECT data FROM _he_blocks_staff WHERE position = 4"
+    with he.sql.connect(path, key.public) as writer:
+        writer.execute("UPDATE staff SET bonus = bonus + 0")
+        before = plain_sql(path, blocks)
+        writer.execute("UPDATE staff SET bonus = bonus + 0")
+    assert set(plain_sql(path, blocks)).isdisjoint(before)
+    assert contents(db) == rows_of(staff())
+
+
+def test_later_rows_do_not_narrow_a_widened_type(path, key):
+    frame = pd.DataFrame({"id": [0, 1], "x": pd.Series([1, 2**70], dtype=object)})
+    with he.sql.connect(path, key) as owner, he.sql.connect(path, key.public) as writer:
+        owner.write("t", frame, encrypt="x")
+        writer.execute("UPDATE t SET x = CASE WHEN id = 1 THEN 0.5 ELSE x / 3 END")
+        assert owner.query("SELECT x FROM t ORDER BY id").x.tolist() == [1 / 3, 0.5]
+
+
+def test_vacuum_takes_values_that_no_one_scale_holds(db):
+    for number, value in enumerate([5e-324, 1e308], 9):
+        db.execute("INSERT INTO staff (id, salary) VALUES (?, ?)", [number, value])
+    before = contents(db)
+    db.vacuum()
+    assert contents(db) == before
 
 
 def test_an_order_index_follows_a_widened_type(path, key):

@@ -5,6 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
+import dateutil.tz
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pytest
 from tables import contents, plain_sql, rows_of, staff, table_names
 
 import hecache as he
+from hecache import _core
 from hecache.sql import _write
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
@@ -52,6 +54,7 @@ def test_clear_dtypes_come_back(db):
             "day": [dt.date(1998, 9, 2), None, dt.date(1, 1, 1)],
             "stamp": stamps,
             "zoned": stamps.tz_localize("Asia/Tokyo"),
+            "offset": stamps.tz_localize(dt.timezone(dt.timedelta(hours=5.5))),
             "price": prices,
             "tiny": [Decimal("1e-20"), Decimal("0e-20"), None],
             "arrow_price": pd.array(prices, dtype=pd.ArrowDtype(pa.decimal128(15, 2))),
@@ -71,6 +74,12 @@ def test_clear_dtypes_come_back(db):
     [
         ([1, "a"], TypeError),
         ([[1], [2]], TypeError),
+        (["a", b"b"], TypeError),
+        ([dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 5)], TypeError),
+        ([dt.datetime(2020, 1, 1), dt.datetime(2020, 1, 1, tzinfo=dt.timezone.utc)], TypeError),
+        (pd.Series([pd.Timestamp(1)], dtype=object), TypeError),
+        (pd.Categorical([1.5, 2.5], [2.5, 1.5], ordered=True), TypeError),
+        (np.array(["12000-01-01"], "M8[s]"), ValueError),
         (pd.to_timedelta([1, 2]), TypeError),
         (pd.to_datetime([0, 1], unit="ns"), ValueError),
         ([Decimal("1234567890.123456789"), None], he.CapacityError),
@@ -81,6 +90,15 @@ def test_a_clear_value_is_never_changed(memory, values, error):
     with pytest.raises(error, match="column 'c'"):
         memory.write("t", pd.DataFrame({"c": values}), encrypt=[])
     assert memory._backend.table_names() == []
+
+
+@pytest.mark.parametrize("dtype", [None, object, "category"])
+def test_a_timestamp_keeps_its_zone(memory, dtype):
+    stamp = pd.Timestamp("2020-01-01 01:00", tz=dateutil.tz.tzoffset(None, 3600))
+    memory.write("t", pd.DataFrame({"c": pd.Series([stamp], dtype=dtype)}), encrypt=[])
+    with pytest.raises(ValueError, match="time zone"):
+        memory.write("t", pd.DataFrame({"c": [stamp.tz_localize(None)]}), if_exists="append")
+    assert [each.isoformat() for each in memory.query("SELECT c FROM t").c] == [stamp.isoformat()]
 
 
 def test_every_scheme(exact_key, encrypting_key, tmp_path):
@@ -129,6 +147,65 @@ def test_a_statement_may_bring_longer_text(db):
     db.write("staff", staff(), encrypt=MONEY)
     db.execute("UPDATE staff SET salary = salary + 1, dept = ? WHERE id = 1", ["d" * 300])
     assert contents(db)[0][:4] == (1, "d" * 300, 25, 5001.25)
+
+
+@pytest.mark.parametrize("statement", ["INSERT INTO t VALUES (?)", "UPDATE t SET s = ?"])
+def test_trailing_spaces_are_not_cut_off(db, statement):
+    db.write("t", pd.DataFrame({"s": ["a"]}), encrypt=[])
+    db.execute(statement, [text := "b" + " " * 300])
+    assert text in db.query("SELECT s FROM t").s.tolist()
+
+
+def test_names_that_mysql_would_change(server_url, key):
+    with he.sql.connect(server_url, key) as db:
+        db.write("?", staff(), encrypt=MONEY)
+        for name, message in {"😀": "FFFF", "t ": "space"}.items():
+            with pytest.raises(ValueError, match=message):
+                db.write(name, staff()[:1], encrypt=MONEY, if_exists="replace")
+        assert contents(db, "`?`") == rows_of(staff())
+
+
+def test_a_renamed_table_keeps_its_blocks(db, url):
+    db.write("staff", staff(), encrypt=MONEY, order_index="bonus")
+    plain_sql(url, "ALTER TABLE staff RENAME TO old")
+    with pytest.raises(he.Error, match="rename all three"), db.transaction():
+        db.write("staff", staff()[:1], encrypt=MONEY)
+    plain_sql(url, *(f"ALTER TABLE {n} RENAME TO {n[:-5]}old" for n in OWN - {"staff"}))
+    db.write("staff", staff()[:1], encrypt=MONEY, order_index="bonus")
+    assert contents(db, "old") == rows_of(staff())
+
+
+def test_variance_takes_any_list_of_names(memory):
+    memory.write("staff", staff(), encrypt=MONEY, variance=iter(["bonus"]))
+    sql = "SELECT DISTINCT position FROM _he_blocks_staff WHERE squares IS NOT NULL"
+    assert memory._backend.run(sql) == [(4,)]
+
+
+@pytest.mark.parametrize("public", [False, True])
+def test_rows_that_were_set_in_the_clear_are_encrypted(key, tmp_path, public):
+    url = f"sqlite:///{tmp_path}/t.db"
+    frame = staff().he.encrypt(key, columns=MONEY, variance=True)
+    frame.loc[0, "salary"] = 5555.5
+    frame["bonus"] = frame.bonus.fillna(777)
+    with he.sql.connect(url) as server, pytest.raises(TypeError, match=r"assigned.*needs a key"):
+        server.write("staff", frame)
+    with he.sql.connect(url, key.public if public else key) as db:
+        db.write("staff", frame)
+    blobs = [b for row in plain_sql(url, "SELECT data, squares FROM _he_blocks_staff") for b in row]
+    assert {offset for _, _, _, offset, _ in _core.read_blobs(blobs)[0]} == {0}
+    expected = staff().fillna({"bonus": 777})
+    expected.loc[0, "salary"] = 5555.5
+    with he.sql.connect(url, key) as owner:
+        assert contents(owner) == rows_of(expected)
+        spread = owner.query("SELECT VAR_SAMP(bonus) FROM staff").iloc[0, 0]
+    assert spread == pytest.approx(expected.bonus.var())
+
+
+def test_a_column_of_only_filled_rows(key):
+    frame = pd.DataFrame({"x": [1, None, None]}).he.encrypt(key)[1:].fillna(7)
+    with he.sql.connect("sqlite://", key.public) as db:
+        db.write("t", frame)
+        assert db.query("SELECT x FROM t").x.he.decrypt(key).tolist() == [7, 7]
 
 
 def test_statements_stay_within_the_packet_limit(server, server_url, key):

@@ -12,7 +12,8 @@ from hecache import _core
 from hecache._column import column as columns
 from hecache._column import decryption
 from hecache._column.column import Column
-from hecache._column.integers import Indices
+from hecache._column.integers import Indices, Mask
+from hecache._column.linear import Linear, slot_array
 from hecache._job import Job
 from hecache.errors import CorruptDataError, WrongKeyError
 from hecache.sql import _blobs, _plaintext
@@ -85,6 +86,14 @@ def nulls(column: EncryptedColumn, size: int) -> Pointers:
     return dict.fromkeys(names, pa.nulls(size, pa.int64()))
 
 
+def linked(values: Linear) -> Mask:
+    """The rows that have an encrypted part."""
+    found = np.zeros(values.size, bool)
+    for term in values.terms:
+        found |= (slot_array(term.slots) >= 0) & np.asarray(term.weights != 0, bool)
+    return found
+
+
 def store(
     session: Session,
     table: Table,
@@ -147,7 +156,7 @@ def store_plaintext(
 def order_codes(session: Session, column: EncryptedColumn, plain: Plaintext) -> Pointers:
     if not column.order_index:
         return {}
-    kind = _plaintext.holding(column.type, plain.fixed.denominator)
+    kind = _plaintext.holding(column.type, plain.fixed.denominator, plain.type)
     return codes(session, column, plain.unencrypted(kind))
 
 

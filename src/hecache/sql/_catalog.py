@@ -94,10 +94,14 @@ class Table:
         return found
 
     def retyped(self, column: EncryptedColumn, kind: NumberType) -> Table:
-        """Asking for the type that `column` had does not undo a widening."""
+        """`column` may be from before an earlier widening, which is never undone."""
+        columns = list(self.columns)
+        current = columns[column.position]
+        assert isinstance(current, EncryptedColumn)
         if kind == column.type:
             return self
-        columns = list(self.columns)
+        if current.type != column.type:
+            kind = number_type.common([current.type, kind])
         columns[column.position] = replace(column, type=kind)
         return replace(self, columns=tuple(columns))
 
@@ -112,6 +116,17 @@ def table_names(backend: Backend) -> list[str]:
     start = Table("", ()).catalog
     names = [name[len(start) :] for name in backend.table_names() if name.startswith(start)]
     return [name for name in names if not name.startswith(PREFIX)]
+
+
+def exists(backend: Backend, name: str) -> bool:
+    """Raises if only its blocks or its catalog do: the rows may live on under another name."""
+    *parts, rows = (backend.column_names(each) is not None for each in physical_tables(name))
+    if any(parts) and not rows:
+        raise Conflict(
+            f"table {name!r} is gone, but its blocks or its catalog are still there; if it was "
+            "renamed, rename all three tables, and otherwise pass if_exists='replace'"
+        )
+    return rows
 
 
 def stored_names(column: AnyColumn) -> list[str]:

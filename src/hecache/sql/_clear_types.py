@@ -55,7 +55,29 @@ def to_arrow(series: pd.Series) -> Any:
         ) from None
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
+    if series.dtype == object and (loss := _inferred_loss(series, array.type)):
+        raise TypeError(f"column {series.name!r} {loss}; convert or round its values first")
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _inferred_loss(series: pd.Series, inferred: Any) -> str | None:
+    """Arrow gives Python objects one type, and changes those that do not fit without an error."""
+    if pa.types.is_binary(inferred) and any(isinstance(each, str) for each in series):
+        return "mixes text and bytes"
+    if not (pa.types.is_date(inferred) or pa.types.is_timestamp(inferred)):
+        return None
+    values = series.dropna().tolist()
+    if any(getattr(each, "nanosecond", 0) for each in values):
+        return "holds nanoseconds, which SQL lacks"
+    forms = {
+        (
+            isinstance(each, datetime.date),
+            isinstance(each, datetime.datetime),
+            getattr(each, "tzinfo", None) is None,
+        )
+        for each in values
+    }
+    return "mixes dates, timestamps with a zone, or those without" if len(forms) > 1 else None
 
 
 def _kind(array: Any, name: Any) -> str:
@@ -77,8 +99,16 @@ def describe(series: pd.Series) -> ClearType:
             f"column {series.name!r} has {places} decimal places, and a clear column stores "
             f"{_MAX_PLACES}; round it, or encrypt it"
         )
+    if kind == "datetime" and array.type.tz and not isinstance(dtype, pd.ArrowDtype):
+        # By Arrow's name for the zone, since pandas cannot read all of its own.
+        return ClearType(kind, f"datetime64[{array.type.unit}, {array.type.tz}]")
     if isinstance(dtype, pd.CategoricalDtype):
         listed = dtype.categories.tolist() if kind in ("text", "int") else None
+        if listed is None and dtype.ordered and not dtype.categories.is_monotonic_increasing:
+            raise TypeError(
+                f"column {series.name!r} would lose the order of its categories, which is kept "
+                "only for text and integers; convert it with astype"
+            )
         return ClearType(kind, "category", places, listed, bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype) and kind == "text":
         return ClearType(
@@ -152,6 +182,8 @@ def _cast(array: Any, kind: ClearType, name: Any) -> Any:
     if array.null_count == len(array):
         return pa.nulls(len(array), _target(kind))
     own, numbers, times = _kind(array, name), KINDS[:4], ("date", "datetime")
+    if own == "datetime" and bool(array.type.tz) != (kind.kind == own and "," in kind.dtype):
+        raise ValueError("only one of them has a time zone")
     if own == kind.kind:
         pass
     elif own in numbers and kind.kind in numbers:
@@ -185,6 +217,10 @@ def to_stored(series: pd.Series, kind: ClearType, dialect: str) -> Any:
             f"column {name!r} stores {kind.kind} ({kind.dtype}), which would change a value "
             f"({problem}); round or convert it first"
         ) from None
+    if kind.kind in ("date", "datetime"):
+        years = pc.min_max(pc.year(array)).as_py()
+        if array.null_count < len(array) and not 1 <= years["min"] <= years["max"] <= 9999:
+            raise ValueError(f"column {name!r} holds a year outside SQL's 1 to 9999; make it null")
     if kind.kind in ("date", "bool"):
         return array.cast(pa.string() if kind.kind == "date" else pa.int8())
     if kind.kind == "datetime":

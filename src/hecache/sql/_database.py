@@ -224,7 +224,7 @@ class Database:
                 _write.require_fit(table, request)
                 _write.redefine(session, table, _write.append(session, table, frame, {}))
                 return True
-            if if_exists == "fail" and backend.column_names(name) is not None:
+            if if_exists != "replace" and _catalog.exists(backend, name) and if_exists == "fail":
                 raise _exists(name)
             if self._mysql:
                 return False
@@ -251,7 +251,7 @@ class Database:
 
         def switch() -> bool:
             present = [backend.column_names(each) is not None for each in physical(name)]
-            if present[-1] and not replace:
+            if any(present) and not replace:
                 return False
             old = zip(physical(name), physical(f"{stage}_old"), present, strict=True)
             away = [(now, then) for now, then, there in old if there]

@@ -163,6 +163,11 @@ class MySQL(Backend):
         return int(cursor.execute(data))
 
     def quote(self, name: str) -> str:
+        # MySQL would read each as a ?, and so take one table for another.
+        if max(name, default="") > "\uffff":
+            raise ValueError(
+                f"a name on MySQL holds no emoji or other character past U+FFFF: {name!r}"
+            )
         return "`" + name.replace("`", "``") + "`"
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:

@@ -134,7 +134,24 @@ def from_ratios(
         raise error.at(f"a new value of column {column.name!r}") from None
     except CapacityError as error:
         raise CapacityError(f"column {column.name!r}: {error}") from None
-    return Plaintext(fixed, digits, holding(column.type, denominator))
+    stays = not new or _fits_short_float(column.type, values, denominator)
+    return Plaintext(
+        fixed, digits, holding(column.type, denominator, column.type if stays else None)
+    )
+
+
+def _fits_short_float(own: NumberType, numerators: Array, denominator: int) -> bool:
+    """Whether each value is a float of this short type, or the shortest decimal of one."""
+    if own.base not in ("float16", "float32"):
+        return False
+    try:
+        wide = np.array([each / denominator for each in numerators.tolist()], np.float64)
+    except OverflowError:
+        return False
+    with np.errstate(over="ignore"):
+        short = wide.astype(own.base)
+    others = short != wide
+    return bool((short[others].astype(str).astype(np.float64) == wide[others]).all())
 
 
 def holding(own: NumberType, denominator: int, given: NumberType | None = None) -> NumberType:
@@ -148,6 +165,7 @@ def holding(own: NumberType, denominator: int, given: NumberType | None = None) 
     if own.family == "decimal" and ends:
         return own
     if own.family == "float":
-        return number_type.holding(own, given) if given else own
+        is_float = given is not None and given.family == "float"
+        return number_type.holding(own, given if given and is_float else number_type.FLOAT)
     exact = ends and (own.backend == "object" or (given and given.family == "decimal"))
     return number_type.common([own, number_type.DECIMAL if exact else number_type.FLOAT])

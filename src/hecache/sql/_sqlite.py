@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import datetime
 import sqlite3
+import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from hecache.errors import CorruptDataError, Error
+from hecache.errors import CapacityError, CorruptDataError, Error
 from hecache.sql import _functions
 from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Row
 from hecache.sql._clear_types import timestamp_text
@@ -27,7 +28,11 @@ def _adapt(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, Decimal):
         return int(value) if value.as_tuple().exponent == 0 and abs(value) < 2**63 else float(value)
-    return float(value) if isinstance(value, int) and not -(2**63) <= value < 2**63 else value
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        if abs(value) > sys.float_info.max:
+            raise CapacityError("a clear number is too large for SQLite, whose floats end at 1e308")
+        return float(value)
+    return value
 
 
 def _objects(array: Any) -> Any:

@@ -12,8 +12,8 @@ from sqlglot import exp
 
 from hecache._column import arithmetic, decryption, integers, number_type
 from hecache._column.column import Column
-from hecache._column.integers import Indices, Mask
-from hecache._column.linear import Linear, slot_array
+from hecache._column.integers import Indices
+from hecache._column.linear import Linear
 from hecache._column.number import EncryptedNumber
 from hecache._column.number_type import NumberType
 from hecache.sql import _blobs, _blocks, _clear_types, _constants, _linear, _plaintext, _write
@@ -73,7 +73,7 @@ def _assignments(scope: Scope, statement: exp.Update) -> list[tuple[AnyColumn, N
     return found
 
 
-def _clear_value(scope: Scope, column: ClearColumn, node: Node) -> str:
+def _clear_value(scope: Scope, table: Table, column: ClearColumn, node: Node) -> str:
     if fields := scope.fields(node):
         raise TypeError(
             f"setting clear column {column.name!r} from encrypted column {fields[0].column.name!r} "
@@ -83,7 +83,7 @@ def _clear_value(scope: Scope, column: ClearColumn, node: Node) -> str:
         return scope.sql(node)
     assert column.type is not None
     series = _clear_types.from_constants([_constants.constant(node)], column.type, column.name)
-    return scope.value(_clear_types.to_stored(series, column.type, scope.dialect)[0].as_py())
+    return scope.value(_write.stored(scope.session.backend, table, column, series)[0].as_py())
 
 
 def _require_private(scope: Scope, column: EncryptedColumn, node: Node) -> None:
@@ -125,12 +125,10 @@ def _needs_secret(column: EncryptedColumn, why: str) -> TypeError:
     )
 
 
-def _linked(values: Linear) -> Mask:
-    """The rows that have an encrypted part."""
-    linked = np.zeros(values.size, bool)
-    for term in values.terms:
-        linked |= (slot_array(term.slots) >= 0) & np.asarray(term.weights != 0, bool)
-    return linked
+def _has_addend(scope: Scope, node: Node) -> bool:
+    """By the statement's form, so that adding zero looks like adding any other number."""
+    sums = (each for each in node.find_all(exp.Add, exp.Sub) if scope.is_secret(each))
+    return any(not scope.is_secret(side) for each in sums for side in each.iter_expressions())
 
 
 def _with_increments(
@@ -143,7 +141,7 @@ def _with_increments(
     layers: dict[tuple[int, int], dict[int, int]] = {}
     ranks: dict[tuple[int, int], dict[int, int]] = {}
     offsets = integers.as_array(values.offset, values.size)
-    gains = _plaintext.from_ratios(offsets, values.denominator, None, replace(column, bound=None))
+    gains = _plaintext.from_ratios(offsets, values.denominator, None, column, new=False)
     keys = []
     rows = (split.blocks.tolist(), split.slots.tolist(), gains.numerators().tolist())
     for block, slot, gain in zip(*rows, strict=True):
@@ -165,7 +163,7 @@ def _with_increments(
 
 
 def _combined(
-    session: Session, table: Table, column: EncryptedColumn, new: Column
+    session: Session, table: Table, column: EncryptedColumn, new: Column, has_addend: bool
 ) -> tuple[Pointers, NumberType]:
     """Rows that all have an encrypted part, stored without decrypting them."""
     scale = _plaintext.common_denominator(new.values.denominator)
@@ -176,7 +174,9 @@ def _combined(
     if column.decimals is not None and 10**column.decimals % scale:
         raise _needs_secret(column, f"to round to decimals={column.decimals}")
     kind = _plaintext.holding(column.type, scale)
-    hides = session.encryptor is not None and bool(np.any(new.values.offset != 0))
+    # Squares hold any addend as a weight, and their blocks have to stay in step with the values'.
+    can_hide = session.encryptor is not None and not column.variance
+    hides = can_hide and (has_addend or bool(np.any(new.values.offset != 0)))
     stored = replace(new, type=kind, values=replace(new.values, offset=0) if hides else new.values)
     try:
         split, squares = _blocks.split(column, stored)
@@ -188,7 +188,7 @@ def _combined(
 
 
 def _changes(
-    session: Session, table: Table, column: EncryptedColumn, new: Column
+    session: Session, table: Table, column: EncryptedColumn, new: Column, has_addend: bool
 ) -> Iterator[_Change]:
     nulls = new.null_mask()
     if len(rows := np.flatnonzero(nulls)):
@@ -197,9 +197,9 @@ def _changes(
         return
     _blocks.require_key(column, new.key_id)
     _blocks.require_key(column, session.key.id if session.key else None)
-    linked = np.zeros(len(new), bool) if session.secret else _linked(new.values) & ~nulls
+    linked = np.zeros(len(new), bool) if session.secret else _blocks.linked(new.values) & ~nulls
     if len(rows := np.flatnonzero(linked)):
-        yield rows, *_combined(session, table, column, new.select(rows))
+        yield rows, *_combined(session, table, column, new.select(rows), has_addend)
     if len(rows := np.flatnonzero(~linked & ~nulls)):
         _blocks.encrypter(session, f"encrypting new values for column {column.name!r}")
         values = new.values.take(rows)
@@ -258,7 +258,7 @@ def run(session: Session, statement: exp.Update) -> int:
     clear, hidden = [], {}
     for column, node in _assignments(scope, statement):
         if isinstance(column, ClearColumn):
-            clear.append(f"{scope.quote(column.name)} = {_clear_value(scope, column, node)}")
+            clear.append(f"{scope.quote(column.name)} = {_clear_value(scope, table, column, node)}")
             continue
         if _given(node) is None:
             _require_private(scope, column, node)
@@ -279,14 +279,16 @@ def run(session: Session, statement: exp.Update) -> int:
         these = _blocks.among(ROW, ids)
         rest = f"FROM {source} WHERE {these} ORDER BY {ROW}"
         values = {c: _evaluate(scope, table, c, node, rest, len(ids)) for c, node in hidden.items()}
+        # Before the pointers change, since a clear value may ask whether an old one is NULL.
+        if clear:
+            backend.change(*scope.bind(set_clear + these))
         for each, new in values.items():
             if session.secret is None:
                 superseded[each].update(_blocks_of(session, table, each, these))
-            for rows, pointers, kind in _changes(session, table, each, new):
+            has_addend = _has_addend(scope, hidden[each])
+            for rows, pointers, kind in _changes(session, table, each, new, has_addend):
                 backend.update(table.name, ROW, {ROW: pa.array(ids[rows]), **pointers})
                 changed = changed.retyped(each, kind)
-        if clear:
-            backend.change(*scope.bind(set_clear + these))
     # Without the secret key, each UPDATE copies whole blocks, and there can be no vacuum.
     for each, blocks in superseded.items():
         _blocks.discard_unused(session, table, each, np.array(sorted(blocks), np.int64))

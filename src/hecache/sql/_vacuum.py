@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from hecache._column import decryption, repack
-from hecache._column.integers import Indices
+from hecache._column import decryption, integers, repack
+from hecache._column.integers import Array, Indices, Integers
+from hecache.errors import CapacityError
 from hecache.sql import _blocks, _plaintext
 from hecache.sql._catalog import BLOCK_ID, ROW, EncryptedColumn, Table
+from hecache.sql._plaintext import Plaintext
 from hecache.sql._session import Session
 
 _BATCH_ROWS = 2**16
@@ -38,6 +40,20 @@ def reindex(session: Session, table: Table, column: EncryptedColumn) -> None:
         session.backend.update(table.name, ROW, {ROW: pa.array(rows), **codes})
 
 
+def _exact_parts(
+    column: EncryptedColumn, rows: Indices, numerators: Array, denominators: Integers
+) -> list[tuple[Indices, Plaintext]]:
+    """Values from different blocks may be too far apart to share a scale."""
+    try:
+        return [(rows, _plaintext.from_ratios(numerators, denominators, None, column, new=False))]
+    except CapacityError:
+        if len(rows) == 1:
+            raise
+    each = integers.as_array(denominators, len(rows))
+    halves = slice(len(rows) // 2), slice(len(rows) // 2, None)
+    return [part for h in halves for part in _exact_parts(column, rows[h], numerators[h], each[h])]
+
+
 def _repack_column(session: Session, table: Table, column: EncryptedColumn) -> None:
     key = _blocks.secret(session, column, f"repacking column {column.name!r}")
     step = _plaintext.batch_rows(key, _blocks.USUAL_DIGITS, _BATCH_ROWS)
@@ -47,12 +63,13 @@ def _repack_column(session: Session, table: Table, column: EncryptedColumn) -> N
         with _blocks.job(session) as job:
             if key.is_exact:
                 ratios = decryption.decrypt_ratios(values.values, key, job)
-                plain = _plaintext.from_ratios(*ratios, None, column, new=False)
-                fresh = plain.encrypt(key, column.variance, job)
+                parts = _exact_parts(column, rows, *ratios)
+                fresh = [(own, plain.encrypt(key, column.variance, job)) for own, plain in parts]
             else:
-                fresh = repack.repack(values, key, job)
-        pointers = _blocks.store_column(session, table, column, fresh)
-        session.backend.update(table.name, ROW, {ROW: pa.array(rows), **pointers})
+                fresh = [(rows, repack.repack(values, key, job))]
+        for own, part in fresh:
+            pointers = _blocks.store_column(session, table, column, part)
+            session.backend.update(table.name, ROW, {ROW: pa.array(own), **pointers})
 
 
 def vacuum(session: Session, table: Table) -> None:

@@ -11,14 +11,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hecache._column import arithmetic, decryption, repack
+from hecache._column import arithmetic, decryption, integers, repack
 from hecache._column.column import Column
 from hecache._column.encryption import Options
+from hecache._column.integers import Mask
 from hecache._job import Job
 from hecache._pandas import operands
 from hecache._pandas.accessors import _is_encrypted
 from hecache.sql import _blocks, _catalog, _clear_types, _order, _plaintext, _vacuum
-from hecache.sql._backend import Backend
+from hecache.sql._backend import Backend, TooLong
 from hecache.sql._catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
 from hecache.sql._plaintext import Plaintext
 from hecache.sql._session import Session
@@ -77,7 +78,8 @@ def request(
             "or drop it with reset_index(drop=True)"
         )
     names = None if encrypt is None else _names(encrypt, known, "encrypt")
-    if isinstance(variance, list | tuple | set | str):
+    listed = pd.api.types.is_list_like(variance) and not isinstance(variance, Mapping)
+    if listed or isinstance(variance, str):
         variance = dict.fromkeys(_names(variance, known, "variance"), True)
     order = _names(order_index, known, "order_index")
     return Request(frame, names, order, decimals, bound, variance)
@@ -116,6 +118,8 @@ def plan(session: Session, name: str, request: Request) -> Plan:
     if len(name) > _MAX_TABLE_NAME:
         raise ValueError(f"the name of a table has at most {_MAX_TABLE_NAME} characters")
     frame, dialect = request.frame, session.backend.dialect
+    if dialect == "mysql" and (odd := [n for n in (name, *frame.columns) if n.endswith(" ")]):
+        raise ValueError(f"a name on MySQL cannot end with a space, as {odd[0]!r} does")
     given = [each for each in frame.columns if _is_encrypted(frame[each])]
     if request.encrypt is None and not given:
         raise TypeError(
@@ -194,6 +198,21 @@ def _opened(session: Session, column: EncryptedColumn, values: Column, why: str)
     return _plaintext.from_ratios(*ratios, values.nulls, column)
 
 
+def _with_clear_rows(
+    session: Session, table: Table, column: EncryptedColumn, values: Column, clear: Mask
+) -> _blocks.Pointers:
+    """Encrypts the rows that were filled or assigned in the clear, and keeps the others."""
+    _blocks.encrypter(session, f"encrypting the filled or assigned rows of column {column.name!r}")
+    own, others = np.flatnonzero(clear), np.flatnonzero(~clear)
+    known = values.values.take(own)
+    offsets = integers.as_array(known.offset, len(own))
+    plain = _plaintext.from_ratios(offsets, known.denominator, None, column)
+    fresh = _blocks.store_plaintext(session, table, column, plain)
+    kept = _blocks.store_column(session, table, column, values.select(others))
+    order = np.argsort(np.concatenate([own, others]))
+    return {name: pa.concat_arrays([fresh[name], kept[name]]).take(order) for name in fresh}
+
+
 def _adopt(
     session: Session, table: Table, column: EncryptedColumn, values: Column
 ) -> Plaintext | _blocks.Pointers:
@@ -202,8 +221,9 @@ def _adopt(
         return _blocks.nulls(column, len(values))
     _blocks.require_key(column, values.key_id)
     scale = _plaintext.common_denominator(values.values.denominator)
+    is_owner = session.secret is not None and session.secret.id == column.key_id
     needs = {
-        "encrypting the clear values": values.key_id is None,
+        "encrypting the clear values": values.key_id is None and is_owner,
         "building the order index": column.order_index,
         "computing the squares": column.variance and values.squares is None,
         "rounding the values": column.decimals is not None and 10**column.decimals % scale,
@@ -211,11 +231,16 @@ def _adopt(
     }
     if why := next((each for each in needs if needs[each]), None):
         return _opened(session, column, values, why)
-    try:
-        return _blocks.store_column(session, table, column, values)
-    except ValueError as problem:
-        if session.secret is None:
-            raise ValueError(f"column {column.name!r}: {problem}") from None
+    clear = ~_blocks.linked(values.values) & ~values.null_mask()
+    # The owner can hide what was added in the clear, too.
+    if not (is_owner and (clear.any() or np.any(values.values.offset != 0))):
+        try:
+            if clear.any():
+                return _with_clear_rows(session, table, column, values, clear)
+            return _blocks.store_column(session, table, column, values)
+        except ValueError as problem:
+            if not is_owner:
+                raise ValueError(f"column {column.name!r}: {problem}") from None
     with Job("Repacking") as job:
         fresh = repack.repack(values, _blocks.secret(session, column, "repacking"), job)
     return _blocks.store_column(session, table, column, fresh)
@@ -231,6 +256,21 @@ def _batch_rows(session: Session, frame: pd.DataFrame, digits: int) -> int:
     return _plaintext.batch_rows(session.encryptor._encrypter, digits, most)
 
 
+def stored(backend: Backend, table: Table, column: ClearColumn, series: pd.Series) -> Any:
+    """An Arrow array of these clear values, which the database will keep as they are."""
+    assert column.type is not None
+    array = _clear_types.to_stored(series, column.type, backend.dialect)
+    # MySQL refuses other text that is too long, but cuts off spaces without an error.
+    if backend.dialect == "mysql" and column.type.kind == "text":
+        is_long = (pc.max(pc.utf8_length(array)).as_py() or 0) > _VARCHAR
+        if is_long and column.name in _short_texts(backend, table.name):
+            raise TooLong(
+                f"the text is too long for column '{column.name}'; store it outside a transaction, "
+                "which widens the column"
+            )
+    return array
+
+
 def append(
     session: Session, table: Table, frame: pd.DataFrame, known: Mapping[str, Plaintext]
 ) -> Table:
@@ -240,7 +280,7 @@ def append(
     backend = session.backend
     clear: list[tuple[ClearColumn, pd.Series]] = []
     plaintexts: dict[EncryptedColumn, Plaintext] = {}
-    stored: _blocks.Pointers = {}
+    kept: _blocks.Pointers = {}
     for name, series in frame.items():
         column = table.column(name)
         if isinstance(column, ClearColumn):
@@ -269,7 +309,7 @@ def append(
             kind = _plaintext.holding(column.type, source.fixed.denominator, source.type)
             table = table.retyped(column, kind)
         else:
-            stored |= source
+            kept |= source
 
     widths = [plain.digits * (3 if each.variance else 1) for each, plain in plaintexts.items()]
     first = _blocks.next_id(session, table.name, ROW)
@@ -280,13 +320,10 @@ def append(
             rows = slice(start, min(start + step, len(frame)))
             arrays = {ROW: pa.array(np.arange(first + rows.start, first + rows.stop))}
             for each, series in clear:
-                assert each.type is not None
-                arrays[each.name] = _clear_types.to_stored(
-                    series.iloc[rows], each.type, backend.dialect
-                )
+                arrays[each.name] = stored(backend, table, each, series.iloc[rows])
             for hidden, plain in plaintexts.items():
                 arrays |= _blocks.store_plaintext(session, table, hidden, plain.rows(rows))
-            backend.insert(table.name, arrays | {name: all_[rows] for name, all_ in stored.items()})
+            backend.insert(table.name, arrays | {name: all_[rows] for name, all_ in kept.items()})
     return table
 
 
@@ -304,9 +341,11 @@ def create(backend: Backend, plan: Plan, name: str) -> None:
     _catalog.create(backend, replace(plan.table, name=name), plan.sql_types)
     for column in plan.table.encrypted:
         if column.order_index:
-            # On SQLite, the names of indexes are shared by all tables.
+            # On SQLite, the names of indexes are shared by all tables, and outlast a RENAME.
             sqlite = backend.dialect == "sqlite"
-            index = backend.quote(f"{column.order}_{name}" if sqlite else column.order)
+            index = backend.quote(
+                f"{column.order}_{column.order_index['label']}" if sqlite else column.order
+            )
             part = column.order if sqlite else f"{column.order}({_order.CODE_BYTES})"
             backend.run(f"CREATE INDEX {index} ON {backend.quote(name)} ({part})")
 
@@ -317,11 +356,15 @@ def fill(session: Session, plan: Plan, name: str, frame: pd.DataFrame) -> None:
     _catalog.save(session.backend, table)
 
 
+def _short_texts(backend: Backend, name: str) -> list[str]:
+    rows = backend.select_if_exists(f"SHOW COLUMNS FROM {backend.quote(name)}") or []
+    types = {row[0]: row[1] for row in rows}
+    return [each for each in types if ROW in types and types[each] == f"varchar({_VARCHAR})"]
+
+
 def widen_text(backend: Backend, name: str, needs_room: Callable[[str], bool]) -> bool:
     """On MySQL, where this commits: makes short text columns long. False if there was none."""
-    table = backend.quote(name)
-    types = {row[0]: row[1] for row in backend.select_if_exists(f"SHOW COLUMNS FROM {table}") or []}
-    short = [each for each in types if ROW in types and types[each] == f"varchar({_VARCHAR})"]
+    table, short = backend.quote(name), _short_texts(backend, name)
     changes = [f"MODIFY {backend.quote(each)} LONGTEXT" for each in short if needs_room(each)]
     if changes:
         backend.run(f"ALTER TABLE {table} {', '.join(changes)}")
