@@ -33,7 +33,7 @@ class _Fahe:
         if self.unsafe_as_published:
             message += (
                 ". As published, gamma is a third of the default, which makes it easier for "
-                "lattice reduction to find the key, and so every value, from ciphertexts alone"
+                "lattice reduction to find the key, and so every value"
             )
         warnings.warn(f"{message}; use he.BGV() for real data", InsecureSchemeWarning, stacklevel=3)
 
