@@ -1,32 +1,27 @@
 """The papers' caches in both forms, beside fresh encryption and ZeroPool under the same key."""
 
-import statistics
-import time
-import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import hecache as he
 from benchmarks.report import HEADER, Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, environment, measure, require
+from hecache.reproduce._cache_bases import OPENFHE, OURS, SCHEMES
+from hecache.reproduce._cache_costs import Costs, costs, make_cache, time_each
+from hecache.reproduce._measure import Timing, environment
 
 _VALUES = 16
 # FStreche spends up to 33 ciphertexts on a value.
 _FSTRECHE_VALUES = 2
-_CKKS_TOLERANCE = 1e-4
 # A smaller difference is within the noise of the timings.
 _MARGIN = 1.1
 
-# One key of each base has room for all its caches. Every ring has 8,192 coefficients.
 _BASES: dict[str, tuple[Any, str]] = {
-    "BGV": (he.caches.SilcaZ().scheme(), "Rache AStreche SilcaZ Smuche"),
-    "CKKS": (he.caches.Smuche().scheme(), "Rache AStreche FStreche Silca Smuche"),
+    "BGV": (SCHEMES[OURS, "BGV"], "Rache AStreche SilcaZ Smuche"),
+    "CKKS": (SCHEMES[OURS, "CKKS"], "Rache AStreche FStreche Silca Smuche"),
     "Paillier": (he.Paillier(), "Rache AStreche"),
-    "OpenFHE BGV": (he.openfhe.BGV(), "Rache AStreche SilcaZ"),
-    "OpenFHE CKKS": (he.openfhe.CKKS(depth=2), "Rache AStreche FStreche Silca"),
+    "OpenFHE BGV": (SCHEMES[OPENFHE, "BGV"], "Rache AStreche SilcaZ"),
+    "OpenFHE CKKS": (SCHEMES[OPENFHE, "CKKS"], "Rache AStreche FStreche Silca"),
 }
 # Buffers are chosen at random, and at these lengths under one run in a million empties one.
 _SIZES = {
@@ -45,32 +40,24 @@ Each cell is repaired / as published, and bold is slower than fresh encryption.
 |---|---|--:|--:|--:|--:|---|"""
 
 
-@dataclass(frozen=True)
-class _Figures:
-    first_fill: float
-    online: Timing
-    offline: float
-    drained: float
-
-
 def run(workload: Workload) -> Iterator[Row | str]:
     prices = workload.prices.head(_VALUES).tolist()
+    batches = [prices] * (1 + workload.repeats)
     with environment(OMP_NUM_THREADS="1"):
         keys = {base: scheme.keygen() for base, (scheme, _) in _BASES.items()}
     fresh: dict[str, Timing] = {}
     for base, key in keys.items():
-        fresh[base] = _time(key, he.Encryptor(key.public), prices, workload.repeats)
+        fresh[base] = time_each(key, he.Encryptor(key.public), batches)
         yield Row(f"One value afresh, {base}", fresh[base])
 
     yield _TABLE
-    results: dict[tuple[str, str], list[_Figures]] = {}
+    results: dict[tuple[str, str], list[Costs]] = {}
     for base, key in keys.items():
-        zeros = he.caches.ZeroPool(capacity=_VALUES, refill=False)
-        pool = _figures(key, zeros, prices, workload.repeats)
+        pool = costs(key, make_cache("ZeroPool", capacity=_VALUES), batches)
         yield _line(base, "ZeroPool", [pool], fresh[base], pool)
         for name in _BASES[base][1].split():
             values = prices[:_FSTRECHE_VALUES] if name == "FStreche" else prices
-            forms = [_figures(key, cache, values, workload.repeats) for cache in _forms(name)]
+            forms = [costs(key, cache, [values] * len(batches)) for cache in _forms(name)]
             results[base, name] = forms
             yield _line(base, name, forms, fresh[base], pool)
 
@@ -81,56 +68,16 @@ def run(workload: Workload) -> Iterator[Row | str]:
     ):
         # At depth 1, which is OpenFHE's quickest.
         key = scheme.keygen()
-        peer = _time(key, he.Encryptor(key.public), prices, workload.repeats)
+        peer = time_each(key, he.Encryptor(key.public), batches)
         for form, figures in zip(("repaired", "as published"), results[base, name], strict=True):
             yield speedup(f"{name} online, {form}", figures.online, f"OpenFHE {base}", peer, 30)
 
 
 def _forms(name: str) -> list[Any]:
-    # A refill would be a second thread.
-    make = partial(getattr(he.caches, name), refill=False, **_SIZES[name])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", he.InsecureSchemeWarning)
-        return [make(), make(unsafe_as_published=True)]
+    return [make_cache(name, published=published, **_SIZES[name]) for published in (False, True)]
 
 
-def _time(
-    key: he.SecretKey,
-    encryptor: he.Encryptor,
-    values: list[float],
-    repeats: int,
-    prepare: Callable[[], object] = lambda: None,
-) -> Timing:
-    """The time for one value."""
-    tolerance = 0 if key._key.is_exact else _CKKS_TOLERANCE
-
-    def is_right(numbers: list[Any]) -> bool:
-        pairs = zip(numbers, values, strict=True)
-        return all(abs(key.decrypt(number) - value) <= tolerance for number, value in pairs)
-
-    timing = measure(lambda: [encryptor.encrypt(v) for v in values], is_right, repeats, prepare)
-    return timing.scaled(1 / len(values))
-
-
-def _figures(key: he.SecretKey, cache: Any, values: list[float], repeats: int) -> _Figures:
-    fills = []
-    with he.Encryptor(key.public, cache, threads=1) as encryptor:
-
-        def fill() -> None:
-            start = time.perf_counter()
-            encryptor.fill()
-            fills.append(time.perf_counter() - start)
-
-        online = _time(key, encryptor, values, repeats, fill)
-        require(encryptor.stats.misses == 0, f"a full {type(cache).__name__} ran out")
-    # Never filled, so it has only the reused pivots that its first run makes.
-    with he.Encryptor(key.public, cache, threads=1) as encryptor:
-        drained = _time(key, encryptor, values, repeats)
-        require(encryptor.stats.hits == 0, f"a drained {type(cache).__name__} was not empty")
-    return _Figures(fills[0], online, statistics.median(fills[1:]) / len(values), drained.median)
-
-
-def _line(base: str, name: str, forms: list[_Figures], fresh: Timing, pool: _Figures) -> str:
+def _line(base: str, name: str, forms: list[Costs], fresh: Timing, pool: Costs) -> str:
     def against_fresh(seconds: float) -> str:
         text = f"{seconds * 1e6:,.0f}"
         return f"**{text}**" if seconds > _MARGIN * fresh.median else text
