@@ -1,0 +1,142 @@
+"""The time and the memory of filling a cache, by threads."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+import hecache as he
+from hecache.reproduce._cache_bases import make_keys
+from hecache.reproduce._cache_costs import agree, make_cache
+from hecache.reproduce._cache_experiment import POOL, REPAIRED
+from hecache.reproduce._cache_report import in_order
+from hecache.reproduce._machine import cores, thread_counts
+from hecache.reproduce._measure import in_new_process, peak_memory, require, reset_peak_memory
+from hecache.reproduce._mode import mode, pick
+from hecache.reproduce._result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# What the Streche paper caches, by its section 6.3.
+_CIPHERTEXTS = {"CKKS": 200_000, "BGV": 50_000}
+_THREADS = (1, 2, 4, 8, 16, 32, 64, 96)
+_COLUMNS = ["scheme", "base", "method", "threads", "seconds", "gigabytes", "origin"]
+_PACKED = "Packed ZeroPool"
+
+_Caches = tuple[tuple[str, str], ...]
+
+
+def _cache_of(name: str) -> Any:
+    """A repaired cache, with about as many ciphertexts whichever it is."""
+    count = pick(quick=20, full=240)
+    settings: dict[str, dict[str, Any]] = {
+        "Silca": {"buffer_length": -(-count // 31)},
+        "SilcaZ": {"buffer_length": -(-count // 47)},
+        "FStreche": {"buffer_length": -(-count // 20)},
+        "AStreche": {"zeros": count, "pivots": 8, "copies": 1},
+        "ZeroPool": {"capacity": count},
+    }
+    return make_cache(name, **settings[name])
+
+
+def _fill(encryptor: he.Encryptor) -> tuple[float, float]:
+    """Seconds and gigabytes for each ciphertext."""
+    resident, start = reset_peak_memory(), time.perf_counter()
+    encryptor.fill()
+    seconds, made = time.perf_counter() - start, encryptor.stats.available
+    return seconds / made, (peak_memory() - resident) / 1e9 / made
+
+
+def _check(key: he.SecretKey, encryptor: he.Encryptor, rows: int) -> None:
+    values = pd.Series(range(rows)) % 200 + 17
+    is_right = agree(key.decrypt(values.he.encrypt(encryptor)), values)
+    require(is_right and encryptor.stats.hits > 0, "a filled cache gave a wrong result")
+
+
+def _fill_all(caches: _Caches) -> tuple[list[tuple[Any, ...]], list[str]]:
+    """Runs in a new process and keeps every cache, so that no fill gets freed memory to reuse."""
+    records: list[tuple[Any, ...]] = []
+    left_out, filled = [], []
+    for scheme, name in caches:
+        keys, missing = make_keys(scheme)
+        left_out += missing
+        target = _CIPHERTEXTS[scheme]
+        for (base, key), threads in product(keys.items(), thread_counts(_THREADS)):
+            for kind in (name, POOL):
+                encryptor = he.Encryptor(key.public, _cache_of(kind), threads)
+                seconds, size = _fill(encryptor)
+                counts = {POOL if kind == POOL else f"{name}, {REPAIRED}": target}
+                slots = key._key.slots if kind == POOL else 1
+                if slots > 1:
+                    counts[_PACKED] = -(-target // slots)
+                filled.append((key, encryptor, slots))
+                records += [
+                    (scheme, base, method, threads, seconds * count, size * count, "scaled")
+                    for method, count in counts.items()
+                ]
+    for each in filled:
+        _check(*each)
+    return records, left_out
+
+
+@cache
+def _measured(caches: _Caches, mode: str) -> tuple[list[tuple[Any, ...]], list[str]]:
+    """One run in each mode serves both the figure of time and the figure of memory."""
+    return in_new_process(_fill_all, caches)
+
+
+def _draw(title: str, table: pd.DataFrame, values: Sequence[str]) -> Figure:
+    from hecache.reproduce import _plot
+
+    page, axes = _plot.figure(title, 2, len(values), height=1.3 + 2.7 * len(values), sharey="row")
+    # A series keeps its colour in both schemes' panels.
+    kind = table["method"].where(table["method"].str.endswith("ZeroPool"), "Cache")
+    table = table.assign(series=kind + " on " + table["base"])
+    panels = [(column, scheme) for column in values for scheme in _CIPHERTEXTS]
+    for panel, (column, scheme) in zip(axes, panels, strict=True):
+        rows = table[table["scheme"] == scheme]
+        _plot.lines(
+            panel, rows, "threads", column, "series", label=column, xlabel="threads", logx=True
+        )
+        name = rows["method"][kind == "Cache"].iloc[-1]
+        panel.set_title(f"{scheme}: {_CIPHERTEXTS[scheme]:,} ciphertexts; ours is {name}")
+    return _plot.legend(page, columns=4)
+
+
+def filling(
+    title: str, caches: Mapping[str, str], theirs: pd.DataFrame, values: Sequence[str], note: str
+) -> Result:
+    """`caches` names one for each scheme, and `values` are "seconds", "gigabytes" or both."""
+    records, left_out = _measured(tuple(caches.items()), mode())
+    ours = pd.DataFrame(records, columns=_COLUMNS)
+    table = pd.concat([theirs.assign(base="HElib"), ours], ignore_index=True)[_COLUMNS]
+    if cores() < _THREADS[-1]:
+        left_out = [*left_out, f"our runs on more threads than this machine's {cores()}"]
+    shown = {
+        column: in_order(
+            table.dropna(subset=column).sort_values("scheme", ascending=False, kind="stable"),
+            ["scheme", "base", "method"],
+            "threads",
+            column,
+        ).sort_index(axis=1)
+        for column in values
+    }
+    notes = [
+        note,
+        "Ours are scaled to 200,000 ciphertexts under CKKS and 50,000 under BGV. A packed pool "
+        "serves that many values with a few dozen. Memory is the growth of the resident set.",
+    ]
+    return Result(
+        title,
+        table,
+        shown=pd.concat(shown).fillna(""),
+        draw=lambda: _draw(title, table, values),
+        notes=notes,
+        left_out=left_out,
+    )
