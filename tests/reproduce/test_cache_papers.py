@@ -1,7 +1,5 @@
 """The experiment behind the Silca, Streche and Smuche notebooks."""
 
-import os
-
 import pandas as pd
 import pytest
 
@@ -12,14 +10,10 @@ from hecache.reproduce._cache_bases import time_packed
 
 
 @pytest.fixture(autouse=True)
-def offline(monkeypatch, tmp_path):
-    """Quick mode, without OpenFHE, and with a folder of data so that nothing is downloaded."""
-
+def without_openfhe(monkeypatch):
     def refuse():
         raise ImportError("no wheel")
 
-    monkeypatch.setenv("HECACHE_REPRODUCE", "quick")
-    monkeypatch.setenv("HECACHE_DATA", os.environ.get("HECACHE_DATA") or str(tmp_path))
     monkeypatch.setattr(_wheel, "load", refuse)
 
 
