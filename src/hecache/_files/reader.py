@@ -2,10 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import dataclasses
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from hecache._files.source import ReadOptions, Source
+from hecache._files.delimited import open_delimited
+from hecache._files.parquet import read_parquet
+from hecache._files.source import FileError, ReadOptions, Source
+from hecache._files.spelling import MARKS
+from hecache._files.table import read_grid
+
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old .xls or has a password; save it as plain xlsx or CSV",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it first",
+    b"\xfd7zXZ": "compressed with xz; unpack it first",
+    b"%PDF-": "a PDF; export the table as CSV or xlsx",
+}
+
+
+def _version(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _refuse_flags(options: ReadOptions, kind: str, *fields: str) -> None:
+    for field in fields:
+        if getattr(options, field) is not None:
+            raise FileError(f"--{field.replace('_', '-')} does not apply to {kind}; leave it out")
 
 
 def open_table(
@@ -17,6 +43,46 @@ def open_table(
     """Check the whole file, calling `progress` with the count of rows in each batch checked.
 
     `amounts` names the columns that must be numbers, in any letter case and spacing. None takes
-    every column that holds only numbers. Raises FileError, or OSError.
+    every column that holds mostly numbers. Raises FileError, or OSError.
     """
-    raise NotImplementedError
+    if options.decimal not in (None, *MARKS):
+        raise FileError(f"--decimal takes . or , and not {options.decimal!r}")
+    if (
+        min(options.skip_rows, default=1) < 1
+        or (options.header_row or 0) < 0
+        or options.header_row == 0
+    ):
+        raise FileError("--header-row and --skip-rows count rows from 1")
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise FileError(
+            "this is a folder or a pipe; the table is read twice, so save it as one file"
+        )
+    with path.open("rb") as file:
+        start = file.read(8)
+    for magic, problem in _UNREAD.items():
+        if start.startswith(magic):
+            raise FileError(f"the file is {problem}")
+    # The content decides, since a file's name is often wrong.
+    if start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable():
+        _refuse_flags(options, "Parquet", "delimiter", "encoding", "sheet", "header_row")
+        source = read_parquet(path, amounts, options, progress)
+    elif start.startswith(b"PK\x03\x04"):
+        from hecache._files.workbook import open_workbook
+
+        _refuse_flags(options, "a workbook", "delimiter", "encoding")
+        source = read_grid(open_workbook(path, amounts or (), options), amounts, options, progress)
+    else:
+        _refuse_flags(options, "a text file", "sheet")
+        source = read_grid(open_delimited(path, amounts or (), options), amounts, options, progress)
+
+    def check_unchanged() -> None:
+        if _version(path.stat()) != _version(status):
+            raise FileError("the file changed while it was read; try again")
+
+    def batches() -> Iterator[Any]:
+        check_unchanged()
+        yield from source.batches()
+        check_unchanged()
+
+    return dataclasses.replace(source, batches=batches)

@@ -1,0 +1,295 @@
+"""A column of amounts: surveyed under both decimal marks, and converted under one that fits."""
+
+from __future__ import annotations
+
+import decimal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hecache._files.grid import Sightings, counted, letters, shown
+from hecache._files.source import FileError, ReadOptions
+from hecache._files.spelling import MARKS, Shapes, Spelling, is_number, shapes, spelling
+
+# Blank, and #N/A as spreadsheets in several languages write it.
+MISSING = ("", "#N/A", "#NV", "#N/D", "#N/B", "#\u041d/\u0414")
+EXACT = decimal.Context(prec=decimal.MAX_PREC)
+_MAX_DIGITS = 76
+_ZERO = Spelling(False, 0, 0, "")
+
+
+class Cell(NamedTuple):
+    row: int
+    text: str
+
+
+class _Numbers(NamedTuple):
+    # As Arrow parses them, such as "-0125e-2".
+    texts: Any
+    # The most digits before and after the mark.
+    whole: int
+    places: int
+
+
+@dataclass
+class _Reading:
+    """What the column holds under one decimal mark."""
+
+    # The first cell that is no number under this mark.
+    misfit: Cell | None = None
+    whole: int = 0
+    places: int = 0
+    bound: Decimal = Decimal(0)
+    total: Decimal = Decimal(0)
+    units: dict[str, Cell] = field(default_factory=dict)
+
+
+def decimal_type(digits: int, places: int) -> Any:
+    return pa.decimal128(38, places) if digits <= 38 else pa.decimal256(_MAX_DIGITS, places)
+
+
+def _numbers(found: Shapes, spellings: Sequence[Spelling]) -> _Numbers:
+    index = pa.array(found.index)
+    texts = pc.binary_join_element_wise(
+        pa.array(["-0" if each.negative else "0" for each in spellings]).take(index),
+        found.digits,
+        pa.array([f"e-{each.places}" if each.places else "" for each in spellings]).take(index),
+        "",
+    )
+    sizes = {(each.digits, each.places) for each in spellings if not each.exponent}
+    scientific = np.array([each.exponent > 0 for each in spellings])[found.index]
+    if scientific.any():
+        written = []
+        cells = found.digits.filter(pa.array(scientific)).to_pylist()
+        for shape, digits in zip(found.index[scientific], cells, strict=True):
+            each = spellings[shape]
+            power = each.exponent_sign * int(digits[each.digits :]) - each.places
+            digits, places = digits[: each.digits] + "0" * power, max(-power, 0)
+            sizes.add((len(digits), places))
+            written.append(f"{'-' * each.negative}{digits}e-{places}")
+        texts = pc.replace_with_mask(texts, pa.array(scientific), pa.array(written))
+    whole = max(max(digits - places, 1) for digits, places in sizes)
+    return _Numbers(texts, whole, max(places for _, places in sizes))
+
+
+class Amounts:
+    """Give it every cell with `survey`, call `settle`, and then `convert` the cells."""
+
+    def __init__(self, name: str, position: int, options: ReadOptions) -> None:
+        self.name, self.position = name, position
+        self._forced = options.decimal
+        self._null = pa.array([*MISSING, *(text.strip() for text in options.null)])
+        self._readings = {mark: _Reading() for mark in options.decimal or MARKS}
+        # The first cell whose value depends on the mark.
+        self._doubt: Cell | None = None
+        self._missing, self._dashes = Sightings(), Sightings()
+        self._rounded: Cell | None = None
+        self._mark = options.decimal or "."
+
+    def _at(self, cell: Cell) -> str:
+        place = f"cell {letters(self.position)}{cell.row} (row {cell.row}, column {self.name!r})"
+        return f"{place} holds {shown(cell.text)}"
+
+    def _present(self, cells: Any) -> tuple[Any, NDArray[np.bool_]]:
+        cells = pc.utf8_trim_whitespace(cells)
+        present = ~np.asarray(pc.is_in(cells, self._null), dtype=bool)
+        return (cells if present.all() else cells.filter(pa.array(present))), present
+
+    def survey(self, cells: Any, rows: NDArray[np.int64]) -> None:
+        cells, present = self._present(cells)
+        self._missing.add(rows[~present])
+        if not len(cells):
+            return
+        rows, found = rows[present], shapes(cells)
+
+        def first(shape: int) -> Cell:
+            at = int(np.argmax(found.index == shape))
+            return Cell(int(rows[at]), cells[at].as_py())
+
+        fits: dict[str, list[Spelling]] = {}
+        for mark, reading in self._readings.items():
+            if reading.misfit is None:
+                spelled = [spelling(shape, mark) for shape in found.distinct]
+                if None in spelled:
+                    reading.misfit = first(spelled.index(None))
+                else:
+                    fits[mark] = [each for each in spelled if each]
+        if not fits:
+            raise self._refusal()
+        one, *other = fits.values()
+        if other and one != other[0] and self._doubt is None:
+            self._doubt = first([a == b for a, b in zip(one, other[0], strict=True)].index(False))
+        if _ZERO in one:
+            self._dashes.add(rows[np.array([each == _ZERO for each in one])[found.index]])
+        # A spreadsheet saves a long number in a narrow column as, say, 1.23457E+11.
+        short = [e.exponent > 0 and e.exponent_sign > 0 and e.places > 1 for e in one]
+        if any(short) and self._rounded is None:
+            self._rounded = first(short.index(True))
+
+        summary = None
+        for mark, spellings in fits.items():
+            reading = self._readings[mark]
+            for shape, each in enumerate(spellings):
+                if each.digits and each.unit not in reading.units:
+                    reading.units[each.unit] = first(shape)
+            if summary is None or spellings != one:
+                numbers = _numbers(found, spellings)
+                reading.whole = max(reading.whole, numbers.whole)
+                reading.places = max(reading.places, numbers.places)
+                if reading.whole + reading.places > _MAX_DIGITS:
+                    sizes = [(each.exponent, each.digits) for each in spellings]
+                    raise FileError(
+                        f"{self._at(first(sizes.index(max(sizes))))}, and the column would need "
+                        f"more than {_MAX_DIGITS} digits; round its values"
+                    )
+                summary = _summary(numbers)
+            reading.whole = max(reading.whole, numbers.whole)
+            reading.places = max(reading.places, numbers.places)
+            reading.bound = max(reading.bound, summary[0])
+            reading.total = EXACT.add(reading.total, summary[1])
+
+    def _refusal(self) -> FileError:
+        misfits = sorted((r.misfit, mark) for mark, r in self._readings.items() if r.misfit)
+        cell, mark = misfits[-1]
+        if not any(spelling(shapes(pa.array([cell.text])).distinct[0], m) for m in MARKS):
+            remedy = f"correct it, or leave the row out with --skip-rows {cell.row}"
+            if len(cell.text) <= 30 and not any(map(str.isdigit, cell.text)):
+                remedy = f"if it means a missing value, pass --null={cell.text!r}; else {remedy}"
+            return FileError(f"{self._at(cell)}, which is not a number; {remedy}")
+        if self._forced:
+            return FileError(
+                f"{self._at(cell)}, which is not a number with --decimal {mark!r}; correct the "
+                "cell or the flag"
+            )
+        earlier = misfits[0][0]
+        return FileError(
+            f"{self._at(cell)}, but row {earlier.row} holds {shown(earlier.text)}, and no one "
+            "--decimal mark reads both; correct one of them"
+        )
+
+    @property
+    def evidence(self) -> str | None:
+        """The decimal mark, if only one fits."""
+        marks = [mark for mark, reading in self._readings.items() if reading.misfit is None]
+        return marks[0] if len(marks) == 1 else None
+
+    def adopt(self, mark: str | None) -> None:
+        """Take this mark as proved, if it fits."""
+        if mark in self._readings and self._readings[mark].misfit is None:
+            self._readings = {mark: self._readings[mark]}
+
+    def settle(self, elsewhere: str | None, delimiter: str | None) -> list[str]:
+        """Choose the mark, given the one that the other amounts show. Returns warnings."""
+        self._mark = self.evidence or elsewhere or "."
+        warnings = []
+        if self._doubt and not self.evidence:
+            text, other = self._doubt.text, "," if self._mark == "." else "."
+            english = delimiter == "," or set(self._reading.units) & set("$£¥₹")
+            if not elsewhere and not (english and "," in text):
+                raise FileError(
+                    f"{self._at(self._doubt)}, which is {self.value(text, '.')} with a decimal "
+                    f"point and {self.value(text, ',')} with a decimal comma; pass --decimal . "
+                    "or --decimal ,"
+                )
+            warnings.append(
+                f"{self._at(self._doubt)}, read as {self.value(text)}; if it is "
+                f"{self.value(text, other)}, pass --decimal {other}"
+            )
+        units = self._reading.units
+        clash = [cell for unit, cell in units.items() if unit or "%" in units]
+        if len(clash) > 1:
+            raise FileError(
+                f"{self._at(clash[1])}, but row {clash[0].row} holds {shown(clash[0].text)}, and "
+                "different units do not add up; convert them, or move the unit to its own column"
+            )
+        if self._reading.whole + self._reading.places > _MAX_DIGITS:
+            raise FileError(f"column {self.name!r} needs over {_MAX_DIGITS} digits; round it")
+        if "%" in units:
+            warnings.append(
+                f"column {self.name!r} holds percentages: {shown(units['%'].text)} is read as "
+                f"{self.value(units['%'].text)}"
+            )
+        if self._rounded:
+            warnings.append(
+                f"{self._at(self._rounded)}, which a spreadsheet may have rounded when saving"
+            )
+        if self._dashes:
+            warnings.append(
+                f"column {self.name!r} has a dash, read as 0, in {self._dashes}; if it means a "
+                "missing value, pass --null=-"
+            )
+        if self._missing:
+            warnings.append(missing_warning(self.name, self._missing))
+        return warnings
+
+    @property
+    def _reading(self) -> _Reading:
+        return self._readings[self._mark]
+
+    @property
+    def bound(self) -> Decimal:
+        return self._reading.bound
+
+    @property
+    def total(self) -> Decimal:
+        return self._reading.total
+
+    @property
+    def type(self) -> Any:
+        reading = self._reading
+        if not reading.places and reading.bound < 2**63:
+            return pa.int64()
+        return decimal_type(reading.whole + reading.places, reading.places)
+
+    def value(self, text: str, mark: str | None = None) -> Decimal | None:
+        """Of one cell that has been surveyed."""
+        cells, _ = self._present(pa.array([text]))
+        return Decimal(self._texts(cells, mark or self._mark)[0].as_py()) if len(cells) else None
+
+    def _texts(self, cells: Any, mark: str) -> Any:
+        found = shapes(cells)
+        spellings = [each for shape in found.distinct if (each := spelling(shape, mark))]
+        if len(spellings) < len(found.distinct):
+            raise FileError("the file changed while it was read; try again")
+        return _numbers(found, spellings).texts
+
+    def convert(self, cells: Any) -> Any:
+        cells, present = self._present(cells)
+        if not len(cells):
+            return pa.nulls(len(present), self.type)
+        values = self._texts(cells, self._mark)
+        if self.type == pa.int64():
+            values = values.cast(decimal_type(self._reading.whole, 0))
+        values = values.cast(self.type)
+        return (
+            values if present.all() else values.take(pa.array(present.cumsum() - 1, mask=~present))
+        )
+
+
+def _summary(numbers: _Numbers) -> tuple[Decimal, Decimal]:
+    """The largest magnitude, and the sum."""
+    digits = numbers.whole + numbers.places
+    values = numbers.texts.cast(decimal_type(digits, numbers.places))
+    bound = max(end.copy_abs() for end in pc.min_max(values).as_py().values())
+    # Arrow's sum wraps past 38 digits, and a batch has under 10^8 rows.
+    if digits <= 30:
+        return bound, pc.sum(values).as_py()
+    with decimal.localcontext(EXACT):
+        return bound, sum(values.to_pylist(), Decimal(0))
+
+
+def missing_warning(name: str, rows: Sightings) -> str:
+    return f"column {name!r} has {counted(rows.count, 'missing value')}, kept as null: {rows}"
+
+
+def looks_like_amounts(texts: Sequence[str]) -> bool:
+    """Mostly numbers, so that one bad cell is an error and does not leave the column clear."""
+    present = [text for text in map(str.strip, texts) if text not in MISSING]
+    codes = any(text[0] == "0" and len(text) > 1 and text.isdigit() for text in present)
+    return not codes and 2 * sum(map(is_number, present)) >= len(present) > 0

@@ -1,0 +1,178 @@
+"""From a grid to a table: one pass decides every column's type, and the next converts."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hecache._files.amounts import EXACT, Amounts, looks_like_amounts
+from hecache._files.clear import Clear
+from hecache._files.grid import Block, Grid, Sightings, letters, matches, plain, shown
+from hecache._files.header import find_columns, find_header, tidy, unique_names
+from hecache._files.records import Records
+from hecache._files.source import FileError, ReadOptions, Source
+
+_TOTAL = (
+    r"(?i)^\W*((grand |sub-? ?|sous-)?total[se]?( général| general)?|totaal|totalt|sum|summa|suma"
+    r"|(gesamt|zwischen)?summe|(ins)?gesamt|gesamtergebnis|razem|celkem|итого|всего|合計|合计|总计)"
+    r"[\s:.*]*$"
+)
+# With fewer rows, a record is often the sum of the others by chance.
+_ROWS_PAST_CHANCE = 6
+
+
+def shared_mark(amounts: Sequence[Amounts]) -> str | None:
+    marks = {column.evidence for column in amounts} - {None}
+    return marks.pop() if len(marks) == 1 else None
+
+
+class _Survey:
+    def __init__(self, header: Sequence[str], chosen: Sequence[int], options: ReadOptions) -> None:
+        names = unique_names(header)
+        self.amounts = [Amounts(names[at], at, options) for at in chosen]
+        self.clear = [
+            Clear(name, at, header[at].endswith(" "))
+            for at, name in enumerate(names)
+            if at not in chosen
+        ]
+        self.rows = 0
+        self.labelled = Sightings()
+
+    def add(self, block: Block) -> None:
+        self.rows += block.size
+        for amounts in self.amounts:
+            amounts.survey(block.columns[amounts.position], block.numbers)
+        labelled = np.zeros(block.size, bool)
+        for clear in self.clear:
+            cells = block.columns[clear.position]
+            clear.survey(cells, block.numbers)
+            if not clear.numeric:
+                labelled |= matches(cells, _TOTAL)
+        self.labelled.add(block.numbers[labelled])
+
+    def settle(self, delimiter: str | None) -> list[str]:
+        mark = shared_mark(self.amounts)
+        warnings = [text for column in self.amounts for text in column.settle(mark, delimiter)]
+        mark = mark if delimiter else "."
+        return warnings + [text for column in self.clear for text in column.settle(mark)]
+
+    def sums(self, row: Sequence[str]) -> list[bool]:
+        """For each amount in this row but zeros, whether it is the sum of the other rows'."""
+        values = [(column.value(row[column.position]), column.total) for column in self.amounts]
+        return [EXACT.multiply(value, 2) == total for value, total in values if value]
+
+    def unlabelled(self, row: Sequence[str]) -> bool:
+        """Whether this row lacks a clear value that most rows have."""
+        usual = [column for column in self.clear if 2 * column.filled >= self.rows]
+        return not usual or any(not row[column.position].strip() for column in usual)
+
+    def total_warning(self, block: Block) -> list[str]:
+        number, row = int(block.numbers[0]), block.row(0)
+        sums = self.sums(row)
+        if number in self.labelled.first or self.rows < 3 or not sums:
+            return []
+        if any(sums) and (self.unlabelled(row) or self.rows >= _ROWS_PAST_CHANCE):
+            reason = "it holds the sum of the other rows"
+        else:
+            labels = [c for c in self.clear if c.filled == self.rows - 1 and not c.numeric]
+            blank = all(c.numeric or not row[c.position].strip() for c in self.clear)
+            if not (labels and blank):
+                return []
+            reason = "it alone has no label"
+        return [
+            f"row {number} looks like a total, as {reason}; it was kept, so sums include it: "
+            f"leave it out with --skip-rows {number}"
+        ]
+
+
+def _chosen(grid: Grid, top: int, names: Sequence[str] | None) -> list[int]:
+    header = grid.head[top]
+    if names is not None:
+        flags = "--header-row or " + ("--delimiter" if grid.delimiter else "--sheet")
+        return find_columns(header, names, f" (row {top + 1}; if that is wrong, pass {flags})")
+    rows = grid.head[top + 1 :]
+    return [
+        at
+        for at in range(len(header))
+        if looks_like_amounts([row[at] for row in rows if at < len(row)])
+    ]
+
+
+def _title_warning(grid: Grid, top: int, options: ReadOptions) -> list[str]:
+    above = [at + 1 for at in range(top) if any(map(tidy, grid.head[at]))]
+    above = [number for number in above if number not in options.skip_rows]
+    if not above or options.header_row:
+        return []
+    rows = Sightings()
+    rows.add(above)
+    title = shown(" ".join(filter(None, map(plain, grid.head[above[0] - 1]))))
+    return [f"left out {rows}, above the header in row {top + 1}: {title}"]
+
+
+def read_grid(
+    grid: Grid, names: Sequence[str] | None, options: ReadOptions, progress: Callable[[int], object]
+) -> Source:
+    top = find_header(grid.head, names or (), options)
+    header, chosen, skip = grid.head[top], _chosen(grid, top, names), options.skip_rows
+    survey, records = _Survey(header, chosen, options), Records(grid, top, chosen, skip)
+    first = last = None
+    for block in records:
+        if last is not None:
+            survey.add(last)
+        first, last = first or block.part(0, 1), block
+        progress(block.size)
+    without_last = copy.deepcopy(survey)
+    if last is not None:
+        survey.add(last)
+    settled, totals, end = survey.settle(grid.delimiter), [], None
+    if first is not None and last is not None:
+        sums = survey.sums(last.row(0))
+        if survey.labelled.count > without_last.labelled.count and sums and all(sums):
+            mark = shared_mark(survey.amounts)
+            # The total may be the one cell that shows the decimal mark.
+            for column, whole in zip(without_last.amounts, survey.amounts, strict=True):
+                column.adopt(whole.evidence or mark)
+            survey, end = without_last, int(last.numbers[0])
+            settled = survey.settle(grid.delimiter)
+            totals = [f"left out row {end}, which is labelled as a total and is the others' sum"]
+        else:
+            totals = survey.total_warning(last) or survey.total_warning(first)
+    if survey.labelled:
+        totals.append(
+            f"a total's label is in {survey.labelled}, kept, so sums may count amounts twice; "
+            f"leave totals out with --skip-rows {','.join(map(str, survey.labelled.first))}"
+        )
+
+    kept = [c for c in survey.clear if c.filled or tidy(header[c.position])]
+    columns: list[Amounts | Clear] = [*survey.amounts, *kept]
+    columns.sort(key=lambda column: column.position)
+    schema = pa.schema([(column.name, column.type) for column in columns])
+    renamed = [
+        f"column {letters(c.position)} has no name of its own, and is kept as {c.name!r}"
+        for c in columns
+        if c.name != tidy(header[c.position])
+    ]
+
+    def batches() -> Iterator[Any]:
+        rows = 0
+        for block in Records(grid, top, chosen, skip):
+            if block.numbers[0] != end:
+                rows += block.size
+                arrays = [column.convert(block.columns[column.position]) for column in columns]
+                yield pa.Table.from_arrays(arrays, schema=schema)
+        if rows != survey.rows:
+            raise FileError("the file changed while it was read; try again")
+
+    warnings = grid.warnings + _title_warning(grid, top, options) + renamed
+    return Source(
+        schema,
+        [column.name for column in survey.amounts],
+        survey.rows,
+        {column.name: column.bound for column in survey.amounts},
+        warnings + records.warnings() + settled + totals,
+        batches,
+    )
