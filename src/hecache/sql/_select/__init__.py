@@ -25,13 +25,15 @@ from hecache.sql._session import Session
 _Output = Callable[[Indices | None], pd.Series]
 
 
-def run(session: Session, sql: str, parameters: Any, *, exact: bool = False) -> pd.DataFrame:
+def run(
+    session: Session, sql: str, parameters: Any, *, exact: bool = False, decrypt: bool = True
+) -> pd.DataFrame:
     """The caller's transaction gives all the statements one snapshot."""
     tree, scope = parse(sql, parameters, session.backend.dialect), Scope(session)
     try:
         query = clauses.read(tree, scope)
         plan = _plan(query, scope)
-        outputs = [_output(plan, name, node, exact) for name, node in query.outputs]
+        outputs = [_output(plan, name, node, exact, decrypt) for name, node in query.outputs]
         chosen = _selection(plan, query)
     except RecursionError:
         raise ValueError("the statement is nested too deeply; simplify it") from None
@@ -50,8 +52,8 @@ def _plan(query: Query, scope: Scope) -> Rows | Grouped:
     return Rows(scope, squares=scope.session.secret is None)
 
 
-def _output(plan: Rows | Grouped, name: str, node: Node, exact: bool) -> _Output:
-    scope, key = plan.scope, plan.scope.session.secret
+def _output(plan: Rows | Grouped, name: str, node: Node, exact: bool, decrypt: bool) -> _Output:
+    scope, key = plan.scope, plan.scope.session.secret if decrypt else None
     if not scope.is_secret(node):
         return _clear_output(plan.clear(node), scope.clear_type(node))
     if _is_label(node, scope):
