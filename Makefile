@@ -33,7 +33,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
 
 demo: build .venv/.has-data ## Encrypt, sum and decrypt six million prices, with timings
-	$(BIN)/python -m benchmarks.demo
+	$(BIN)/hecache demo
 
 test: WERROR := ON
 test: lint test-cpp test-python test-python310 test-notebooks ## Lint, types, tests and notebooks

@@ -1,0 +1,60 @@
+"""The command line: its time, and its peak memory for ten times the rows."""
+
+import io
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import redirect_stderr, redirect_stdout
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import hecache as he
+from benchmarks.report import Row
+from benchmarks.workload import Workload
+from hecache import _cli
+from hecache.reproduce._measure import Timing, in_new_process, peak_memory, require
+
+
+def run(workload: Workload) -> Iterator[Row]:
+    small, large = (_commands(workload, rows) for rows in (workload.rows // 10, workload.rows))
+    for name, (seconds, peak) in large.items():
+        unit = f"times the memory for a tenth of the rows, {small[name][1] / 1e6:.0f} MB"
+        timing = Timing(seconds, seconds)
+        yield Row(f"hecache {name}", timing, peak / small[name][1], unit, ("under", 1.25))
+
+
+def _commands(workload: Workload, rows: int) -> dict[str, tuple[float, int]]:
+    clear = pd.DataFrame({"dept": workload.labels(20), "price": workload.prices}).iloc[:rows]
+    with tempfile.TemporaryDirectory() as folder:
+        names = ("in.csv", "t.parquet", "answer.parquet", "out.csv", "owner.key")
+        source, table, answer, plain, key = (f"{folder}/{name}" for name in names)
+        clear.to_csv(source, index=False, float_format="%.2f")
+        (secret := he.keygen()).save(key)
+        secret.public.save(public := f"{folder}/owner.pub")
+        lines = [
+            ["encrypt", source, "--columns", "price", "--key", public, "-o", table],
+            ["query", table, "SELECT dept, SUM(price) AS total FROM t GROUP BY 1", "-o", answer],
+            ["decrypt", table, "--key", key, "-o", plain],
+            ["info", table],
+        ]
+        figures = {line[0]: in_new_process(_time_and_peak, line) for line in lines}
+        totals = he.read_parquet(answer).he.decrypt(secret, exact=True).set_index("dept").total
+        cents = np.rint(clear.price * 100).astype("int64").groupby(clear.dept).sum()
+        expected = {dept: Decimal(each).scaleb(-2) for dept, each in cents.items()}
+        require(totals.to_dict() == expected, "the query gave wrong totals")
+        before, after = (Path(each).read_text("utf-8-sig") for each in (source, plain))
+        require(before == after, "the file did not round-trip")
+    return figures
+
+
+def _time_and_peak(arguments: list[str]) -> tuple[float, int]:
+    start, said = time.perf_counter(), io.StringIO()
+    with redirect_stdout(said), redirect_stderr(said):
+        try:
+            _cli.main(arguments)
+        except SystemExit as stop:
+            require(not stop.code, said.getvalue())
+    return time.perf_counter() - start, peak_memory()

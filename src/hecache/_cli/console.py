@@ -1,0 +1,104 @@
+"""Messages and progress. They go to standard error, which leaves standard output for data."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+_QUIET_SECONDS = 0.5
+
+# The library's remedies are for Python. These are the same for the command line.
+_REMEDIES = {
+    r"\b(decimals|bound)=": r"--\1 ",
+    r"(--decimals|--bound) (?=[ ,;]|$)": r"\1",
+    r"\bvariance=True": "--variance",
+    r"he\.keygen\(\)\.save\(path\)": "`hecache keygen`",
+    r"use he\.BGV\(\)": "use a key of the scheme bgv",
+    r"he\.CKKS\(\)": "ckks",
+    r"load the key that": "give --key the key that",
+    r"pass the key that": "give --key the key that",
+    r"(pass it to he\.sql\.connect\(url, key=\.\.\.\)|connect with the secret key)": "add --key",
+    r"needs an order index, .*": "needs the secret key; add --key",
+}
+_FILE_REMEDIES = {
+    errno.ENOENT: "check the name and its folder",
+    errno.EACCES: "check its permissions and its folder's",
+    errno.EISDIR: "give the name of a file",
+    errno.ENOSPC: "free some space, and try again",
+}
+
+
+def printable(text: object) -> str:
+    """On one line, and with nothing from a file that a terminal would act on."""
+    line = " ".join(str(text).splitlines())
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in line)
+
+
+def say(message: str) -> None:
+    # A progress bar may be on the line.
+    erase = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(f"{erase}hecache: {printable(message)}", file=sys.stderr)
+
+
+def warn(message: str) -> None:
+    say(f"warning: {message}")
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(repr(str(name)) for name in names) or "none"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def reworded(message: object) -> str:
+    text = str(message)
+    for pattern, replacement in _REMEDIES.items():
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def explain(problem: BaseException) -> str:
+    if isinstance(problem, MemoryError):
+        return "there is not enough memory; ask for fewer rows or columns"
+    if isinstance(problem, KeyError) and problem.args:
+        return reworded(problem.args[0])
+    if not isinstance(problem, OSError) or not problem.strerror:
+        return reworded(problem)
+    cause = reworded(problem.strerror)
+    if ";" not in cause and problem.errno in _FILE_REMEDIES:
+        cause = f"{cause.lower()}; {_FILE_REMEDIES[problem.errno]}"
+    return f"{problem.filename}: {cause}" if problem.filename else cause
+
+
+@contextlib.contextmanager
+def progress(label: str, rows: int | None = None) -> Iterator[Callable[[int], Any]]:
+    """Gives a function that takes the number of further rows that are done."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from unittest import mock
+
+    from tqdm import tqdm
+
+    from hecache import _job
+
+    # The library's own bars would start anew for each batch.
+    with (
+        mock.patch.object(_job, "QUIET_SECONDS", math.inf),
+        tqdm(
+            desc=printable(label),
+            total=rows,
+            unit=" rows",
+            unit_scale=True,
+            leave=False,
+            delay=_QUIET_SECONDS,
+        ) as bar,
+    ):
+        yield bar.update

@@ -1,0 +1,80 @@
+"""`hecache info`: what a file shows to someone with no key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from hecache._cli import console, key_files
+from hecache._cli.stored import Stored, encrypted_columns
+from hecache._pandas import summary
+
+
+def run(path: Path) -> None:
+    kind = key_files.kind(path)
+    lines = _key(path, kind) if kind else _table(Stored(path))
+    print("\n".join(map(console.printable, lines)))
+
+
+def _key(path: Path, kind: str) -> list[str]:
+    if kind == "locked":
+        with path.open("rb") as file:
+            # The id is in the envelope, outside the lock.
+            return [f"{path}: secret key {file.read(28)[12:].hex():.8}, locked with a passphrase"]
+    key = key_files.load(path)
+    return [f"{path}: {kind} key {key.id:.8}, {key._key.scheme.name}"]
+
+
+def _table(table: Stored) -> list[str]:
+    nulls = dict.fromkeys(table.names, 0)
+    parts: dict[str, list[dict[str, Any]]] = {name: [] for name in table.encrypted}
+    for frame in table.batches("Checking"):
+        for name, series in frame.items():
+            nulls[name] += int(series.isna().sum())
+        for name, column in encrypted_columns(frame).items():
+            parts[name].append(summary.summarize(column))
+
+    rows = [["Column", "Stored", "Type", "Nulls", "Key", "Details"]]
+    for name in table.names:
+        if name in parts:
+            keyed = [each for each in parts[name] if each["key_id"]]
+            keys = _distinct(f"{each['key_id']:.8} ({each['scheme']})" for each in keyed)
+            dtype = table.empty[name].dtype.plain.base
+            rows.append([name, "encrypted", dtype, f"{nulls[name]:,}", keys, _details(keyed)])
+        else:
+            rows.append([name, "CLEAR", str(table.empty[name].dtype), f"{nulls[name]:,}", "", ""])
+    rows = [[console.printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    size = console.counted(table.path.stat().st_size, "byte")
+    return [
+        f"{table.path}: {console.counted(table.rows, 'row')}, {size}",
+        "",
+        *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
+        "",
+        "Anyone with the file can read the CLEAR columns, and all that is shown here.",
+    ]
+
+
+def _distinct(values: Iterable[Any], most: int = 3) -> str:
+    found = list(dict.fromkeys(map(str, values)))
+    return " or ".join(found[:most] + ["others"] * (len(found) > most))
+
+
+def _details(parts: list[dict[str, Any]]) -> str:
+    if not parts:
+        return ""
+    details = [f"scale {_distinct(each['scale'] for each in parts)}"]
+    if width := max(each["width_bits"] or 0 for each in parts):
+        details.append(f"{width} bits")
+    if all(each["variance"] for each in parts):
+        details.append("variance")
+    if error := max(each["error_bound"] or 0 for each in parts):
+        details.append(f"error at most {error:.2g}")
+    if carried := sum(
+        each["carried_rows"] - each["nulls"]
+        for each in parts
+        if each["carried_rows"] > each["nulls"]
+    ):
+        details.append(f"carries at least {console.counted(carried, 'other value')}")
+    return ", ".join(details)

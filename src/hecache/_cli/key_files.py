@@ -1,0 +1,93 @@
+"""Making and opening key files. A passphrase comes from the environment or from a prompt."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import sys
+from pathlib import Path
+
+from hecache import _default_key, schemes
+from hecache._cli import console
+from hecache.errors import WrongKeyError
+from hecache.keys import PublicKey, SecretKey, load_key
+
+_VARIABLE = "HECACHE_PASSPHRASE"
+# From the envelope in docs/formats.md.
+_MAGIC, _KIND_OFFSET = b"\x89HECACHE", 10
+_KINDS = {b"\1": "public", b"\2": "secret", b"\3": "locked"}
+
+
+def kind(path: Path) -> str | None:
+    """Which kind of key a regular file holds, if any."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        head = file.read(_KIND_OFFSET + 1)
+    return _KINDS.get(head[_KIND_OFFSET:]) if head.startswith(_MAGIC) else None
+
+
+def _passphrase(path: Path, *, new: bool) -> bytes:
+    if given := os.environ.get(_VARIABLE):
+        return os.fsencode(given)
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise ValueError(f"{path} needs a passphrase; set {_VARIABLE}, or run this on a terminal")
+    typed = getpass.getpass(f"{'New passphrase' if new else 'Passphrase'} for {path}: ")
+    if not typed:
+        raise ValueError("the passphrase is empty; run the command again, and type one")
+    if new and getpass.getpass("The same again: ") != typed:
+        raise ValueError("the two passphrases differ, so no key was made; try again")
+    return typed.encode()
+
+
+def load(path: Path | None, *, create: bool = False) -> PublicKey | SecretKey:
+    """With no path, the library's default key, which `create` allows to be made."""
+    if path is None:
+        path = Path(os.environ.get("HECACHE_KEY") or _default_key._config_path()).expanduser()
+        if not path.exists():
+            return _default_key.default_key(create=create)
+    # A pipe can be read only once, so there is no looking at its kind first.
+    is_locked = kind(path) == "locked" or (not path.is_file() and os.environ.get(_VARIABLE))
+    try:
+        return load_key(path, passphrase=_passphrase(path, new=False) if is_locked else None)
+    except WrongKeyError:
+        if is_locked:
+            raise
+        raise WrongKeyError(f"the key in {path} is locked; set {_VARIABLE}") from None
+
+
+def load_secret(path: Path | None) -> SecretKey:
+    key = load(path)
+    if not isinstance(key, SecretKey):
+        raise WrongKeyError(
+            f"{path or 'the default key'} is a public key, which cannot decrypt; give --key the "
+            "secret key"
+        )
+    return key
+
+
+def make(path: Path, scheme: str, *, lock: bool) -> None:
+    if path.suffix.lower() == ".pub" or not path.name:
+        raise ValueError(f"{path} cannot name a secret key; give a name such as owner.key")
+    public = path.with_suffix(".pub") if path.suffix == ".key" else Path(f"{path}.pub")
+    for each in (path, public):
+        if os.path.lexists(each):
+            raise FileExistsError(
+                f"{each} exists, and keygen replaces nothing, since data under a lost key is lost "
+                "too; choose another name, or move that file away"
+            )
+    passphrase = _passphrase(path, new=True) if lock else None
+    name = next(each for each in schemes.__all__ if each.lower() == scheme)
+    key = getattr(schemes, name)().keygen()
+    key.public.save(public)
+    try:
+        key.save(path, passphrase=passphrase)
+    except BaseException:
+        public.unlink()
+        raise
+    console.say(
+        f"wrote the secret key {key.id:.8} to {path}, {'locked' if lock else 'with no passphrase'}."
+        " Back it up: nothing else can decrypt your data"
+    )
+    use = "cannot encrypt under this scheme" if "FAHE" in name else "encrypts and cannot decrypt"
+    console.say(f"wrote the public key to {public}. It {use}")

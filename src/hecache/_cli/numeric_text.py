@@ -1,0 +1,75 @@
+"""Clear text that a query uses as numbers, such as a column of "1" and "0.5"."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hecache._cli import console
+from hecache._cli.stored import clear_array
+
+# Each kind of text that matters: a pattern, and whether the text matches it.
+_KINDS = {
+    "number": (r"^-?(0|[1-9]\d*)(\.\d+)?$", True),
+    "other": (r"^-?(0|[1-9]\d*)(\.\d+)?$", False),
+    "not digits": (r"^\d+$", False),
+    "not int64": (r"^-?\d{1,18}$", False),
+    # SQLite keeps a fraction as a float, which stands for its shortest decimal.
+    "long": (r"^-?(\d\.?){1,15}$", False),
+    "point": (r"\.", True),
+    "sure point": (r"^-?[1-9]\d{0,2}\.\d{3}$|^[^.]*$", False),
+    "padded": (r"\.\d*0$", True),
+}
+
+
+def trimmed(series: pd.Series) -> Any:
+    """With blanks as nulls."""
+    texts = pc.utf8_trim_whitespace(clear_array(series, pa.string()))
+    return pc.if_else(pc.equal(texts, ""), pa.scalar(None, pa.string()), texts)
+
+
+class NumericText:
+    """Give it every batch of a column with `survey`, and then call `settle`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._examples: dict[str, str] = {}
+
+    def survey(self, series: pd.Series) -> None:
+        texts = pc.unique(trimmed(series))
+        for kind, (pattern, matches) in _KINDS.items():
+            if kind not in self._examples:
+                found = texts.filter(pc.equal(pc.match_substring_regex(texts, pattern), matches))
+                if len(found):
+                    self._examples[kind] = found[0].as_py()
+
+    def _obstacle(self) -> str | None:
+        seen = self._examples
+        if "other" in seen or "not int64" not in seen:
+            return seen.get("other")
+        # In 9.577, the point may separate thousands.
+        return seen.get("long") or (None if "sure point" in seen else seen.get("point"))
+
+    def settle(self, *, required: bool) -> Any:
+        """The Arrow type of its numbers, or None if it stays text."""
+        seen, name = self._examples, self._name
+        if (obstacle := self._obstacle()) is None:
+            if padded := seen.get("padded"):
+                console.warn(
+                    f"column {name!r} is text, read as numbers: {padded!r} as {float(padded)}"
+                )
+            return pa.float64() if "not int64" in seen else pa.int64()
+        if required:
+            raise ValueError(
+                f"the query uses column {name!r} as a number, but it is text, such as "
+                f"{obstacle!r}; compare it with text in single quotes, CAST it, or correct it"
+            )
+        if "number" in seen and "not digits" in seen:
+            console.warn(
+                f"column {name!r} is ordered as text, so that 9 follows 10, since it holds "
+                f"{obstacle!r}; for the order of numbers, CAST it or correct it"
+            )
+        return None

@@ -1,0 +1,170 @@
+"""`hecache query`: the columns that a SELECT uses go into a temporary SQLite database."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hecache._cli import console, decryption, key_files, targets, usage
+from hecache._cli.numeric_text import NumericText, trimmed
+from hecache._cli.stored import Stored, clear_array, encrypted_columns
+from hecache._cli.usage import Usage
+from hecache._column.column import Column
+from hecache._column.decryption import require_key
+from hecache._pandas.array import EncryptedArray
+from hecache.keys import SecretKey
+from hecache.sql import Database, _select, connect
+
+
+def run(
+    paths: list[Path], sql: str, target: Path | None, key_path: Path | None, *, force: bool
+) -> None:
+    if target:
+        targets.check(target, paths, force=force)
+    used = usage.read(sql)
+    tables = _tables(paths, used)
+    key = key_files.load_secret(key_path) if key_path else None
+    with (
+        tempfile.TemporaryDirectory(prefix="hecache-") as folder,
+        connect(f"sqlite:///{folder}/query.db", key) as database,
+    ):
+        loaders = [_Loader(table, used, key) for table in tables]
+        for loader in loaders:
+            loader.create(database)
+        # On empty tables, a mistake shows before the rows are loaded.
+        shape = _answer(database, sql)
+        stays_encrypted = key is None and bool(encrypted_columns(shape))
+        _require_target(target, shape, stays_encrypted)
+        with database.transaction():
+            for loader in loaders:
+                loader.fill(database)
+        answer = _answer(database, sql)
+    if not stays_encrypted:
+        decryption.write(lambda _: [answer], target, key, None, force=force)
+        return
+    assert target is not None
+    targets.write_encrypted(target, [answer], force=force)
+    hidden = encrypted_columns(answer)
+    console.say(
+        f"wrote {console.counted(len(answer), 'row')} to {target}. Encrypted: "
+        f"{console.listed(hidden)}. Clear: {console.listed(n for n in answer if n not in hidden)}"
+    )
+
+
+def _answer(database: Database, sql: str) -> pd.DataFrame:
+    """Still encrypted even with the key, so that it is written just as `decrypt` would."""
+    return database._run(lambda own: _select.run(own, sql, None, decrypt=False), write=False)
+
+
+def _require_target(target: Path | None, shape: pd.DataFrame, stays_encrypted: bool) -> None:
+    if len(repeated := shape.columns[shape.columns.duplicated()]):
+        raise ValueError(f"the answer has two columns named {repeated[0]!r}; rename one with AS")
+    if stays_encrypted and target is None:
+        raise ValueError(
+            "the answer is encrypted; save it with -o answer.parquet, or decrypt it with --key"
+        )
+    if target:
+        (targets.require_parquet if stays_encrypted else targets.require_plain)(target)
+
+
+def _tables(paths: list[Path], used: Usage) -> list[Stored]:
+    named: dict[str, Stored] = {}
+    for path in paths:
+        if other := named.get(path.stem.lower()):
+            raise ValueError(
+                f"{other.path} and {path} are both the table {path.stem!r}; rename one"
+            )
+        named[path.stem.lower()] = Stored(path)
+    if missing := used.tables - named.keys():
+        known = ", ".join(f'"{path.stem}"' for path in paths)
+        raise ValueError(
+            f"there is no table {min(missing)!r}; a table has its file's name, so use {known}"
+        )
+    tables = [named[name] for name in sorted(used.tables)]
+    names = [name for table in tables for name in table.names]
+    if unknown := [each for each in used.required if each.lower() not in map(str.lower, names)]:
+        raise ValueError(
+            f"there is no column {unknown[0]!r}; the columns are {console.listed(names)}, and a "
+            "name with a space takes double quotes"
+        )
+    return tables
+
+
+class _Loader:
+    """Copies the columns of one file that the query uses."""
+
+    def __init__(self, table: Stored, used: Usage, key: SecretKey | None) -> None:
+        self._table, self._name, self._key, self._used = table, table.path.stem, key, used
+        chosen = [name for name in table.names if used.has_star or name.lower() in used.names]
+        # Even COUNT(*) needs a column.
+        self._names = chosen or sorted(table.names, key=table.encrypted.__contains__)[:1]
+        self._numbers = self._numbers_in_text()
+        self._blank: list[str] = []
+
+    def _numbers_in_text(self) -> dict[str, Any]:
+        """The type of each text column that is used as numbers. As text, 9 would exceed 35."""
+        used, types = self._used, self._table.types
+        wanted = used.computed | used.ordered
+        texts = {
+            name: NumericText(name)
+            for name in self._names
+            if (used.orders_star or name.lower() in wanted)
+            and types.get(name) in (pa.string(), pa.large_string())
+        }
+        for frame in self._table.batches("Checking", list(texts)) if texts else ():
+            for name, each in texts.items():
+                each.survey(frame[name])
+        found = {n: each.settle(required=n.lower() in used.computed) for n, each in texts.items()}
+        return {name: kind for name, kind in found.items() if kind is not None}
+
+    def _converted(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.copy(deep=False)
+        for name in frame.columns:
+            if kind := self._numbers.get(name):
+                frame[name] = pd.arrays.ArrowExtensionArray(trimmed(frame[name]).cast(kind))
+            elif kind := self._table.types.get(name):
+                array = clear_array(frame[name], kind)
+                frame[name] = pd.arrays.ArrowExtensionArray(array)
+        return frame
+
+    def _samples(self) -> dict[str, Column]:
+        """A row with a ciphertext from each encrypted column that has one. It names the key."""
+        names = [name for name in self._names if name in self._table.encrypted]
+        found: dict[str, Column] = {}
+        batches = self._table.batches("Checking", names)
+        with contextlib.closing(batches):
+            while len(found) < len(names) and (frame := next(batches, None)) is not None:
+                for name, column in encrypted_columns(frame).items():
+                    if column.key_id and name not in found:
+                        found[name] = column.select(slice(0, 0))
+        return found
+
+    def create(self, database: Database) -> None:
+        empty, samples = self._converted(self._table.empty[self._names]), self._samples()
+        for name in empty.columns.intersection(self._table.encrypted):
+            if name not in samples:
+                # A column of nulls is under no key.
+                self._blank.append(name)
+                empty[name] = np.zeros(0)
+                continue
+            if self._key:
+                require_key(samples[name], self._key._key, f"column {name!r}")
+            empty[name] = EncryptedArray(samples[name])
+        compared = [name for name in samples if self._key and name.lower() in self._used.compared]
+        database.write(self._name, empty, encrypt=[], order_index=compared)
+
+    def fill(self, database: Database) -> None:
+        for frame in self._table.batches("Loading", self._names):
+            for name in self._blank:
+                if frame[name].notna().any():
+                    raise ValueError(
+                        f"column {name!r} has values but no ciphertext; save it as a clear column"
+                    )
+            frame = frame.assign(**dict.fromkeys(self._blank, np.nan))
+            database.write(self._name, self._converted(frame), if_exists="append")

@@ -1,0 +1,89 @@
+"""A Parquet file of the library's, as a table of named columns that is read a batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from hecache._cli import console, key_files
+from hecache._column.column import Column
+from hecache._pandas import accessors, operands
+from hecache._pandas.dtype import EncryptedDtype
+from hecache._pandas.parquet_reader import open_reader
+
+
+class Stored:
+    """An index counts as columns, unless it is just row numbers with no name."""
+
+    def __init__(self, path: Path) -> None:
+        if key_files.kind(path):
+            raise ValueError(f"{path} is a key file; name the Parquet file, and give keys to --key")
+        self.path = path
+        with open_reader(path) as reader:
+            empty, schema = reader.read([]), reader._schema
+            self.rows: int = reader._metadata.num_rows
+        described = (schema.pandas_metadata or {}).get("index_columns", [])
+        self._range = next((each for each in described if isinstance(each, dict)), None)
+        self._labels = list(empty.columns)
+        self._has_index = any(name is not None for name in empty.index.names) or not (
+            self._range or pd.api.types.is_integer_dtype(empty.index.dtype)
+        )
+        if self._has_index and not described:
+            self._has_index = False
+        self.empty = self._flat(empty, 0)
+        self.names: list[str] = list(self.empty.columns)
+        self.encrypted = [n for n in self.names if isinstance(self.empty[n].dtype, EncryptedDtype)]
+        # The Arrow types of the clear columns.
+        self.types = {
+            each.name: each.type.value_type if pa.types.is_dictionary(each.type) else each.type
+            for each in schema
+            if each.name in self.names and each.name not in self.encrypted
+        }
+
+    def _flat(self, frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
+        if self._has_index and self._range:
+            whole = pd.RangeIndex(*(self._range[each] for each in ("start", "stop", "step")))
+            frame.index = whole[first_row : first_row + len(frame)].rename(self._range["name"])
+        frame.columns = [_text(label) for label in frame.columns]
+        is_copy = all(str(name) in frame.columns for name in frame.index.names)
+        frame = frame.reset_index(drop=is_copy or not self._has_index)
+        return frame.rename(columns=str)
+
+    def batches(
+        self, label: str, names: list[str] | None = None
+    ) -> Generator[pd.DataFrame, None, None]:
+        """At least one, even of no rows. `label` heads the progress bar."""
+        names = self.names if names is None else names
+        if not self.rows:
+            yield self.empty[names]
+        wanted, done = [each for each in self._labels if _text(each) in names], 0
+        with (
+            open_reader(self.path, wanted) as reader,
+            console.progress(f"{label} {self.path.name}", self.rows) as advance,
+        ):
+            for frame in reader.batches():
+                yield self._flat(frame, done)[names]
+                done += len(frame)
+                advance(len(frame))
+
+
+def _text(label: object) -> str:
+    """`agg` with several functions labels its columns with tuples."""
+    return "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+
+
+def clear_array(series: pd.Series, kind: Any = None) -> Any:
+    """`kind` is the file's type, which pandas may not keep alike from batch to batch."""
+    array = pa.array(series, from_pandas=True)
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    return array if kind is None else array.cast(kind)
+
+
+def encrypted_columns(frame: pd.DataFrame) -> dict[str, Column]:
+    found = {name: series for name, series in frame.items() if accessors._is_encrypted(series)}
+    return {name: operands.to_column(series) for name, series in found.items()}
