@@ -1,0 +1,95 @@
+"""The installed program: its manual, help, signals, pipes, terminal and demo."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hecache._cli import console
+from hecache.reproduce import _tpch
+
+PROGRAM = Path(sys.executable).with_name("hecache")
+MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"
+
+
+@pytest.fixture
+def large(run, key):
+    frame = pd.DataFrame({"g": np.arange(500_000) % 7, "x": np.arange(500_000)})
+    frame.he.encrypt(key, columns="x").he.to_parquet("t.parquet")
+
+
+def test_the_manual(tmp_path):
+    """Its shell blocks run in order, and print its csv blocks."""
+    blocks = re.findall(r"^```(sh|csv)\n(.*?)^```", MANUAL.read_text(), re.DOTALL | re.MULTILINE)
+    script, printed = ("".join(t for k, t in blocks if k == kind) for kind in ("sh", "csv"))
+    environment = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+    command = ["bash", "-euc", script]
+    output = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    assert printed and output.startswith(printed)
+
+
+def test_help_does_without_pandas():
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    command = [PROGRAM, "encrypt", "--help"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert "typer" in imported and not imported & {"numpy", "pandas"}
+    assert "--columns" in done.stdout
+
+
+@pytest.mark.parametrize("name", ["", "keygen", "encrypt", "query", "decrypt", "info", "demo"])
+def test_help_has_examples(run, name):
+    assert re.search(rf"Examples:\s+hecache {name}", run(f"{name} -h").out)
+    assert "--help" in run(f"{name} --nonsense", 2).err
+
+
+def test_a_closed_pipe(large):
+    command = [PROGRAM, "decrypt", "t.parquet", "--key", "owner.key"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().strip() == b"g,x"
+        process.stdout.close()
+        assert process.stderr.read() == b"" and process.wait() == 141
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_nothing(large, tmp_path, number):
+    (scratch := tmp_path / "scratch").mkdir()
+    with subprocess.Popen(
+        [PROGRAM, "query", "t.parquet", "SELECT SUM(x) FROM t GROUP BY g", "-o", "a.parquet"],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
+        # A background job of a shell inherits SIGINT as ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not list(scratch.glob("*/*.db")) and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(number)
+        assert process.stderr.read() == b"" and process.wait() == 128 + number
+    assert os.listdir(scratch) == []
+    assert sorted(os.listdir()) == ["owner.key", "owner.pub", "t.parquet"]
+
+
+def test_progress_is_for_terminals(run, payroll, monkeypatch):
+    monkeypatch.setattr(console, "_QUIET_SECONDS", 0)
+    quiet = run("info payroll.parquet")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    watched = run("info payroll.parquet")
+    assert quiet.err == "" and "Checking payroll.parquet" in watched.err
+    assert watched.out == quiet.out
+
+
+def test_demo(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("HECACHE_CACHE", str(tmp_path))
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
+    assert "hecache[reproduce]" in run("demo", 1).err
+    np.save(tmp_path / "l_extendedprice.npy", [115, 29, 1999])
+    monkeypatch.setattr(_tpch, "PRICE_TOTAL", _tpch.from_cents(2143))
+    assert "Decimal('21.43'), is exact" in run("demo").out
