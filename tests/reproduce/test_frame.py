@@ -6,7 +6,19 @@ from helpers import run_python
 
 import hecache as he
 from benchmarks import against_peers, peers
-from hecache.reproduce import Result, _machine, _measure, _mode, _papers, _plot, _result, _server
+from hecache.reproduce import (
+    Result,
+    _fahe_sql,
+    _machine,
+    _measure,
+    _mode,
+    _papers,
+    _plot,
+    _result,
+    _salaries,
+    _server,
+    packed_paillier,
+)
 
 PAPERS = sorted(Path(_papers.__file__).parent.glob("*/*.csv"))
 TABLE = pd.DataFrame(
@@ -51,16 +63,21 @@ def test_every_run_is_checked():
         _measure.measure(lambda: next(results), lambda result: result == 1, repeats=2)
 
 
-@pytest.mark.parametrize(
-    ("most", "part", "seconds", "origin"),
-    [(2, [0, 3], 3, "scaled"), (9, [0, 1, 2, 3, 4, 5], 1, "measured")],
-)
-def test_a_sample_is_scaled_and_says_so(monkeypatch, most, part, seconds, origin):
-    with monkeypatch.context() as patch:
-        patch.setattr(_measure.time, "perf_counter", iter([10, 11]).__next__)
-        values = pd.Series(range(6))
-        timing = _measure.measure_sample(list, lambda _, result: result == part, values, most)
-    assert (timing.median, timing.origin, timing.scaled(0.5).origin) == (seconds, origin, origin)
+def test_a_sample_is_spread_out_and_a_scaled_time_says_so():
+    values, timing = pd.Series(range(6)), _measure.Timing(2, 1)
+    assert _measure.sample(values, 2).tolist() == [0, 3]
+    assert _measure.sample(values, 9).equals(values)
+    assert timing.scaled(3).scaled(0.5) == _measure.Timing(3, 1.5, "scaled")
+    assert timing.scaled(0.5).origin == "measured"
+
+
+@pytest.mark.parametrize("uses", [0, 2])
+def test_an_online_time_needs_a_pool_that_served_it(uses):
+    with he.Encryptor(he.keygen(), he.caches.ZeroPool(1, refill=False)).fill() as encryptor:
+        for _ in range(uses):
+            encryptor.encrypt(1)
+        with pytest.raises(AssertionError, match="ran out, or was not used"):
+            _measure.require_full_pool(encryptor)
 
 
 def test_a_result_shows_origins_and_what_is_missing():
@@ -92,10 +109,26 @@ def test_bars_tell_the_origins_apart():
     assert result._png().startswith(b"\x89PNG")
 
 
-def test_a_method_keeps_its_colour():
-    together = _plot.colours(["other", "SilcaZ", "Silca, repaired", "Silca, as published"])
-    assert len(set(together.values())) == 4
-    assert together["Silca, repaired"] == _plot.colours(["Silca"])["Silca"]
+def both_forms(*caches):
+    forms = [f"{cache}, {form}" for cache in caches for form in ("as published", "repaired")]
+    return ["Fresh", "ZeroPool", "Packed", *forms]
+
+
+@pytest.mark.parametrize(
+    "methods",
+    [
+        both_forms("Rache+", "Silca"),
+        both_forms("Rache", "SilcaZ"),
+        both_forms("Rache", "AStreche", "FStreche"),
+        both_forms("Rache", "Smuche"),
+        _fahe_sql._METHODS,
+        packed_paillier._methods(_salaries.ALGORITHM_2, _salaries.ALGORITHM_3, _salaries.OVERFLOW),
+    ],
+)
+def test_a_method_keeps_its_own_colour(methods):
+    together = _plot.colours(["other", *methods])
+    assert len(set(together.values())) == 1 + len(methods)
+    assert all(_plot.colours([method])[method] == together[method] for method in methods)
 
 
 def test_the_papers_figures_have_sources():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import statistics
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import hecache as he
-from hecache.reproduce._measure import Timing, measure, require
+from hecache.reproduce._measure import Timing, knowingly_insecure, measure, require
 
 Batches = Sequence[Sequence[float]]
 
@@ -39,8 +38,7 @@ def make_cache(name: str, *, published: bool = False, **settings: Any) -> Any:
     """One of `he.caches`, without the warning, and without a refill, which is a second thread."""
     if published:
         settings["unsafe_as_published"] = True
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", he.InsecureSchemeWarning)
+    with knowingly_insecure():
         return getattr(he.caches, name)(refill=False, **settings)
 
 

@@ -94,18 +94,15 @@ def _measured(caches: _Caches, mode: str) -> tuple[list[tuple[Any, ...]], list[s
 def _draw(title: str, table: pd.DataFrame, values: Sequence[str]) -> Figure:
     from hecache.reproduce import _plot
 
-    page, axes = _plot.figure(title, 2, len(values), height=1.3 + 2.7 * len(values), sharey="row")
-    # A series keeps its colour in both schemes' panels.
-    kind = table["method"].where(table["method"].str.endswith("ZeroPool"), "Cache")
-    table = table.assign(series=kind + " on " + table["base"])
-    panels = [(column, scheme) for column in values for scheme in _CIPHERTEXTS]
-    for panel, (column, scheme) in zip(axes, panels, strict=True):
-        rows = table[table["scheme"] == scheme]
-        _plot.lines(
-            panel, rows, "threads", column, "series", label=column, xlabel="threads", logx=True
-        )
-        name = rows["method"][kind == "Cache"].iloc[-1]
-        panel.set_title(f"{scheme}: {_CIPHERTEXTS[scheme]:,} ciphertexts; ours is {name}")
+    rows, bases = list(product(values, _CIPHERTEXTS)), list(table["base"].unique())
+    page, axes = _plot.figure(
+        title, len(bases), len(rows), height=1.2 + 2 * len(rows), sharey="row"
+    )
+    for panel, ((column, scheme), base) in zip(axes, product(rows, bases), strict=True):
+        part = table[(table["scheme"] == scheme) & (table["base"] == base)]
+        label = f"{column} for\n{_CIPHERTEXTS[scheme]:,} ciphertexts" if base == bases[0] else ""
+        _plot.lines(panel, part, "threads", column, label=label, xlabel="threads", logx=True)
+        panel.set_title(f"{scheme}: " + ("the paper, on HElib" if label else f"{base}'s base"))
     return _plot.legend(page, columns=4)
 
 

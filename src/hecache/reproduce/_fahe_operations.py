@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 import statistics
-import warnings
 from functools import cache
 from typing import Any
 
@@ -12,7 +11,13 @@ import numpy as np
 import pandas as pd
 
 import hecache as he
-from hecache.reproduce._measure import Timing, environment, measure, require
+from hecache.reproduce._measure import (
+    Timing,
+    environment,
+    knowingly_insecure,
+    measure,
+    require_full_pool,
+)
 from hecache.reproduce._mode import pick
 
 POOLED = ("Paillier", "FAHE1", "FAHE2", "BGV")
@@ -40,9 +45,7 @@ def scheme(name: str) -> he.Paillier | he.FAHE1 | he.FAHE2 | he.BGV:
     if name.startswith("BGV"):
         return he.BGV()
     variant = he.FAHE1 if name.startswith("FAHE1") else he.FAHE2
-    # These keys encrypt only random numbers, and are thrown away.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", he.InsecureSchemeWarning)
+    with knowingly_insecure():
         return variant(unsafe_as_published=name.endswith("as published"))
 
 
@@ -104,12 +107,8 @@ def _encryption(name: str) -> list[Row]:
         with he.Encryptor(key, he.caches.ZeroPool(len(values), refill=False)) as encryptor:
             totals = [0.0]
             online = timed(encryptor, lambda: totals.append(encryptor.fill().stats.offline_seconds))
-            require(encryptor.stats.misses == 0, "a full pool ran out")
-            drained = measure(
-                lambda: _encrypt(name, values, encryptor),
-                lambda result: key.decrypt(result).equals(values),
-                pick(quick=0, full=1),
-            )
+            require_full_pool(encryptor)
+            drained = timed(encryptor)
         seconds = {"offline µs": statistics.median(np.diff(totals)), "drained µs": drained.median}
         costs = {label: total * 1e6 / len(values) for label, total in seconds.items()}
         found.append(_row(f"{name} + ZeroPool", online, len(values)) | size | costs)

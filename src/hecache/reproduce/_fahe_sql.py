@@ -54,6 +54,7 @@ def _payments(url: str, method: str, frame: pd.DataFrame, pool: int) -> Iterator
         misses = encryptor.stats.misses
         yield db
         require(encryptor.stats.misses == misses, "a full pool ran out")
+        require(not pooled or encryptor.stats.hits > 0, "a full pool was not used")
         db.execute("DROP TABLE payments")
 
 

@@ -4,12 +4,16 @@ import multiprocessing
 import os
 import statistics
 import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 from unittest import mock
+
+from hecache.errors import InsecureSchemeWarning
 
 T = TypeVar("T")
 
@@ -34,6 +38,12 @@ def require(condition: bool, failure: str) -> None:
         raise AssertionError(failure)
 
 
+def require_full_pool(encryptor: Any) -> None:
+    """An online time counts only if the pool served every encryption so far."""
+    stats = encryptor.stats
+    require(stats.hits > 0 and stats.misses == 0, "a full pool ran out, or was not used")
+
+
 def measure(
     run: Callable[[], T],
     is_right: Callable[[T], bool],
@@ -52,20 +62,6 @@ def measure(
     return Timing(seconds[0], statistics.median(seconds[1:] or seconds))
 
 
-def measure_sample(
-    run: Callable[[Any], T],
-    is_right: Callable[[Any, T], bool],
-    values: Any,
-    most: int,
-    repeats: int = 0,
-    prepare: Callable[[], object] = lambda: None,
-) -> Timing:
-    """Time `run(part)` on `sample(values, most)`, check `is_right(part, result)`, and scale up."""
-    part = sample(values, most)
-    timing = measure(lambda: run(part), lambda result: is_right(part, result), repeats, prepare)
-    return timing.scaled(len(values) / len(part))
-
-
 def sample(values: Any, most: int) -> Any:
     """At most `most` evenly spaced values of a Series or an array."""
     if len(values) <= most:
@@ -76,6 +72,14 @@ def sample(values: Any, most: int) -> Any:
 def environment(**variables: str) -> Any:
     """Return a context manager that sets environment variables."""
     return mock.patch.dict(os.environ, variables)
+
+
+@contextmanager
+def knowingly_insecure() -> Iterator[None]:
+    """Silence the published forms' warning, for keys and data that are made to be thrown away."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InsecureSchemeWarning)
+        yield
 
 
 def in_new_process(function: Callable[..., T], *arguments: object) -> T:

@@ -37,31 +37,22 @@ SKY, PINK, INDIGO, WINE, GREY, BLACK = (
 )
 PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, INDIGO, WINE, GREY, BLACK)
 
-# A label takes the colour of the longest name that it starts with, in any case.
-_COLOURS = {
-    "hecache": BLUE,
-    "packed": BLUE,
-    "zeropool": SKY,
-    "zero pool": SKY,
-    "fresh": GREY,
-    "no cache": GREY,
-    "no encryption": GREY,
-    "ckks": GREY,
-    "bgv": GREY,
-    "rache": ORANGE,
-    "silca": GREEN,
-    "silcaz": INDIGO,
-    "astreche": PINK,
-    "fstreche": WINE,
-    "smuche": RED,
-    "paillier": ORANGE,
-    "fahe1": GREEN,
-    "fahe2": PINK,
-    "openfhe": ORANGE,
-    "tenseal": GREEN,
-    "heu": PINK,
-    "phe": RED,
+# A label takes the colour of the longest name that it starts with, in any case. Methods that share
+# a colour are in different plots, or are variants that an axis names.
+_NAMES = {
+    BLUE: ("hecache", "packed", "bgv"),
+    SKY: ("zeropool", "bgv + zeropool", "algorithm 2, overflow groups"),
+    GREY: ("fresh", "no encryption"),
+    ORANGE: ("rache", "paillier", "openfhe"),
+    GREEN: ("silca", "fstreche", "smuche", "fahe1", "triple des", "tenseal"),
+    PINK: ("astreche", "fahe2", "paillier, algorithm 3", "32 slots", "heu"),
+    RED: ("paillier + zeropool", "aes", "phe"),
+    WINE: ("63 slots",),
+    BLACK: ("streche",),
 }
+_COLOURS = {name: colour for colour, names in _NAMES.items() for name in names}
+# A repaired cache is a darker relative of its published form.
+_REPAIRED = {ORANGE: RED, GREEN: INDIGO, PINK: WINE}
 _MARKERS = "os^Dv<>PXh"
 _LEGEND = {"paper": "the paper's", "measured": "measured here", "scaled": "scaled from a sample"}
 _LINES: dict[str, Any] = {"paper": ":", "measured": "-", "scaled": "--"}
@@ -84,13 +75,16 @@ def styled() -> AbstractContextManager[None]:
     return matplotlib.rc_context(_STYLE)
 
 
+def _fixed(label: str) -> str | None:
+    name = max(filter(label.lower().startswith, _COLOURS), key=len, default=None)
+    if name is None:
+        return None
+    return _REPAIRED[_COLOURS[name]] if label.endswith(", repaired") else _COLOURS[name]
+
+
 def colours(labels: Sequence[object]) -> dict[object, str]:
-    """Each method's fixed colour. Other labels, and a method's second one, take a free colour."""
-    chosen: dict[object, str] = {}
-    for label in labels:
-        names = [name for name in _COLOURS if str(label).lower().startswith(name)]
-        if names and (fixed := _COLOURS[max(names, key=len)]) not in chosen.values():
-            chosen[label] = fixed
+    """Each method's fixed colour, whatever stands beside it. Other labels take a free colour."""
+    chosen = {label: colour for label in labels if (colour := _fixed(str(label)))}
     free = [colour for colour in PALETTE if colour not in chosen.values()]
     others = [label for label in labels if label not in chosen]
     if len(others) > len(free):
@@ -152,14 +146,8 @@ def bars(
         axes.set(**{"xscale" if horizontal else "yscale": "log"})
         # Room under the shortest bar, and over the longest for its number.
         limits = 10 ** np.floor(np.log10(table[y][table[y] > 0].min() / 1.5)), table[y].max() * 4
-        if (
-            len(
-                (axes.get_shared_x_axes() if horizontal else axes.get_shared_y_axes()).get_siblings(
-                    axes
-                )
-            )
-            == 1
-        ):
+        shared = axes.get_shared_x_axes() if horizontal else axes.get_shared_y_axes()
+        if len(shared.get_siblings(axes)) == 1:
             axes.set(**{"xlim" if horizontal else "ylim": limits})
     if horizontal:
         axes.yaxis.set_inverted(True)

@@ -7,7 +7,6 @@ import os
 import pickle
 import statistics
 import time
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -21,7 +20,13 @@ from numpy.typing import NDArray
 import hecache as he
 from hecache import paillier
 from hecache.reproduce._extra import importing
-from hecache.reproduce._measure import Timing, environment, measure
+from hecache.reproduce._measure import (
+    Timing,
+    environment,
+    knowingly_insecure,
+    measure,
+    require_full_pool,
+)
 from hecache.reproduce._mode import pick
 
 with importing("cryptography"):
@@ -81,9 +86,7 @@ class CipherColumn:
 
 
 def overflow_groups(values: pd.Series) -> paillier.OverflowGroups:
-    # The salaries are random, so there is nothing for the groups to leak.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", he.InsecureSchemeWarning)
+    with knowingly_insecure():
         return paillier.OverflowGroups(values, paillier_key().public, unsafe_as_published=True)
 
 
@@ -214,6 +217,7 @@ def _loading_packed(method: str, key: he.SecretKey, rows: int) -> list[Row]:
     blocks = -(-rows // key._key.slots)
     with he.Encryptor(key.public, he.caches.ZeroPool(blocks, refill=False)) as encryptor:
         online, stats = timed(encryptor, fill=True), encryptor.stats
+        require_full_pool(encryptor)
         drained = timed(encryptor, fill=False)
     pool = {
         "offline ns": stats.offline_seconds / stats.hits * blocks * 1e9 / rows,

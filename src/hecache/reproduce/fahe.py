@@ -5,14 +5,14 @@ The paper times FAHE1 and FAHE2 against Paillier, alone and inside a database.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import typing as _typing
 
-import pandas as pd
+import pandas as _pd
 
 from hecache.reproduce import _fahe_operations, _fahe_sql, _papers, _result
 from hecache.reproduce._mode import mode as _mode
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 __all__ = ["figure_16", "figure_17", "figure_18", "figure_19", "figures_20_and_21", "table_1"]
@@ -20,17 +20,17 @@ __all__ = ["figure_16", "figure_17", "figure_18", "figure_19", "figures_20_and_2
 _CYCLES, _MICROSECONDS, _RATIO = "cycles", "µs", "times as fast as Paillier"
 
 
-def _operations(*names: str) -> pd.DataFrame:
+def _operations(*names: str) -> _pd.DataFrame:
     """The paper's rows and ours. Each has its speed beside the Paillier of its own side."""
     paper = _papers.paper("fahe", "table_1")
     sides = []
     for name in names:
         theirs = paper[paper["operation"] == name]
-        ours = pd.DataFrame(_fahe_operations.rows(name, _mode())).assign(operation=name)
+        ours = _pd.DataFrame(_fahe_operations.rows(name, _mode())).assign(operation=name)
         for side, cost in ((theirs, _CYCLES), (ours, _MICROSECONDS)):
             paillier = side.loc[side["method"] == "Paillier", cost].item()
             sides.append(side.assign(**{_RATIO: paillier / side[cost]}))
-    return pd.concat(sides, ignore_index=True).astype({_CYCLES: "Int64"})
+    return _pd.concat(sides, ignore_index=True).astype({_CYCLES: "Int64"})
 
 
 def table_1() -> _result.Result:
@@ -54,7 +54,7 @@ def table_1() -> _result.Result:
     return _result.Result(
         "Table 1: one key, or one value",
         table,
-        shown=pd.concat(shown).rename_axis(index=[None, None], columns=None),
+        shown=_pd.concat(shown).rename_axis(index=[None, None], columns=None),
         notes=[
             f"The paper's cycles are from {_papers.paper('fahe', 'table_1').attrs['source']}, and "
             "its ratios are worked out from them. A pool changes only encryption."
@@ -76,18 +76,15 @@ def _figure(number: int, operation: str) -> _result.Result:
             (left, theirs.assign(millions=theirs[_CYCLES] / 1e6), "millions", "Million cycles"),
             (right, ours, _MICROSECONDS, "Microseconds"),
         ):
-            bars = rows.assign(scheme=rows["method"].str.split(r"[ ,]").str[0])
             label = f"{scale} {unit} (log scale)"
-            _plot.bars(
-                axes, bars, "method", y, "scheme", label=label, horizontal=True, numbers=True
-            )
-            axes.set_xlim(right=bars[y].max() * 100)
+            _plot.bars(axes, rows, "method", y, label=label, horizontal=True, numbers=True)
+            axes.set_xlim(right=rows[y].max() * 100)
         left.set_title("The paper's")
         right.set_title("Ours, measured")
         return page
 
     if operation != "Encryption":
-        return _result.Result(title, table, draw=draw, shown=pd.DataFrame())
+        return _result.Result(title, table, draw=draw, shown=_pd.DataFrame())
     costs = ours.set_index("method")[[_MICROSECONDS, "offline µs", "drained µs", "bytes"]]
     return _result.Result(
         title,
@@ -122,8 +119,8 @@ def figures_20_and_21() -> _result.Result:
     paper = _papers.paper("fahe", "figures_20_and_21")
     theirs = paper.assign(ms=paper["seconds"] * 1000)[["statement", "method", "ms", "origin"]]
     with _fahe_sql.database() as (url, engine, left_out):
-        ours = pd.DataFrame(_fahe_sql.rows(url))
-    table = pd.concat([ours, theirs], ignore_index=True)
+        ours = _pd.DataFrame(_fahe_sql.rows(url))
+    table = _pd.concat([ours, theirs], ignore_index=True)
     title = f"Figures 20 and 21: milliseconds a statement, ours on {engine}"
 
     def draw() -> Figure:
@@ -150,7 +147,7 @@ def figures_20_and_21() -> _result.Result:
         title,
         table,
         draw=draw,
-        shown=pd.concat(sides).rename_axis(index=[None, None], columns=None),
+        shown=_pd.concat(sides).rename_axis(index=[None, None], columns=None),
         notes=[" ".join([source, *ranges])],
         left_out=left_out,
     )

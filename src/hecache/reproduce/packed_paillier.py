@@ -5,17 +5,16 @@ The paper computes SUM and AVG on Paillier blocks that hold many values each.
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING, Any
+import math as _math
+import typing as _typing
 
-import numpy as np
-import pandas as pd
+import numpy as _np
+import pandas as _pd
 
-from hecache import _core
-from hecache._job import Job as _Job
 from hecache.reproduce import _measure, _mode, _papers, _result, _salaries
+from hecache.reproduce._leaks import layouts as _layouts
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 __all__ = ["encryption", "figure_9", "figure_10", "figure_11", "worked_examples"]
@@ -37,40 +36,24 @@ _EXAMPLES = {
 }
 
 
-def _as_published(values: Any, weights: Any) -> int:
-    """Algorithm 2 on 32-bit slots with no guard bits, the first value in the highest slot."""
-    key = _salaries.paillier_key()._key
-    cells, weights = np.ascontiguousarray(values[:, ::-1], "<u4"), weights[:, ::-1].T
-    # Each slice multiplies each block in as many times as its weight.
-    members = np.concatenate([np.repeat(np.arange(len(cells)), column) for column in weights])
-    used = np.flatnonzero(weights.any(axis=1))
-    starts = np.append(0, weights.sum(axis=1)[used].cumsum())
-    with _Job("Summing") as job:
-        blocks = _core.encrypt_whole(key.scheme, cells.view(np.uint8), job)
-        products = _core.multiply_subsets(key.scheme, blocks, members, starts, job)
-        width = 4 * (cells.shape[1] + 1)
-        slots = _core.decrypt_whole(key, products, width, job).view("<u4")
-    return sum(slots[np.arange(len(used)), used].tolist())
-
-
 def worked_examples() -> _result.Result:
     """The paper's toy sums, and one that meets Theorem 2's condition and still comes out wrong."""
     key, paper, rows = _salaries.paillier_key(), _papers.paper("packed_paillier", "examples"), []
     for example, matrices in _EXAMPLES.items():
-        values, weights = map(np.array, matrices)
+        values, weights = map(_np.array, matrices)
         exact = int((values * weights).sum())
         guarded = key.decrypt(
-            (pd.Series(values.flat).he.encrypt(key.public) * weights.ravel()).sum()
+            (_pd.Series(values.flat).he.encrypt(key.public) * weights.ravel()).sum()
         )
         _measure.require(guarded == exact, f"{example} gave a wrong sum")
         sums = {
             "Plain integers": exact,
-            "Paillier, the paper's slots": _as_published(values, weights),
+            "Paillier, the paper's slots": _layouts.algorithm_2(key, values, weights),
             "Paillier, with guard bits": int(guarded),
         }
         rows += [(example, method, total, "measured") for method, total in sums.items()]
-    ours = pd.DataFrame(rows, columns=["example", "method", "sum", "origin"])
-    table = pd.concat([ours, paper.assign(method="Stated")], ignore_index=True)
+    ours = _pd.DataFrame(rows, columns=["example", "method", "sum", "origin"])
+    table = _pd.concat([ours, paper.assign(method="Stated")], ignore_index=True)
     return _result.Result(
         "Worked examples: each sum",
         table,
@@ -81,20 +64,20 @@ def worked_examples() -> _result.Result:
 
 def encryption() -> _result.Result:
     """The time to encrypt a value of the column, and its size. The paper does not measure these."""
-    table = pd.DataFrame(_salaries.loading())
+    table = _pd.DataFrame(_salaries.loading())
     shown = table.set_index("method")[["online ns", "offline ns", "drained ns", "bytes"]]
     return _result.Result("Encrypting the column: ours, for one value", table, shown=shown)
 
 
-def _query(method: str, stored: _salaries.Stored, percent: int) -> dict[str, Any]:
+def _query(method: str, stored: _salaries.Stored, percent: int) -> dict[str, _typing.Any]:
     return {"method": method, **_salaries.query(stored, percent, _mode.pick(quick=0, full=3))}
 
 
-def _scaled(row: dict[str, Any]) -> dict[str, Any]:
+def _scaled(row: dict[str, _typing.Any]) -> dict[str, _typing.Any]:
     """The server's time at the paper's size. The key holder's does not grow in proportion."""
     seconds = row["seconds"] * _PAPER_ROWS / row["rows"]
     scaled = {"rows": _PAPER_ROWS, "sampled rows": row["rows"], "seconds": seconds}
-    return row | scaled | {"key holder's seconds": math.nan, "origin": "scaled"}
+    return row | scaled | {"key holder's seconds": _math.nan, "origin": "scaled"}
 
 
 def _methods(*paillier: str) -> list[str]:
@@ -109,7 +92,7 @@ def figure_9() -> _result.Result:
         for size in _mode.pick(quick=(most // 4, most), full=(most // 16, most // 4, most)):
             rows.append(_query(method, _salaries.store(method, size), 25))
         rows.append(_scaled(rows[-1]))
-    table, title = pd.DataFrame(rows), "Figure 9: AVG at 25% selectivity, by the size of the table"
+    table, title = _pd.DataFrame(rows), "Figure 9: AVG at 25% selectivity, by the size of the table"
 
     def draw() -> Figure:
         from hecache.reproduce import _plot
@@ -135,7 +118,7 @@ def figure_9() -> _result.Result:
         "holder's share is negligible (section 7.2)."
     )
     return _result.Result(
-        title, table, draw=draw, shown=pd.DataFrame(shown), notes=[_NO_NUMBERS + says]
+        title, table, draw=draw, shown=_pd.DataFrame(shown), notes=[_NO_NUMBERS + says]
     )
 
 
@@ -149,7 +132,7 @@ def figure_10() -> _result.Result:
         stored = _salaries.store(method, _salaries.sample_rows(method))
         percents = _mode.pick(quick=_PERCENTS[::3], full=_PERCENTS)
         rows += [_scaled(_query(method, stored, percent)) for percent in percents]
-    table = pd.DataFrame(rows).drop(columns="key holder's seconds")
+    table = _pd.DataFrame(rows).drop(columns="key holder's seconds")
     title = f"Figure 10: AVG by selectivity, scaled to {_PAPER_ROWS:,} rows"
 
     def draw() -> Figure:
@@ -163,7 +146,7 @@ def figure_10() -> _result.Result:
         right.set_ylim(bottom=0)
         return _plot.legend(page, 4)
 
-    shown = pd.concat(
+    shown = _pd.concat(
         {
             label: table.pivot_table(values, ["method", "sampled rows"], "percent", sort=False)
             for values, label in _LABELS.items()
@@ -185,14 +168,14 @@ def figure_10() -> _result.Result:
 def _bound(slots: int, segment: int) -> float:
     """Section 4.2's bound on the multiplications for each row: equation 5, over k·s, plus 1/s."""
     tails = [
-        sum(math.comb(segment, distance) for distance in range(least, segment + 1)) / 2**segment
+        sum(_math.comb(segment, distance) for distance in range(least, segment + 1)) / 2**segment
         for least in range(1, segment + 1)
     ]
     expected: float = sum(tail ** (segment + i) for i in range(slots) for tail in tails)
     return expected / (slots * segment) + 1 / segment
 
 
-def _segment(s: int, segment: int) -> dict[str, Any]:
+def _segment(s: int, segment: int) -> dict[str, _typing.Any]:
     size, repeats = _mode.pick(quick=(3840, 0), full=(38_400, 1))
     stored = _salaries.store_paillier(size, 3, segment=segment, s=s)
     slots = _salaries.paillier_key(s)._key.slots
@@ -208,7 +191,7 @@ def figure_11() -> _result.Result:
     exponents, segments = _mode.pick(
         quick=((1,), (1, 5, 12)), full=((1, 2), (1, 2, 3, 4, 5, 6, 7, 8, 10, 12))
     )
-    table = pd.DataFrame([_segment(s, segment) for s in exponents for segment in segments])
+    table = _pd.DataFrame([_segment(s, segment) for s in exponents for segment in segments])
     table = table.drop(columns="key holder's seconds")
     paper = _papers.paper("packed_paillier", "analysis")
     title = "Figure 11: Algorithm 3 by the size of a segment, at 50% selectivity"
@@ -218,13 +201,13 @@ def figure_11() -> _result.Result:
 
         page, (left, right) = _plot.figure(title, 2, height=4)
         times = table.assign(method=table["slots"].astype(str) + " slots a block")
-        counts = pd.concat(
+        counts = _pd.concat(
             [
                 times.assign(origin="measured"),
                 times.assign(multiplications=times["bound"], origin="paper").query("segment > 1"),
             ]
         )
-        options: dict[str, Any] = {"xlabel": "Blocks in a segment", "log": False}
+        options: dict[str, _typing.Any] = {"xlabel": "Blocks in a segment", "log": False}
         _plot.lines(left, times, "segment", "seconds", label="The server's seconds", **options)
         _plot.lines(
             right, counts, "segment", "multiplications", label="Multiplications a row", **options

@@ -70,7 +70,7 @@ def table_1() -> _result.Result:
     """Table 1: Rache's time for 40 random numbers, by its number of pivots."""
     theirs = _papers.paper("smuche", "table_1")
     columns = []
-    for pivots in _mode.pick(quick=[4, 64], full=theirs["pivots"].tolist()):
+    for pivots in _mode.pick(quick=[4, 64], full=theirs["pivots"].unique().tolist()):
         whole = min(pivots, _MOST_BITS + 1)
         values = _random(_MESSAGES, min(whole, _MOST_BITS))
         # Only floats go through the pivots below 1.
@@ -81,7 +81,7 @@ def table_1() -> _result.Result:
     ours = _in_milliseconds(ours.assign(ratio=1 / ours.pop("speedup")))
     table = _cache_report.beside(theirs, _BASE, ours.rename(columns={"dataset": "pivots"}))
     note = (
-        "The ratio is Rache's time over that of fresh encryption, which in the paper is 1.74 ms. "
+        "The ratio is Rache's time over that of fresh encryption, which the paper times once. "
         "Of our 64 pivots, 32 are below 1, since a cache takes values of up to 2^31."
     )
     title = "Smuche, Table 1: Rache on 40 numbers, by pivots"

@@ -6,7 +6,6 @@ import hashlib
 import math
 import operator
 import random
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,9 +14,9 @@ import pandas as pd
 from hecache._column.number import EncryptedNumber
 from hecache.caches import FStreche, Silca, SilcaZ, Smuche
 from hecache.encryptor import Encryptor
-from hecache.errors import InsecureSchemeWarning
 from hecache.keys import SecretKey
 from hecache.reproduce._leaks import algebra, stored
+from hecache.reproduce._measure import knowingly_insecure
 from hecache.schemes import BGV, CKKS, Paillier
 
 
@@ -25,8 +24,7 @@ def _start(
     kind: Any, published: bool, scheme: Any = None, **settings: Any
 ) -> tuple[SecretKey, Encryptor]:
     """A new key, and a cache on its public key that makes single-use ciphertexts as needed."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InsecureSchemeWarning)
+    with knowingly_insecure():
         cache = kind(refill=False, unsafe_as_published=published, **settings)
     key = (scheme or cache.scheme()).keygen()
     return key, Encryptor(key.public, cache)

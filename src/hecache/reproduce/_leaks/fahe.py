@@ -6,15 +6,14 @@ import importlib
 import math
 import random
 import time
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hecache.errors import InsecureSchemeWarning
 from hecache.reproduce._leaks import stored
+from hecache.reproduce._measure import knowingly_insecure
 from hecache.schemes import FAHE1, FAHE2
 
 
@@ -25,8 +24,7 @@ def wrong_sums(
 
     As published it is a model, which adds the stored integers and never counts them.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InsecureSchemeWarning)
+    with knowingly_insecure():
         key = variant(alpha=alpha, unsafe_as_published=published).keygen()
     generator = np.random.default_rng(0)
     plain = pd.Series(generator.integers(0, 1000, 2 * max(lengths)))

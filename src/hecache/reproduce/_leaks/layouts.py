@@ -5,7 +5,6 @@ from __future__ import annotations
 import pickle
 import sqlite3
 import tempfile
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -16,8 +15,9 @@ import pandas as pd
 
 from hecache import _core, paillier, sql
 from hecache._job import Job
-from hecache.errors import InsecureSchemeWarning
+from hecache.keys import SecretKey
 from hecache.reproduce._leaks import stored
+from hecache.reproduce._measure import knowingly_insecure
 from hecache.schemes import Paillier, keygen
 
 _PAILLIER = Paillier(bits=2048)
@@ -25,13 +25,28 @@ _PAILLIER = Paillier(bits=2048)
 
 def _sent(layout: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """A column as the server receives it."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InsecureSchemeWarning)
+    with knowingly_insecure():
         return pickle.loads(pickle.dumps(layout(*arguments, **options)))
 
 
 def _ordinary(series: pd.Series, key: Any, **options: Any) -> Any:
     return series.he.encrypt(key, **options)
+
+
+def algorithm_2(key: SecretKey, values: Any, weights: Any) -> int:
+    """A model on 32-bit slots with no guard bits. A row is a block, first value highest."""
+    secret = key._key
+    cells, weights = np.ascontiguousarray(values[:, ::-1], "<u4"), weights[:, ::-1].T
+    # Each slice multiplies each block in as many times as its weight, and keeps its own slot.
+    members = np.concatenate([np.repeat(np.arange(len(cells)), column) for column in weights])
+    used = np.flatnonzero(weights.any(axis=1))
+    starts = np.append(0, weights.sum(axis=1)[used].cumsum())
+    with Job("Summing") as job:
+        blocks = _core.encrypt_whole(secret.scheme, cells.view(np.uint8), job)
+        products = _core.multiply_subsets(secret.scheme, blocks, members, starts, job)
+        width = 4 * (cells.shape[1] + 1)
+        slots = _core.decrypt_whole(secret, products, width, job).view("<u4")
+    return sum(slots[np.arange(len(used)), used].tolist())
 
 
 def weighted_sums(
@@ -45,21 +60,7 @@ def weighted_sums(
     if not published:
         column = pd.Series(values).he.encrypt(key.public)
         return [key.decrypt(column.dot(list(weights))) for weights in weightings]
-
-    scheme, secret, sums = key._key.scheme, key._key, []
-    assert isinstance(secret, _core.SecretKey)
-    # The first value is the most significant, as in the paper.
-    cells = np.array([values[::-1]], dtype="<u4")
-    with Job("Summing") as job:
-        block = _core.encrypt_whole(scheme, cells.view(np.uint8), job)
-        for weights in weightings:
-            # For each slot, the block to the power of its weight. Only that slot is kept.
-            starts = np.cumsum([0, *weights[::-1]])
-            members = np.zeros(starts[-1], dtype=np.int64)
-            powers = _core.multiply_subsets(scheme, block, members, starts, job)
-            slots = _core.decrypt_whole(secret, powers, cells.nbytes + 4, job).view("<u4")
-            sums.append(sum(slots.diagonal().tolist()))
-    return sums
+    return [algorithm_2(key, np.array([values]), np.array([weights])) for weights in weightings]
 
 
 def group_lengths(published: bool, averages: Sequence[int], rows: int) -> pd.DataFrame:
@@ -130,8 +131,7 @@ def database_ranks(indexed: bool, values: Sequence[int]) -> list[int]:
     order = "_he_order_0" if indexed else "_he_block_0, _he_slot_0"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "leaks.db"
-        with sql.connect(f"sqlite:///{path}", keygen()) as db, warnings.catch_warnings():
-            warnings.simplefilter("ignore", InsecureSchemeWarning)
+        with sql.connect(f"sqlite:///{path}", keygen()) as db, knowingly_insecure():
             frame = pd.DataFrame({"x": values})
             db.write("t", frame, encrypt=["x"], order_index=["x"] if indexed else [])
         with closing(sqlite3.connect(path)) as keyless:

@@ -78,6 +78,7 @@ def ranges(title: str, table: pd.DataFrame) -> Figure:
     for axes, rows in panels:
         colour = _look(rows["form"].iloc[0])["color"]
         axes.vlines(rows["value"], rows["at least"], rows["at most"], color=colour, alpha=0.6)
+        axes.plot([], [], color=_plot.GREY, label="the range that the server can tell")
         axes.plot(rows["value"], rows["value"], ".", color=_plot.BLACK, label="true value")
         axes.set(xscale="log", yscale="log", xlabel="True value", ylim=(1e-3, 1e8))
     panels[0][0].set_ylabel("What the server learns")
