@@ -55,7 +55,7 @@ def decimal_type(digits: int, places: int) -> Any:
 
 
 def _numbers(found: Shapes, spellings: Sequence[Spelling]) -> _Numbers:
-    index = pa.array(found.index)
+    index = pa.array(found.which)
     texts = pc.binary_join_element_wise(
         pa.array(["-0" if each.negative else "0" for each in spellings]).take(index),
         found.digits,
@@ -63,11 +63,11 @@ def _numbers(found: Shapes, spellings: Sequence[Spelling]) -> _Numbers:
         "",
     )
     sizes = {(each.digits, each.places) for each in spellings if not each.exponent}
-    scientific = np.array([each.exponent > 0 for each in spellings])[found.index]
+    scientific = np.array([each.exponent > 0 for each in spellings])[found.which]
     if scientific.any():
         written = []
         cells = found.digits.filter(pa.array(scientific)).to_pylist()
-        for shape, digits in zip(found.index[scientific], cells, strict=True):
+        for shape, digits in zip(found.which[scientific], cells, strict=True):
             each = spellings[shape]
             power = each.exponent_sign * int(digits[each.digits :]) - each.places
             digits, places = digits[: each.digits] + "0" * power, max(-power, 0)
@@ -109,7 +109,7 @@ class Amounts:
         rows, found = rows[present], shapes(cells)
 
         def first(shape: int) -> Cell:
-            at = int(np.argmax(found.index == shape))
+            at = int(np.argmax(found.which == shape))
             return Cell(int(rows[at]), cells[at].as_py())
 
         fits: dict[str, list[Spelling]] = {}
@@ -126,7 +126,7 @@ class Amounts:
         if other and one != other[0] and self._doubt is None:
             self._doubt = first([a == b for a, b in zip(one, other[0], strict=True)].index(False))
         if _ZERO in one:
-            self._dashes.add(rows[np.array([each == _ZERO for each in one])[found.index]])
+            self._dashes.add(rows[np.array([each == _ZERO for each in one])[found.which]])
         # A spreadsheet saves a long number in a narrow column as, say, 1.23457E+11.
         short = [e.exponent > 0 and e.exponent_sign > 0 and e.places > 1 for e in one]
         if any(short) and self._rounded is None:

@@ -73,7 +73,9 @@ class Clear:
         self._spaced.add(rows[lengths != np.asarray(pc.binary_length(cells))])
         self._padded = self._padded and bool(matches(cells, " $|^$").all())
         if self.numeric:
-            self.numeric = matches(trimmed, _NUMBER).all() and not matches(trimmed, _ALTERED).any()
+            self.numeric = (
+                bool(matches(trimmed, _NUMBER).all()) and not matches(trimmed, _ALTERED).any()
+            )
         if self.numeric:
             whole, places = _sizes(trimmed)
             self._whole, self._places = max(self._whole, whole), self._places | places

@@ -21,7 +21,7 @@ _WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 # What Windows saves as "ANSI", the commonest first.
 _CODE_PAGES = [f"cp{n}" for n in (1252, 1250, 1251, 932, 1254, 1253, 1255, 1256, 1257, 949, 874)]
 _CODE_PAGES += ["gb18030", "cp950"]
-_SAMPLE_CELLS = 2000
+_SAMPLE_CHUNKS, _SAMPLE_CELLS = 16, 2000
 # From a cell's first byte past ASCII to its end.
 _FOREIGN = re.compile(rb'[A-Za-z ]{0,30}[\x80-\xff][^\r\n,;\t"]{0,200}')
 
@@ -76,15 +76,25 @@ def _candidates(sample: bytes, names: list[str]) -> dict[str, tuple[float, float
     }
 
 
+def _is_utf8(data: bytes) -> bool:
+    return data.decode("utf-8", "ignore").encode() == data
+
+
 def _guess(path: Path, line: int) -> tuple[str, list[str]]:
     cells: dict[bytes, None] = {}
+    sampled, mixed = 0, False
     with path.open("rb") as file:
-        while len(cells) < _SAMPLE_CELLS and (chunk := file.read(1 << 16) + file.readline(1 << 16)):
-            if not chunk.isascii():
+        while chunk := file.read(1 << 16) + file.readline(1 << 16):
+            if chunk.isascii():
+                continue
+            if sampled < _SAMPLE_CHUNKS:
+                sampled += 1
                 cells.update(dict.fromkeys(_FOREIGN.findall(chunk)))
-    sample = list(cells)
+            else:
+                mixed = mixed or (_is_utf8(chunk) and len(chunk) - len(chunk.decode()) > 8)
+    sample = list(cells)[:_SAMPLE_CELLS]
     # Text in a code page is seldom valid UTF-8 by chance.
-    if 4 * sum("\ufffd" not in cell.decode("utf-8", "replace") for cell in sample) >= len(sample):
+    if mixed or 4 * sum(map(_is_utf8, sample)) >= len(sample):
         raise FileError(
             f"line {line} is not UTF-8, though other lines are; correct it, or pass --encoding"
         )

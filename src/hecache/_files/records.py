@@ -42,6 +42,8 @@ class Records:
         widths = [len(row) for row in grid.head[top + 1 :] if any(row)]
         self._usual = max(len(self._header), statistics.median_low(widths or [0]))
         self._repeated, self._short, self._long = Sightings(), Sightings(), Sightings()
+        # With one column, an empty row between two values may be a missing value.
+        self._gaps, self._last = Sightings(), 0
         self._notes: list[str] = []
 
     def __iter__(self) -> Iterator[Block]:
@@ -137,6 +139,10 @@ class Records:
         return block.part(0, end)
 
     def _checked(self, block: Block) -> Block:
+        if len(self._header) == 1:
+            span = np.arange(self._last + 1 if self._last else block.numbers[0], block.numbers[-1])
+            self._gaps.add(np.setdiff1d(span, np.append(block.numbers, self._skip)))
+            self._last = int(block.numbers[-1])
         if self._grid.delimiter is not None:
             lacking = block.widths <= max(self._amounts, default=0)
             if lacking.any():
@@ -158,6 +164,7 @@ class Records:
         """Once the pass is over."""
         shifted = "; check that no value is in the wrong column"
         found = [
+            (self._gaps, f"left out the empty {self._gaps}"),
             (self._repeated, f"left out the header's repeat in {self._repeated}"),
             (
                 self._short,

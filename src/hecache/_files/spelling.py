@@ -127,7 +127,7 @@ class Shapes(NamedTuple):
     # Each digit is a 9, except for a 0 that starts a run of digits.
     distinct: list[str]
     # Of each cell: the position of its shape, and its digits alone.
-    index: NDArray[np.int32]
+    which: NDArray[np.int32]
     digits: Any
 
 

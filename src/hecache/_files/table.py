@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from hecache._files.grid import Block, Grid, Sightings, letters, matches, plain,
 from hecache._files.header import find_columns, find_header, tidy, unique_names
 from hecache._files.records import Records
 from hecache._files.source import FileError, ReadOptions, Source
+from hecache._files.spelling import is_number
 
 _TOTAL = (
     r"(?i)^\W*((grand |sub-? ?|sous-)?total[se]?( général| general)?|totaal|totalt|sum|summa|suma"
@@ -89,17 +91,25 @@ class _Survey:
         ]
 
 
-def _chosen(grid: Grid, top: int, names: Sequence[str] | None) -> list[int]:
+def _chosen(grid: Grid, top: int, names: Sequence[str] | None, options: ReadOptions) -> list[int]:
     header = grid.head[top]
     if names is not None:
         flags = "--header-row or " + ("--delimiter" if grid.delimiter else "--sheet")
         return find_columns(header, names, f" (row {top + 1}; if that is wrong, pass {flags})")
     rows = grid.head[top + 1 :]
-    return [
+    chosen = [
         at
         for at in range(len(header))
         if looks_like_amounts([row[at] for row in rows if at < len(row)])
     ]
+    # A year may well name a column.
+    odd = [header[at] for at in chosen if not re.fullmatch(r"(19|20)\d\d", tidy(header[at]))]
+    if odd and all(map(is_number, odd)) and not options.header_row:
+        raise FileError(
+            f"row {top + 1} holds {shown(odd[0])} where a column's name belongs; add a header, or "
+            f"pass --header-row {top + 1} if this is one"
+        )
+    return chosen
 
 
 def _title_warning(grid: Grid, top: int, options: ReadOptions) -> list[str]:
@@ -117,7 +127,7 @@ def read_grid(
     grid: Grid, names: Sequence[str] | None, options: ReadOptions, progress: Callable[[int], object]
 ) -> Source:
     top = find_header(grid.head, names or (), options)
-    header, chosen, skip = grid.head[top], _chosen(grid, top, names), options.skip_rows
+    header, chosen, skip = grid.head[top], _chosen(grid, top, names, options), options.skip_rows
     survey, records = _Survey(header, chosen, options), Records(grid, top, chosen, skip)
     first = last = None
     for block in records:

@@ -42,6 +42,12 @@ def _number(stored: str) -> tuple[str, bool]:
     return (f"{number:f}" if abs(number.adjusted()) < 400 else stored), noisy
 
 
+def _asks_for_calculation(archive: zipfile.ZipFile) -> bool:
+    # openpyxl reports this setting as on where the file lacks it.
+    parts = (name for name in archive.namelist() if name.endswith("/workbook.xml"))
+    return any(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(name)) for name in parts)
+
+
 class _Sheet(WorkSheetParser):  # type: ignore[misc]
     def __init__(self, sheet: Any) -> None:
         book = sheet.parent
@@ -54,6 +60,8 @@ class _Sheet(WorkSheetParser):  # type: ignore[misc]
             timedelta_formats=book._timedelta_formats,
         )
         self._sheet = sheet
+        # A program that cannot calculate saves 0 for each formula, and asks for a calculation.
+        self._uncalculated = _asks_for_calculation(book._archive)
         self._formats: dict[int, tuple[str, int]] = {}
         self.noisy, self.hidden = Sightings(), Sightings()
 
@@ -68,13 +76,19 @@ class _Sheet(WorkSheetParser):  # type: ignore[misc]
             self._formats[style] = next(signs, ""), len(code) if set(code) == {"0"} else 0
         return self._formats[style]
 
+    def _unsaved(self, formula: Any) -> bool:
+        saved = formula.findtext(VALUE_TAG)
+        if saved == "":
+            return bool(formula.get("t") != "str")
+        return saved is None or (saved == "0" and self._uncalculated)
+
     def parse_cell(self, element: Any) -> tuple[int, str]:
         cell = super().parse_cell(element)
         value, text = cell["value"], ""
-        if value is None:
-            # A formula whose value is "" is saved with the type of text.
-            if element.find(FORMULA_TAG) is not None and element.get("t") != "str":
-                text = UNSAVED
+        if element.find(FORMULA_TAG) is not None and self._unsaved(element):
+            text = UNSAVED
+        elif value is None:
+            pass
         elif cell["data_type"] == "n":
             text, noisy = _number(element.findtext(VALUE_TAG).strip())
             if noisy:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import re
 from collections.abc import Iterable
 from decimal import Decimal
@@ -119,7 +120,7 @@ class _Cells:
     def __init__(self, sheet: Any) -> None:
         from openpyxl.cell import WriteOnlyCell
 
-        self._new = lambda value=None: WriteOnlyCell(sheet, value)
+        self._new = functools.partial(WriteOnlyCell, sheet)
         self.long: list[str] = []
         self.long_count = 0
 
