@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hecache._files import FileError, ReadOptions, as_numbers, delimited, open_table, parquet
+from hecache._files import FileError, ReadOptions, delimited, open_table, parquet
 
 
 @pytest.fixture
@@ -280,12 +280,6 @@ def test_one_column(read):
 )
 def test_a_clear_column_is_numeric_only_if_its_text_comes_back(read, cells, values):
     assert read("a,pay\n" + "".join(f"{cell},1\n" for cell in cells))[0]["a"] == values
-
-
-def test_text_as_numbers():
-    assert as_numbers(pa.array(["007", "0.5", "", None])).to_pylist() == [7, D("0.5"), None, None]
-    assert as_numbers(pa.array(["1", "x"])) is None
-    assert as_numbers(pa.array(["1", "1.250"])) is None
 
 
 def test_parquet_keeps_its_types(read):

@@ -32,25 +32,6 @@ def _type(whole: int, places: int) -> Any:
     return pa.decimal128(38, places) if whole + places <= 38 else None
 
 
-def _cast(cells: Any, kind: Any) -> Any:
-    return pc.if_else(pc.equal(cells, ""), pa.scalar(None, cells.type), cells).cast(kind)
-
-
-def as_numbers(cells: Any) -> Any:
-    """Arrow strings such as "007", "1" and "0.5" as exact numbers, and blanks as nulls.
-
-    None if one is no plain number, or if every point could be a thousands separator.
-    """
-    cells = pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
-    if not matches(cells, _NUMBER).all():
-        return None
-    whole, places = _sizes(cells)
-    kind = _type(whole, max(places, default=0))
-    if kind is None or (3 in places and matches(cells, _MAYBE_GROUPED).all()):
-        return None
-    return _cast(cells, kind)
-
-
 class Clear:
     """Give it every cell with `survey`, call `settle`, and then `convert` the cells."""
 
@@ -97,4 +78,6 @@ class Clear:
 
     def convert(self, cells: Any) -> Any:
         cells = pc.utf8_trim_whitespace(cells) if self._padded else cells
-        return cells if self.type == pa.string() else _cast(cells, self.type)
+        if self.type == pa.string():
+            return cells
+        return pc.if_else(pc.equal(cells, ""), pa.scalar(None, pa.string()), cells).cast(self.type)
