@@ -51,7 +51,7 @@ __all__ = [
 
 def __getattr__(name: str) -> _Any:
     """The optional parts are imported on first use."""
-    if name in ("openfhe", "paillier", "phe", "reproduce", "sql"):
+    if name in ("dask", "openfhe", "paillier", "phe", "reproduce", "sql"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

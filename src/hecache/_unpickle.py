@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import pickle
+import sys
 from typing import Any
 
 from hecache import _core, keys
@@ -12,15 +15,25 @@ from hecache._pandas.array import EncryptedArray
 from hecache._pandas.dtype import EncryptedDtype
 
 
+def _prepare_dask() -> None:
+    """Dask's scheduler and workers first meet encrypted data here, and must learn its dtype."""
+    if "dask.dataframe" in sys.modules:
+        with contextlib.suppress(ImportError):
+            importlib.import_module("hecache.dask")
+
+
 def number(data: bytes) -> Any:
+    _prepare_dask()
     return box(serial.from_bytes(data))
 
 
 def array(data: bytes) -> EncryptedArray:
+    _prepare_dask()
     return EncryptedArray(serial.from_bytes(data))
 
 
 def dtype(name: str) -> EncryptedDtype:
+    _prepare_dask()
     return EncryptedDtype.construct_from_string(name)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from hecache._column import integers
 from hecache._column.arithmetic import require_linear
 from hecache._column.column import Column
-from hecache._column.integers import Mask
+from hecache._column.integers import Indices, Mask
+from hecache._column.linear import Linear
 from hecache._column.sums import Groups, sum_rows
 
 NAMES = ("sum", "mean", "var", "std", "sem")
@@ -50,10 +51,7 @@ def reduce(
             f"{name} needs the squares of the values; encrypt the column with variance=True. "
             "Squares survive selection and clear arithmetic, but not a sum of encrypted values"
         )
-    if ddof != int(ddof):
-        raise ValueError(f"ddof must be a whole number, not {ddof}")
-    divisors = np.maximum(counts - int(ddof), 1) * (counts if name == "sem" else 1)
-    spread = np.column_stack([counts, divisors, np.full_like(counts, name != "var")])
+    spread = _spread(name, counts, ddof)
     return Column(
         sum_rows(column.values, counted),
         kind,
@@ -61,6 +59,27 @@ def reduce(
         sum_rows(squares, counted),
         spread,
     )
+
+
+def require_ddof(ddof: int) -> None:
+    if ddof != int(ddof):
+        raise ValueError(f"ddof must be a whole number, not {ddof}")
+
+
+def _spread(name: str, counts: Indices, ddof: int) -> Indices:
+    require_ddof(ddof)
+    divisors = np.maximum(counts - int(ddof), 1) * (counts if name == "sem" else 1)
+    return np.column_stack([counts, divisors, np.full_like(counts, name != "var")])
+
+
+def from_sums(name: str, sums: Column, squares: Linear | None, sizes: Indices, ddof: int) -> Column:
+    """What `reduce` gives for groups whose sums are known. A mean needs no `squares`."""
+    kind, counts = sums.type.widened("float"), np.maximum(sizes, 1)
+    too_few = sizes <= (0 if name == "mean" else max(int(ddof), 0))
+    nulls = too_few if too_few.any() else None
+    if name == "mean":
+        return Column(sums.values.scaled(1, integers.collapsed(counts)), kind, nulls)
+    return Column(sums.values, kind, nulls, squares, _spread(name, counts, ddof))
 
 
 def pick(column: Column, end: str, groups: Groups, skipna: bool, min_count: int) -> Column:

@@ -165,6 +165,24 @@ def _is_numeric(series: pd.Series) -> bool:
     return any(map(clear.is_number, examples.values()))
 
 
+def _options_by_column(
+    chosen: Mapping[int, pd.Series], decimals: Any, bound: Any, variance: Any, packed: bool
+) -> dict[int, encryption.Options]:
+    names = [series.name for series in chosen.values()]
+    for setting in (decimals, bound, variance):
+        if isinstance(setting, Mapping) and (stray := [n for n in setting if n not in names]):
+            raise KeyError(f"{stray[0]!r} is not among the columns to encrypt, {names}")
+
+    def options(name: Hashable) -> encryption.Options:
+        places, limit, squares = (
+            setting.get(name) if isinstance(setting, Mapping) else setting
+            for setting in (decimals, bound, variance)
+        )
+        return encryption.Options(places, limit, bool(squares), bool(packed))
+
+    return {i: options(series.name) for i, series in chosen.items()}
+
+
 class FrameAccessor:
     """Encryption and decryption of the columns of a DataFrame."""
 
@@ -217,19 +235,7 @@ class FrameAccessor:
         may each be a dict by column name.
         """
         chosen = self._chosen(columns)
-        names = [series.name for series in chosen.values()]
-        for setting in (decimals, bound, variance):
-            if isinstance(setting, Mapping) and (stray := [n for n in setting if n not in names]):
-                raise KeyError(f"{stray[0]!r} is not among the columns to encrypt, {names}")
-
-        def options(name: Hashable) -> encryption.Options:
-            places, limit, squares = (
-                setting.get(name) if isinstance(setting, Mapping) else setting
-                for setting in (decimals, bound, variance)
-            )
-            return encryption.Options(places, limit, bool(squares), bool(packed))
-
-        checked = {i: options(series.name) for i, series in chosen.items()}
+        checked = _options_by_column(chosen, decimals, bound, variance, packed)
         encryptor = _for_encryption(key)
         return self._with({i: _encrypt(each, encryptor, checked[i]) for i, each in chosen.items()})
 

@@ -54,6 +54,10 @@ SHAPE_TRIAL = ("pandas.core.series:_init_dict",)
 CAST_TRIAL = ("pandas.core.indexing:_expansion_can_hold",)
 # groupby.transform tries a function in two ways, and keeps to the first if the results differ.
 TRANSFORM_TRIAL = ("pandas.core.groupby.generic:_choose_path",)
+# Dask turns every column of objects into text.
+DASK_TEXT = "dask.dataframe._pyarrow"
+
+_LIBRARIES = ("pandas.", "numpy.", "hecache.")
 
 
 def _library_frames() -> Iterator[tuple[str, str]]:
@@ -61,7 +65,7 @@ def _library_frames() -> Iterator[tuple[str, str]]:
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         module = frame.f_globals.get("__name__", "")
-        if not module.startswith(("pandas.", "numpy.", "hecache.")):
+        if not module.startswith(_LIBRARIES):
             return
         yield module, frame.f_code.co_name
         frame = frame.f_back
@@ -74,6 +78,14 @@ def called_from(places: Collection[str]) -> str | None:
             if place in places:
                 return place
     return None
+
+
+def entered_from(module: str) -> bool:
+    """Whether the code that called into these libraries is in this module."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+        frame = frame.f_back
+    return frame is not None and frame.f_globals.get("__name__") == module
 
 
 def clear_values_may_join() -> bool:

@@ -215,7 +215,8 @@ def open_reader(path: StrPath, columns: Any = None, filters: Any = None) -> Iter
     target = local_path(path)
     if target.is_dir():
         raise IsADirectoryError(
-            f"{str(target)!r} is a folder; read each file and use pd.concat, or pd.read_parquet"
+            f"{str(target)!r} is a folder; use he.dask.read_parquet, or read each file and use "
+            "pd.concat"
         )
     with target.open("rb") as file:
         yield Reader(file, str(target), columns, filters)

@@ -34,6 +34,11 @@ class NotJson(set[None]):
 
 def _as_text(number: EncryptedNumber) -> str:
     refuse_if_text()
+    if callers.entered_from(callers.DASK_TEXT):
+        raise TypeError(
+            "Dask would turn these encrypted objects into text, and lose them; cast the column "
+            'first, as with astype("encrypted[float64]")'
+        )
     return "<encrypted; text does not keep the value>"
 
 

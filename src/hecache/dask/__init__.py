@@ -1,0 +1,14 @@
+"""Encrypted columns in Dask. Importing this gives Dask's collections the accessor `.he`."""
+
+try:
+    import dask.dataframe.dask_expr as _dask_expr  # noqa: F401
+except ImportError as _problem:
+    raise ImportError(
+        f"hecache.dask needs a recent Dask ({_problem}); install the extra hecache[dask], as "
+        "`pip install '.[dask]'` does in a clone"
+    ) from _problem
+
+from hecache.dask import _accessors, _dispatch, _groups, _reductions  # noqa: F401
+from hecache.dask._parquet import read_parquet
+
+__all__ = ["read_parquet"]

@@ -1,0 +1,90 @@
+"""`.he` on Dask's Series, tables and single numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+from dask.dataframe.dask_expr._collection import Scalar
+from dask.dataframe.extensions import register_dataframe_accessor, register_series_accessor
+
+from hecache._column.encryption import Options
+from hecache._pandas.accessors import AnyKey
+from hecache._system import StrPath
+from hecache.dask import _encrypt, _parquet
+from hecache.encryptor import _for_decryption
+from hecache.keys import SecretKey
+
+
+class Accessor:
+    """Decryption of a Dask collection."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> Any:
+        """Compute now, and decrypt in this process: the key goes to no task and no worker.
+
+        The result is a pandas object or a number. The arguments are those of pandas' accessor.
+        """
+        secret = SecretKey(_for_decryption(key))
+        return secret.decrypt(self._data.compute(), exact=exact)
+
+
+class SeriesAccessor(Accessor):
+    """Encryption and decryption of a Dask Series."""
+
+    def encrypt(
+        self,
+        key: AnyKey = None,
+        *,
+        decimals: int | None = None,
+        bound: Any = None,
+        variance: bool = False,
+        packed: bool = True,
+    ) -> Any:
+        """As in pandas, but lazy, and by partition. Tasks get only the public half of `key`."""
+        options = Options(decimals, bound, bool(variance), bool(packed))
+        return _encrypt.encrypt_series(self._data, key, options)
+
+    def to_parquet(
+        self, path: StrPath, *, index: bool | None = None, overwrite: bool = False
+    ) -> None:
+        """Save `to_frame()`, a table of one column, as `DataFrame.he.to_parquet` does."""
+        _parquet.write(self._data.to_frame(), path, index, overwrite)
+
+
+class FrameAccessor(Accessor):
+    """Encryption and decryption of the columns of a Dask DataFrame."""
+
+    def encrypt(
+        self,
+        key: AnyKey = None,
+        *,
+        columns: Hashable | Iterable[Hashable] | None = None,
+        decimals: int | Mapping[Any, int] | None = None,
+        bound: Any = None,
+        variance: bool | Mapping[Any, bool] = False,
+        packed: bool = True,
+    ) -> Any:
+        """As in pandas, but lazy, and by partition. Tasks get only the public half of `key`."""
+        settings = {"decimals": decimals, "bound": bound, "variance": variance, "packed": packed}
+        return _encrypt.encrypt_frame(self._data, key, columns, settings)
+
+    def to_parquet(
+        self, path: StrPath, *, index: bool | None = None, overwrite: bool = False
+    ) -> None:
+        """Compute now, and save a checksummed file for each partition, for `he.dask.read_parquet`.
+
+        Args:
+            path: A folder, at one path on this machine and on every worker. It appears only once
+                it is complete.
+            index: As in pandas' accessor.
+            overwrite: Replace a data set that this method wrote. Nothing else is ever replaced.
+        """
+        _parquet.write(self._data, path, index, overwrite)
+
+
+register_series_accessor("he")(SeriesAccessor)
+register_dataframe_accessor("he")(FrameAccessor)
+Scalar.he = property(Accessor)

@@ -1,0 +1,71 @@
+"""What Dask must know of the dtype, and the way that its methods are diverted."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from dask.dataframe.dispatch import make_meta_dispatch, meta_nonempty
+from dask.dataframe.extensions import make_array_nonempty, make_scalar
+from dask.tokenize import normalize_token
+
+from hecache._column import serial
+from hecache._column.column import Column
+from hecache._column.linear import Linear
+from hecache._column.number import EncryptedNumber
+from hecache._pandas.array import EncryptedArray
+from hecache._pandas.dtype import EncryptedDtype
+from hecache.keys import PublicKey
+
+_CHECKSUM_BYTES = 16
+
+
+def is_encrypted(dtype: Any) -> bool:
+    return isinstance(dtype, EncryptedDtype)
+
+
+def any_encrypted(data: Any) -> bool:
+    """Whether a Series or a table, of pandas or of Dask, has an encrypted column."""
+    return any(map(is_encrypted, data.dtypes if data.ndim == 2 else [data.dtype]))
+
+
+def divert(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
+    """Offers each call of one of Dask's functions to `replacement`, with its arguments by name.
+
+    Dask has no hook for a dtype's own reductions. `replacement` gets the original function first,
+    and returns NotImplemented for a call with nothing encrypted, which then goes on unchanged.
+    """
+    original = getattr(owner, name)
+    signature = inspect.signature(original)
+
+    @functools.wraps(original)
+    def diverted(*args: Any, **kwargs: Any) -> Any:
+        call = signature.bind(*args, **kwargs)
+        call.apply_defaults()
+        result = replacement(original, dict(call.arguments))
+        return original(*args, **kwargs) if result is NotImplemented else result
+
+    setattr(owner, name, diverted)
+
+
+def _sample(dtype: EncryptedDtype) -> EncryptedArray:
+    """Dask tries each operation on two made-up rows. Clear ones suit any key."""
+    return EncryptedArray(Column(Linear(2, (), 1), dtype.plain))
+
+
+def _itself(number: EncryptedNumber, index: Any = None) -> EncryptedNumber:
+    return number
+
+
+def _token(values: EncryptedArray | EncryptedNumber) -> tuple[str, bytes]:
+    """The stored checksum covers the ciphertexts and the row map. Dask would pickle each row."""
+    return type(values).__name__, serial.to_bytes(values._column)[-_CHECKSUM_BYTES:]
+
+
+make_array_nonempty.register(EncryptedDtype, _sample)
+for _dispatcher in (make_meta_dispatch, meta_nonempty, make_scalar):
+    _dispatcher.register(EncryptedNumber, _itself)
+normalize_token.register((EncryptedArray, EncryptedNumber), _token)
+normalize_token.register(PublicKey, lambda key: ("hecache.PublicKey", key.id))

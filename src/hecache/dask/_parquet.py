@@ -1,0 +1,196 @@
+"""A folder of Parquet files, one for each partition.
+
+Each name says which of how many parts it is, and of which write. So a lost or a stray part is
+noticed with no file of metadata.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import secrets
+import shutil
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+from dask.dataframe.dask_expr import new_collection
+from dask.dataframe.dask_expr.io import parquet as dask_parquet
+from dask.dataframe.dask_expr.io.io import FromMapProjectable
+from dask.dataframe.utils import clear_known_categories
+
+from hecache._pandas import parquet_reader, parquet_writer
+from hecache._system import StrPath, local_path
+from hecache.dask._dispatch import any_encrypted, divert, is_encrypted
+from hecache.errors import CorruptDataError
+
+_PART = re.compile(r"part-\d{6,}-of-(\d{6,9})-([0-9a-f]{16})\.parquet")
+
+
+def _part_name(number: int, count: int, write_id: str) -> str:
+    return f"part-{number:06}-of-{count:06}-{write_id}.parquet"
+
+
+def _write_part(frame: pd.DataFrame, path: str, index: bool | None) -> None:
+    """Atomic, so that of two runs of one task, either leaves a whole file of the same rows."""
+    if not Path(path).parent.is_dir():
+        reason = "a worker cannot see the folder; write to a file system that all of them share"
+        raise FileNotFoundError(errno.ENOENT, reason, str(Path(path).parent))
+    parquet_writer.write_batches(path, [frame], index=index)
+
+
+def _holds_data_set(target: Path, overwrite: bool) -> bool:
+    """Raises FileExistsError for anything that may not be replaced."""
+    if not target.exists() or (target.is_dir() and not os.listdir(target)):
+        return False
+    if not target.is_dir() or not all(map(_PART.fullmatch, os.listdir(target))):
+        reason = "this holds something other than a data set, and is never replaced"
+        raise FileExistsError(errno.EEXIST, f"{reason}; choose another name", str(target))
+    if not overwrite:
+        reason = "a data set is already there; pass overwrite=True, or choose another name"
+        raise FileExistsError(errno.EEXIST, reason, str(target))
+    return True
+
+
+def _publish(draft: Path, target: Path, overwrite: bool) -> None:
+    if target.is_dir():
+        shutil.copymode(target, draft)
+    if not _holds_data_set(target, overwrite):
+        draft.rename(target)
+        return
+    old = target.rename(draft.with_suffix(".old"))
+    try:
+        draft.rename(target)
+    except BaseException:
+        old.rename(target)
+        raise
+    shutil.rmtree(old)
+
+
+def write(frame: Any, path: StrPath, index: bool | None, overwrite: bool) -> None:
+    if not any_encrypted(frame):
+        raise TypeError(
+            "no column is encrypted, so the files would be all plaintext; save the table that "
+            ".he.encrypt(key) returns, or use Dask's own to_parquet"
+        )
+    target = local_path(path).resolve()
+    _holds_data_set(target, overwrite)
+    # Only the optimised plan knows the number of partitions.
+    parts, write_id = frame.to_delayed(), secrets.token_hex(8)
+    names = [_part_name(number, len(parts), write_id) for number in range(len(parts))]
+    draft = target.with_name(f".{target.name[:100]}.{write_id}.tmp")
+    draft.mkdir(parents=True)
+    try:
+        task = dask.delayed(_write_part, pure=False)
+        paths = [str(draft / name) for name in names]
+        dask.compute(*(task(part, each, index) for part, each in zip(parts, paths, strict=True)))
+        # A worker that died may have left half a file.
+        for stray in set(os.listdir(draft)).difference(names):
+            (draft / stray).unlink(missing_ok=True)
+        _require_parts(target, os.listdir(draft), names)
+        _publish(draft, target, overwrite)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _require_parts(folder: Path, found: list[str], expected: list[str]) -> None:
+    if missing := set(expected).difference(found):
+        raise CorruptDataError(
+            f"data set {str(folder)!r} lacks {min(missing)}; restore it from a good copy"
+        )
+    if stray := set(found).difference(expected):
+        raise CorruptDataError(
+            f"data set {str(folder)!r} holds {min(stray)}, which was not written with it; move "
+            "that away, and join data sets with dd.concat"
+        )
+
+
+def _files(path: StrPath) -> list[Path]:
+    target = local_path(path).resolve()
+    if not target.is_dir():
+        return [target]
+    names = sorted(n for n in os.listdir(target) if n.endswith(".parquet") and n[0] not in "._")
+    if not names:
+        raise FileNotFoundError(errno.ENOENT, "the folder has no .parquet file", str(target))
+    if part := next(filter(None, map(_PART.fullmatch, names)), None):
+        count = int(part[1])
+        expected = [_part_name(n, count, part[2]) for n in range(min(count, len(names) + 1))]
+        _require_parts(target, names, expected)
+        names = expected
+    return [target / name for name in names]
+
+
+def _encrypted_by_column(frame: pd.DataFrame) -> dict[Any, bool]:
+    return {label: is_encrypted(dtype) for label, dtype in frame.dtypes.items()}
+
+
+def _read_part(
+    file: tuple[str, int, int], columns: list[Any], filters: Any, encrypted: dict[Any, bool]
+) -> pd.DataFrame:
+    """`file` has a size and a time too, so that Dask does not reuse what it read of an old one."""
+    frame = parquet_reader.read_parquet(file[0], columns=columns, filters=filters)
+    for label, found in _encrypted_by_column(frame).items():
+        if found != encrypted[label]:
+            raise TypeError(
+                f"file {file[0]!r}: column {label!r} is encrypted in only some of the files; "
+                "encrypt it in all, or read them apart"
+            )
+    return frame
+
+
+def _empty_table(files: list[Path], columns: Any, filters: Any) -> pd.DataFrame:
+    """From the first file with rows: one with none may not know the types of its objects."""
+    for file in files:
+        with parquet_reader.open_reader(file, columns, filters) as reader:
+            table = reader.read([])
+            if len(reader):
+                break
+    return clear_known_categories(table)
+
+
+def read_parquet(path: StrPath, *, columns: Any = None, filters: Any = None) -> Any:
+    """A Dask DataFrame with a partition for each file. It needs no key.
+
+    A query reads only the columns that it uses, and verifies their checksums.
+
+    Args:
+        path: A folder that Dask's `.he.to_parquet` wrote, a folder of files that pandas'
+            `.he.to_parquet` wrote, or one such file. Every worker must see it at this path.
+        columns: The names of the columns to read; by default, all.
+        filters: Conditions on clear columns, as for `he.read_parquet`.
+
+    Raises:
+        CorruptDataError: A part is missing or is from another write; or, on computing, is damaged.
+    """
+    files = _files(path)
+    meta = _empty_table(files, columns, filters)
+    stamped = [(str(file), (info := file.stat()).st_size, info.st_mtime_ns) for file in files]
+    # dd.from_map would turn clear Decimals and dates into text.
+    return new_collection(
+        FromMapProjectable(
+            func=_read_part,
+            iterables=[stamped],
+            columns=None,
+            args=[],
+            kwargs={"filters": filters, "encrypted": _encrypted_by_column(meta)},
+            columns_arg_required=True,
+            user_meta=meta,
+            label="read-encrypted",
+        )
+    )
+
+
+def _refuse_dask_writer(original: Any, call: dict[str, Any]) -> Any:
+    if not any_encrypted(call["df"]):
+        return NotImplemented
+    raise TypeError(
+        "Dask's to_parquet would store blocks of ciphertext many times over, and leave the clear "
+        "columns with no checksum; save the table with .he.to_parquet(path)"
+    )
+
+
+for _module in (dd, dask_parquet):
+    divert(_module, "to_parquet", _refuse_dask_writer)
