@@ -70,7 +70,9 @@ def _time(partitions: int, size: int, repeats: int) -> Timing:
         def store_and_sum() -> pd.Series:
             table = dd.from_map(_prices, range(partitions), args=[size], meta=_prices(0, 0))
             table.he.encrypt(key.public, columns="price").he.to_parquet(folder)
-            return key.decrypt(read_parquet(folder).groupby("group")["price"].sum(), exact=True)
+            # Left alone, Dask would shuffle the sums of the larger table only.
+            totals = read_parquet(folder).groupby("group")["price"].sum(split_out=1)
+            return key.decrypt(totals, exact=True)
 
         return measure(
             store_and_sum,
