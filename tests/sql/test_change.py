@@ -1,4 +1,5 @@
 import datetime as dt
+import math
 import statistics
 from decimal import Decimal
 from fractions import Fraction
@@ -219,6 +220,23 @@ def test_vacuum_takes_values_that_no_one_scale_holds(db):
     before = contents(db)
     db.vacuum()
     assert contents(db) == before
+
+
+@pytest.mark.parametrize("factor", [None, "1", "1.1", "1/7"])
+def test_a_new_scale_does_not_show_the_exponent_of_a_float(path, key, factor):
+    values = [math.ldexp(2**52 + 1, -bit) for bit in range(42, 48)]
+    scales = set()
+    with he.sql.connect(path, key) as db:
+        for value in values:
+            db.write("t", pd.DataFrame({"x": [value]}), encrypt="x", if_exists="replace")
+            if factor:
+                db.execute(f"UPDATE t SET x = x * {factor}")
+            db.vacuum()
+            ((blob,),) = plain_sql(path, "SELECT data FROM _he_blocks_t")
+            number = he.sql.from_blob(blob)
+            assert key.decrypt(number, exact=True) == Fraction(value) * Fraction(factor or 1)
+            scales.add(pd.Series([number]).he.info()["scale"])
+    assert len(scales) == 1
 
 
 def test_an_order_index_follows_a_widened_type(path, key):

@@ -21,7 +21,7 @@ from hecache.errors import CapacityError
 MAX_FLOAT_PLACES = 22
 MAX_PLACES = 300
 # A binary scale is rounded up to whole bytes, so that it says less about the smallest value.
-_SCALE_STEP = 8
+SCALE_STEP = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,10 +193,10 @@ def _as_binary(values: Array, nulls: Mask | None, bits: int) -> FixedPoint:
         scaled = np.ldexp(sizes, scale)
         return scale + bottom > 0 and bool((scaled == np.rint(scaled)).all())
 
-    scale = -((bottom - precision) // _SCALE_STEP) * _SCALE_STEP
+    scale = -((bottom - precision) // SCALE_STEP) * SCALE_STEP
     if top - bottom <= bits:
-        while is_whole(scale - _SCALE_STEP):
-            scale -= _SCALE_STEP
+        while is_whole(scale - SCALE_STEP):
+            scale -= SCALE_STEP
     if top + scale > bits or abs(scale) > integers.MAX_BITS // 2:
         raise CapacityError(
             f"these floats span more than {bits} bits from the largest to the finest digit; round "

@@ -92,10 +92,15 @@ def common_denominator(denominators: Integers) -> int:
     return math.lcm(*map(int, set(integers.as_array(denominators, 1).tolist())))
 
 
-def _reduced(numerators: Array, denominator: int) -> tuple[Array, int]:
+def _reduced(numerators: Array, denominator: int, floats: bool) -> tuple[Array, int]:
     """Or else a scale would grow with every UPDATE. Decimals stay decimals."""
     needed = denominator // math.gcd(denominator, *numerators.tolist())
     shrunk = integers.quotient(numerators, denominator // needed)
+    # A float's finest bit gives away its exponent, so that is kept to steps, as in a new column.
+    twos, step = (needed & -needed).bit_length() - 1, fixed_point.SCALE_STEP
+    if floats and twos >= step and needed % 5 ** (twos - step + 1):
+        padding = 2 ** (-twos % step)
+        shrunk, needed = integers.multiply(shrunk, padding), needed * padding
     # A scale of 2 or 25 would tell of the last digits. Long binary fractions stay as they are.
     places = next((n for n in range(needed.bit_length()) if 10**n % needed == 0), None)
     if places is not None and (places <= fixed_point.MAX_FLOAT_PLACES or needed % 5 == 0):
@@ -122,7 +127,8 @@ def from_ratios(
         if column.type.family in ("bool", "int") and not (values % denominator).any():
             values, denominator = values // denominator, 1
     else:
-        values, denominator = _reduced(values, denominator)
+        floats = holding(column.type, 2).family == "float"
+        values, denominator = _reduced(values, denominator, floats)
     values = integers.narrowed(values)
     fixed = FixedPoint(values, 1, denominator, nulls, integers.magnitude(values))
     options = column.options
