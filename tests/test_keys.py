@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import hecache as he
+from hecache import _core
 
 
 @pytest.fixture
@@ -61,6 +62,32 @@ def test_passphrase(key, tmp_path):
         he.load_key(locked, passphrase="pate horse")
     with pytest.raises(ValueError, match="passphrase is empty"):
         key.save(tmp_path / "empty.key", passphrase="")
+
+
+def test_no_error_holds_a_passphrase(key, tmp_path):
+    # As os.environ gives a variable whose bytes are not UTF-8.
+    with pytest.raises(ValueError, match="pass it as bytes") as caught:
+        key.save(tmp_path / "owner.key", passphrase="hunter2\udc80")
+    assert "hunter2" not in repr(caught.value)
+    assert caught.value.__context__ is None
+
+
+@pytest.mark.parametrize(
+    ("at", "change", "error", "message"),
+    [
+        (11, 3, he.CorruptDataError, "not the one that its header names"),  # the scheme
+        (12, 1, he.CorruptDataError, "not the one that its header names"),  # the key id
+        (36, 17 ^ 1, he.WrongKeyError, "passphrase is wrong"),  # scrypt's least cost
+    ],
+)
+def test_a_locked_key_with_another_header(key, tmp_path, at, change, error, message):
+    path = tmp_path / "locked.key"
+    key.save(path, passphrase="horse")
+    data = bytearray(path.read_bytes()[:-16])
+    data[at] ^= change
+    path.write_bytes(data + _core.checksum(data))
+    with pytest.raises(error, match=message):
+        he.load_key(path, passphrase="horse")
 
 
 def test_damaged_key_files(key, tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import math
 import os
@@ -28,7 +29,14 @@ def _passphrase_bytes(passphrase: str | bytes | None) -> bytes | None:
         raise TypeError(f"passphrase must be text or bytes, not {type(passphrase).__name__}")
     if not passphrase:
         raise ValueError("the passphrase is empty; give one, or leave passphrase= out")
-    return passphrase.encode() if isinstance(passphrase, str) else passphrase
+    if isinstance(passphrase, bytes):
+        return passphrase
+    # The codec's exception holds the passphrase, so it is not chained.
+    with contextlib.suppress(UnicodeEncodeError):
+        return passphrase.encode()
+    raise ValueError(
+        "the passphrase is not valid Unicode; pass it as bytes, as os.fsencode(passphrase) gives"
+    )
 
 
 def _wipe(data: bytearray) -> None:

@@ -23,7 +23,7 @@ Cipher passphrase_cipher(Cipher::Mode mode, Bytes passphrase, const Seed& salt, 
   SecretBuffer<std::byte> key(32);
   check_openssl(EVP_PBE_scrypt(reinterpret_cast<const char*>(passphrase.data()), passphrase.size(),
                                reinterpret_cast<const unsigned char*>(salt.data()), salt.size(),
-                               std::uint64_t{1} << cost, 8, 1, std::uint64_t{2048} << cost,
+                               std::uint64_t{1} << cost, 8, 1, std::uint64_t{4096} << cost,
                                reinterpret_cast<unsigned char*>(key.data()), key.size()));
   return {mode, key.span().first<32>()};
 }
@@ -92,7 +92,11 @@ std::shared_ptr<Key> read_key(Bytes data, std::optional<Bytes> passphrase) {
   const Envelope envelope = open_envelope(data);
   if (envelope.header.kind != Kind::kLockedKey) return read_unlocked(envelope);
   const SecretBuffer<std::byte> inner = unlock(envelope.body, passphrase);
-  return read_unlocked(open_envelope(inner));
+  const Envelope own = open_envelope(inner);
+  require_valid(
+      own.header.key_id == envelope.header.key_id && own.header.scheme == envelope.header.scheme,
+      "the locked key is not the one that its header names");
+  return read_unlocked(own);
 }
 
 }  // namespace hecache::wire
