@@ -53,6 +53,12 @@ def test_quotients_and_roots(run, key):
     assert list(map(float, printed(run))) == pytest.approx([3**-0.5, 2**-0.5], rel=1e-15)
 
 
+def test_a_mean_of_256_rows_is_not_taken_for_a_float(run, key):
+    frame = pd.DataFrame({"g": 0, "x": [2**60] * 255 + [2**60 + 1]}).he.encrypt(key, columns="x")
+    frame.groupby("g").mean().he.to_parquet("t.parquet")
+    assert printed(run) == [f"{2**60}.00390625"]
+
+
 def test_ckks(run):
     (key := he.CKKS().keygen()).save("c.key")
     save(key.public, [math.pi, -1e6])

@@ -68,6 +68,12 @@ def test_bad_input(run):
     assert "key file 'in.csv'" in run(f"{ENCRYPT} --key in.csv", 1).err
 
 
+def test_an_encrypted_input_is_refused(run):
+    run(f"{ENCRYPT} --columns salary --key owner.pub")
+    message = run("encrypt t.parquet --columns age --key owner.pub -o u.parquet", 1).err
+    assert "encrypted already, in 'salary'" in message
+
+
 def test_a_file_that_appears_meanwhile_is_kept(run, monkeypatch):
     frames = encryption._frames
 

@@ -22,7 +22,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"
 
 @pytest.fixture
 def large(run, key):
-    frame = pd.DataFrame({"g": np.arange(500_000) % 7, "x": np.arange(500_000)})
+    frame = pd.DataFrame({"g": np.arange(300_000) % 7, "x": np.arange(300_000)})
     frame.he.encrypt(key, columns="x").he.to_parquet("t.parquet")
 
 

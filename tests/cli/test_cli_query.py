@@ -2,12 +2,15 @@
 
 import os
 import tempfile
+import weakref
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import hecache as he
+from hecache._cli.decimals import Decimals
+from hecache._pandas import parquet_schema, summary
 from hecache._pandas.parquet_writer import write_batches
 from hecache.sql import Database
 
@@ -25,6 +28,7 @@ KEYLESS = {
     "SELECT MAX(age), SUM(bonus) FROM payroll": "100,600",
 }
 KEYED = {
+    "SELECT CASE WHEN salary > 5000 THEN 'a' ELSE 1 END FROM payroll": "a a 1 1",
     "SELECT id FROM payroll WHERE salary > 5200.10": "008",
     "SELECT id, salary FROM payroll ORDER BY salary DESC LIMIT 1": "008,6100.25",
     "SELECT dept FROM payroll GROUP BY dept HAVING SUM(salary) > 7000": "ops",
@@ -76,6 +80,7 @@ def test_a_join(run, payroll):
         ("SELECT FROM WHERE", "not valid SQL"),
         ("SELECT 1 FROM payroll UNION SELECT 2", "UNION"),
         ("", "empty"),
+        ("SELECT id FROM payroll WHERE age > ?", "write its value"),
     ],
 )
 def test_refusals(run, payroll, sql, says):
@@ -108,6 +113,35 @@ def test_batches_of_nulls_and_of_other_scales(run, key):
     assert body(run("query t.parquet 'SELECT SUM(x), SUM(y) FROM t' --key owner.key")) == "3.501,"
     encrypted[1].iloc[:0].he.to_parquet("e.parquet")
     assert body(run("query e.parquet 'SELECT COUNT(*), SUM(x) FROM e' --key owner.key")) == "0,"
+
+
+@pytest.mark.parametrize(
+    ("line", "owner", "name"),
+    [
+        ("query t.parquet 'SELECT SUM(x) FROM t' -o a.parquet", Database, "write"),
+        ("decrypt t.parquet --key owner.key", Decimals, "array"),
+        ("info t.parquet", summary, "summarize"),
+    ],
+)
+def test_batches_are_handled_and_freed_one_by_one(run, key, monkeypatch, line, owner, name):
+    batch = pd.DataFrame({"x": range(100)}).he.encrypt(key)
+    write_batches("t.parquet", [batch] * 12, index=False)
+    monkeypatch.setenv("HECACHE_THREADS", "1")
+    join, handle, frames, held = parquet_schema.join, getattr(owner, name), [], []
+
+    def joining(*arguments):
+        frame = join(*arguments)
+        frames.append((weakref.ref(frame), len(frame)))
+        return frame
+
+    def handling(*arguments, **options):
+        held.append(sum(rows for frame, rows in frames if frame() is not None))
+        return handle(*arguments, **options)
+
+    monkeypatch.setattr(parquet_schema, "join", joining)
+    monkeypatch.setattr(owner, name, handling)
+    run(line)
+    assert len(held) >= 12 and 0 < max(held) <= 200
 
 
 def test_only_used_columns_are_loaded_and_nothing_stays(run, payroll, monkeypatch, tmp_path):

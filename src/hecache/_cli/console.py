@@ -16,7 +16,10 @@ _QUIET_SECONDS = 0.5
 _REMEDIES = {
     r"\b(decimals|bound)=": r"--\1 ",
     r"(--decimals|--bound) (?=[ ,;]|$)": r"\1",
+    r"write the table with variance=True": "encrypt the file with --variance",
     r"\bvariance=True": "--variance",
+    r"decrypt its result with \.he\.decrypt\(key\) and finish in pandas": "and decrypt its answer",
+    r"^(.* \? but )?params (lists|has no) .*": "the query has a parameter; write its value instead",
     r"he\.keygen\(\)\.save\(path\)": "`hecache keygen`",
     r"use he\.BGV\(\)": "use a key of the scheme bgv",
     r"he\.CKKS\(\)": "ckks",

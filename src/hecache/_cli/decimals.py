@@ -25,8 +25,9 @@ from hecache.keys import SecretKey
 # A quotient that never ends keeps this many places, and at least as many significant digits.
 _QUOTIENT_DIGITS = 12
 _FLOAT_DIGITS = 15
-# Encryption gives floats that are not short decimals a binary scale of whole bytes.
-_BINARY_SCALE = 256
+# Floats that are not short decimals are encrypted on a binary scale. A smaller power of two, such
+# as the count of an average, leaves few enough places to write in full.
+_BINARY_SCALE = 2**24
 
 
 def _places(denominator: int) -> int | None:

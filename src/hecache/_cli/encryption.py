@@ -14,6 +14,7 @@ import pyarrow as pa
 from hecache._cli import console, key_files, targets
 from hecache._files import FileError, ReadOptions, Source, open_table
 from hecache._pandas.accessors import FrameAccessor
+from hecache._pandas.arrow import EncryptedType
 from hecache.encryptor import Encryptor
 from hecache.errors import CapacityError
 
@@ -52,6 +53,11 @@ def run(
             source = open_table(path, settings.columns, reading, advance)
         except FileError as error:
             raise FileError(f"{path}: {error}") from None
+    if done := [each.name for each in source.schema if isinstance(each.type, EncryptedType)]:
+        raise ValueError(
+            f"{path} is encrypted already, in {console.listed(done)}; encrypt the original, or "
+            "decrypt this one first"
+        )
     if not source.amounts:
         raise ValueError(f"no column of {path} holds only numbers; name one with --columns")
     for warning in source.warnings:

@@ -45,6 +45,10 @@ def run(
             for loader in loaders:
                 loader.fill(database)
         answer = _answer(database, sql)
+    for name in answer.columns[answer.dtypes == "object"]:
+        # A column of SQLite's may mix text and numbers, and one of a file may not.
+        if len(set(map(type, answer[name].dropna()))) > 1:
+            answer[name] = answer[name].map(str, na_action="ignore")
     if not stays_encrypted:
         decryption.write(lambda _: [answer], target, key, None, force=force)
         return
