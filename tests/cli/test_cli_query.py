@@ -28,7 +28,7 @@ KEYLESS = {
     "SELECT MAX(age), SUM(bonus) FROM payroll": "100,600",
 }
 KEYED = {
-    "SELECT CASE WHEN salary > 5000 THEN 'a' ELSE 1 END FROM payroll": "a a 1 1",
+    "SELECT CASE WHEN salary > 5000 THEN 'a' ELSE 1 END FROM payroll ORDER BY id": "a a 1 1",
     "SELECT id FROM payroll WHERE salary > 5200.10": "008",
     "SELECT id, salary FROM payroll ORDER BY salary DESC LIMIT 1": "008,6100.25",
     "SELECT dept FROM payroll GROUP BY dept HAVING SUM(salary) > 7000": "ops",
