@@ -193,6 +193,7 @@ def test_an_ambiguous_mark(read):
         (column("1", "1e99"), {}, "B3.*76 digits"),
         ("name,pay\nann,1,200\nbo,5\n", {}, "row 2 has 3 cells.*quotes"),
         ("name,pay,note\nann,1,200,\nbo,5,\ncy,6,\n", {}, "row 2 has 4 cells"),
+        ("name,pay,note\nbo,5,\nann,1,200,\ncy,2,500,\n", {}, "row 3 has 4 cells"),
         ("name,dept,pay\nann,5\nbo,x,5\n", {}, "row 2 has 2 cells"),
         ('name,pay\n"ann,1\nbo,2\n', {}, "row 2 opens a quote"),
         ('name,pay\n"ann,1\n"bo",2\n', {}, "row 2 opens a quote"),
@@ -242,13 +243,15 @@ def test_missing_values_are_counted(read):
         ("a,10\nb,25\nTOTAL,35\n", 2, "left out row 4"),
         ("a,10\nb,25\nTotal,36\n", 3, "--skip-rows 4"),
         ("a,10\nSubtotal,10\nb,25\n", 3, "--skip-rows 3"),
-        ("a,10\nb,25\nTotal Energies,35\n", 3, "^$"),
+        ("a,10\nb,25\nTotal paid,35\n", 3, "row 4 looks like a total"),
+        ("a,10\nb,25\n,35\nIn euros,\n", 4, "row 4 looks like a total"),
+        ("a,10\nTotal Energies,25\nc,35\n", 3, "^$"),
     ],
 )
 def test_totals(read, rows, kept, message):
     table, warnings, source = read("name,pay\n" + rows)
     assert len(table["pay"]) == kept
-    assert source.bounds["pay"] == max(table["pay"])
+    assert source.bounds["pay"] == max(filter(None, table["pay"]))
     assert re.search(message, warnings)
 
 
@@ -261,6 +264,12 @@ def test_irregular_rows_are_kept_and_reported(read):
         "column_4": ["", "", "d"],
     }
     assert "missing in row 3" in warnings and "'column_4'" in warnings
+    assert "wrong column" in read("name,pay,note\nann,1,200,\ncy,2,500,\n")[1]
+
+
+def test_quotes_inside_a_cell_are_text(read):
+    table, _, _ = read('name,pay\n"Big" Joe,1\n"a, ""b""" ,2\n"",3\n')
+    assert table["name"] == ['"Big" Joe', 'a, "b"', ""]
 
 
 def test_one_column(read):

@@ -39,6 +39,13 @@ class _Dialect(NamedTuple):
         cell = f'({pad}"([^"]|"")*"{pad}|{pad}[^"{between}][^{between}]*|)'
         return f"^{cell}([{between}]{cell})*$"
 
+    def split_line(self, line: str) -> list[str]:
+        """Quotes that do not enclose a whole cell are its text, whereas csv would drop them."""
+        end = re.escape(self.delimiter)
+        cell = f'{" *" * self.spaced}(?:"((?:[^"]|"")*)" *|([^{end}]*)){end}'
+        found = re.findall(cell, line.rstrip("\r\n") + self.delimiter)
+        return [quoted.replace('""', '"') or bare for quoted, bare in found]
+
     def split(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced)
 
@@ -168,9 +175,9 @@ def _irregular(text: str, rest: TextIO, dialect: _Dialect, row: int) -> Block:
             if len(record) > 1:
                 if not matches(pa.array(["".join(record)]), dialect.quoting(True))[0]:
                     raise csv.Error
-            elif not cells:
-                cells = [""]
-            rows.append(cells)
+            elif '"' in record[0]:
+                cells = dialect.split_line(record[0])
+            rows.append(cells or [""])
             taken += len(record)
             record.clear()
             if taken >= len(lines):

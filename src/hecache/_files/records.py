@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -40,7 +39,7 @@ class Records:
         self._named = max(at for at, cell in enumerate(self._header) if tidy(cell)) + 1
         # Some programs end each record, but not the header, with a delimiter.
         widths = [len(row) for row in grid.head[top + 1 :] if any(row)]
-        self._usual = max(len(self._header), statistics.median_low(widths or [0]))
+        self._usual = min((w for w in widths if w >= len(self._header)), default=len(self._header))
         self._repeated, self._short, self._long = Sightings(), Sightings(), Sightings()
         # With one column, an empty row between two values may be a missing value.
         self._gaps, self._last = Sightings(), 0
@@ -92,7 +91,19 @@ class Records:
             if spilled.any():
                 remedy = f"put quotes around a cell that holds {delimiter!r}"
                 raise self._ragged(block, int(spilled.argmax()), remedy)
-            self._long.add(block.numbers[long & filled(columns[self._named - 1])])
+            # So may every record's, if each has such an amount.
+            for at in self._amounts if delimiter == "," else ():
+                split = matches(columns[at], r"^\D*\d{1,3}$") & matches(
+                    columns[at + 1], r"^\d{3}\b"
+                )
+                if split.any() and (split == matches(columns[at], r"\d")).all():
+                    long |= split & (block.widths > width)
+            self._long.add(
+                block.numbers[
+                    long
+                    & np.logical_or.reduce([filled(c) for c in columns[self._named - 1 : width]])
+                ]
+            )
         return block._replace(columns=columns[:width])
 
     def _without_furniture(self, block: Block) -> Block:

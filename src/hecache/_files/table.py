@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from hecache._files.amounts import EXACT, Amounts, looks_like_amounts
 from hecache._files.clear import Clear
-from hecache._files.grid import Block, Grid, Sightings, letters, matches, plain, shown
+from hecache._files.grid import Block, Grid, Sightings, filled, letters, matches, plain, shown
 from hecache._files.header import find_columns, find_header, tidy, unique_names
 from hecache._files.records import Records
 from hecache._files.source import FileError, ReadOptions, Source
@@ -77,7 +77,8 @@ class _Survey:
         sums = self.sums(row)
         if number in self.labelled.first or self.rows < 3 or not sums:
             return []
-        if any(sums) and (self.unlabelled(row) or self.rows >= _ROWS_PAST_CHANCE):
+        hinted = self.unlabelled(row) or any("total" in cell.lower() for cell in row)
+        if any(sums) and (hinted or self.rows >= _ROWS_PAST_CHANCE):
             reason = "it holds the sum of the other rows"
         else:
             labels = [c for c in self.clear if c.filled == self.rows - 1 and not c.numeric]
@@ -129,11 +130,15 @@ def read_grid(
     top = find_header(grid.head, names or (), options)
     header, chosen, skip = grid.head[top], _chosen(grid, top, names, options), options.skip_rows
     survey, records = _Survey(header, chosen, options), Records(grid, top, chosen, skip)
-    first = last = None
+    # Notes may follow a total, so `lowest` is the last row with an amount.
+    first = last = lowest = None
     for block in records:
         if last is not None:
             survey.add(last)
         first, last = first or block.part(0, 1), block
+        sized = [np.flatnonzero(filled(block.columns[at]))[-1:] for at in chosen]
+        if ends := [int(found[0]) for found in sized if len(found)]:
+            lowest = block.part(max(ends), max(ends) + 1)
         progress(block.size)
     without_last = copy.deepcopy(survey)
     if last is not None:
@@ -150,7 +155,7 @@ def read_grid(
             settled = survey.settle(grid.delimiter)
             totals = [f"left out row {end}, which is labelled as a total and is the others' sum"]
         else:
-            totals = survey.total_warning(last) or survey.total_warning(first)
+            totals = survey.total_warning(lowest or last) or survey.total_warning(first)
     if survey.labelled:
         totals.append(
             f"a total's label is in {survey.labelled}, kept, so sums may count amounts twice; "
