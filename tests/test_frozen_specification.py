@@ -257,6 +257,10 @@ def test_manifest():
     assert length == 24 * pq.read_metadata(FOLDER / "sealed.parquet").num_columns
     position = 12
     for end, tag in struct.iter_unpack("<Q16s", data[start : start + length]):
-        assert tag == checksum(data[position:end])
+        chunk = data[position:end]
+        if (piece := chunk.find(MAGIC)) >= 0:
+            body = int.from_bytes(chunk[piece + 28 : piece + 36], "little")
+            chunk = chunk[: piece + 36] + chunk[piece + 36 + body :]
+        assert tag == checksum(chunk)
         position = end
     assert position == start

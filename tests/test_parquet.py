@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hecache as he
-from hecache._pandas import parquet_plan
+from hecache._pandas import arrow, parquet_chunks, parquet_plan, parquet_thrift
 from hecache._pandas.parquet_reader import open_reader
 from hecache._pandas.parquet_writer import write_batches
 
@@ -222,6 +222,50 @@ pickle.dump([table.x.sum() for table in tables], sys.stdout.buffer)
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     assert list(map(exact_key.decrypt, pickle.loads(done.stdout))) == [111] * 3
+
+
+@pytest.mark.parametrize("salt", [0, 1, 3064, 4087])
+@pytest.mark.parametrize("rows", [1, 2, 1024, 1025, 1026, 4088, 4089, 20_000])
+def test_pyarrow_decodes_the_pages_that_we_encode(salt, rows):
+    piece = b"ciphertext" + salt.to_bytes(4, "little")
+    field = pa.field("x", arrow.EncryptedType("int64").storage_type, nullable=False)
+    chunks, footer = (
+        parquet_chunks.encrypted("x", piece, rows),
+        parquet_chunks.Footer(pa.schema([field])),
+    )
+    footer.add(rows, chunks, 4)
+    tail = footer.encode()
+    parts = [b"PAR1", *(part for chunk in chunks for part in chunk.parts), tail]
+    data = b"".join([*parts, len(tail).to_bytes(4, "little"), b"PAR1"])
+    expected = [{"piece": piece, "row": i, "check": (i + salt) % 4088} for i in range(rows)]
+    assert pq.read_table(pa.BufferReader(data))["x"].to_pylist() == expected
+
+
+def test_clear_columns_are_stored_as_pyarrow_stores_them(table, path, tmp_path):
+    clear = pd.DataFrame({f"c{i}": np.arange(7) * -(10**i) for i in range(16)}).assign(
+        lists=[[1, None], [], None, [2], [3], [4], [5]],
+        records=[{"a": i, "b": {"c": str(i)}} for i in range(7)],
+        flags=pd.array([True, None] + [False] * 5),
+        nothing=None,
+        **{"größe": pd.to_datetime(range(7), utc=True)},
+    )
+    clear.to_parquet(tmp_path / "clear")
+    pd.concat([clear.iloc[:, :17], table.x, clear.iloc[:, 17:]], axis=1).he.to_parquet(path)
+    for read in (he.read_parquet, pd.read_parquet):
+        pd.testing.assert_frame_equal(read(path).drop(columns="x"), read(tmp_path / "clear"))
+
+    def described(file):
+        return [
+            {name: value for name, value in chunk.items() if not name.endswith("offset")}
+            for chunk in pq.read_metadata(file).row_group(0).to_dict()["columns"]
+            if not chunk["path_in_schema"].startswith("x.")
+        ]
+
+    assert described(path) == described(tmp_path / "clear")
+    footer = (tmp_path / "clear").read_bytes()[
+        -8 - pq.read_metadata(tmp_path / "clear").serialized_size : -8
+    ]
+    assert parquet_thrift.encode(parquet_thrift.decode(footer)) == footer
 
 
 def test_small_table_makes_a_small_file(key, path):

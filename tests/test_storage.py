@@ -146,7 +146,8 @@ def test_other_files(path, tmp_path):
 
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "full"), KeyboardInterrupt()])
 @pytest.mark.parametrize(
-    "step", [(serial, "to_bytes"), (parquet_manifest, "seal"), (os, "fsync"), (os, "replace")]
+    "step",
+    [(serial, "to_bytes"), (parquet_manifest.Writer, "finish"), (os, "fsync"), (os, "replace")],
 )
 def test_failed_write_leaves_the_old_file(table, path, monkeypatch, step, failure):
     def fail(*_):

@@ -38,7 +38,7 @@ _STORAGE = pa.struct(
 )
 # No power of two, so that a flipped bit always changes the check. A small multiple of 8, so that
 # bit-packed checks repeat byte for byte and compress.
-_CHECK_MODULUS = 4088
+CHECK_MODULUS = 4088
 # The rows that pyarrow puts in a row group of a file, and of a partitioned folder.
 _FILE_GROUP_ROWS = 2**20
 _FOLDER_GROUP_ROWS = 2**15
@@ -78,16 +78,17 @@ def _damaged(problem: str) -> CorruptDataError:
     return CorruptDataError(f"the data is damaged ({problem}); restore it from a good copy")
 
 
-def _salt(piece: Any) -> int:
-    return int.from_bytes(memoryview(piece)[-4:], "little") % _CHECK_MODULUS
+def salt(piece: Any) -> int:
+    """The check of the piece's first row."""
+    return int.from_bytes(memoryview(piece)[-4:], "little") % CHECK_MODULUS
 
 
 def _checks(piece: bytes, count: int) -> Array:
-    cycle = np.roll(np.arange(_CHECK_MODULUS, dtype=np.int32), -_salt(piece))
-    return np.tile(cycle, count // _CHECK_MODULUS + 1)[:count]
+    cycle = np.roll(np.arange(CHECK_MODULUS, dtype=np.int32), -salt(piece))
+    return np.tile(cycle, count // CHECK_MODULUS + 1)[:count]
 
 
-def encode(column: Column, parts: Sequence[Rows], kind: EncryptedType) -> Any:
+def _encode(column: Column, parts: Sequence[Rows], kind: EncryptedType) -> Any:
     """One array, with a piece for each of `parts`. Together they must hold every row once."""
     # Two equal entries in a dictionary would make pyarrow store a piece for every row.
     pieces = [serial.to_bytes(column.select(rows), label) for label, rows in enumerate(parts)]
@@ -173,7 +174,7 @@ def to_arrow(column: Column, wanted: Any = None) -> Any:
 
     def chunk(rows: slice) -> Any:
         part = column.select(rows).compacted()
-        return encode(part, parquet_plan.pieces(part), kind)
+        return _encode(part, parquet_plan.pieces(part), kind)
 
     arrays = list(threaded_map(chunk, _chunks(column)))
     return arrays[0] if len(arrays) == 1 else pa.chunked_array(arrays)
@@ -200,8 +201,8 @@ def _pointers(chunk: Any, known: dict[bytes, tuple[int, Any]]) -> tuple[Array, A
     for index in np.flatnonzero(np.bincount(indices)):
         piece = pieces.dictionary[index].as_buffer()
         ids[index], _ = known.setdefault(bytes(memoryview(piece)[-16:]), (len(known), piece))
-        salts[index] = _salt(piece)
-    if ((numbers + salts[indices]) % _CHECK_MODULUS != checks).any():
+        salts[index] = salt(piece)
+    if ((numbers + salts[indices]) % CHECK_MODULUS != checks).any():
         raise _damaged("a row's position fails its check")
     return ids[indices], numbers
 

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 import os
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hecache import _core
-from hecache._system import threaded_map
 from hecache.errors import CorruptDataError, Error
 
 MARK = b"\x89HECACHE"
@@ -27,6 +27,9 @@ _ENTRY = struct.Struct("<Q16s")
 # The length of the entries, the format version and the mark. The seal follows.
 _TRAILER = struct.Struct("<QH8s")
 _SEAL_BYTES = 16
+_ENVELOPE_HEADER = 36
+# A dictionary page's header is a few numbers.
+_MAX_PAGE_HEADER = 64
 
 
 def damaged(problem: str) -> CorruptDataError:
@@ -64,30 +67,30 @@ def _metadata(footer: bytes) -> Any:
     return pq.read_metadata(pa.BufferReader(_PARQUET + footer))
 
 
-def seal(descriptor: int) -> None:
-    """Put the manifest into a complete Parquet file that has the mark."""
-    footer_start, footer = _footer(descriptor)
-    metadata = _metadata(footer)
-    chunks = [
-        metadata.row_group(group).column(leaf)
-        for group in range(metadata.num_row_groups)
-        for leaf in range(metadata.num_columns)
-    ]
-    starts = [chunk.dictionary_page_offset or chunk.data_page_offset for chunk in chunks]
+class Writer:
+    """Appends column chunks to a new file, and then their manifest and the footer."""
 
-    def entry(span: tuple[int, int]) -> bytes:
-        return _ENTRY.pack(span[1], _core.checksum(read_span(descriptor, *span)))
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._entries = bytearray()
+        self.position = file.write(_HEAD)
 
-    def entries(group: int) -> bytes:
-        return b"".join(map(entry, spans[group * width : (group + 1) * width]))
+    def add(self, parts: Iterable[Any], checksum: bytes) -> None:
+        self.position += sum(map(self._file.write, parts))
+        self._entries += _ENTRY.pack(self.position, checksum)
 
-    spans = list(zip(starts, [*starts[1:], footer_start], strict=False))
-    width = metadata.num_columns
-    body = b"".join(threaded_map(entries, range(metadata.num_row_groups)))
-    manifest = body + _TRAILER.pack(len(body), _core.FORMAT_VERSION, MARK)
-    with open(descriptor, "r+b", closefd=False) as file:
-        file.seek(footer_start)
-        file.write(manifest + _core.checksum(manifest + footer) + footer)
+    def finish(self, metadata: bytes) -> None:
+        footer = metadata + len(metadata).to_bytes(4, "little") + _PARQUET
+        manifest = self._entries + _TRAILER.pack(len(self._entries), _core.FORMAT_VERSION, MARK)
+        self._file.write(manifest + _core.checksum(manifest + footer) + footer)
+
+
+def checksum(parts: list[Any]) -> bytes:
+    """Of a column chunk. Of three parts the second is a piece, whose checksum covers its body."""
+    if len(parts) == 1:
+        return _core.checksum(parts[0])
+    before, piece, after = parts
+    return _core.checksum(b"".join([before, piece[:_ENVELOPE_HEADER], piece[-_SEAL_BYTES:], after]))
 
 
 @dataclass(frozen=True)
@@ -100,14 +103,28 @@ class Manifest:
     bounds: list[int]
     checksums: list[bytes]
 
-    def chunk(self, group: int, leaf: int) -> tuple[int, memoryview]:
-        """Where a column chunk starts, and its verified bytes."""
+    def _read(self, group: int, leaf: int, has_piece: bool) -> tuple[int, list[memoryview]]:
         number = group * self.metadata.num_columns + leaf
         start, end = self.bounds[number : number + 2]
         data = read_span(self.descriptor, start, end)
-        if _core.checksum(data) != self.checksums[number]:
-            raise damaged(f"fails its checksum in row group {group}, so it is damaged")
+        parts = [data]
+        if has_piece:
+            first = bytes(data[:_MAX_PAGE_HEADER]).find(MARK)
+            last = self.metadata.row_group(group).column(leaf).data_page_offset - start
+            parts = [data[:first], data[first:last], data[last:]]
+        if checksum(parts) != self.checksums[number]:
+            raise damaged("fails its checksum, so it is damaged")
+        return start, parts
+
+    def chunk(self, group: int, leaf: int) -> tuple[int, memoryview]:
+        """Where a column chunk starts, and its verified bytes."""
+        start, [data] = self._read(group, leaf, has_piece=False)
         return start, data
+
+    def piece(self, group: int, leaf: int) -> memoryview:
+        """The envelope in a chunk. All is verified but its body, as opening it will do."""
+        _, [_, piece, _] = self._read(group, leaf, has_piece=True)
+        return piece
 
 
 def load(descriptor: int) -> Manifest | None:
@@ -139,4 +156,4 @@ def load(descriptor: int) -> Manifest | None:
     bounds = [len(_HEAD), *(end for end, _ in entries)]
     if bounds != sorted(bounds) or bounds[-1] != start:
         raise damaged("has lost or gained bytes")
-    return Manifest(descriptor, metadata, bounds, [checksum for _, checksum in entries])
+    return Manifest(descriptor, metadata, bounds, [tag for _, tag in entries])

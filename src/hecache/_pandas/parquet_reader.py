@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import os
 from collections.abc import Iterator, Sequence
@@ -22,9 +23,6 @@ from hecache._pandas import arrow, parquet_filters, parquet_manifest, parquet_sc
 from hecache._pandas.parquet_manifest import Manifest, damaged
 from hecache._system import StrPath, local_path, threaded_map
 from hecache.errors import Error
-
-# A dictionary page's header is a few numbers.
-_MAX_PAGE_HEADER = 64
 
 
 @contextlib.contextmanager
@@ -73,25 +71,27 @@ class _RowGroup:
     def __init__(
         self, descriptor: int, manifest: Manifest | None, metadata: Any, number: int
     ) -> None:
-        self._manifest, self._number = manifest, number
-        self._metadata = metadata.row_group(number)
-        self.size: int = self._metadata.num_rows
+        self._manifest, self.number = manifest, number
+        self.size: int = metadata.row_group(number).num_rows
         self._cursor = _Cursor(descriptor)
-        self._file = pq.ParquetFile(self._cursor, metadata=metadata, pre_buffer=False)
+        self._metadata = metadata
+
+    @functools.cached_property
+    def _file(self) -> Any:
+        return pq.ParquetFile(self._cursor, metadata=self._metadata, pre_buffer=False)
 
     def array(self, leaves: list[int]) -> Any:
         if self._manifest:
-            self._cursor.verified = [self._manifest.chunk(self._number, leaf) for leaf in leaves]
-        return self._file.reader.read_row_group(self._number, leaves, use_threads=False).column(0)
+            self._cursor.verified = [self._manifest.chunk(self.number, leaf) for leaf in leaves]
+        return self._file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
 
     def encrypted(self, leaves: list[int], plain: NumberType) -> Column:
         if not self._manifest:
             return arrow.from_arrow(self.array(leaves), plain)
         # Here the rows are just those of the one piece, so no pointer need be decoded.
-        (start, data), *_ = (self._manifest.chunk(self._number, leaf) for leaf in leaves)
-        end = self._metadata.column(leaves[0]).data_page_offset - start
-        first = bytes(data[:_MAX_PAGE_HEADER]).find(parquet_manifest.MARK)
-        return serial.from_bytes(data[first:end])
+        for leaf in leaves[1:]:
+            self._manifest.chunk(self.number, leaf)
+        return serial.from_bytes(self._manifest.piece(self.number, leaves[0]))
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class Reader:
 
     def _read_column(self, group: _RowGroup, name: str) -> Any:
         """A Column if it is encrypted, and otherwise an Arrow array."""
-        with _blaming(f"{self._place}, column {name!r}"):
+        with _blaming(f"{self._place}, column {name!r}, row group {group.number}"):
             leaves, plain = self._leaves[name], self._plain.get(name)
             values = group.encrypted(leaves, plain) if plain else group.array(leaves)
             if len(values) != group.size:
@@ -153,8 +153,7 @@ class Reader:
         encrypted = {name: values[name] for name in self._names if name in self._plain}
         # The first column is dropped again, and leaves its length to a table with no other.
         arrays = [pa.nulls(size)] + [
-            parquet_schema.placeholder(size) if name in encrypted else values[name]
-            for name in self._names
+            pa.nulls(size) if name in encrypted else values[name] for name in self._names
         ]
         table = pa.Table.from_arrays(arrays, ["", *self._names], metadata=self._schema.metadata)
         return _Batch(table.select(range(1, len(arrays))), encrypted)

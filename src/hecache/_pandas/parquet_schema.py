@@ -1,6 +1,6 @@
 """Tables between pandas and Arrow, with the encrypted columns set aside.
 
-pyarrow converts the clear columns, the labels and the index. It sees a column of booleans in the
+pyarrow converts the clear columns, the labels and the index. It sees a column of nulls in the
 place of each encrypted one.
 """
 
@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -23,10 +22,6 @@ from hecache._pandas.dtype import EncryptedDtype
 from hecache.errors import WrongKeyError
 
 _ATTRS = b"PANDAS_ATTRS"
-
-
-def placeholder(rows: int) -> Any:
-    return pa.repeat(False, rows)
 
 
 def _with_dtypes(schema: Any, dtypes: Mapping[str, str]) -> dict[bytes, bytes]:
@@ -71,7 +66,7 @@ def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Colum
     encrypted = {i: column for i, column in found.items() if column is not None}
     clear = frame.copy(deep=False)
     for position in encrypted:
-        clear.isetitem(position, np.zeros(len(frame), dtype=bool))
+        clear.isetitem(position, pd.arrays.ArrowExtensionArray(pa.nulls(len(frame))))
     table = pa.Table.from_pandas(clear, preserve_index=index)
     require_distinct(table.schema.names)
     if frame.attrs:
@@ -93,7 +88,7 @@ def stored_schema(schema: Any, encrypted: Mapping[int, Column]) -> Any:
 
 def join(table: Any, encrypted: Mapping[str, Column]) -> pd.DataFrame:
     """The reverse of `split`, with the encrypted columns by name."""
-    metadata = _with_dtypes(table.schema, dict.fromkeys(encrypted, "bool"))
+    metadata = _with_dtypes(table.schema, dict.fromkeys(encrypted, "null[pyarrow]"))
     # New metadata would take the length from a table with no columns.
     frame = (table.replace_schema_metadata(metadata) if encrypted else table).to_pandas()
     index = index_fields(table.schema)

@@ -9,42 +9,34 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from hecache._column import serial
 from hecache._column.column import Column
 from hecache._job import Job
-from hecache._pandas import arrow, parquet_manifest, parquet_plan, parquet_schema
+from hecache._pandas import parquet_chunks, parquet_manifest, parquet_plan, parquet_schema
+from hecache._pandas.parquet_chunks import Chunk
 from hecache._system import StrPath, atomic_file, local_path, threaded_map
 from hecache.errors import WrongKeyError
 
 
-def _options(schema: Any, encrypted: Iterable[int]) -> dict[str, Any]:
-    """pyarrow's defaults for clear columns. Ciphertext gets no compression and no statistics."""
-    empty = pa.BufferOutputStream()
-    pq.ParquetWriter(empty, schema).close()
-    paths = [leaf.path for leaf in pq.read_metadata(pa.BufferReader(empty.getvalue())).schema]
-    names = [schema.names[position] for position in encrypted]
-    pieces = [f"{name}.piece" for name in names]
-    counters = [f"{name}.{leaf}" for name in names for leaf in ("row", "check")]
-    ours = {*pieces, *counters}
-    if taken := ours.intersection(schema.names):
+def _require_free_names(names: list[str], encrypted: Iterable[int]) -> None:
+    """pyarrow's readers take "x.row" for the field `row` of the column x."""
+    ours = {f"{names[at]}.{leaf}" for at in encrypted for leaf in ("piece", "row", "check")}
+    if taken := ours.intersection(names):
         raise ValueError(f"Parquet needs the name {min(taken)!r} itself; rename that column")
-    clear = [path for path in paths if path not in ours]
-    return {
-        "compression": dict.fromkeys(clear + counters, "snappy") | dict.fromkeys(pieces, "none"),
-        "use_dictionary": clear + pieces,
-        "column_encoding": dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
-        "write_statistics": clear,
-        "write_batch_size": 2**13,
-    }
 
 
-def _row_group(schema: Any, table: Any, encrypted: dict[int, Column], rows: slice) -> Any:
-    arrays = table[rows].columns
+def _row_group(table: Any, encrypted: dict[int, Column], rows: slice) -> list[tuple[Chunk, bytes]]:
+    """Its chunks in order, each with its checksum."""
+    names = table.schema.names
+    clear = table[rows].select([at for at in range(len(names)) if at not in encrypted])
+    chunks = parquet_chunks.clear(clear)
     for position, column in encrypted.items():
-        kind = schema.types[position]
-        arrays[position] = arrow.encode(column.select(rows), [slice(None)], kind)
-    return pa.Table.from_arrays(arrays, schema=schema)
+        name, part = names[position], column.select(rows)
+        chunks[name] = parquet_chunks.encrypted(name, serial.to_bytes(part), len(part))
+    return [
+        (each, parquet_manifest.checksum(each.parts)) for name in names for each in chunks[name]
+    ]
 
 
 class _Shape:
@@ -89,20 +81,21 @@ def write_batches(path: StrPath, batches: Iterable[pd.DataFrame], *, index: bool
         raise ValueError("there is no batch to write; give at least one, even if it has no rows")
     shape = _Shape(*first)
     schema = parquet_schema.stored_schema(first[0].schema, first[1])
-    options = _options(schema, first[1])
+    _require_free_names(schema.names, first[1])
+    footer = parquet_chunks.Footer(schema)
     parts = itertools.chain(iter([first]), parts)  # type: ignore[assignment]
     del first
 
     with atomic_file(target, overwrite=True) as file, Job(f"Writing {target.name}") as job:
-        sink = pa.PythonFile(file, "w")
-        with pq.ParquetWriter(sink, schema, **options) as writer:
-            sink.write(parquet_manifest.MARK)
-            for table, encrypted in parts:
-                table = shape.conformed(table, encrypted)
-                groups = parquet_plan.row_groups(list(encrypted.values()), len(table))
-                build = functools.partial(_row_group, schema, table, encrypted)
-                for done, group in enumerate(threaded_map(build, groups)):
-                    job(done / len(groups))
-                    writer.write_table(group, row_group_size=len(group))
-        file.flush()
-        parquet_manifest.seal(file.fileno())
+        writer = parquet_manifest.Writer(file)
+        for table, encrypted in parts:
+            table = shape.conformed(table, encrypted)
+            groups = parquet_plan.row_groups(list(encrypted.values()), len(table))
+            build = functools.partial(_row_group, table, encrypted)
+            for done, chunks in enumerate(threaded_map(build, groups)):
+                job(done / len(groups))
+                rows = groups[done].stop - groups[done].start
+                footer.add(rows, [chunk for chunk, _ in chunks], writer.position)
+                for chunk, checksum in chunks:
+                    writer.add(chunk.parts, checksum)
+        writer.finish(footer.encode())
