@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <mutex>
 #include <stdexcept>
 #include <string>
@@ -13,6 +14,9 @@
 
 namespace hecache {
 namespace {
+
+// At the largest ring, in the most lenient of the security tables. Smaller rings get their share.
+constexpr double kMaxModulusBits = 881;
 
 void check_shape(std::size_t size, std::size_t limbs) {
   if (!std::has_single_bit(size) || size < Ring::kMinSize || size > Ring::kMaxSize) {
@@ -129,6 +133,12 @@ std::shared_ptr<const Ring> Ring::read(Reader& reader) {
   const auto size = reader.get<std::uint32_t>();
   std::vector<std::uint64_t> primes(reader.get<std::uint8_t>());
   for (std::uint64_t& value : primes) value = reader.get<std::uint64_t>();
+  check_shape(size, primes.size());
+  // Each scheme has a stricter limit, but checks it only once the tables are built.
+  double bits = 0;
+  for (const std::uint64_t value : primes) bits += std::log2(static_cast<double>(value));
+  require_valid(bits * kMaxSize <= kMaxModulusBits * static_cast<double>(size),
+                "a modulus is below 128-bit security at its ring size");
   return get(size, primes);
 }
 
@@ -145,6 +155,8 @@ Polynomial Ring::read_limbs(Reader& reader, std::size_t count, std::size_t width
   for (std::size_t i = 0; i < count; ++i) {
     const Bytes packed = reader.bytes(kernels::packed_size(width, prime(i).bits()));
     require_valid(kernels::unpack(out.limb(i), packed, prime(i)), "a residue is past its prime");
+    const std::size_t used = width * prime(i).bits() % 8;
+    require_valid(used == 0 || (packed.back() >> used) == std::byte{0}, "padding is not zero");
   }
   return out;
 }

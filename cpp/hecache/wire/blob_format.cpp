@@ -17,6 +17,9 @@ namespace {
 // A clear integer is twice its magnitude, plus 1 if it is negative.
 constexpr std::size_t kMaxWidth = Scale::kMaxBits / 8 + 1;
 
+// Any user of a server can pass it a blob.
+constexpr std::size_t kMaxBlobExpansion = std::size_t{256} << 20U;
+
 std::size_t width_of(const Integer& value) { return value.bits() / 8 + 1; }
 
 void write_folded(Writer& writer, const Integer& value, std::size_t width) {
@@ -91,6 +94,15 @@ void write_numbers(Writer& writer, const Context& context, const Scale& scale,
   if (context.scheme) header = {Kind::kNumbers, context.scheme->tag(), context.key_id};
   require_summable(header.scheme);
   require_few_terms(blocks.size());
+  std::size_t expansion = 0;
+  for (const Block* block : blocks) {
+    if (!block->parts.empty()) expansion += expansion_of(*context.scheme, *block);
+  }
+  if (expansion > kMaxBlobExpansion) {
+    throw CapacityError(
+        "the blob's ciphertexts would take more than 256 MiB in a sum; use a key with a smaller "
+        "ring, or have the key holder encrypt the values afresh, as vacuum does");
+  }
   write_envelope(writer, header, [&](Writer& body) {
     if (context.scheme) context.scheme->write(body);
     body.put<Family>(scale.family);
@@ -131,12 +143,15 @@ Numbers read_numbers(Bytes data) {
   scale.offset = read_integer(reader);
   const auto terms = reader.get<std::uint16_t>();
   require_valid(terms <= (keyed ? Scale::kMaxTerms : 0), "a blob has too many terms");
+  std::size_t expansion = 0;
   while (numbers.blocks.size() < terms) {
     scale.multipliers.push_back(read_integer(reader));
     require_valid(reader.get<std::uint32_t>() == scale.count, "a blob's blocks differ in length");
     numbers.blocks.push_back(read_block(reader, *numbers.context.scheme, scale.count));
     require_valid(scale.multipliers.back() != 0 && !numbers.blocks.back().parts.empty(),
                   "a term is empty");
+    expansion += expansion_of(*numbers.context.scheme, numbers.blocks.back());
+    require_valid(expansion <= kMaxBlobExpansion, "a blob's seeds stand for more than 256 MiB");
   }
   reader.finish();
   return numbers;

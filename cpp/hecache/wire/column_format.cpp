@@ -1,5 +1,6 @@
 #include "hecache/wire/column_format.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <memory>
@@ -17,6 +18,11 @@ static_assert(sizeof(Bounds) == 3 * sizeof(double));
 
 // In place of a block's count: the number of a block that an earlier store holds too follows.
 constexpr std::uint32_t kShared = 0;
+
+// With no part.
+constexpr std::size_t kLeastBlockBytes = sizeof(std::uint32_t) + sizeof(std::uint16_t);
+// Twice what the widest numbers need on the largest ring.
+constexpr std::size_t kMaxExpansion = std::size_t{1} << 30U;
 
 bool is_possible(const Bounds& bounds, const Scheme& scheme) {
   for (const double bound : {bounds.value, bounds.noise, bounds.error}) {
@@ -56,11 +62,16 @@ std::vector<Store> read_stores(Reader& reader, const Context& context, std::size
   };
   std::vector<Seen> seen;
   std::vector<Store> stores;
+  reader.require(count * sizeof(std::uint64_t));
   for (std::size_t i = 0; i < count; ++i) {
     std::vector<std::shared_ptr<const Block>> blocks;
-    for (auto left = reader.get<std::uint64_t>(); left > 0; --left) {
+    auto left = reader.get<std::uint64_t>();
+    require_valid(left <= reader.remaining() / kLeastBlockBytes, "a store has too many blocks");
+    for (; left > 0; --left) {
       if (const auto values = reader.get<std::uint32_t>(); values != kShared) {
         blocks.push_back(std::make_shared<Block>(read_block(reader, *context.scheme, values)));
+        require_valid(expansion_of(*context.scheme, *blocks.back()) <= kMaxExpansion,
+                      "a block's seeds stand for more than 1 GiB");
         seen.push_back({blocks.back(), i});
         continue;
       }
@@ -103,6 +114,13 @@ Block read_block(Reader& reader, const Scheme& scheme, std::size_t count) {
     block.parts.back().ciphertext->bounds = bounds;
   }
   return block;
+}
+
+std::size_t expansion_of(const Scheme& scheme, const Block& block) {
+  const std::size_t whole = scheme.ciphertext_memory(block.count);
+  std::size_t total = 0;
+  for (const Part& part : block.parts) total += whole - std::min(whole, part.ciphertext->memory());
+  return total;
 }
 
 void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores) {

@@ -18,6 +18,10 @@ struct Column {
 void write_block(Writer& writer, const Scheme& scheme, const Block& block);
 Block read_block(Reader& reader, const Scheme& scheme, std::size_t count);
 
+// The memory that a block gains when its seeds are expanded, as in a sum. A seed of 32 bytes can
+// stand for 8 MiB.
+std::size_t expansion_of(const Scheme& scheme, const Block& block);
+
 void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores);
 
 // The layout points into `data`. Throws std::invalid_argument if the data is intact but a key.

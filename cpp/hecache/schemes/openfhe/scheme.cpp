@@ -14,6 +14,8 @@
 namespace hecache::openfhe {
 namespace {
 
+constexpr std::size_t kLongestTag = 256;
+
 // By the 2018 Homomorphic Encryption Standard, for a ternary secret, as in OpenFHE.
 void require_secure(const Parameters& parameters) {
   constexpr std::array kBits = {27, 54, 109, 218, 438, 881};
@@ -250,7 +252,12 @@ std::shared_ptr<Scheme> Scheme::read(Kind kind, Reader& reader) {
   parameters.plaintext_modulus = reader.get<std::uint64_t>();
   parameters.noise_scale = kind == Kind::kBgv ? parameters.plaintext_modulus : 1;
   parameters.batch_size = reader.get<std::uint32_t>();
+  require_valid(parameters.batch_size != 0, "there are no slots");
   const Bytes key_tag = read_sized(reader);
+  // The tag is quoted in messages.
+  const auto is_printable = [](std::byte b) { return b >= std::byte{' '} && b <= std::byte{'~'}; };
+  require_valid(key_tag.size() <= kLongestTag && std::ranges::all_of(key_tag, is_printable),
+                "a key tag is too long, or not printable ASCII");
   parameters.key_tag.assign(reinterpret_cast<const char*>(key_tag.data()), key_tag.size());
   const Bytes opaque = read_sized(reader);
   parameters.opaque.assign(opaque.begin(), opaque.end());
