@@ -9,6 +9,7 @@ project(hecache LANGUAGES CXX)
 
 option(HECACHE_TESTS "Build the C++ tests" OFF)
 option(HECACHE_WERROR "Treat compiler warnings as errors" OFF)
+set(HECACHE_SANITIZE "" CACHE STRING "With Clang: address (with undefined and libFuzzer) or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -29,6 +30,10 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic -Wconversion -Wshadow)
 if(HECACHE_WERROR)
   add_compile_options(-Werror)
+endif()
+
+if(HECACHE_SANITIZE)
+  include(cpp/sanitize.cmake)
 endif()
 
 add_subdirectory(cpp)

@@ -25,9 +25,18 @@ export PATH := $(PATH):$(CURDIR)/.mysql/bin
 install_editable = flock $(1) $(1)/bin/pip install --quiet --no-build-isolation --editable . \
 	-C build-dir=build/$(subst .,,$(1)) -C cmake.define.HECACHE_WERROR=$(WERROR)
 
+# $(call configure_sanitized,sanitizer). Debian 12 and 13 and Ubuntu 24.04 all package Clang 19.
+CLANG ?= clang++-19
+configure_sanitized = mkdir -p build/$(1) && flock build/$(1) cmake -S . -B build/$(1) \
+	--log-level=WARNING -DCMAKE_CXX_COMPILER=$(CLANG) -DHECACHE_SANITIZE=$(1) -DHECACHE_TESTS=ON \
+	-DHECACHE_WERROR=$(WERROR)
+# $(call build_sanitized,sanitizer,targets)
+build_sanitized = flock build/$(1) cmake --build build/$(1) --target $(2)
+
 .NOTPARALLEL:
 .PHONY: help demo test lint format bench notebooks build build310 clean system servers configure-cpp \
-	lint-python lint-cpp test-cpp test-python test-python310 test-notebooks
+	lint-python lint-cpp test-cpp test-python test-python310 test-notebooks \
+	fuzz clang configure-address test-address test-fuzz test-threads
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -37,6 +46,7 @@ demo: build .venv/.has-data ## Encrypt, sum and decrypt six million prices, with
 
 test: WERROR := ON
 test: lint test-cpp test-python test-python310 test-notebooks ## Lint, types, tests and notebooks
+test: test-address test-fuzz test-threads
 
 lint: lint-python lint-cpp ## ruff, mypy, clang-format and clang-tidy
 
@@ -51,6 +61,11 @@ bench: build310 servers .venv310/.has-data .venv310/.has-peers ## Benchmarks aga
 notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## Rebuild them; ARGS=silca
 	$(BIN310)/python scripts/notebooks.py $(ARGS)
 
+MINUTES ?= 10
+fuzz: configure-address ## Fuzz each parser for MINUTES=10; ARGS=keys picks among them
+	$(call build_sanitized,address,hecache_fuzz)
+	scripts/fuzz.sh $(JOBS) $(MINUTES) $(ARGS)
+
 build: .venv/.has-build ## Build incrementally and install into .venv, editable
 	$(call install_editable,.venv)
 
@@ -63,16 +78,31 @@ lint-python: .venv/.has-lint build ## ruff and mypy
 	$(BIN)/mypy
 
 # The static analyser skips the tests, since it is over ten times slower on GoogleTest's macros, and
-# the bindings, which are checked in the batches that they are compiled in.
-lint-cpp: .venv/.has-lint configure-cpp build ## clang-format and clang-tidy
+# the bindings and the fuzzer, which are checked in the batches that they are compiled in.
+lint-cpp: .venv/.has-lint configure-cpp configure-address build ## clang-format and clang-tidy
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(TIDY) -p build/cpp '/cpp/(?!tests/)'
 	$(TIDY) -p build/venv /Unity/ -checks=-bugprone-suspicious-include
+	$(TIDY) -p build/address /unity_fuzz -checks=-bugprone-suspicious-include -header-filter=/cpp/fuzz/
 	$(TIDY) -p build/cpp /cpp/tests/ -checks='-clang-analyzer-*'
 
 test-cpp: configure-cpp ## GoogleTest; ARGS=--gtest_filter=...
 	flock build/cpp cmake --build build/cpp
 	build/cpp/cpp/hecache_tests --gtest_brief=1 $(ARGS)
+
+test-address: configure-address ## The same under AddressSanitizer and UndefinedBehaviorSanitizer
+	$(call build_sanitized,address,hecache_fuzz hecache_tests)
+	seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I @ env GTEST_SHARD_INDEX=@ \
+		GTEST_TOTAL_SHARDS=$(JOBS) build/address/cpp/hecache_tests --gtest_brief=1 $(ARGS)
+
+test-fuzz: configure-address ## A short, seeded pass of each fuzzer
+	$(call build_sanitized,address,hecache_fuzz)
+	scripts/fuzz.sh $(JOBS) short
+
+test-threads: | clang ## The pools' tests under ThreadSanitizer, if the kernel lets it start
+	$(call configure_sanitized,thread)
+	$(call build_sanitized,thread,hecache_tests)
+	scripts/thread-sanitizer.sh build/thread/cpp/hecache_tests --gtest_brief=1 $(ARGS)
 
 test-python: build servers .venv/.has-test ## pytest on the default Python; ARGS go to pytest
 	$(BIN)/python $(PYTEST)
@@ -90,6 +120,9 @@ clean: ## Remove the build folders and environments
 system:
 	@scripts/system-packages.sh
 
+clang: | system
+	@[ "$(CLANG)" != clang++-19 ] || scripts/system-packages.sh clang-19 libclang-rt-19-dev llvm-19
+
 servers: | system ## Install MySQL, or else MariaDB, for the SQL tests and benchmarks
 	@scripts/mysql.sh
 
@@ -97,6 +130,9 @@ configure-cpp: | system
 	@mkdir -p build/cpp
 	flock build/cpp cmake -S . -B build/cpp --log-level=WARNING \
 		-DHECACHE_TESTS=ON -DHECACHE_WERROR=$(WERROR)
+
+configure-address: | clang
+	$(call configure_sanitized,address)
 
 .venv/.ready: | system
 	$(PYTHON) -m venv .venv

@@ -16,11 +16,24 @@ else()
   list(REMOVE_ITEM core_sources ${avx2_sources} ${avx512_sources})
 endif()
 
+file(GLOB test_sources CONFIGURE_DEPENDS tests/*_test.cpp)
+
+# ThreadSanitizer gets the tests of the pools and of jobs, and only the code that those need.
+if(HECACHE_SANITIZE STREQUAL "thread")
+  list(FILTER test_sources INCLUDE REGEX "/(base|[a-z_]*pool)_test.cpp$")
+  list(FILTER core_sources INCLUDE REGEX
+    "/hecache/((base|kernels|random|ring|schemes|schemes/(rlwe|bgv))/[^/]*|caches/(zero_pool|refill_worker).cpp)$")
+endif()
+
 add_library(hecache STATIC ${core_sources})
 target_include_directories(hecache PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(hecache SYSTEM PUBLIC "${GMP_INCLUDE_DIR}")
 target_compile_definitions(hecache PUBLIC HECACHE_VERSION="${HECACHE_VERSION}")
 target_link_libraries(hecache PUBLIC OpenSSL::Crypto Threads::Threads "${GMP_LIBRARY}")
+
+if(HECACHE_SANITIZE)
+  hecache_batch_by_folder(hecache)
+endif()
 
 add_subdirectory(mysql)
 
@@ -38,11 +51,18 @@ endif()
 
 if(HECACHE_TESTS)
   find_package(GTest REQUIRED)
-  file(GLOB test_sources CONFIGURE_DEPENDS tests/*_test.cpp)
   add_executable(hecache_tests ${test_sources})
   find_path(MYSQL_INCLUDE_DIR mysql.h PATH_SUFFIXES mariadb mysql REQUIRED)
   target_include_directories(hecache_tests SYSTEM PRIVATE "${MYSQL_INCLUDE_DIR}")
   # The tests stand in for a server, whose error function is looked up by name.
   target_link_options(hecache_tests PRIVATE "LINKER:--export-dynamic-symbol=my_message_sql")
   target_link_libraries(hecache_tests PRIVATE hecache_guard GTest::gtest_main)
+  if(HECACHE_SANITIZE)
+    target_compile_options(hecache_tests PRIVATE -O0)
+    hecache_batch_by_folder(hecache_tests)
+  endif()
+endif()
+
+if(HECACHE_SANITIZE STREQUAL "address")
+  add_subdirectory(fuzz)
 endif()

@@ -12,6 +12,7 @@
 #include "hecache/base/buffer.hpp"
 #include "hecache/base/bytes.hpp"
 #include "hecache/base/job.hpp"
+#include "tests/statistics.hpp"
 
 namespace hecache::testing {
 namespace {
@@ -21,7 +22,7 @@ TEST(Buffer, LiveBuffersNeverOverlap) {
     std::mt19937_64 rng(thread);
     const std::vector<std::size_t> sizes = {1, 1023, 1024, 4096, 8192, 8193, 65536, 65537};
     std::vector<Buffer<std::uint64_t>> live(100);
-    for (int step = 0; step < 1500; ++step) {
+    for (std::size_t step = 0; step < sample_size(1500); ++step) {
       Buffer<std::uint64_t>& buffer = live[rng() % live.size()];
       ASSERT_TRUE(std::ranges::all_of(buffer, [&](auto word) { return word == buffer[0]; }));
       buffer = Buffer<std::uint64_t>(sizes[rng() % sizes.size()]);

@@ -114,7 +114,7 @@ TEST_F(Noise, SecretKeyCiphertextsHaveFreshErrors) {
 }
 
 TEST_F(Noise, PublicKeyCiphertextsHaveThePredictedVariance) {
-  constexpr std::size_t kCiphertexts = 16;
+  constexpr std::size_t kCiphertexts = sample_size(16);
   double variance = 0;
   Reals previous;
   for (std::size_t i = 0; i < kCiphertexts; ++i) {

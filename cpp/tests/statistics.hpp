@@ -11,6 +11,15 @@ namespace hecache::testing {
 
 inline constexpr double kSigmas = 6.5;
 
+// A sanitizer slows a test many times over, and finds its faults in a small sample too.
+constexpr std::size_t sample_size(std::size_t full) {
+#ifdef HECACHE_SANITIZE
+  return full / 8;
+#else
+  return full;
+#endif
+}
+
 inline double mean_product(std::span<const double> a, std::span<const double> b) {
   double total = 0;
   for (std::size_t i = 0; i < a.size(); ++i) total += a[i] * b[i];

@@ -1,0 +1,45 @@
+// Columns: the blocks in Parquet files, Arrow arrays and pickles.
+#include "fuzz/samples.hpp"
+#include "fuzz/target.hpp"
+#include "fuzz/use.hpp"
+#include "hecache/wire/column_format.hpp"
+
+namespace hecache::fuzz {
+namespace {
+
+Blob column_file(Bytes layout, const std::vector<Store>& stores) {
+  std::vector<const Store*> pointers;
+  pointers.reserve(stores.size());
+  for (const Store& store : stores) pointers.push_back(&store);
+  return to_bytes([&](Writer& writer) { wire::write_column(writer, layout, pointers); });
+}
+
+std::vector<Input> block_samples() {
+  const Blob layout = to_blob("{}");
+  std::vector<Input> samples{{column_file(layout, {})}};
+  for (const auto& key : sample_keys()) {
+    const std::vector<Store> stores = sample_stores(*key);
+    for (const Store& store : stores) samples.push_back({column_file(layout, {store})});
+    const Store sharing(key->context(), {stores.front().blocks().front(), std::make_shared<Block>(),
+                                         stores.back().blocks().front()});
+    samples.push_back({column_file(layout, {stores.front(), sharing})});
+  }
+  return samples;
+}
+
+void run_blocks(Input& input) {
+  Blob& data = input.front();
+  reseal(data);
+  const wire::Column column = wire::read_column(data);
+  must("a column cannot be written again", [&] {
+    check(column.stores.empty() || column_file(column.layout, column.stores) == data,
+          "a column is written otherwise than it was read");
+  });
+  for (const Store& store : column.stores) use(store);
+}
+
+}  // namespace
+
+const Target kBlocks{"blocks", block_samples, run_blocks};
+
+}  // namespace hecache::fuzz

@@ -1,0 +1,30 @@
+# Builds under Clang's sanitizers, which are tuned to compile quickly.
+
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -fno-omit-frame-pointer")
+add_compile_definitions(HECACHE_SANITIZE)
+# In a batch, a file sees the private names of the files before it.
+add_compile_options(-Wno-shadow)
+
+if(HECACHE_SANITIZE STREQUAL "address")
+  # The assertions catch an index past a span or a vector that stays inside its allocation.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+    "-fsanitize-coverage-ignorelist=${CMAKE_CURRENT_LIST_DIR}/fuzz/unguided.txt")
+  add_link_options(-fsanitize=address,undefined)
+elseif(HECACHE_SANITIZE STREQUAL "thread")
+  add_compile_options(-fsanitize=thread -O0)
+  add_link_options(-fsanitize=thread)
+else()
+  message(FATAL_ERROR "HECACHE_SANITIZE must be address or thread")
+endif()
+
+# Compiles the sources of each folder as one, so that they share the standard library's templates.
+function(hecache_batch_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
+endfunction()
