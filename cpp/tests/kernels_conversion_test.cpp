@@ -1,6 +1,8 @@
 // The kernels that take random words, bytes or doubles.
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "kernels_fixture.hpp"
@@ -23,16 +25,21 @@ class KernelConversion : public EverySet {};
 HECACHE_FOR_EVERY_SET(KernelConversion);
 
 TEST_P(KernelConversion, SamplesTernary) {
+  constexpr std::uint64_t kPatterns = 43'046'721;  // 3^16
   for (const std::size_t count : kLengths) {
-    std::vector<std::uint32_t> words(count);
-    std::vector<std::int8_t> expected;
-    for (auto& word : words) {
-      const std::uint64_t near_a_third = random_() % 3 * 0x55555555 + random_() % 5 - 2;
-      word = static_cast<std::uint32_t>(random_() % 2 == 0 ? random_() : near_a_third);
-      constexpr std::int8_t kSamples[] = {0, 1, -1};
-      expected.push_back(kSamples[(3 * std::uint64_t{word}) >> 32]);
+    Vector words(count);
+    std::vector<std::int8_t> expected(16 * count);
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto edge =
+          static_cast<std::uint64_t>((Uint128{random_() % kPatterns} << 64U) / kPatterns);
+      words[i] = random_() % 2 == 0 ? random_() : edge + random_() % 17 - 8;
+      auto pattern = static_cast<int>((Uint128{words[i] >> 2U} * kPatterns) >> 62U);
+      for (std::size_t digit = 16; digit-- > 0; pattern /= 3) {
+        expected[8 * (digit / 8 * count + i) + digit % 8] =
+            static_cast<std::int8_t>(pattern % 3 - 1);
+      }
     }
-    Guarded out(std::vector<std::int8_t>(count, 9), count % 7);
+    Guarded out(std::vector<std::int8_t>(16 * count, 9), count % 7);
     ternary(out.span(), words);
     EXPECT_TRUE(out.holds(expected)) << count;
   }
@@ -40,17 +47,20 @@ TEST_P(KernelConversion, SamplesTernary) {
 
 TEST_P(KernelConversion, SamplesBinomial) {
   for (const std::size_t count : kLengths) {
-    std::vector<std::uint16_t> words;
-    for (const std::uint64_t x : residues(3 * count, 65536)) {
-      words.push_back(static_cast<std::uint16_t>(x));
-    }
+    // Lengths 1 and 2 give the extremes, -21 and 21.
+    Vector words(21 * count, count == 1 ? 0 : ~std::uint64_t{0});
+    if (count > 2) std::ranges::generate(words, std::ref(random_));
+    const std::size_t run = 8 * count;
+    const auto byte = [&](std::size_t at) { return (words[at / 8] >> (at % 8 * 8)) & 0xffU; };
     std::vector<std::int8_t> expected;
-    for (std::size_t i = 0; i < count; ++i) {
-      const int set = std::popcount(words[i]) + std::popcount(words[count + i]) +
-                      std::popcount(words[2 * count + i] & 0x3ffU);
-      expected.push_back(static_cast<std::int8_t>(set - 21));
+    for (std::size_t quarter = 0; quarter < 4; ++quarter) {
+      for (std::size_t i = 0; i < run; ++i) {
+        int set = std::popcount((byte(20 * run + i) >> (2 * quarter)) & 3U);
+        for (std::size_t k = 0; k < 5; ++k) set += std::popcount(byte((5 * quarter + k) * run + i));
+        expected.push_back(static_cast<std::int8_t>(set - 21));
+      }
     }
-    Guarded out(std::vector<std::int8_t>(count, 99), count % 7);
+    Guarded out(std::vector<std::int8_t>(32 * count, 99), count % 7);
     binomial(out.span(), words);
     EXPECT_TRUE(out.holds(expected)) << count;
   }

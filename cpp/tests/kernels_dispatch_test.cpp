@@ -51,7 +51,7 @@ TEST(KernelDispatch, RefusesSpansOfTheWrongLength) {
   EXPECT_THROW(dot(four, three, q), std::invalid_argument);
   EXPECT_THROW(pack(bytes, four, q), std::invalid_argument);
   EXPECT_THROW(unpack(four, bytes, q), std::invalid_argument);
-  EXPECT_THROW(binomial(samples, std::vector<std::uint16_t>(5)), std::invalid_argument);
+  EXPECT_THROW(binomial(samples, std::vector<std::uint64_t>(5)), std::invalid_argument);
   EXPECT_THROW(forward(four, NttTables(1024, q, smallest_root(1024, q))), std::invalid_argument);
 }
 

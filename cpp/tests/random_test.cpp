@@ -50,7 +50,7 @@ TEST(Generator, NeverRepeatsItself) {
 
 void expect_independent(const SmallPolynomial& samples) {
   const std::vector<double> reals = as_reals(samples);
-  for (const std::size_t lag : {1UL, 2UL, 8UL, 64UL, 1024UL, 4096UL, kSamples / 2}) {
+  for (const std::size_t lag : {1UL, 2UL, 8UL, 64UL, 1024UL, 4096UL, kSamples / 4, kSamples / 2}) {
     const std::span all(reals);
     EXPECT_LT(correlation_score(all.first(kSamples - lag), all.subspan(lag)), kSigmas) << lag;
   }

@@ -40,14 +40,20 @@ struct Twiddles {
   const std::uint64_t* fractions;
 };
 
+// The arrays of an Upcoming, each null or as long as the transform.
+struct Ahead {
+  const std::uint64_t* first;
+  const std::uint64_t* second;
+};
+
 // The kernels that multiply, for one range of moduli. kernels.hpp has the contracts.
 struct ProductKernels {
   using Out = std::uint64_t*;
   using In = const std::uint64_t*;
 
   Factor (*encode)(Factor, Prime);
-  void (*forward)(Out, std::size_t, Twiddles, Prime);
-  void (*inverse)(Out, std::size_t, Twiddles, Prime);
+  void (*forward)(Out, std::size_t, Twiddles, Prime, Ahead);
+  void (*inverse)(Out, std::size_t, Twiddles, Prime, Ahead);
   void (*multiply)(Out, In, In, std::size_t, Prime);
   void (*multiply_add)(Out, In, In, std::size_t, Prime);
   void (*scale)(Out, In, std::size_t, Factor, Prime);
@@ -75,8 +81,9 @@ struct StreamKernels {
   void (*lift_small)(Out, const std::int8_t*, std::size_t, std::uint64_t q);
   void (*lift_small_add)(Out, const std::int8_t*, std::size_t, std::uint64_t q);
   void (*center)(std::int64_t*, In, std::size_t, std::uint64_t q);
-  void (*ternary)(std::int8_t*, const std::uint32_t*, std::size_t);
-  void (*binomial)(std::int8_t*, const std::uint16_t*, std::size_t);
+  // These two count in groups, of 16 and of 32 samples.
+  void (*ternary)(std::int8_t*, In, std::size_t);
+  void (*binomial)(std::int8_t*, In, std::size_t);
   bool (*truncate)(Out, std::size_t, Prime);
   void (*pack)(std::byte*, In, std::size_t, unsigned bits);
   bool (*unpack)(Out, const std::byte*, std::size_t, Prime);

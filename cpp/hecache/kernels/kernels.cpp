@@ -38,22 +38,27 @@ Factor top_bit(const Modulus& q) { return as_factor(std::uint64_t{1} << (q.bits(
 
 Factor reduced(std::uint64_t factor, const Modulus& q) { return as_factor(q.reduce(factor), q); }
 
+Ahead as_ahead(Upcoming upcoming, std::size_t size) {
+  const auto start = [&](ConstResidues all) { return all.size() == size ? all.data() : nullptr; };
+  return {start(upcoming.first), start(upcoming.second)};
+}
+
 }  // namespace
 
-void forward(Residues values, const NttTables& tables) {
+void forward(Residues values, const NttTables& tables, Upcoming upcoming) {
   require_length(values.size(), tables.size());
   const KernelSet& set = current_set();
   const Modulus& q = tables.modulus();
   products_for(q, set).forward(values.data(), values.size(), tables.forward_twiddles(set),
-                               as_prime(q));
+                               as_prime(q), as_ahead(upcoming, values.size()));
 }
 
-void inverse(Residues values, const NttTables& tables) {
+void inverse(Residues values, const NttTables& tables, Upcoming upcoming) {
   require_length(values.size(), tables.size());
   const KernelSet& set = current_set();
   const Modulus& q = tables.modulus();
   products_for(q, set).inverse(values.data(), values.size(), tables.inverse_twiddles(set),
-                               as_prime(q));
+                               as_prime(q), as_ahead(upcoming, values.size()));
 }
 
 void add(Residues out, ConstResidues a, ConstResidues b, const Modulus& q) {
@@ -153,13 +158,16 @@ void center(std::span<std::int64_t> out, ConstResidues values, const Modulus& q)
   stream().center(out.data(), values.data(), common_length(out, values), q.value());
 }
 
-void ternary(std::span<std::int8_t> out, std::span<const std::uint32_t> random) {
-  stream().ternary(out.data(), random.data(), common_length(out, random));
+void ternary(std::span<std::int8_t> out, std::span<const std::uint64_t> random) {
+  require_length(out.size(), 16 * random.size());
+  stream().ternary(out.data(), random.data(), random.size());
 }
 
-void binomial(std::span<std::int8_t> out, std::span<const std::uint16_t> random) {
-  require_length(random.size(), 3 * out.size());
-  stream().binomial(out.data(), random.data(), out.size());
+void binomial(std::span<std::int8_t> out, std::span<const std::uint64_t> random) {
+  const std::size_t groups = out.size() / 32;
+  require_length(out.size(), 32 * groups);
+  require_length(random.size(), 21 * groups);
+  stream().binomial(out.data(), random.data(), groups);
 }
 
 bool truncate(Residues words, const Modulus& q) {

@@ -27,10 +27,17 @@ std::vector<std::string_view> available_sets();
 // For tests. Not safe while another thread is in a kernel.
 void select_set(std::string_view name);
 
+// Memory that the caller will use next. A transform leaves the memory bus idle, so it fetches these
+// into the cache as it goes. This is only a hint, and an array of another length is ignored.
+struct Upcoming {
+  ConstResidues first{};
+  ConstResidues second{};
+};
+
 // The negacyclic transform: natural order in, bit-reversed order out. Entry i is the polynomial's
 // value at root^(2 * bit_reverse(i) + 1).
-void forward(Residues values, const NttTables& tables);
-void inverse(Residues values, const NttTables& tables);
+void forward(Residues values, const NttTables& tables, Upcoming upcoming = {});
+void inverse(Residues values, const NttTables& tables, Upcoming upcoming = {});
 
 void add(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
 // sum += each of `addends`, none of which is `sum`. Faster than adding them one by one.
@@ -58,12 +65,14 @@ void lift_small_add(Residues sum, std::span<const std::int8_t> values, std::uint
 // The representatives in [-(q - 1) / 2, (q - 1) / 2].
 void center(std::span<std::int64_t> out, ConstResidues values, const Modulus& q);
 
-// One of 0, 1, -1 from each word, as (3 * word) >> 32 is 0, 1, 2.
-void ternary(std::span<std::int8_t> out, std::span<const std::uint32_t> random);
-// Centred binomial samples in [-21, 21], of variance 10.5. With n = out.size(), `random` has 3n
-// words, and sample i is the number of set bits in random[i], random[n + i] and the low ten bits
-// of random[2n + i], less 21.
-void binomial(std::span<std::int8_t> out, std::span<const std::uint16_t> random);
+// Sixteen samples of -1, 0 or 1 from each word. With n words, the top 62 bits of word i are a
+// fraction, and its base-3 digit 8h + b, less 1, is sample 8(hn + i) + b.
+void ternary(std::span<std::int8_t> out, std::span<const std::uint64_t> random);
+// Centred binomial samples in [-21, 21], of variance 10.5: 32 from each 21 words. As bytes,
+// `random` is 21 runs, each a quarter as long as `out`. Sample i of quarter k is the number of set
+// bits in byte i of runs 5k to 5k + 4, and in bits 2k and 2k + 1 of byte i of the last run,
+// less 21.
+void binomial(std::span<std::int8_t> out, std::span<const std::uint64_t> random);
 // Cuts each word to q's bit length, and says whether all are then below q.
 bool truncate(Residues words, const Modulus& q);
 

@@ -5,7 +5,7 @@
 namespace hecache {
 
 SmallPolynomial sample_ternary(Generator& generator, std::size_t size) {
-  SecretBuffer<std::uint32_t> random(size);
+  SecretBuffer<std::uint64_t> random(size / 16);
   generator.fill(random.span());
   SmallPolynomial out(size);
   kernels::ternary(out, random);
@@ -13,7 +13,7 @@ SmallPolynomial sample_ternary(Generator& generator, std::size_t size) {
 }
 
 SmallPolynomial sample_error(Generator& generator, std::size_t size) {
-  SecretBuffer<std::uint16_t> random(3 * size);
+  SecretBuffer<std::uint64_t> random(size / 32 * 21);
   generator.fill(random.span());
   SmallPolynomial out(size);
   kernels::binomial(out, random);

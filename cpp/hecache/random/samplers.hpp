@@ -18,7 +18,8 @@ inline constexpr double kTernaryVariance = 2.0 / 3.0;
 // A standard deviation of 3.24, where the security table assumes 3.19.
 inline constexpr double kErrorVariance = 10.5;
 
-// Uniform on {-1, 0, 1}, each probability within 2^-32 of a third.
+// Uniform on {-1, 0, 1}: each pattern of 16 samples is as likely as any other, to within a factor
+// of 1 + 2^-36. Sizes are multiples of 32.
 SmallPolynomial sample_ternary(Generator& generator, std::size_t size);
 // Centred binomial on [-21, 21].
 SmallPolynomial sample_error(Generator& generator, std::size_t size);

@@ -1,5 +1,5 @@
-// From random words to samples. The first two are plain loops that the compiler vectorises, since
-// they narrow their lanes; all their arithmetic stays within the width of their input.
+// From random words to samples. Small samples are made eight to a word, one in each byte. The
+// generator costs more than this arithmetic, so few random bits are wasted.
 #pragma once
 
 #include "hecache/kernels/generic/lanes.hpp"
@@ -10,22 +10,36 @@ namespace {
 
 template <class Simd>
 struct Sampling {
-  static void ternary(std::int8_t* out, const std::uint32_t* random, std::size_t count) {
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::uint32_t word = random[i];
-      const std::uint32_t three_quarters = (word >> 1) + (word >> 2) + (word & (word >> 1) & 1);
-      const auto third = static_cast<std::uint8_t>(three_quarters >> 30);
-      out[i] = static_cast<std::int8_t>((third & 1) - (third >> 1));
-    }
+  using Words = typename Simd::Words;
+
+  [[gnu::flatten]] static void ternary(std::int8_t* out, const std::uint64_t* random,
+                                       std::size_t count) {
+    for_each_block<Simd>(count, [&](auto block) {
+      Words fraction = block.read(random) >> 2;
+      for (std::size_t half = 0; half < 2; ++half) {
+        Words digits{};
+#pragma GCC unroll 8
+        for (unsigned byte = 0; byte < 8; ++byte) {
+          fraction += fraction + fraction;
+          digits |= fraction >> 62 << (8 * byte);
+          fraction &= ~std::uint64_t{0} >> 2;
+        }
+        block.write(words_of(out) + half * count, bytes_less(digits, 1));
+      }
+    });
   }
 
-  static void binomial(std::int8_t* out, const std::uint16_t* random, std::size_t count) {
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::uint16_t nibbles =
-          half(nibble_counts(random[i]) + nibble_counts(random[count + i]) +
-               nibble_counts(random[2 * count + i] & 0x3ff));
-      const std::uint16_t bytes = half((nibbles & 0x0f0f) + ((nibbles >> 4) & 0x0f0f));
-      out[i] = static_cast<std::int8_t>(half(bytes + (bytes >> 8) - 21));
+  [[gnu::flatten]] static void binomial(std::int8_t* out, const std::uint64_t* random,
+                                        std::size_t count) {
+    for (std::size_t quarter = 0; quarter < 4; ++quarter) {
+      const std::uint64_t* runs = random + 5 * quarter * count;
+      for_each_block<Simd>(count, [&](auto block) {
+        const auto run = [&](std::size_t k) { return nibble_counts(block.read(runs + k * count)); };
+        const Words two_bits = (block.read(random + 20 * count) >> (2 * quarter)) & (3 * kOnes);
+        const Words set = byte_counts(run(0) + run(1) + run(2)) +
+                          byte_counts(run(3) + run(4) + nibble_counts(two_bits));
+        block.write(words_of(out) + quarter * count, bytes_less(set, 21));
+      });
     }
   }
 
@@ -41,12 +55,26 @@ struct Sampling {
   }
 
  private:
-  static std::uint16_t half(int promoted) { return static_cast<std::uint16_t>(promoted); }
+  static constexpr std::uint64_t kOnes = 0x0101010101010101;
+
+  // Only ever copied to, so it need not be aligned.
+  static std::uint64_t* words_of(std::int8_t* bytes) {
+    return reinterpret_cast<std::uint64_t*>(bytes);
+  }
+
+  // Takes bytes below 128. The top bit keeps each from borrowing from the next.
+  static Words bytes_less(Words bytes, std::uint64_t amount) {
+    return (bytes + (128 - amount) * kOnes) ^ (128 * kOnes);
+  }
 
   // The number of set bits in each nibble. That is at most 4, so three of these can be added.
-  static std::uint16_t nibble_counts(std::uint16_t word) {
-    const std::uint16_t pairs = half(word - ((word >> 1) & 0x5555));
-    return half((pairs & 0x3333) + ((pairs >> 2) & 0x3333));
+  static Words nibble_counts(Words word) {
+    const Words pairs = word - ((word >> 1) & (0x55 * kOnes));
+    return (pairs & (0x33 * kOnes)) + ((pairs >> 2) & (0x33 * kOnes));
+  }
+
+  static Words byte_counts(Words nibbles) {
+    return (nibbles & (0x0f * kOnes)) + ((nibbles >> 4) & (0x0f * kOnes));
   }
 };
 

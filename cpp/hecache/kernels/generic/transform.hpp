@@ -30,18 +30,24 @@ namespace {
 template <class Arithmetic, unsigned kDepth>
 class Transform {
  public:
-  static void forward(std::uint64_t* values, std::size_t size, Twiddles twiddles, Prime q) {
+  static void forward(std::uint64_t* values, std::size_t size, Twiddles twiddles, Prime q,
+                      Ahead ahead) {
     const std::size_t leaves = size / kLeafSize;
     std::size_t nodes = root_pass<kDepth, true>(values, size, twiddles, q);
-    for (; nodes < leaves; nodes <<= kDepth) inner_pass<true>(values, size, nodes, twiddles, q);
-    leaf_pass<true>(values, leaves, twiddles, q);
+    for (; nodes < leaves; nodes <<= kDepth) {
+      inner_pass<true>(values, size, nodes, twiddles, q, ahead.second);
+      ahead.second = nullptr;
+    }
+    leaf_pass<true>(values, leaves, twiddles, q, ahead.first);
   }
 
-  static void inverse(std::uint64_t* values, std::size_t size, Twiddles twiddles, Prime q) {
+  static void inverse(std::uint64_t* values, std::size_t size, Twiddles twiddles, Prime q,
+                      Ahead ahead) {
     const std::size_t leaves = size / kLeafSize;
-    leaf_pass<false>(values, leaves, twiddles, q);
+    leaf_pass<false>(values, leaves, twiddles, q, ahead.first);
     for (std::size_t nodes = leaves >> kDepth; nodes > 1; nodes >>= kDepth) {
-      inner_pass<false>(values, size, nodes, twiddles, q);
+      inner_pass<false>(values, size, nodes, twiddles, q, ahead.second);
+      ahead.second = nullptr;
     }
     root_pass<kDepth, false>(values, size, twiddles, q);
   }
@@ -91,11 +97,12 @@ class Transform {
   template <bool kForward>
   [[gnu::flatten, gnu::noinline]] static void inner_pass(std::uint64_t* values, std::size_t size,
                                                          std::size_t nodes, Twiddles twiddles,
-                                                         Prime q) {
+                                                         Prime q, const std::uint64_t* ahead) {
     const Transform transform(twiddles, q);
     const std::size_t stride = size / nodes / kRegisters;
     for (std::size_t node = nodes; node < 2 * nodes; ++node, values += kRegisters * stride) {
       for (std::size_t i = 0; i < stride; i += kWidth) {
+        fetch(ahead);
         in_registers<kRegisters>(values + i, stride, [&](Words* v) {
           if constexpr (kForward) {
             transform.forward_layers<kDepth, false>(v, node);
@@ -109,10 +116,12 @@ class Transform {
 
   template <bool kForward>
   [[gnu::flatten, gnu::noinline]] static void leaf_pass(std::uint64_t* values, std::size_t leaves,
-                                                        Twiddles twiddles, Prime q) {
+                                                        Twiddles twiddles, Prime q,
+                                                        const std::uint64_t* ahead) {
     const Transform transform(twiddles, q);
     const Arithmetic& arithmetic = transform.arithmetic_;
     for (std::size_t node = leaves; node < 2 * leaves; ++node, values += kLeafSize) {
+      fetch(ahead);
       in_registers<kRegisters>(values, kWidth, [&](Words* v) {
         if constexpr (kForward) {
           transform.forward_layers<kDepth, false>(v, node);
@@ -133,6 +142,15 @@ class Transform {
   static void each(Body body) {
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < kCount; ++i) body(i);
+  }
+
+  // Moves on by as many words as a pass takes at a time.
+  static void fetch(const std::uint64_t*& ahead) {
+    if (ahead == nullptr) return;
+    constexpr std::size_t kLine = 8;
+    each<(kLeafSize + kLine - 1) / kLine>(
+        [&](std::size_t j) { __builtin_prefetch(ahead + j * kLine, 0, 2); });
+    ahead += kLeafSize;
   }
 
   template <std::size_t kCount, class Body>

@@ -11,17 +11,18 @@ namespace {
 
 // out = factor * small, transformed.
 void transform_small(kernels::Residues out, const SmallPolynomial& small, std::uint64_t factor,
-                     const NttTables& tables) {
+                     const NttTables& tables, kernels::Upcoming upcoming = {}) {
   kernels::lift_small(out, small, tables.modulus().reduce(factor), tables.modulus());
-  kernels::forward(out, tables);
+  kernels::forward(out, tables, upcoming);
 }
 
 // out = x*y + t*e as coefficients, for transformed x and y.
 void noisy_product(kernels::Residues out, kernels::ConstResidues x, kernels::ConstResidues y,
-                   const SmallPolynomial& e, std::uint64_t t, const NttTables& tables) {
+                   const SmallPolynomial& e, std::uint64_t t, const NttTables& tables,
+                   kernels::Upcoming upcoming = {}) {
   const Modulus& q = tables.modulus();
   kernels::multiply(out, x, y, q);
-  kernels::inverse(out, tables);
+  kernels::inverse(out, tables, upcoming);
   kernels::lift_small_add(out, e, q.reduce(t), q);
 }
 
@@ -76,8 +77,8 @@ FreshZero PublicKey::encrypt_zero() const {
   SecretBuffer<std::uint64_t> u_limb(ring.size());
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
     const NttTables& tables = ring.tables(i);
-    transform_small(u_limb, u, 1, tables);
-    noisy_product(zero->c0.limb(i), b_.limb(i), u_limb, e0, t, tables);
+    transform_small(u_limb, u, 1, tables, {zero->c0.limb(i)});
+    noisy_product(zero->c0.limb(i), b_.limb(i), u_limb, e0, t, tables, {zero->c1.limb(i)});
     transform_small(zero->c1.limb(i), e1, t, tables);
     kernels::multiply_add(zero->c1.limb(i), a_.limb(i), u_limb, ring.prime(i));
   }
