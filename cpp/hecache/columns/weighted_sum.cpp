@@ -87,8 +87,10 @@ class Schedule {
         map_(term.selection.rows),
         groups_(groups),
         digit_bits_(choose_digit_bits(term, group_size)),
-        batch_starts_{0, map_.size} {
-    const bool ascending = is_ascending();
+        batch_starts_{0, map_.size},
+        plain_(groups.ids.empty() && term.weights.size() == 1 && term.weights[0] != 0 &&
+               has_sorted_slots()) {
+    const bool ascending = plain_ || is_ascending();
     if (ascending && groups.count <= kBatch) return;
     order_.reserve(map_.size);
     for (std::uint32_t row = 0; row < map_.size; ++row) {
@@ -151,6 +153,17 @@ class Schedule {
     return groups_.ids.empty() ? 0 : groups_.ids[row];
   }
 
+  // With no row left out. This has no branch, and so is quicker than `is_ascending`.
+  [[nodiscard]] bool has_sorted_slots() const {
+    if (map_.listed == nullptr || map_.size == 0) return true;
+    auto signs = static_cast<std::uint64_t>(map_.listed[0]);
+    for (std::size_t row = 1; row < map_.size; ++row) {
+      const auto slot = static_cast<std::uint64_t>(map_.listed[row]);
+      signs |= slot | (slot - static_cast<std::uint64_t>(map_.listed[row - 1]));
+    }
+    return signs >> 63U == 0;
+  }
+
   [[nodiscard]] bool is_ascending() const {
     if (map_.listed == nullptr) return true;
     std::int64_t last = 0;
@@ -167,16 +180,8 @@ class Schedule {
                       std::array<Cell, kBatch>& cells) const {
     const std::int64_t first = store_.start(block);
     const std::int64_t last = store_.start(block + 1);
+    if (plain_) return collect_run(first, last, at, end, cells[0]);
     const bool one_weight = term_.weights.size() == 1;
-    if (map_.listed == nullptr && groups_.ids.empty() && order_.empty() && one_weight &&
-        term_.weights[0] != 0) {
-      const std::size_t count = std::min(end - at, static_cast<std::size_t>(last - map_[at]));
-      cells[0].slots.resize(count);
-      std::iota(cells[0].slots.begin(), cells[0].slots.end(),
-                static_cast<std::uint32_t>(map_[at] - first));
-      cells[0].weights.assign(count, term_.weights[0]);
-      return at + count;
-    }
     for (; at < end; ++at) {
       const std::size_t row = row_at(at);
       const std::int64_t slot = map_[row];
@@ -192,6 +197,27 @@ class Schedule {
     return at;
   }
 
+  // The same for plain rows, whose slots from `first` to `last` are a run.
+  std::size_t collect_run(std::int64_t first, std::int64_t last, std::size_t at, std::size_t end,
+                          Cell& cell) const {
+    const auto within = [first](std::int64_t slot) {
+      return static_cast<std::uint32_t>(slot - first);
+    };
+    if (map_.listed == nullptr) {
+      cell.slots.resize(std::min(end - at, static_cast<std::size_t>(last - map_[at])));
+      std::iota(cell.slots.begin(), cell.slots.end(), within(map_[at]));
+    } else {
+      // Steps of a cache line find the end sooner than bisection, which would miss the cache.
+      std::size_t stop = at;
+      while (stop + 8 < end && map_.listed[stop + 8] < last) stop += 8;
+      while (stop < end && map_.listed[stop] < last) ++stop;
+      cell.slots.resize(stop - at);
+      std::transform(map_.listed + at, map_.listed + stop, cell.slots.begin(), within);
+    }
+    cell.weights.assign(cell.slots.size(), term_.weights[0]);
+    return at + cell.slots.size();
+  }
+
   const SumTerm& term_;
   const Store& store_;
   RowMap map_;
@@ -199,6 +225,7 @@ class Schedule {
   unsigned digit_bits_;
   std::vector<std::uint32_t> order_;  // empty if the rows are in order as they stand
   std::vector<std::size_t> batch_starts_;
+  bool plain_;  // one group, one weight, and every row has a slot, in order
 };
 
 }  // namespace

@@ -77,9 +77,9 @@ class Column:
 
     def select_or_null(self, rows: Indices) -> Column:
         """Position -1 gives a null."""
-        missing = rows < 0
-        if not missing.any():
+        if rows.min(initial=0) >= 0:
             return self.select(rows)
+        missing = rows < 0
         if not len(self):
             return concatenate([self, nulls(len(rows), self.type)])
         taken = self.select(np.maximum(rows, 0))

@@ -17,6 +17,25 @@ namespace {
 // Up to this many rows, adding a shifted copy of c1 for each is cheaper than a transform.
 constexpr std::size_t kFewRows = 12;
 
+bool are_ones(std::span<const std::int64_t> values) {
+  std::int64_t others = 0;
+  for (const std::int64_t value : values) others |= value ^ 1;
+  return others == 0;
+}
+
+// The coefficients of w(1/X), since 1 / X^i = -X^(N - i) except at i = 0.
+template <class Signed>
+Buffer<Signed> reversed(std::span<const std::uint32_t> slots, std::size_t size, auto weight) {
+  Buffer<Signed> out(size);
+  out.wipe();
+  Signed* coefficients = out.data();
+  for (std::size_t k = 0; k < slots.size(); ++k) {
+    coefficients[(size - slots[k]) & (size - 1)] = static_cast<Signed>(-weight(k));
+  }
+  out[0] = static_cast<Signed>(-out[0]);
+  return out;
+}
+
 class RingOperand final : public Operand {
  public:
   RingOperand(const Ring& ring, const rlwe::Ciphertext& ciphertext)
@@ -57,20 +76,20 @@ class RingAccumulator final : public Accumulator {
 
   void add(Operand& any, const Weights& weights) override {
     auto& operand = dynamic_cast<RingOperand&>(any);
-    if (weights.slots.size() == ring_.size() &&
-        std::ranges::all_of(weights.values, [](std::int64_t weight) { return weight == 1; })) {
+    const bool ones = are_ones(weights.values);
+    if (ones && weights.slots.size() == ring_.size()) {
       ring_.add(started(whole_c0_), operand.c0());
       ring_.add(started(whole_c1_), operand.c1());
       return;
     }
-    add_constant(operand.c0(), weights);
     if (weights.slots.back() == 0) {
       add_scaled(operand.c1(), weights.values[0]);
     } else if (weights.slots.size() <= kFewRows) {
       add_shifted(operand, weights);
     } else {
-      add_product(operand.c1(), weights);
+      add_product(operand.c0(), operand.c1(), weights, ones);
     }
+    add_constant(operand.c0(), weights, ones);
   }
 
   std::vector<std::unique_ptr<Ciphertext>> finish(const Bounds& bounds) override {
@@ -78,8 +97,8 @@ class RingAccumulator final : public Accumulator {
       std::vector<std::uint32_t> slots(ring_.size());
       std::ranges::generate(slots, [next = 0U]() mutable { return next++; });
       const std::vector<std::int64_t> ones(ring_.size(), 1);
-      add_constant(whole_c0_, {slots, ones});
-      add_product(whole_c1_, {slots, ones});
+      add_constant(whole_c0_, {slots, ones}, true);
+      add_product(whole_c0_, whole_c1_, {slots, ones}, true);
     }
     if (!shifted_.empty()) {
       for (std::size_t i = 0; i < ring_.limbs(); ++i) {
@@ -102,13 +121,20 @@ class RingAccumulator final : public Accumulator {
     return sum;
   }
 
-  void add_constant(const Polynomial& c0, const Weights& weights) {
+  void add_constant(const Polynomial& c0, const Weights& weights, bool ones) {
     for (std::size_t i = 0; i < ring_.limbs(); ++i) {
       const Modulus& q = ring_.prime(i);
       const auto limb = c0.limb(i);
       // At most 2^15 terms below 2^32 * q, so a start of 2^47 * q keeps the total positive.
       Int128 total = (Int128{q.value()} << 47U) + c0_.limb(i)[0];
-      for (std::size_t k = 0; k < weights.slots.size(); ++k) {
+      std::size_t k = 0;
+      // Eight residues fit one word.
+      for (; ones && k + 8 <= weights.slots.size(); k += 8) {
+        std::uint64_t sum = 0;
+        for (const std::uint32_t slot : weights.slots.subspan(k).first<8>()) sum += limb[slot];
+        total += sum;
+      }
+      for (; k < weights.slots.size(); ++k) {
         total += Int128{weights.values[k]} * static_cast<std::int64_t>(limb[weights.slots[k]]);
       }
       c0_.limb(i)[0] = q.reduce(static_cast<Uint128>(total));
@@ -140,20 +166,25 @@ class RingAccumulator final : public Accumulator {
     }
   }
 
-  void add_product(const Polynomial& c1, const Weights& weights) {
-    // 1 / X^i = -X^(N - i), except at i = 0.
+  // Also fetches c0, for `add_constant`.
+  void add_product(const Polynomial& c0, const Polynomial& c1, const Weights& weights, bool ones) {
     const std::size_t size = ring_.size();
-    Buffer<std::int64_t> reversed(size);
-    reversed.wipe();
-    for (std::size_t k = 0; k < weights.slots.size(); ++k) {
-      reversed[(size - weights.slots[k]) & (size - 1)] = -weights.values[k];
+    Buffer<std::int8_t> narrow;
+    Buffer<std::int64_t> wide;
+    if (ones) {
+      narrow = reversed<std::int8_t>(weights.slots, size, [](std::size_t) { return 1; });
+    } else {
+      wide = reversed<std::int64_t>(weights.slots, size, [&](auto k) { return weights.values[k]; });
     }
-    reversed[0] = -reversed[0];
 
     Buffer<std::uint64_t> limb(size);
     for (std::size_t i = 0; i < ring_.limbs(); ++i) {
-      kernels::lift(limb, reversed, std::uint64_t{1} << 32U, ring_.prime(i));
-      kernels::forward(limb, ring_.tables(i));
+      if (ones) {
+        kernels::lift_small(limb, narrow, 1, ring_.prime(i));
+      } else {
+        kernels::lift(limb, wide, std::uint64_t{1} << 32U, ring_.prime(i));
+      }
+      kernels::forward(limb, ring_.tables(i), {c1.limb(i), c0.limb(i)});
       kernels::multiply_add(started(c1_).limb(i), c1.limb(i), limb, ring_.prime(i));
     }
   }
