@@ -47,7 +47,7 @@ def test_blocks_are_looked_up_after_grouping(db, cursor, monkeypatch, sql):
 
 
 def test_long_keys_are_right_or_an_error(server_url, key):
-    frame = pd.DataFrame({"g": ["a" * 3000 + end for end in "xyxyx"], "x": [1, 10, 1, 10, 1]})
+    frame = pd.DataFrame({"g": ["a" * 20_000 + end for end in "xyxyx"], "x": [1, 10, 1, 10, 1]})
     with he.sql.connect(server_url, key) as db:
         db.write("t", frame, encrypt="x")
         try:
@@ -55,3 +55,22 @@ def test_long_keys_are_right_or_an_error(server_url, key):
         except he.Error as error:
             outcome = "max_sort_length" in str(error)
         assert outcome in ([3, 20], True)
+
+
+def test_a_bit_column_is_a_number(db, cursor):
+    cursor.execute("CREATE TABLE b (g INT, w BIT(8), flag BIT(1))")
+    cursor.execute("INSERT INTO b VALUES (0, 49, 1), (1, 50, 0)")
+    cursor.connection.commit()
+    source = "FROM t JOIN b ON t.g = b.g"
+    sums = db.query(f"SELECT SUM(x * w) AS a, SUM(x * flag) AS b {source}")
+    assert sums.iloc[0].tolist() == [5000 * 99, 5000]
+    with pytest.raises(TypeError, match="CAST it"):
+        db.query(f"SELECT x * w {source}")
+
+
+def test_long_text_sorts_by_its_end(server_url, key):
+    names = ["é" * 3000 + end for end in "cbab"]
+    with he.sql.connect(server_url, key) as db:
+        db.write("t", pd.DataFrame({"g": names, "x": [1, 2, 4, 8]}), encrypt="x")
+        assert db.query("SELECT g, x FROM t ORDER BY g LIMIT 1").x.tolist() == [4]
+        assert db.query(SUMS).total.tolist() == [4, 10, 1]

@@ -6,9 +6,11 @@
 #include <openssl/params.h>
 
 #include <algorithm>
+#include <mutex>
 #include <string>
 
 #include "hecache/base/errors.hpp"
+#include "hecache/base/fork.hpp"
 
 namespace hecache {
 namespace {
@@ -62,6 +64,8 @@ SecretBuffer<std::byte> derive_key(Bytes secret, Bytes salt, Bytes info) {
                               octets("key", secret), octets("salt", salt), octets("info", info),
                               OSSL_PARAM_construct_end()};
   SecretBuffer<std::byte> key(32);
+  // HKDF fetches its hash and its MAC anew each time.
+  const std::scoped_lock lock(process_mutex());
   check_openssl(EVP_KDF_derive(context.get(), raw(key.data()), key.size(), parameters.data()));
   return key;
 }

@@ -174,6 +174,9 @@ def expand(node: Node, scope: Scope) -> Form:
         return _either(_first_present(expand(each, scope) for each in node.expressions))
     scope.require_number(node)
     factor = f"({scope.sql(node)})"
+    if scope.dialect == "mysql":
+        # A BIT value would otherwise arrive as its bytes, and the byte 49 would be read as "1".
+        factor = f"({factor} + 0)"
     return _single(Term(factors=(factor,)), f"{factor} IS NOT NULL")
 
 

@@ -33,6 +33,10 @@ except ImportError as missing:
 
 # Quoting depends on the mode, so the server's own is never used.
 _SQL_MODE = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_ZERO_DATE,NO_ZERO_IN_DATE"
+# Servers sort by only this much of a text, which by default is as few as 256 characters.
+_SORT_BYTES = 2**14
+# InnoDB's answer to a write under READ COMMITTED with binlog_format=STATEMENT.
+_STATEMENT_LOGGING = 1665
 _STATEMENT_BYTES = 2**20
 _QUOTED_OR_MARK = re.compile(r"""'(?:[^'\\]+|\\.)*'|"(?:[^"\\]+|\\.)*"|`[^`]*`|\?""", re.DOTALL)
 _STAGE = re.compile(rf"(?:{PREFIX}(?:blocks|catalog)_)?({PREFIX}stage_[0-9a-f]{{24}})(?:_old)?")
@@ -106,6 +110,8 @@ def _translated(problem: pymysql.MySQLError) -> Exception:
         return Conflict(f"another connection got in the way ({message}); run the transaction again")
     if code == ER.DATA_TOO_LONG:
         return TooLong(f"{message}; store it outside a transaction, which widens the column")
+    if code == _STATEMENT_LOGGING:
+        return Error("the server logs statements; set its binlog_format to ROW or MIXED")
     if known := _functions.translate(message):
         return known
     return Error(f"MySQL error {code}: {message or 'the connection is closed'}")
@@ -136,6 +142,8 @@ class MySQL(Backend):
                 f"SET NAMES utf8mb4 COLLATE {collation}, SESSION sql_mode = '{_SQL_MODE}', "
                 "time_zone = '+00:00', sql_safe_updates = 0, sql_big_selects = 1, "
                 f"sql_select_limit = {2**64 - 1}, completion_type = 0, "
+                f"max_sort_length = {_SORT_BYTES}, "
+                f"sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, {2**21}) AS UNSIGNED), "
                 f"innodb_lock_wait_timeout = {LOCK_SECONDS}, lock_wait_timeout = {LOCK_SECONDS}"
             )
         except BaseException:
