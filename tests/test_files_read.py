@@ -8,6 +8,7 @@ import tracemalloc
 from decimal import Decimal as D
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -241,6 +242,7 @@ def test_missing_values_are_counted(read):
         (",35\na,10\nb,25\n", 3, "row 2 looks like a total"),
         ("a,10\nb,25\n,36\n", 3, "row 4 looks like a total"),
         ("a,10\nb,25\nTOTAL,35\n", 2, "left out row 4"),
+        ("Shell,10\nTotal,10\n", 2, "kept.*--skip-rows 3"),
         ("a,10\nb,25\nTotal,36\n", 3, "--skip-rows 4"),
         ("a,10\nSubtotal,10\nb,25\n", 3, "--skip-rows 3"),
         ("a,10\nb,25\nTotal paid,35\n", 3, "row 4 looks like a total"),
@@ -253,6 +255,29 @@ def test_totals(read, rows, kept, message):
     assert len(table["pay"]) == kept
     assert source.bounds["pay"] == max(filter(None, table["pay"]))
     assert re.search(message, warnings)
+
+
+def test_a_record_named_total_is_kept(read):
+    table, warnings, _ = read("firm,land,pay\nBP,UK,10\nEni,IT,25\nTotal,FR,35\n")
+    assert table["pay"] == [10, 25, 35] and "--skip-rows 4" in warnings
+
+
+def test_a_decimal_comma_in_a_clear_column_rules_out_a_guess(read):
+    with pytest.raises(FileError, match=r"cell B2 .*pass --decimal"):
+        read('rate,pay\n"0,5","1,234"\n')
+
+
+@pytest.mark.parametrize("kind", [lambda table: table.to_csv(index=False), pa.table])
+def test_unnamed_amounts_are_found_in_any_row(read, kind):
+    def table(*last):
+        cells = {"late": "", "dashes": "-", "nulls": "tbd", "words": "none", "id": "007"}
+        return kind(pd.DataFrame([list(cells.values())] * 300 + list(last), columns=list(cells)))
+
+    found, warnings, source = read(table(["$5", "6", "7", "8", "9"]), None, null=("tbd",))
+    assert source.amounts == ["late", "dashes", "nulls"] and found["late"][-1] == 5
+    assert re.findall(r"'(\w+)' stays clear", warnings) == ["words", "id"]
+    with pytest.raises(FileError, match=r"'late'.*'oops'"):
+        read(table(["5", "", "", "", ""], ["oops", "", "", "", ""]), None)
 
 
 def test_irregular_rows_are_kept_and_reported(read):

@@ -68,6 +68,12 @@ def test_bad_input(run):
     assert "key file 'in.csv'" in run(f"{ENCRYPT} --key in.csv", 1).err
 
 
+@pytest.mark.parametrize("odd", [[[1]], [{"a": 1}], pa.array([b"ab"], pa.binary(2))])
+def test_a_column_that_could_not_be_read_back_is_refused(run, odd):
+    pq.write_table(pa.table({"odd": odd, "x": [1]}), "in.parquet")
+    assert "column 'odd'" in run("encrypt in.parquet --key owner.pub -o t.parquet", 1).err
+
+
 def test_an_encrypted_input_is_refused(run):
     run(f"{ENCRYPT} --columns salary --key owner.pub")
     message = run("encrypt t.parquet --columns age --key owner.pub -o u.parquet", 1).err

@@ -135,7 +135,7 @@ def encrypt(
     output: Annotated[Path, _output("The Parquet file to write.")],
     columns: Annotated[
         list[str] | None,
-        _option("A,B", "The columns to encrypt. By default, all that hold only numbers."),
+        _option("A,B", "The columns to encrypt. By default, all that hold mostly numbers."),
     ] = None,
     key: Annotated[Path | None, _key(f"A public or secret key. {_DEFAULT_KEY}")] = None,
     decimals: Annotated[

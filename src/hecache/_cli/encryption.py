@@ -58,8 +58,13 @@ def run(
             f"{path} is encrypted already, in {console.listed(done)}; encrypt the original, or "
             "decrypt this one first"
         )
+    if odd := [each for each in source.schema if not _reads_back(each.type)]:
+        raise ValueError(
+            f"{path}: column {odd[0].name!r} holds {odd[0].type}, which could not be read back; "
+            "convert it to text, or drop it"
+        )
     if not source.amounts:
-        raise ValueError(f"no column of {path} holds only numbers; name one with --columns")
+        raise ValueError(f"no column of {path} holds mostly numbers; name one with --columns")
     for warning in source.warnings:
         console.warn(warning)
     decimals = _by_column("--decimals", settings.decimals, source.amounts)
@@ -91,6 +96,12 @@ def run(
     )
     if clear := [name for name in source.schema.names if name not in source.amounts]:
         console.say(f"NOT encrypted, so anyone with the file can read: {console.listed(clear)}")
+
+
+def _reads_back(kind: Any) -> bool:
+    """pandas writes the names of these Arrow types into a file, and then cannot parse them."""
+    odd = pa.types.is_nested(kind) or pa.types.is_fixed_size_binary(kind)
+    return not odd and not isinstance(kind, pa.BaseExtensionType)
 
 
 def _by_column(flag: str, given: Mapping[str, Any], amounts: list[str]) -> dict[str, Any]:

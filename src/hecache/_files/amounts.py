@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hecache._files.grid import Sightings, counted, letters, shown
 from hecache._files.source import FileError, ReadOptions
-from hecache._files.spelling import MARKS, Shapes, Spelling, is_number, shapes, spelling
+from hecache._files.spelling import MARKS, Shapes, Spelling, shapes, spelling
 
 # Blank, and #N/A as spreadsheets in several languages write it.
 MISSING = ("", "#N/A", "#NV", "#N/D", "#N/B", "#\u041d/\u0414")
@@ -184,14 +184,17 @@ class Amounts:
         if mark in self._readings and self._readings[mark].misfit is None:
             self._readings = {mark: self._readings[mark]}
 
-    def settle(self, elsewhere: str | None, delimiter: str | None) -> list[str]:
-        """Choose the mark, given the one that the other amounts show. Returns warnings."""
+    def settle(self, elsewhere: str | None, delimiter: str | None, comma: bool) -> list[str]:
+        """Choose the mark, given the one that the other amounts show. Returns warnings.
+
+        `comma` says that some cell of the file has a decimal comma, which rules out a guess.
+        """
         self._mark = self.evidence or elsewhere or "."
         warnings = []
         if self._doubt and not self.evidence:
             text, other = self._doubt.text, "," if self._mark == "." else "."
             english = delimiter == "," or set(self._reading.units) & set("$£¥₹")
-            if not elsewhere and not (english and "," in text):
+            if (comma and self._mark == ".") or not (elsewhere or (english and "," in text)):
                 raise FileError(
                     f"{self._at(self._doubt)}, which is {self.value(text, '.')} with a decimal "
                     f"point and {self.value(text, ',')} with a decimal comma; pass --decimal . "
@@ -286,10 +289,3 @@ def _summary(numbers: _Numbers) -> tuple[Decimal, Decimal]:
 
 def missing_warning(name: str, rows: Sightings) -> str:
     return f"column {name!r} has {counted(rows.count, 'missing value')}, kept as null: {rows}"
-
-
-def looks_like_amounts(texts: Sequence[str]) -> bool:
-    """Mostly numbers, so that one bad cell is an error and does not leave the column clear."""
-    present = [text for text in map(str.strip, texts) if text not in MISSING]
-    codes = any(text[0] == "0" and len(text) > 1 and text.isdigit() for text in present)
-    return not codes and 2 * sum(map(is_number, present)) >= len(present) > 0

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from hecache._files.amounts import Amounts, missing_warning
+from hecache._files.census import Census
 from hecache._files.grid import Sightings
 from hecache._files.header import find_columns
 from hecache._files.source import FileError, ReadOptions, Source
@@ -73,6 +74,21 @@ def _bound(name: str, values: Any, rows: NDArray[np.int64]) -> Decimal:
     return max(ends, default=Decimal(0))
 
 
+def _guessed(path: Path, schema: Any, options: ReadOptions) -> tuple[list[int], list[str]]:
+    """The columns of amounts, and warnings about numbers in the others."""
+    counts = {each.name: Census(options) for each in schema if _is_text(each.type)}
+    for batch, _ in _read(path, options.skip_rows, list(counts)) if counts else ():
+        for name, census in counts.items():
+            census.add(_texts(batch[name]))
+    clear = {name: census for name, census in counts.items() if not census.is_amounts}
+    chosen = [
+        at
+        for at, each in enumerate(schema)
+        if _is_number(each.type) or (each.name in counts and each.name not in clear)
+    ]
+    return chosen, [text for name, census in clear.items() for text in census.warnings(name)]
+
+
 def read_parquet(
     path: Path, names: Sequence[str] | None, options: ReadOptions, progress: Callable[[int], object]
 ) -> Source:
@@ -86,9 +102,9 @@ def read_parquet(
     if len(set(schema.names)) < len(schema):
         raise FileError("two of the file's columns have the same name; rename one")
     if names is None:
-        chosen = [at for at, kind in enumerate(schema.types) if _is_number(kind)]
+        chosen, spared = _guessed(path, schema, options)
     else:
-        chosen = find_columns(schema.names, names)
+        chosen, spared = find_columns(schema.names, names), []
     texts, missing = [], {}
     for at in chosen:
         name, kind = schema.names[at], schema.types[at]
@@ -112,7 +128,7 @@ def read_parquet(
         progress(len(numbers))
     warnings = [missing_warning(name, seen) for name, seen in missing.items() if seen]
     for column in texts:
-        warnings += column.settle(shared_mark(texts), None)
+        warnings += column.settle(shared_mark(texts), None, False)
         bounds[column.name] = column.bound
         schema = schema.set(column.position, pa.field(column.name, column.type))
 
@@ -123,4 +139,4 @@ def read_parquet(
                 arrays[column.position] = column.convert(_texts(arrays[column.position]))
             yield pa.Table.from_arrays(arrays, schema=schema)
 
-    return Source(schema, amounts, rows - len(set(skip)), bounds, warnings, batches)
+    return Source(schema, amounts, rows - len(set(skip)), bounds, warnings + spared, batches)

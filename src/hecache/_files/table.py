@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hecache._files.amounts import EXACT, Amounts, looks_like_amounts
+from hecache._files.amounts import EXACT, Amounts
+from hecache._files.census import Census
 from hecache._files.clear import Clear
 from hecache._files.grid import Block, Grid, Sightings, filled, letters, matches, plain, shown
 from hecache._files.header import find_columns, find_header, tidy, unique_names
 from hecache._files.records import Records
 from hecache._files.source import FileError, ReadOptions, Source
-from hecache._files.spelling import is_number
+from hecache._files.spelling import is_number, spelling
 
 _TOTAL = (
     r"(?i)^\W*((grand |sub-? ?|sous-)?total[se]?( général| general)?|totaal|totalt|sum|summa|suma"
@@ -56,9 +57,11 @@ class _Survey:
                 labelled |= matches(cells, _TOTAL)
         self.labelled.add(block.numbers[labelled])
 
-    def settle(self, delimiter: str | None) -> list[str]:
+    def settle(self, delimiter: str | None, comma: bool) -> list[str]:
         mark = shared_mark(self.amounts)
-        warnings = [text for column in self.amounts for text in column.settle(mark, delimiter)]
+        warnings = [
+            text for column in self.amounts for text in column.settle(mark, delimiter, comma)
+        ]
         mark = mark if delimiter else "."
         return warnings + [text for column in self.clear for text in column.settle(mark)]
 
@@ -66,6 +69,13 @@ class _Survey:
         """For each amount in this row but zeros, whether it is the sum of the other rows'."""
         values = [(column.value(row[column.position]), column.total) for column in self.amounts]
         return [EXACT.multiply(value, 2) == total for value, total in values if value]
+
+    def is_total(self, row: Sequence[str]) -> bool:
+        """Of a labelled row. A firm named Total has other text too, or may equal one other row."""
+        cells = [row[column.position] for column in self.clear]
+        texts = [cell for cell in cells if cell.strip() and not is_number(cell)]
+        sums = self.sums(row)
+        return self.rows > 2 and len(texts) == 1 and bool(sums) and all(sums)
 
     def unlabelled(self, row: Sequence[str]) -> bool:
         """Whether this row lacks a clear value that most rows have."""
@@ -92,17 +102,19 @@ class _Survey:
         ]
 
 
-def _chosen(grid: Grid, top: int, names: Sequence[str] | None, options: ReadOptions) -> list[int]:
+def _named(grid: Grid, top: int, names: Sequence[str]) -> list[int]:
+    flags = "--header-row or " + ("--delimiter" if grid.delimiter else "--sheet")
+    return find_columns(grid.head[top], names, f" (row {top + 1}; if that is wrong, pass {flags})")
+
+
+def _guessed(grid: Grid, top: int, options: ReadOptions) -> tuple[list[int], list[str]]:
+    """The columns of amounts, and warnings about numbers in the others."""
     header = grid.head[top]
-    if names is not None:
-        flags = "--header-row or " + ("--delimiter" if grid.delimiter else "--sheet")
-        return find_columns(header, names, f" (row {top + 1}; if that is wrong, pass {flags})")
-    rows = grid.head[top + 1 :]
-    chosen = [
-        at
-        for at in range(len(header))
-        if looks_like_amounts([row[at] for row in rows if at < len(row)])
-    ]
+    counts = [Census(options) for _ in header]
+    for block in Records(grid, top, (), options.skip_rows):
+        for census, cells in zip(counts, block.columns, strict=True):
+            census.add(cells)
+    chosen = [at for at, census in enumerate(counts) if census.is_amounts]
     # A year may well name a column.
     odd = [header[at] for at in chosen if not re.fullmatch(r"(19|20)\d\d", tidy(header[at]))]
     if odd and all(map(is_number, odd)) and not options.header_row:
@@ -110,7 +122,14 @@ def _chosen(grid: Grid, top: int, names: Sequence[str] | None, options: ReadOpti
             f"row {top + 1} holds {shown(odd[0])} where a column's name belongs; add a header, or "
             f"pass --header-row {top + 1} if this is one"
         )
-    return chosen
+    pairs = zip(unique_names(header), counts, strict=True)
+    return chosen, [text for name, c in pairs if not c.is_amounts for text in c.warnings(name)]
+
+
+def _has_decimal_comma(grid: Grid, top: int) -> bool:
+    """Whether any of the first rows has a number that only a decimal comma reads."""
+    cells = (cell for row in grid.head[top + 1 :] for cell in row if "," in cell)
+    return any(spelling(cell, ",") and not spelling(cell, ".") for cell in cells)
 
 
 def _title_warning(grid: Grid, top: int, options: ReadOptions) -> list[str]:
@@ -128,7 +147,11 @@ def read_grid(
     grid: Grid, names: Sequence[str] | None, options: ReadOptions, progress: Callable[[int], object]
 ) -> Source:
     top = find_header(grid.head, names or (), options)
-    header, chosen, skip = grid.head[top], _chosen(grid, top, names, options), options.skip_rows
+    header, skip = grid.head[top], options.skip_rows
+    chosen, spared = (
+        _guessed(grid, top, options) if names is None else (_named(grid, top, names), [])
+    )
+    comma = _has_decimal_comma(grid, top)
     survey, records = _Survey(header, chosen, options), Records(grid, top, chosen, skip)
     # Notes may follow a total, so `lowest` is the last row with an amount.
     first = last = lowest = None
@@ -143,16 +166,15 @@ def read_grid(
     without_last = copy.deepcopy(survey)
     if last is not None:
         survey.add(last)
-    settled, totals, end = survey.settle(grid.delimiter), [], None
+    settled, totals, end = survey.settle(grid.delimiter, comma), [], None
     if first is not None and last is not None:
-        sums = survey.sums(last.row(0))
-        if survey.labelled.count > without_last.labelled.count and sums and all(sums):
+        if survey.labelled.count > without_last.labelled.count and survey.is_total(last.row(0)):
             mark = shared_mark(survey.amounts)
             # The total may be the one cell that shows the decimal mark.
             for column, whole in zip(without_last.amounts, survey.amounts, strict=True):
                 column.adopt(whole.evidence or mark)
             survey, end = without_last, int(last.numbers[0])
-            settled = survey.settle(grid.delimiter)
+            settled = survey.settle(grid.delimiter, comma)
             totals = [f"left out row {end}, which is labelled as a total and is the others' sum"]
         else:
             totals = survey.total_warning(lowest or last) or survey.total_warning(first)
@@ -188,6 +210,6 @@ def read_grid(
         [column.name for column in survey.amounts],
         survey.rows,
         {column.name: column.bound for column in survey.amounts},
-        warnings + records.warnings() + settled + totals,
+        warnings + records.warnings() + settled + totals + spared,
         batches,
     )
