@@ -1,8 +1,8 @@
 """Dask on the threaded scheduler, against plain pandas."""
 
 import pickle
+import runpy
 import shutil
-import subprocess
 import sys
 from decimal import Decimal
 from fractions import Fraction
@@ -12,6 +12,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask.dataframe.dask_expr import new_collection
+from dask.dataframe.dask_expr._shuffle import SimpleShuffle
 from dask.tokenize import tokenize
 from dask_tables import QUERIES, SECRET, assert_same, partitioned, parts
 
@@ -50,6 +52,16 @@ def test_shuffles(key, table, method):
     spread = table.groupby("dept").agg(wanted, split_out=3, shuffle_method=method)
     assert_same(spread.he.decrypt(key), PLAIN.groupby("dept").agg(wanted))
     assert_same(table.shuffle("age", shuffle_method=method).pay.he.decrypt(key), PLAIN.pay)
+
+
+def test_many_partitions_shuffle_few_sums_and_stay_aligned_with_clear_results(key):
+    plain = pd.DataFrame({"g": np.arange(240) % 5, "n": np.arange(240), "x": np.arange(240) / 4})
+    groups = dd.from_pandas(plain.he.encrypt(key, columns="x"), 16).groupby("g")
+    steps = groups.x.sum().optimize(fuse=False).expr.walk()
+    (moved,) = (step.frame for step in steps if isinstance(step, SimpleShuffle))
+    assert len(new_collection(moved).compute()) == 5 * 2
+    expected = plain.groupby("g").x.mean() - plain.groupby("g").n.max()
+    assert_same((groups.x.mean() - groups.n.max()).he.decrypt(key), expected)
 
 
 @pytest.mark.parametrize("how", ["sum", "mean"])
@@ -144,6 +156,10 @@ def test_columns_of_objects(key):
     for columns in (None, "x"):
         with pytest.raises(TypeError, match="convert-string"):
             dd.from_pandas(plain, 3).he.encrypt(key, columns=columns)
+    with pytest.raises(TypeError, match="'x' holds numbers"):
+        partitioned([plain]).he.encrypt(key).compute()
+    codes = partitioned([plain.assign(x=["007", "12", None])]).he.encrypt(key)
+    assert codes.x.compute().dropna().tolist() == ["007", "12"]
     with dask.config.set({"dataframe.convert-string": False}):
         frame = dd.from_pandas(plain, 3)
     with pytest.raises(TypeError, match="'x' holds numbers"):
@@ -198,10 +214,10 @@ def test_unused_columns_are_not_encrypted(key):
         frame.compute()
 
 
-def test_missing_dask_names_the_extra():
-    code = "import sys; sys.modules['dask'] = None; import hecache; hecache.dask"
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "hecache[dask]" in result.stderr
+def test_missing_dask_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dask.dataframe.dask_expr", None)
+    with pytest.raises(ImportError, match=r"hecache\[dask\]"):
+        runpy.run_path(hecache.dask.__file__)
 
 
 @pytest.fixture

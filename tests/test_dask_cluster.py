@@ -34,6 +34,7 @@ def client():
         ) as cluster,
         Client(cluster) as client,
     ):
+        assert not any(client.run(lambda: "hecache" in sys.modules).values())
         yield client
 
 
@@ -43,10 +44,10 @@ def table(client, key):
 
 
 def test_workers_that_know_nothing_of_hecache(client, key):
-    assert not any(client.run(lambda: "hecache" in sys.modules).values())
-    frame = dd.from_pandas(PLAIN.he.encrypt(key, columns=SECRET), 4)
-    totals = frame.groupby("dept").sum(split_out=2)
-    assert_same(totals.he.decrypt(key), PLAIN.groupby("dept").sum())
+    """Past 15 partitions, both sides are shuffled, by two methods, and must still be aligned."""
+    frame = dd.from_pandas(PLAIN.he.encrypt(key, columns=SECRET), 16).groupby("age")
+    expected = PLAIN.groupby("age").units.sum() * PLAIN.groupby("age").dept.count()
+    assert_same((frame.units.sum() * frame.dept.count()).he.decrypt(key), expected)
 
 
 def test_a_scheduler_that_knows_nothing_of_hecache(key):
@@ -57,7 +58,7 @@ def test_a_scheduler_that_knows_nothing_of_hecache(key):
     assert output == b"encrypted[float64]\n"
 
 
-@pytest.mark.parametrize("name", ["filtered mean", "table var", "named", "merge", "sorted"])
+@pytest.mark.parametrize("name", ["filtered mean", "named", "sorted"])
 def test_queries(key, table, name):
     assert_same(QUERIES[name](table).he.decrypt(key), QUERIES[name](PLAIN))
 

@@ -70,8 +70,7 @@ def _time(partitions: int, size: int, repeats: int) -> Timing:
         def store_and_sum() -> pd.Series:
             table = dd.from_map(_prices, range(partitions), args=[size], meta=_prices(0, 0))
             table.he.encrypt(key.public, columns="price").he.to_parquet(folder)
-            # Left alone, Dask would shuffle the sums of the larger table only.
-            totals = read_parquet(folder).groupby("group")["price"].sum(split_out=1)
+            totals = read_parquet(folder).groupby("group")["price"].sum()
             return key.decrypt(totals, exact=True)
 
         return measure(

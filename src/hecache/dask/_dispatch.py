@@ -7,6 +7,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import dask.dataframe as dd
+from dask.dataframe.dask_expr._groupby import GroupBy
 from dask.dataframe.dispatch import make_meta_dispatch, meta_nonempty
 from dask.dataframe.extensions import make_array_nonempty, make_scalar
 from dask.tokenize import normalize_token
@@ -35,13 +37,18 @@ def divert(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
     """Offers each call of one of Dask's functions to `replacement`, with its arguments by name.
 
     Dask has no hook for a dtype's own reductions. `replacement` gets the original function first,
-    and returns NotImplemented for a call with nothing encrypted, which then goes on unchanged.
+    and may return NotImplemented to let the call go on. It never sees a call on a clear table, so
+    a change in Dask's signatures cannot break those.
     """
     original = getattr(owner, name)
     signature = inspect.signature(original)
 
     @functools.wraps(original)
     def diverted(*args: Any, **kwargs: Any) -> Any:
+        subject = args[0] if args else kwargs.get(next(iter(signature.parameters)))
+        data = subject.obj if isinstance(subject, GroupBy) else subject
+        if not isinstance(data, dd.Series | dd.DataFrame) or not any_encrypted(data):
+            return original(*args, **kwargs)
         call = signature.bind(*args, **kwargs)
         call.apply_defaults()
         result = replacement(original, dict(call.arguments))

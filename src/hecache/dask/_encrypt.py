@@ -44,6 +44,15 @@ def _encrypt_series(
     return accessors._like(series, EncryptedArray(replace(column, type=kind)))
 
 
+def _is_numbers_as_text(series: pd.Series) -> bool:
+    """Whether it is mostly what Dask makes of Decimals. Leading zeros show a column of codes."""
+    if not isinstance(series.dtype, pd.StringDtype):
+        return False
+    texts = series.dropna()
+    numbers = texts.str.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?").sum()
+    return bool(2 * numbers >= len(texts) > 0 and not texts.str.fullmatch("0[0-9]+").any())
+
+
 class _Encrypt(Blockwise):  # type: ignore[misc]
     """`nonce` only names the tasks, so that Dask never takes two encryptions for one. Each run of
     a task draws its own randomness from the system.
@@ -75,10 +84,11 @@ class _Encrypt(Blockwise):  # type: ignore[misc]
         def convert_column(series: pd.Series) -> pd.Series:
             if series.name in plan:
                 return _encrypt_series(series, encryptor, *plan[series.name])
-            if all_numbers and accessors._is_numeric(series):
+            if all_numbers and (accessors._is_numeric(series) or _is_numbers_as_text(series)):
                 raise TypeError(
                     f"{accessors._label(series)} holds numbers, which its dtype in Dask does not "
-                    "show, and would stay clear; name the columns to encrypt with columns="
+                    "show, and would stay clear; name the columns to encrypt with columns=. "
+                    f"{_KEEP_OBJECTS}"
                 )
             return series
 

@@ -120,7 +120,7 @@ def _refuse_products(name: str, original: Any, call: dict[str, Any]) -> Any:
 def _pivot_table(original: Any, call: dict[str, Any]) -> Any:
     """Dask's own declares floats, and divides an empty cell by its count of zero."""
     table, values, how = call["self"], call["values"], call["aggfunc"]
-    if not any_encrypted(table) or how == "count":
+    if how == "count":
         return NotImplemented
     cells = original(**call | {"aggfunc": "sum" if how == "mean" else how})
     if not any_encrypted(table._meta[values]):

@@ -184,8 +184,6 @@ def read_parquet(path: StrPath, *, columns: Any = None, filters: Any = None) -> 
 
 
 def _refuse_dask_writer(original: Any, call: dict[str, Any]) -> Any:
-    if not any_encrypted(call["df"]):
-        return NotImplemented
     raise TypeError(
         "Dask's to_parquet would store blocks of ciphertext many times over, and leave the clear "
         "columns with no checksum; save the table with .he.to_parquet(path)"

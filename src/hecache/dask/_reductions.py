@@ -23,7 +23,7 @@ from hecache._column.linear import Linear
 from hecache._column.number import box
 from hecache._pandas import operands
 from hecache._pandas.array import EncryptedArray
-from hecache.dask._dispatch import any_encrypted, divert
+from hecache.dask._dispatch import divert
 
 SPREADS = ("var", "std", "sem")
 
@@ -124,7 +124,7 @@ class _Collect(Blockwise):  # type: ignore[misc]
 
 def _reduce(name: str, original: Any, call: dict[str, Any]) -> Any:
     data = call["self"]
-    if not any_encrypted(data) or call["axis"] in (1, "columns"):
+    if call["axis"] in (1, "columns"):
         return NotImplemented
     data._validate_axis(call["axis"])
     if data.ndim == 1:
