@@ -13,7 +13,9 @@ _ONLY_PRINTING = {"-h", "--help", "--version"}
 
 def main() -> None:
     try:
-        if len(sys.argv) == 1 or sys.argv[-1] in _ONLY_PRINTING:
+        # After another option, as in `--null -h`, it may be a value.
+        options = [each for each in sys.argv[1:] if each.startswith("-")]
+        if len(sys.argv) == 1 or (options and options[0] in _ONLY_PRINTING):
             spec = importlib.util.find_spec("hecache")
             assert spec is not None
             # The package's modules can now be found, though its __init__.py has not run.

@@ -18,6 +18,7 @@ from hecache.reproduce import _tpch
 
 PROGRAM = Path(sys.executable).with_name("hecache")
 MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"
+once = pytest.mark.skipif(sys.version_info < (3, 11), reason="a process is slow to start")
 
 
 @pytest.fixture
@@ -26,13 +27,18 @@ def large(run, key):
     frame.he.encrypt(key, columns="x").he.to_parquet("t.parquet")
 
 
-def test_the_manual(tmp_path):
+def test_the_manual(run):
     """Its shell blocks run in order, and print its csv blocks."""
     blocks = re.findall(r"^```(sh|csv)\n(.*?)^```", MANUAL.read_text(), re.DOTALL | re.MULTILINE)
     script, printed = ("".join(t for k, t in blocks if k == kind) for kind in ("sh", "csv"))
-    environment = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
-    command = ["bash", "-euc", script]
-    output = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    name, content, commands = re.fullmatch(
+        r"(?s)cat > (\S+) <<'END'\n(.*)END\n(.*)", script
+    ).groups()
+    Path(name).write_text(content)
+    for each in ("owner.key", "owner.pub"):
+        Path(each).unlink()
+    lines = [line.partition("  #")[0] for line in commands.splitlines() if line]
+    output = "".join(run(line.removeprefix("hecache ")).out for line in lines)
     assert printed and output.startswith(printed)
 
 
@@ -51,6 +57,7 @@ def test_help_has_examples(run, name):
     assert "--help" in run(f"{name} --nonsense", 2).err
 
 
+@once
 def test_a_closed_pipe(large):
     command = [PROGRAM, "decrypt", "t.parquet", "--key", "owner.key"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -59,6 +66,7 @@ def test_a_closed_pipe(large):
         assert process.stderr.read() == b"" and process.wait() == 141
 
 
+@once
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_nothing(large, tmp_path, number):
     (scratch := tmp_path / "scratch").mkdir()

@@ -76,6 +76,7 @@ def test_a_join(run, payroll):
         ("SELECT dept, dept FROM payroll", "rename one with AS"),
         ("SELECT dept FROM payroll WHERE id > 8", "such as '007'"),
         ("SELECT SUM(dept) FROM payroll", "such as 'ops'"),
+        ("SELECT id FROM payroll WHERE dept", "such as 'ops'"),
         ("DELETE FROM payroll", "not a SELECT"),
         ("SELECT FROM WHERE", "not valid SQL"),
         ("SELECT 1 FROM payroll UNION SELECT 2", "UNION"),
@@ -93,6 +94,9 @@ def test_refusals(run, payroll, sql, says):
         (["9", " 10 ", ""], "10", False, None),
         (["9", "10.50"], "10.5", True, None),
         (["9", "10", "n/a"], "n/a", True, "'n/a'"),
+        (["$900", "$5,200"], "$900", True, "'$900'"),
+        (["007", "10", "9"], "9", True, "'007'"),
+        (["007", "010"], "010", False, "'007'"),
         (["900", "1.234"], "900", True, "'1.234'"),
         (["0.1234567890123456789", "0.1"], "0.1234567890123456789", True, "'0.12345"),
     ],
@@ -103,6 +107,16 @@ def test_text_as_numbers(run, texts, greatest, warns, refusal):
     assert output.rows[1] == [greatest] and ("column 'x'" in output.err) == warns
     output = run("query t.parquet 'SELECT COUNT(*) FROM t WHERE x > 9'", 1 if refusal else 0)
     assert refusal in output.err if refusal else output.rows[1] == ["1"]
+
+
+@pytest.mark.parametrize("value", ["CAST({} AS REAL)", "TRIM({})", "REPLACE({}, '$', '')"])
+def test_text_that_sqlite_would_misread(run, value):
+    pd.DataFrame({"good": ["007", "1.5"], "bad": ["9", "1,200"]}).to_parquet("t.parquet")
+    good, bad = (
+        run(f'query t.parquet "SELECT SUM({value.format(name)}) FROM t"')
+        for name in ("good", "bad")
+    )
+    assert (good.rows[1], good.err) == (["8.5"], "") and "such as '1,200'" in bad.err
 
 
 def test_batches_of_nulls_and_of_other_scales(run, key):

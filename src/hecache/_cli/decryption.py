@@ -67,7 +67,8 @@ def write(
         if each.is_rounded_unasked:
             console.warn(
                 f"column {name!r} has quotients that never end, so it is rounded to {each.places} "
-                "places; for fewer, use `hecache decrypt --decimals N`"
+                "places; for fewer, use `hecache decrypt --decimals N`, or ROUND in a query with "
+                "--key"
             )
     if target:
         console.say(f"wrote {console.counted(rows, 'row')} to {target}, NOT encrypted")

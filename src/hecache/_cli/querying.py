@@ -114,7 +114,7 @@ class _Loader:
     def _numbers_in_text(self) -> dict[str, Any]:
         """The type of each text column that is used as numbers. As text, 9 would exceed 35."""
         used, types = self._used, self._table.types
-        wanted = used.computed | used.ordered
+        wanted = used.computed | used.ordered | used.coerced
         texts = {
             name: NumericText(name)
             for name in self._names
@@ -124,7 +124,7 @@ class _Loader:
         for frame in self._table.batches("Checking", list(texts)) if texts else ():
             for name, each in texts.items():
                 each.survey(frame[name])
-        found = {n: each.settle(required=n.lower() in used.computed) for n, each in texts.items()}
+        found = {name: each.settle(used) for name, each in texts.items()}
         return {name: kind for name, kind in found.items() if kind is not None}
 
     def _converted(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -20,6 +20,7 @@ _ON_NUMBERS = _parse.SPREADS | _parse._names(
 )
 _EXTREMES = ("MIN", "MAX", "GREATEST", "LEAST")
 _PASSING = (*_EXTREMES, "COALESCE", "IFNULL", "NULLIF")
+_TIDYING = ("TRIM", "LTRIM", "RTRIM", "REPLACE", "LOWER", "UPPER", "CAST")
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Usage:
     # Names that can only be columns, as they were written.
     required: list[str] = field(default_factory=list)
     computed: set[str] = field(default_factory=set)
+    # Made numbers of by SQLite itself, which reads any text as one.
+    coerced: set[str] = field(default_factory=set)
     ordered: set[str] = field(default_factory=set)
     # Compared row by row, which takes an order index if the column is encrypted.
     compared: set[str] = field(default_factory=set)
@@ -57,6 +60,27 @@ def _values(node: Node) -> list[Node]:
     return [value for part in parts if part for value in _values(part)]
 
 
+def _tidied(node: Node) -> list[Node]:
+    """As _values, but also through functions that leave most of a text as it is."""
+    return [
+        inner
+        for value in _values(node)
+        for inner in (
+            _tidied(value.expressions[0])
+            if call_name(value) in _TIDYING and value.expressions
+            else [value]
+        )
+    ]
+
+
+def _casts_to_number(node: Node) -> bool:
+    """By SQLite's rules of affinity."""
+    if call_name(node) != "CAST":
+        return False
+    kind = node.expressions[-1].name.upper()
+    return not any(word in kind for word in ("CHAR", "CLOB", "TEXT", "BLOB"))
+
+
 def _is_number(node: Node) -> bool:
     if isinstance(node, exp.Literal):
         return node.is_number
@@ -79,6 +103,10 @@ def read(sql: str) -> Usage:
         behind = [value for name in names & aliases.keys() for value in _values(aliases[name])]
         return names | {each.name.lower() for each in behind if isinstance(each, exp.Column)}
 
+    def computes(nodes: list[Node]) -> None:
+        usage.computed |= columns(nodes)
+        usage.coerced |= columns([inner for node in nodes for inner in _tidied(node)])
+
     for node in tree.walk():
         if isinstance(node, exp.Table):
             usage.tables.add(node.name.lower())
@@ -90,7 +118,11 @@ def read(sql: str) -> Usage:
                 usage.required.append(node.name)
         elif isinstance(node, _ARITHMETIC) or call_name(node) in _ON_NUMBERS:
             if not node.find(exp.Interval):
-                usage.computed |= columns(_operands(node))
+                computes(_operands(node))
+        elif _casts_to_number(node):
+            usage.coerced |= columns(_tidied(node))
+        elif isinstance(node, exp.Where | exp.And | exp.Or | exp.Not):
+            computes(_operands(node))
         elif call_name(node) in _EXTREMES:
             usage.ordered |= columns(node.expressions)
         elif isinstance(node, exp.Ordered):
@@ -104,7 +136,7 @@ def read(sql: str) -> Usage:
             sides = _operands(node)
             values = [value for side in sides for value in _values(side)]
             if any(map(_is_number, values)):
-                usage.computed |= columns(sides)
+                computes(sides)
             elif isinstance(node, _INEQUALITIES):
                 usage.ordered |= columns(sides)
             if not node.find_ancestor(exp.Having):
