@@ -162,12 +162,14 @@ def test_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
             assert kib < (48 if "seeds" in name else 2) * 1024, name
 
 
-def test_seeds_up_to_the_limits_are_read():
+def test_seeds_are_read_and_written_up_to_the_limits():
     largest, residues = bgv(32768, 14, 60), bytes(14 * 8)
     _, (store,) = _core.read_column(column(block(292, residues=residues), largest))
     assert store.summarize().ciphertexts == 292
     blob = numbers([block(73, residues=residues)], largest)
     assert isinstance(he.sql.from_blob(blob), he.EncryptedNumber)
+    with pytest.raises(he.CapacityError, match="more than 256 MiB"):
+        _core.sql_add(blob, _core.sql_multiply(blob, 2))
 
 
 @pytest.mark.parametrize("bit", [5, 6, 7])
