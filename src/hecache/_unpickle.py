@@ -13,6 +13,7 @@ from hecache._column import serial, whole
 from hecache._column.number import box
 from hecache._pandas.array import EncryptedArray
 from hecache._pandas.dtype import EncryptedDtype
+from hecache.errors import Error
 
 
 def _prepare_dask() -> None:
@@ -46,7 +47,10 @@ def whole_number(data: bytes) -> whole.WholeNumber:
 
 
 def layout(data: bytes) -> Any:
-    kind, attributes = pickle.loads(_core.read_column(data)[0])
+    members = pickle.loads(_core.read_column(data)[0])
+    kind = getattr(importlib.import_module("hecache.paillier"), members["kind"], None)
+    if kind is None or members.keys() != {"kind", *kind._MEMBERS}:
+        raise Error("the pickle holds a layout that this release does not know; upgrade hecache")
     restored = object.__new__(kind)
-    vars(restored).update(attributes)
+    restored._restore(members)
     return restored

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hecache._column import decryption, integers, linear
+from hecache._column import decryption, integers, linear, serial
 from hecache._column.column import Column
 from hecache._column.fixed_point import FixedPoint
 from hecache._column.integers import Array, Indices, Mask
@@ -73,6 +73,8 @@ class Deltas(_shared.Sealed):
     """
 
     __module__ = "hecache.paillier"
+    _KIND = "Deltas"
+    _MEMBERS = ("index", "name", "attrs", "steps")
 
     def __init__(
         self, series: pd.Series, key: AnyKey = None, *, decimals: int | None = None
@@ -91,6 +93,19 @@ class Deltas(_shared.Sealed):
         stored = linear.concatenate([_shared.encrypt_whole(each, encryptor) for each in pieces])
         slots = np.arange(len(values))
         self._steps = _spread_out(series, Column(stored, clear.type), fixed, present, slots)
+
+    def _stored(self) -> dict[str, Any]:
+        return {
+            "index": self._steps.index,
+            "name": self._steps.name,
+            "attrs": self._steps.attrs,
+            "steps": serial.to_bytes(self._steps.array._column),
+        }
+
+    def _restore(self, members: dict[str, Any]) -> None:
+        steps = EncryptedArray(serial.from_bytes(members["steps"]))
+        self._steps = pd.Series(steps, members["index"], name=members["name"], copy=False)
+        self._steps.attrs = members["attrs"]
 
     def __len__(self) -> int:
         return len(self._steps)

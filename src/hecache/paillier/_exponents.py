@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hecache._column import number_type
+from hecache._column import number_type, serial
 from hecache._column.clear import RowError
 from hecache._column.column import Column
 from hecache._column.integers import Indices
@@ -36,6 +36,8 @@ class ExponentGroups(_shared.Sealed):
     """
 
     __module__ = "hecache.paillier"
+    _KIND = "ExponentGroups"
+    _MEMBERS = ("index", "present", "fraction_bits", "exponents", "groups", "significands")
 
     def __init__(
         self, series: pd.Series, key: AnyKey = None, *, unsafe_as_published: bool = False
@@ -74,6 +76,23 @@ class ExponentGroups(_shared.Sealed):
         significands = np.concatenate([np.zeros(0), *shifted]).astype(np.int64)
         stored = _shared.encrypt_whole(significands, _for_encryption(key), 2 ** (bits + _SPAN) - 1)
         self._significands = EncryptedArray(Column(stored, number_type.INT))
+
+    def _stored(self) -> dict[str, Any]:
+        return {
+            "index": self._index,
+            "present": _shared.pack_bits(self._present),
+            "fraction_bits": self._fraction_bits,
+            "exponents": _shared.pack_integers(self._own),
+            "groups": [(e, _shared.pack_integers(rows)) for e, rows in self._members.items()],
+            "significands": serial.to_bytes(self._significands._column),
+        }
+
+    def _restore(self, members: dict[str, Any]) -> None:
+        self._index, self._fraction_bits = members["index"], members["fraction_bits"]
+        self._present = _shared.unpack_bits(members["present"], len(self._index))
+        self._own = _shared.unpack_integers(members["exponents"])
+        self._members = {e: _shared.unpack_integers(rows) for e, rows in members["groups"]}
+        self._significands = EncryptedArray(serial.from_bytes(members["significands"]))
 
     def __len__(self) -> int:
         return len(self._index)

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hecache import _core
-from hecache._column import decryption, integers
+from hecache import _core, keys
+from hecache._column import decryption, integers, number_type
 from hecache._column.clear import RowError
 from hecache._column.column import Column
 from hecache._column.integers import Array, Indices
@@ -26,6 +26,7 @@ from hecache.keys import PublicKey, SecretKey
 from hecache.paillier import _shared
 
 _SLOT_BITS = (8, 16, 32, 64)
+_SHARED_MEMBERS = ("key", "slot_bits", "width", "blocks", "type", "multiplier", "denominator")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,19 @@ class _Blocks:
     @staticmethod
     def slices(key: PublicKey, slot_bits: int) -> int:
         return _core.whole_plaintext_bytes(key._key.scheme) * 8 // slot_bits
+
+    def stored(self) -> dict[str, Any]:
+        return {
+            "key": bytes(_core.write_key(self.key._key, None)),
+            "slot_bits": self.slot_bits,
+            "width": self.data.shape[1],
+            "blocks": self.data.tobytes(),
+        }
+
+    @staticmethod
+    def restored(members: dict[str, Any]) -> _Blocks:
+        data = np.frombuffer(members["blocks"], np.uint8).reshape(-1, members["width"])
+        return _Blocks(keys._from_bytes(members["key"]).public, members["slot_bits"], data)
 
     def decrypt(self, secret: _core.SecretKey, job: Job) -> Array:
         if secret.key_id != self.key.id:
@@ -55,6 +69,8 @@ class OverflowSum(_shared.Sealed):
     """A sum or a mean of `OverflowGroups`: a ciphertext for each group, or for each slice of it."""
 
     __module__ = "hecache.paillier"
+    _KIND = "OverflowSum"
+    _MEMBERS = (*_SHARED_MEMBERS, "slices", "offset")
 
     _products: _Blocks
     # The one slice that counts in each product, or None if they all do.
@@ -64,6 +80,27 @@ class OverflowSum(_shared.Sealed):
     _multiplier: int
     _denominator: int
     _type: NumberType
+
+    def _stored(self) -> dict[str, Any]:
+        return self._products.stored() | {
+            "type": self._type.name,
+            "multiplier": self._multiplier,
+            "denominator": self._denominator,
+            "slices": None if self._slices is None else _shared.pack_integers(self._slices),
+            "offset": self._offset,
+        }
+
+    def _restore(self, members: dict[str, Any]) -> None:
+        slices = members["slices"]
+        OverflowSum.__init__(
+            self,
+            _Blocks.restored(members),
+            None if slices is None else _shared.unpack_integers(slices),
+            members["offset"],
+            members["multiplier"],
+            members["denominator"],
+            number_type.parse(members["type"]),
+        )
 
     def __repr__(self) -> str:
         return f"<hecache.paillier.OverflowSum in {len(self._products.data):,} ciphertexts>"
@@ -98,6 +135,8 @@ class OverflowGroups(_shared.Sealed):
     """
 
     __module__ = "hecache.paillier"
+    _KIND = "OverflowGroups"
+    _MEMBERS = (*_SHARED_MEMBERS, "index", "name", "present", "bias", "places", "starts")
 
     def __init__(
         self,
@@ -148,6 +187,29 @@ class OverflowGroups(_shared.Sealed):
         with Job("Encrypting") as job:
             data = _core.encrypt_whole(key._key.scheme, cells.view(np.uint8), job)
         self._blocks = _Blocks(key.public, slot_bits, data)
+
+    def _stored(self) -> dict[str, Any]:
+        return self._blocks.stored() | {
+            "type": self._type.name,
+            "multiplier": self._multiplier,
+            "denominator": self._denominator,
+            "index": self._index,
+            "name": self._name,
+            "present": _shared.pack_bits(self._present),
+            "bias": self._bias,
+            "places": _shared.pack_integers(self._places),
+            "starts": _shared.pack_integers(self._starts),
+        }
+
+    def _restore(self, members: dict[str, Any]) -> None:
+        self._blocks = _Blocks.restored(members)
+        self._slices = _Blocks.slices(self._blocks.key, self._blocks.slot_bits)
+        self._type, self._bias = number_type.parse(members["type"]), members["bias"]
+        self._multiplier, self._denominator = members["multiplier"], members["denominator"]
+        self._index, self._name = members["index"], members["name"]
+        self._present = _shared.unpack_bits(members["present"], len(self._index))
+        self._places = _shared.unpack_integers(members["places"])
+        self._starts = _shared.unpack_integers(members["starts"])
 
     def __len__(self) -> int:
         return len(self._index)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import pickle
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from hecache import _core, _unpickle
 from hecache._column import encryption, fixed_point, integers
 from hecache._column.clear import Clear
 from hecache._column.fixed_point import FixedPoint
-from hecache._column.integers import Array, Mask
+from hecache._column.integers import Array, Indices, Mask
 from hecache._column.linear import Linear, Term
 from hecache._job import Job
 from hecache._pandas.accessors import _reading
@@ -73,12 +73,38 @@ def selection(where: Any, index: pd.Index) -> Mask:
     return np.asarray(bits.astype("boolean").to_numpy(dtype=bool, na_value=False))
 
 
+def pack_bits(bits: Mask) -> bytes:
+    return np.packbits(bits, bitorder="little").tobytes()
+
+
+def unpack_bits(data: bytes, count: int) -> Mask:
+    return np.unpackbits(np.frombuffer(data, np.uint8), count=count, bitorder="little").view(bool)
+
+
+def pack_integers(values: Indices) -> bytes:
+    return values.astype("<i8").tobytes()
+
+
+def unpack_integers(data: bytes) -> Indices:
+    return np.frombuffer(data, "<i8").astype(np.int64)
+
+
 class Sealed:
     """Pickles inside an envelope, so that the clear maps are checksummed like the ciphertexts.
 
-    The names of the attributes, and of their classes, are then part of the stored format.
+    docs/formats.md specifies each kind's members. No other name of ours is stored.
     """
 
+    _KIND: ClassVar[str]
+    _MEMBERS: ClassVar[tuple[str, ...]]
+
+    def _stored(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _restore(self, members: dict[str, Any]) -> None:
+        """Takes the place of `__init__`."""
+        raise NotImplementedError
+
     def __reduce__(self) -> tuple[Any, ...]:
-        state = pickle.dumps((type(self), vars(self)), protocol=4)
-        return _unpickle.layout, (_core.write_column(state, []),)
+        members = pickle.dumps({"kind": self._KIND, **self._stored()}, protocol=4)
+        return _unpickle.layout, (_core.write_column(members, []),)
