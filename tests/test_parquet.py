@@ -247,7 +247,7 @@ def test_clear_columns_are_stored_as_pyarrow_stores_them(table, path, tmp_path):
         records=[{"a": i, "b": {"c": str(i)}} for i in range(7)],
         flags=pd.array([True, None] + [False] * 5),
         nothing=None,
-        **{"größe": pd.to_datetime(range(7), utc=True)},
+        größe=pd.to_datetime(range(7), utc=True),
     )
     clear.to_parquet(tmp_path / "clear")
     pd.concat([clear.iloc[:, :17], table.x, clear.iloc[:, 17:]], axis=1).he.to_parquet(path)

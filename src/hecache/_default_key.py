@@ -8,6 +8,7 @@ import os
 import sys
 from pathlib import Path
 
+from hecache._system import sync_folder
 from hecache.errors import WrongKeyError
 from hecache.keys import PublicKey, SecretKey, load_key
 from hecache.schemes import keygen
@@ -54,6 +55,9 @@ def default_key(*, create: bool) -> PublicKey | SecretKey:
 
 def _create(path: Path) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A power cut must not take a new folder away, and the key with it.
+    for folder in path.parent.parents:
+        sync_folder(folder)
     # If another process wins the race, both use its key.
     with contextlib.suppress(FileExistsError):
         keygen().save(path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import ctypes
 import errno
 import os
 import re
@@ -20,6 +21,11 @@ from hecache.errors import CapacityError
 StrPath = str | os.PathLike[str]
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_UNSUPPORTED = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL)
+# From Linux's fcntl.h and fs.h.
+_AT_FDCWD, _RENAME_NOREPLACE = -100, 1
 
 
 def local_path(path: StrPath) -> Path:
@@ -42,11 +48,11 @@ def atomic_file(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[B
         if (old_mode := _mode_to_keep(path)) is not None:
             mode = old_mode
     draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(8)}.tmp")
-    try:
-        descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    try:
+    with _blaming(path, draft), contextlib.ExitStack() as stack:
+        stack.callback(_discard, draft)
+        unnamed = _open_unnamed(draft, mode)
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL
+        descriptor = os.open(draft, flags, mode) if unnamed is None else unnamed
         with open(descriptor, "r+b") as file:
             if old_mode is not None:
                 # The umask applies only to new files. Some file systems have no modes.
@@ -55,19 +61,68 @@ def atomic_file(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[B
             yield file
             file.flush()
             os.fsync(descriptor)
+            if unnamed is not None:
+                _give_name(descriptor, draft if overwrite else path)
         if overwrite:
             os.replace(draft, path)
-        else:
+        elif unnamed is None:
             _publish_new(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-    # Some file systems cannot sync a folder; the file itself is safe by now.
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Put its names on disk, if the file system can."""
     with contextlib.suppress(OSError):
-        folder = os.open(path.parent, os.O_RDONLY)
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            os.fsync(descriptor)
         finally:
-            os.close(folder)
+            os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _blaming(path: Path, draft: Path) -> Iterator[None]:
+    """A failed write names no file, and a failed rename one that the user has never heard of."""
+    try:
+        yield
+    except OSError as error:
+        names = {str(name) for name in (error.filename, error.filename2) if name is not None}
+        is_full = error.errno in _NO_ROOM
+        if not (names & {str(path), str(draft)} if names else is_full):
+            raise
+        remedy = ", so nothing was written; make room, or write to another disk" if is_full else ""
+        raise OSError(error.errno, f"{error.strerror}{remedy}", str(path)) from None
+
+
+def _discard(draft: Path) -> None:
+    """A failure here must not hide the one that led to it."""
+    with contextlib.suppress(OSError):
+        draft.unlink()
+
+
+def _give_name(descriptor: int, path: Path) -> None:
+    # The absolute source ignores src_dir_fd, without which Python would link to the link in /proc.
+    os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
+
+
+def _open_unnamed(draft: Path, mode: int) -> int | None:
+    """A file beside `draft` that vanishes if the process is killed. None if it cannot be had.
+
+    A named draft would stay behind, hidden, with a secret key or plaintext in it.
+    """
+    if not hasattr(os, "O_TMPFILE"):
+        return None
+    try:
+        # Whether such a file can be named must be known before the work is done.
+        trial = os.open(draft.parent, os.O_RDWR | os.O_TMPFILE, mode)
+        try:
+            _give_name(trial, draft)
+        finally:
+            os.close(trial)
+        draft.unlink()
+        return os.open(draft.parent, os.O_RDWR | os.O_TMPFILE, mode)
+    except OSError:
+        return None
 
 
 def _mode_to_keep(path: Path) -> int | None:
@@ -83,14 +138,27 @@ def _mode_to_keep(path: Path) -> int | None:
 
 
 def _publish_new(draft: Path, path: Path) -> None:
+    """Not every file system has hard links, nor every one a rename that refuses to replace."""
+    for publish in (os.link, _rename_to_new):
+        try:
+            return publish(draft, path)
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:
+                raise
+    # The last resort, since others can see the empty file that claims the name.
+    path.touch(exist_ok=False)
     try:
-        os.link(draft, path)
-    except OSError as error:
-        if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS):
-            raise
-        # No hard links here, so claim the name first.
-        path.touch(exist_ok=False)
         os.replace(draft, path)
+    except OSError:
+        _discard(path)
+        raise
+
+
+def _rename_to_new(draft: Path, path: Path) -> None:
+    rename = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+    if not rename or rename(_AT_FDCWD, bytes(draft), _AT_FDCWD, bytes(path), _RENAME_NOREPLACE):
+        code = ctypes.get_errno() if rename else errno.ENOSYS
+        raise OSError(code, os.strerror(code), str(path))
 
 
 def threaded_map(function: Callable[[_T], _R], items: Sequence[_T]) -> Iterator[_R]:

@@ -68,7 +68,9 @@ class _Shape:
             ) from None
 
 
-def write_batches(path: StrPath, batches: Iterable[pd.DataFrame], *, index: bool | None) -> None:
+def write_batches(
+    path: StrPath, batches: Iterable[pd.DataFrame], *, index: bool | None, overwrite: bool = True
+) -> None:
     """Write the batches as one table, holding one at a time. The first settles the schema.
 
     `index` is as in pandas. None keeps a RangeIndex only if there is a single batch.
@@ -86,7 +88,7 @@ def write_batches(path: StrPath, batches: Iterable[pd.DataFrame], *, index: bool
     parts = itertools.chain(iter([first]), parts)  # type: ignore[assignment]
     del first
 
-    with atomic_file(target, overwrite=True) as file, Job(f"Writing {target.name}") as job:
+    with atomic_file(target, overwrite=overwrite) as file, Job(f"Writing {target.name}") as job:
         writer = parquet_manifest.Writer(file)
         for table, encrypted in parts:
             table = shape.conformed(table, encrypted)
