@@ -329,7 +329,8 @@ def test_rows_too_scattered_for_a_row_group(long, path, monkeypatch):
         long.sample(frac=1).he.to_parquet(path)
 
 
-def test_batch_by_batch(long, long_clear, key, path):
+def test_batch_by_batch(long, long_clear, key, path, monkeypatch):
+    monkeypatch.setattr(parquet_plan, "_GROUP_ROWS", 2**18)
     halves = [long[:0], long[:299_000], long[299_000:].assign(x=lambda t: t.x * 1.5)]
     write_batches(path, iter(halves), index=True)
     expected = pd.concat([long_clear.x[:299_000], long_clear.x[299_000:] * 1.5])

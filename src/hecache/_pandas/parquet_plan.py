@@ -15,7 +15,7 @@ from hecache.errors import CapacityError
 
 # Sizes are bytes of memory, which is a little more than the bytes stored.
 _GROUP_BYTES = 2**25
-_GROUP_ROWS = 2**18
+_GROUP_ROWS = 2**19
 # A Parquet page holds under 2 GiB, and pyarrow cuts a row group at 2^26 rows.
 _MAX_PAGE_BYTES = 3 * 2**29
 MAX_GROUP_ROWS = 2**26
