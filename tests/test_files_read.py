@@ -17,6 +17,14 @@ import pytest
 from hecache._files import FileError, ReadOptions, delimited, open_table, parquet
 
 
+@pytest.fixture(autouse=True, scope="module")
+def no_arrow_signal_handlers():
+    """With them, Arrow searches Python 3.10's whole heap after each block of CSV."""
+    pa.enable_signal_handlers(False)
+    yield
+    pa.enable_signal_handlers(True)
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(content, amounts=("pay",), **options):
