@@ -34,7 +34,7 @@ configure_sanitized = mkdir -p build/$(1) && flock build/$(1) cmake -S . -B buil
 build_sanitized = flock build/$(1) cmake --build build/$(1) --target $(2)
 
 .NOTPARALLEL:
-.PHONY: help demo test lint format bench notebooks build build310 clean system servers configure-cpp \
+.PHONY: help demo test lint format bench notebooks dist build build310 clean system servers configure-cpp \
 	lint-python lint-cpp test-cpp test-python test-python310 test-notebooks \
 	fuzz clang configure-address test-address test-fuzz test-threads
 
@@ -65,6 +65,10 @@ MINUTES ?= 10
 fuzz: configure-address ## Fuzz each parser for MINUTES=10; ARGS=keys picks among them
 	$(call build_sanitized,address,hecache_fuzz)
 	scripts/fuzz.sh $(JOBS) $(MINUTES) $(ARGS)
+
+test: dist
+dist: build .venv/.has-dist ## Make the sdist and a manylinux wheel in dist/, and try the wheel
+	scripts/dist.sh -C cmake.define.HECACHE_WERROR=$(WERROR)
 
 build: .venv/.has-build ## Build incrementally and install into .venv, editable
 	$(call install_editable,.venv)
