@@ -1,4 +1,5 @@
 import csv
+import gc
 import io
 import json
 import os
@@ -18,11 +19,11 @@ from hecache._files import FileError, ReadOptions, delimited, open_table, parque
 
 
 @pytest.fixture(autouse=True, scope="module")
-def no_arrow_signal_handlers():
-    """With them, Arrow searches Python 3.10's whole heap after each block of CSV."""
-    pa.enable_signal_handlers(False)
+def frozen_heap():
+    """On Python 3.10, Arrow searches every object that is not frozen for each block of CSV."""
+    gc.freeze()
     yield
-    pa.enable_signal_handlers(True)
+    gc.unfreeze()
 
 
 @pytest.fixture
