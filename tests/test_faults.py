@@ -28,6 +28,7 @@ JOBS = {
     "new parquet": (lambda _, table: table.he.to_parquet("out/new.parquet"), None),
     "old parquet": (lambda _, table: table.he.to_parquet("out/old.parquet"), "old.parquet"),
     "encrypt": ("encrypt t.csv --columns x --key k.key -o out/old.parquet --force", "old.parquet"),
+    "encrypt anew": ("encrypt t.csv --columns x --key k.key -o out/new.parquet", None),
     "new csv": ("decrypt t.parquet --key k.key -o out/new.csv", None),
     "old xlsx": ("decrypt t.parquet --key k.key -o out/old.xlsx --force", "old.xlsx"),
     "plain parquet": ("decrypt t.parquet --key k.key -o out/new.parquet", None),

@@ -41,11 +41,14 @@ def test_keygen_replaces_nothing(run):
 @pytest.mark.parametrize(
     ("problem", "status"), [(OSError(errno.ENOSPC, "No space"), 1), (KeyboardInterrupt(), 130)]
 )
-def test_keygen_leaves_no_half_pair(run, monkeypatch, problem, status):
+@pytest.mark.parametrize("half", [he.SecretKey, he.PublicKey])
+def test_keygen_leaves_no_half_pair(run, monkeypatch, problem, status, half):
     def save(*_, **__):
+        # A kill at this point must not leave a public key that has no secret.
+        assert not os.path.exists("new.pub")
         raise problem
 
-    monkeypatch.setattr(he.SecretKey, "save", save)
+    monkeypatch.setattr(half, "save", save)
     run("keygen new.key", status)
     assert sorted(os.listdir()) == ["owner.key", "owner.pub"]
 

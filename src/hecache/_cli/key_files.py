@@ -79,11 +79,12 @@ def make(path: Path, scheme: str, *, lock: bool) -> None:
     passphrase = _passphrase(path, new=True) if lock else None
     name = next(each for each in schemes.__all__ if each.lower() == scheme)
     key = getattr(schemes, name)().keygen()
-    key.public.save(public)
+    # The secret first: after a kill, a public key alone would encrypt what nobody can decrypt.
+    key.save(path, passphrase=passphrase)
     try:
-        key.save(path, passphrase=passphrase)
+        key.public.save(public)
     except BaseException:
-        public.unlink()
+        path.unlink()
         raise
     console.say(
         f"wrote the secret key {key.id:.8} to {path}, {'locked' if lock else 'with no passphrase'}."

@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import itertools
 import os
-import secrets
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -60,20 +59,8 @@ def require_plain(target: Path) -> None:
 
 
 def write_encrypted(target: Path, batches: Iterable[pd.DataFrame], *, force: bool) -> None:
-    if force:
-        write_batches(target, batches, index=False)
-        return
     # A file may have taken the name since `check`.
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(8)}.tmp")
-    try:
-        write_batches(draft, batches, index=False)
-        _system._publish_new(draft, target)
-    except OSError as error:
-        if error.filename != str(draft):
-            raise
-        raise OSError(error.errno, error.strerror, str(target)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    write_batches(target, batches, index=False, overwrite=force)
 
 
 def write_plain(target: Path | None, tables: Iterator[Any], *, force: bool) -> list[str]:
