@@ -18,7 +18,9 @@ SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("suite", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
+    parser.add_argument(
+        "suite", nargs="*", help=f"all, or any of {', '.join(SUITES)}; by default headline"
+    )
     parser.add_argument(
         "--rows", type=int, default=tpch.LINEITEM_ROWS, help="the targets assume all %(default)s"
     )
@@ -26,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
         "--repeats", type=int, default=5, help="runs after the first; by default %(default)s"
     )
     arguments = parser.parse_args()
+    arguments.suite = SUITES if arguments.suite == ["all"] else arguments.suite or ["headline"]
     if unknown := [name for name in arguments.suite if name not in SUITES]:
         parser.error(f"no suite {unknown[0]!r}; choose from {', '.join(SUITES)}")
     if not 1 <= arguments.rows <= tpch.LINEITEM_ROWS:
@@ -44,9 +47,7 @@ def main() -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    chosen = [
-        importlib.import_module(f"{suites.__name__}.{name}") for name in arguments.suite or SUITES
-    ]
+    chosen = [importlib.import_module(f"{suites.__name__}.{name}") for name in arguments.suite]
     workload = Workload(arguments.rows, arguments.repeats)
     print(
         f"{len(workload.prices):,} rows; the median of {workload.repeats} runs after the first; "

@@ -1,4 +1,4 @@
-"""The peers' times for each job, measured once in a run.
+"""The peers' times for each job.
 
 The exact peers' work is linear in the blocks, so they run on a tenth of them and are scaled. Their
 sums stop short of the final fold across slots, which favours them.
@@ -6,7 +6,6 @@ sums stop short of the final fold across slots, which favours them.
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -37,20 +36,12 @@ def best(baselines: list[Baseline]) -> Baseline:
     return min(baselines, key=lambda baseline: baseline.timing.median)
 
 
-@cache
-def encrypt(workload: Workload) -> list[Baseline]:
-    """Each exact peer's time from a Series of floats to ciphertexts, under the public key."""
-    return [time_encrypt(peer, workload) for peer in _exact_peers()]
-
-
-@cache
 def sums(workload: Workload, groups: int, wanted: int) -> list[Baseline]:
     """Each exact peer's time to total the first `wanted` of `groups` random groups."""
-    return [time_sums(peer, workload, groups, wanted) for peer in _exact_peers()]
+    return [time_sums(peer, workload, groups, wanted) for peer in exact_peers()]
 
 
-@cache
-def one_value(workload: Workload) -> Baseline:
+def time_one_value(workload: Workload) -> Baseline:
     """OpenFHE's time to encode and encrypt one value at N = 4096."""
     peer = OpenFheCkks()
     values = workload.prices.head(_SINGLE_VALUES).tolist()
@@ -71,7 +62,7 @@ def time_paillier(peer: HeuPaillier | PhePaillier, values: list[int], repeats: i
     ).scaled(1 / len(values))
 
 
-def _exact_peers() -> list[ExactPeer]:
+def exact_peers() -> list[ExactPeer]:
     return [OpenFheBfv(), TenSealBfv()]
 
 

@@ -1,12 +1,33 @@
 """hecache's timings that several suites share."""
 
+import math
+import statistics
 from collections.abc import Callable
 
 import pandas as pd
 
 import hecache as he
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, measure
+from hecache.reproduce._measure import Timing, measure, require_full_pool
+
+
+def in_turns(rounds: int, *jobs: Callable[[], Timing]) -> list[Timing]:
+    """Each job's median over the rounds. Cores drift in speed, so rivals must take turns."""
+    turns = [[job() for job in jobs] for _ in range(rounds)]
+    return [
+        Timing(own[0].first, statistics.median(each.median for each in own), own[0].origin)
+        for own in zip(*turns, strict=True)
+    ]
+
+
+def blocks(workload: Workload) -> int:
+    return math.ceil(workload.rows / he.BGV().ring_size)
+
+
+def pooled(key: he.SecretKey, capacity: int) -> he.Encryptor:
+    # A refill would be a second thread.
+    pool = he.caches.ZeroPool(capacity=capacity, refill=False)
+    return he.Encryptor(key.public, cache=pool, threads=1)
 
 
 def time_encrypt(
@@ -29,6 +50,14 @@ def time_fresh_encrypt(workload: Workload) -> Timing:
     """Time the prices' encryption under a public key with no cache."""
     key = he.keygen()
     return time_encrypt(workload, key, key.public)
+
+
+def time_pooled_encrypt(workload: Workload) -> Timing:
+    key = he.keygen()
+    with pooled(key, blocks(workload)) as encryptor:
+        timing = time_encrypt(workload, key, encryptor, prepare=encryptor.fill)
+        require_full_pool(encryptor)
+    return timing
 
 
 def time_numbers(

@@ -10,7 +10,10 @@ Target = tuple[Literal["at least", "at most", "under"], float]
 
 _HOLDS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
 
-HEADER = "| Measure | Median | First run | Figure | Target | Met |\n|---|--:|--:|---|---|---|"
+HEADER = (
+    "| Measure | Median | First run | Figure | Target | Met | The hardware's limit |\n"
+    "|---|--:|--:|---|---|---|---|"
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Row:
     figure: float | None = None
     unit: str = ""
     target: Target | None = None
+    limit: str = ""
 
     def __str__(self) -> str:
         median = first = figure = target = met = ""
@@ -30,17 +34,27 @@ class Row:
         if self.figure is not None:
             figure = f"{self.figure:,.2f} {self.unit}"
             if self.target is not None:
-                relation, limit = self.target
-                target = f"{relation} {limit:g}"
-                met = "yes" if _HOLDS[relation](self.figure, limit) else "**no**"
-        return f"| {self.name} | {median} | {first} | {figure} | {target} | {met} |"
+                relation, bound = self.target
+                target = f"{relation} {bound:g}"
+                met = "yes" if _HOLDS[relation](self.figure, bound) else "**no**"
+        return f"| {self.name} | {median} | {first} | {figure} | {target} | {met} | {self.limit} |"
 
 
-def speedup(name: str, timing: Timing, other: str, base: Timing, least: float | None) -> Row:
+def speedup(
+    name: str, timing: Timing, other: str, base: Timing, least: float | None, limit: str = ""
+) -> Row:
     """Return a row for `timing`, which should be at least `least` times as fast as `base`."""
     unit = f"times as fast as {other}, {duration(base.median)}"
     target: Target | None = None if least is None else ("at least", least)
-    return Row(name, timing, base.median / timing.median, unit, target)
+    return Row(name, timing, base.median / timing.median, unit, target, limit)
+
+
+def slowdown(
+    name: str, timing: Timing, other: str, base: Timing, most: float, limit: str = ""
+) -> Row:
+    """Return a row for `timing`, which should take at most `most` times as long as `base`."""
+    unit = f"times as long as {other}, {duration(base.median)}"
+    return Row(name, timing, timing.median / base.median, unit, ("at most", most), limit)
 
 
 def duration(seconds: float) -> str:

@@ -1,16 +1,14 @@
 """Encryption from a full ZeroPool, its offline cost, and its rate once drained."""
 
-import math
 from collections.abc import Iterator
 
 import hecache as he
-from benchmarks import baselines
+from benchmarks import baselines, jobs
 from benchmarks.jobs import time_encrypt, time_fresh_encrypt
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
 from hecache.reproduce._measure import measure, require
 
-_BLOCK_VALUES = 4096
 _SINGLE_VALUES = 500
 
 
@@ -19,16 +17,10 @@ def run(workload: Workload) -> Iterator[Row]:
     yield _one_value(workload)
 
 
-def _encryptor(key: he.SecretKey, capacity: int) -> he.Encryptor:
-    # A refill would be a second thread.
-    pool = he.caches.ZeroPool(capacity=capacity, refill=False)
-    return he.Encryptor(key.public, cache=pool, threads=1)
-
-
 def _column(workload: Workload) -> Iterator[Row]:
-    key, blocks = he.keygen(), math.ceil(workload.rows / _BLOCK_VALUES)
+    key, blocks = he.keygen(), jobs.blocks(workload)
     fresh = time_fresh_encrypt(workload)
-    with _encryptor(key, blocks) as encryptor:
+    with jobs.pooled(key, blocks) as encryptor:
         pool_bytes = 0
 
         def drain() -> None:
@@ -53,7 +45,7 @@ def _column(workload: Workload) -> Iterator[Row]:
 
 def _one_value(workload: Workload) -> Row:
     key, values = he.keygen(), workload.prices.head(_SINGLE_VALUES).tolist()
-    with _encryptor(key, len(values)) as encryptor:
+    with jobs.pooled(key, len(values)) as encryptor:
         timing = measure(
             lambda: [encryptor.encrypt(value) for value in values],
             lambda results: [key.decrypt(result) for result in results] == values,
@@ -61,5 +53,5 @@ def _one_value(workload: Workload) -> Row:
             prepare=encryptor.fill,
         ).scaled(1 / len(values))
         require(encryptor.stats.misses == 0, "a full pool ran out")
-    peer = baselines.one_value(workload)
+    peer = baselines.time_one_value(workload)
     return speedup("One value from a full pool", timing, peer.name, peer.timing, 100)

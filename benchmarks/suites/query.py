@@ -1,4 +1,4 @@
-"""Filtered and grouped sums, written as ordinary pandas."""
+"""Grouped sums, written as ordinary pandas."""
 
 from collections.abc import Iterator
 
@@ -11,9 +11,6 @@ from hecache.reproduce._measure import Timing, in_new_process, peak_memory
 
 def run(workload: Workload) -> Iterator[Row]:
     filtered = time_filtered_sum(workload)
-    peer = baselines.best(baselines.sums(workload, groups=4, wanted=1))
-    yield speedup("Sum of a random quarter", filtered, peer.name, peer.timing, 12)
-
     few = time_group_sums(workload, 4)
     ratio = few.median / filtered.median
     yield Row("Sums of 4 groups", few, ratio, "times as long as the filtered sum", ("at most", 5))

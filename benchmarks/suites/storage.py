@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import hecache as he
-from benchmarks.report import Row, duration
+from benchmarks import hardware
+from benchmarks.report import Row, slowdown
 from benchmarks.workload import Workload
 from hecache.reproduce._measure import Timing, measure, require
 
@@ -22,13 +23,24 @@ def run(workload: Workload) -> Iterator[Row]:
     key = he.keygen()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "prices.parquet")
-        yield from _file(workload, path, key, key.public, "public key", most_bytes=28)
-        yield from _file(workload, path, key, key, "secret key", most_bytes=15)
+        for under, kind, most in ((key.public, "public key", 28), (key, "secret key", 15)):
+            workload.prices.to_frame().he.encrypt(under).he.to_parquet(path)
+            require(he.read_parquet(path)["price"].he.decrypt(key).equals(workload.prices), kind)
+            size = path.stat().st_size / workload.rows
+            yield Row(f"Parquet, {kind}", None, size, "bytes a value", ("at most", most))
         yield from _other_sizes(workload, path, key)
 
 
-def _file(
-    workload: Workload, path: Path, key: he.SecretKey, under: object, kind: str, most_bytes: int
+def speeds(workload: Workload) -> Iterator[Row]:
+    key = he.keygen()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "prices.parquet")
+        yield from _speeds(workload, path, key, key.public, "public key")
+        yield from _speeds(workload, path, key, key, "secret key")
+
+
+def _speeds(
+    workload: Workload, path: Path, key: he.SecretKey, under: object, kind: str
 ) -> Iterator[Row]:
     clear = workload.prices.to_frame()
     encrypted = clear.he.encrypt(under)
@@ -44,12 +56,11 @@ def _file(
         workload.repeats,
     )
     size = path.stat().st_size
-    yield Row(f"Parquet, {kind}", None, size / len(clear), "bytes a value", ("at most", most_bytes))
-    bases = _pyarrow(path, size, workload.repeats)
-    for verb, timing, base in zip(("Write", "Read"), (write, read), bases, strict=True):
-        unit = f"times as long as pyarrow, {duration(base.median)}"
-        ratio = timing.median / base.median
-        yield Row(f"{verb} Parquet, {kind}", timing, ratio, unit, ("at most", 2))
+    bases, limits = _pyarrow(path, size, workload.repeats), hardware.file(path, size)
+    for verb, ours, base, limit in zip(
+        ("Write", "Read"), (write, read), bases, limits, strict=True
+    ):
+        yield slowdown(f"{verb} Parquet, {kind}", ours, "pyarrow", base, 2, limit)
 
 
 def _pyarrow(path: Path, size: int, repeats: int) -> tuple[Timing, Timing]:

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "bindings/bindings.hpp"
+#include "hecache/kernels/kernels.hpp"
+#include "hecache/random/generator.hpp"
 #include "hecache/schemes/rlwe/keys.hpp"
 
 namespace hecache::bindings {
@@ -17,6 +19,18 @@ void bind_bgv(py::module_& module) {
                                const auto primes = scheme.ring().primes();
                                return std::vector(primes.begin(), primes.end());
                              })
+      // The steps that no encryption can avoid, for the benchmarks to time alone.
+      .def("repeat_transform",
+           [](const rlwe::Scheme& scheme, std::size_t count) {
+             Polynomial values = scheme.ring().zero(scheme.ring().size());
+             while (count-- > 0) kernels::forward(values.limb(0), scheme.ring().tables(0));
+           })
+      .def_static("draw_kibibytes",
+                  [](std::size_t count) {
+                    Generator generator;
+                    Buffer<std::byte> bytes(4096);
+                    for (std::size_t i = 0; i < count; i += 4) generator.fill_bytes(bytes);
+                  })
       .def("keygen", [](const std::shared_ptr<const rlwe::Scheme>& scheme) {
         return std::shared_ptr<SecretKey>(rlwe::SecretKey::generate(scheme));
       });

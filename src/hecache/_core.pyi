@@ -54,6 +54,9 @@ class SecretKey(Key):
 # bgv.cpp
 
 class RingScheme(Scheme):
+    def repeat_transform(self, count: int) -> None: ...
+    @staticmethod
+    def draw_kibibytes(count: int) -> None: ...
     @property
     def ring_size(self) -> int: ...
     @property
