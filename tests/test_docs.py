@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from helpers import require_openfhe
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", ROOT / "datasets" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
@@ -23,7 +23,27 @@ def test_examples(page, tmp_path, monkeypatch):
     exec(compile("\n".join(examples(page)), str(page), "exec"), {})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def links(page):
+    """The file and the anchor of each link within the repository."""
+    found = re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose(page))
+    return [((page.parent / (path or page.name)).resolve(), anchor) for path, anchor in found]
+
+
+def anchors(page):
+    """As GitHub derives them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
-    targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [path for path, _ in links(page) if not path.exists()] == []
+    assert [(path, to) for path, to in links(page) if to and to not in anchors(path)] == []
+
+
+def test_the_readme_lists_every_page():
+    assert set(ROOT.glob("docs/*.md")) <= {path for path, _ in links(ROOT / "README.md")}
