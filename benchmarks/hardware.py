@@ -28,9 +28,8 @@ def _median(run: Callable[[], object], prepare: Callable[[], object] = lambda: N
 
 def _ring(transforms: int, kibibytes: int) -> str:
     scheme = he.BGV()._build()
-    seconds = _median(
-        lambda: (scheme.repeat_transform(transforms), scheme.draw_kibibytes(kibibytes))
-    )
+    seconds = _median(lambda: scheme.repeat_transform(transforms))
+    seconds += _median(lambda: scheme.draw_kibibytes(kibibytes))
     return f"{duration(seconds)}: transforms and AES"
 
 

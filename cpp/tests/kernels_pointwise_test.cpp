@@ -160,7 +160,10 @@ TEST_P(KernelPointwise, LiftsSignedBytes) {
     const Vector old = residues(count, q.value());
     std::vector<std::int8_t> values(count);
     for (std::size_t i = 0; i < count; ++i) values[i] = static_cast<std::int8_t>(127 + i);
-    for (const std::uint64_t factor : factors(q)) {
+    // Up to the first of these, products need no reduction.
+    Vector all{(q.value() - 1) / 128, (q.value() - 1) / 128 + 1};
+    for (const std::uint64_t factor : factors(q)) all.push_back(factor);
+    for (const std::uint64_t factor : all) {
       expect_output(
           q, old, [&](Residues out) { lift_small(out, values, factor, q); },
           [&](std::size_t i, Int128) { return Int128{values[i]} * factor; });

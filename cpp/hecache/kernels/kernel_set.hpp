@@ -75,11 +75,12 @@ struct StreamKernels {
   void (*add)(Out, In, In, std::size_t, std::uint64_t q);
   void (*add_several)(Out, const In*, std::size_t addends, std::size_t, std::uint64_t q);
   void (*subtract)(Out, In, In, std::size_t, std::uint64_t q);
-  // These four are for magnitudes below q.
+  // These four are for magnitudes, after any factor, below q.
   void (*lift)(Out, const std::int64_t*, std::size_t, std::uint64_t q);
   void (*lift_add)(Out, const std::int64_t*, std::size_t, std::uint64_t q);
-  void (*lift_small)(Out, const std::int8_t*, std::size_t, std::uint64_t q);
-  void (*lift_small_add)(Out, const std::int8_t*, std::size_t, std::uint64_t q);
+  void (*lift_small)(Out, const std::int8_t*, std::size_t, std::uint64_t factor, std::uint64_t q);
+  void (*lift_small_add)(Out, const std::int8_t*, std::size_t, std::uint64_t factor,
+                         std::uint64_t q);
   void (*center)(std::int64_t*, In, std::size_t, std::uint64_t q);
   // These two count in groups, of 16 and of 32 samples.
   void (*ternary)(std::int8_t*, In, std::size_t);

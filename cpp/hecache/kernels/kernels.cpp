@@ -11,7 +11,10 @@
 namespace hecache::kernels {
 namespace {
 
-constexpr std::uint64_t kSmallBound = 128;  // the largest magnitude of a std::int8_t
+// The largest magnitude of a std::int8_t. A product that stays below q needs no reduction, and
+// under the default primes, which are just below a power of two, that goes for the plaintext
+// modulus.
+constexpr std::uint64_t kSmallBound = 128;
 
 void require_length(std::size_t length, std::size_t expected) {
   if (length != expected) {
@@ -136,8 +139,8 @@ void lift_add(Residues sum, std::span<const std::int64_t> values, std::uint64_t 
 void lift_small(Residues out, std::span<const std::int8_t> values, std::uint64_t factor,
                 const Modulus& q) {
   const std::size_t count = common_length(out, values);
-  if (factor == 1 && kSmallBound < q.value()) {
-    stream().lift_small(out.data(), values.data(), count, q.value());
+  if (factor <= (q.value() - 1) / kSmallBound) {
+    stream().lift_small(out.data(), values.data(), count, factor, q.value());
   } else {
     products_for(q).scale_small(out.data(), values.data(), count, reduced(factor, q), as_prime(q));
   }
@@ -146,8 +149,8 @@ void lift_small(Residues out, std::span<const std::int8_t> values, std::uint64_t
 void lift_small_add(Residues sum, std::span<const std::int8_t> values, std::uint64_t factor,
                     const Modulus& q) {
   const std::size_t count = common_length(sum, values);
-  if (factor == 1 && kSmallBound < q.value()) {
-    stream().lift_small_add(sum.data(), values.data(), count, q.value());
+  if (factor <= (q.value() - 1) / kSmallBound) {
+    stream().lift_small_add(sum.data(), values.data(), count, factor, q.value());
   } else {
     products_for(q).scale_small_add(sum.data(), values.data(), count, reduced(factor, q),
                                     as_prime(q));

@@ -133,6 +133,8 @@ class EncryptedArray(Computation):
     def take(
         self, indices: Any, allow_fill: bool = False, fill_value: Any = None, axis: int = 0
     ) -> EncryptedArray:
+        if is_null(fill_value) and (rows := positions.plain(indices, len(self))) is not None:
+            return type(self)(self._column.select(rows))
         rows = positions.listed(indices, len(self), allow_fill=allow_fill)
         if not allow_fill:
             return type(self)(self._column.select(rows))

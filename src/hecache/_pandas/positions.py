@@ -22,6 +22,14 @@ def one(position: int, size: int) -> int:
     return int(position) % size
 
 
+def plain(positions: Any, size: int) -> Indices | None:
+    """A new array, if these are the usual positions: none negative, and all below `size`."""
+    if not isinstance(positions, np.ndarray) or positions.dtype != np.int64 or positions.ndim != 1:
+        return None
+    rows = np.array(positions)
+    return rows if rows.size and rows.view(np.uint64).max() < size else None
+
+
 def listed(positions: Any, size: int, *, allow_fill: bool = False) -> Indices:
     """A new array. Negatives count from the end, except that with `allow_fill` -1 stays."""
     given = np.asarray(positions)

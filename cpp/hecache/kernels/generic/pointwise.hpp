@@ -64,12 +64,28 @@ struct Linear {
     });
   }
 
-  template <Output kOutput, class Signed>
-  [[gnu::flatten]] static void lift(std::uint64_t* out, const Signed* values, std::size_t count,
-                                    std::uint64_t q) {
+  template <Output kOutput>
+  [[gnu::flatten]] static void lift(std::uint64_t* out, const std::int64_t* values,
+                                    std::size_t count, std::uint64_t q) {
     emit<Simd, kOutput>(out, count, q, [&](auto block) {
       return Simd::reduce_once(block.read(values) + q, broadcast<Simd>(q));
     });
+  }
+
+  template <Output kOutput>
+  [[gnu::flatten]] static void lift_small(std::uint64_t* out, const std::int8_t* values,
+                                          std::size_t count, std::uint64_t factor,
+                                          std::uint64_t q) {
+    const auto times = [&](auto multiplier) {
+      emit<Simd, kOutput>(out, count, q, [&](auto block) {
+        return Simd::reduce_once(block.read(values) * multiplier() + q, broadcast<Simd>(q));
+      });
+    };
+    if (factor == 1) {
+      times([] { return std::uint64_t{1}; });
+    } else {
+      times([factor] { return factor; });
+    }
   }
 
   [[gnu::flatten]] static void center(std::int64_t* out, const std::uint64_t* values,
