@@ -1,4 +1,3 @@
-#include <gmp.h>
 #include <openssl/crypto.h>
 #include <unistd.h>
 
@@ -7,6 +6,7 @@
 
 #include "bindings/bindings.hpp"
 #include "hecache/base/errors.hpp"
+#include "hecache/bigint/version.hpp"
 #include "hecache/kernels/kernels.hpp"
 
 namespace hecache::bindings {
@@ -36,7 +36,7 @@ py::dict build_info() {
   info["available_isas"] = kernels::available_sets();
   info["compiler"] = __VERSION__;
   info["openssl"] = OpenSSL_version(OPENSSL_VERSION_STRING);
-  info["gmp"] = gmp_version;
+  info["gmp"] = bigint_version();
   return info;
 }
 
