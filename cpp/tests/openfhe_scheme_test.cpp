@@ -141,9 +141,9 @@ TEST(OpenFheScheme, TheKeyIdFollowsTheParametersAndTheTagAlone) {
   const KeyId id = key_for(parameters).context().key_id;
   parameters.opaque.resize(3);
   parameters.batch_size = parameters.ring_size;
-  EXPECT_EQ(import_context(parameters).key_id, id);
+  EXPECT_EQ(Scheme::make(parameters)->key_id(), id);
   parameters.key_tag = "other";
-  EXPECT_NE(import_context(parameters).key_id, id);
+  EXPECT_NE(Scheme::make(parameters)->key_id(), id);
 }
 
 TEST(OpenFheScheme, AddsSlotBySlotUntilTheBoundsAreSpent) {

@@ -66,11 +66,6 @@ std::shared_ptr<hecache::SecretKey> import_secret_key(Parameters parameters,
   return std::make_shared<SecretKey>(scheme, ternary_secret(ring, own_limbs(ring, key.s)), nullptr);
 }
 
-Context import_context(Parameters parameters) {
-  const auto scheme = Scheme::make(std::move(parameters));
-  return {scheme, scheme->key_id()};
-}
-
 const Parameters* parameters_of(const hecache::Scheme& scheme) {
   const auto* own = dynamic_cast<const Scheme*>(&scheme);
   return own == nullptr ? nullptr : &own->parameters();

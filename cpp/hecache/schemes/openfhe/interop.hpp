@@ -17,8 +17,6 @@ std::shared_ptr<hecache::Key> import_public_key(Parameters parameters, const Pub
 // Its public key is made afresh. OpenFHE cannot tell that one's ciphertexts from its own.
 std::shared_ptr<hecache::SecretKey> import_secret_key(Parameters parameters,
                                                       const SecretKeyData& key);
-// The same scheme and key id, with no key.
-Context import_context(Parameters parameters);
 
 // Null unless the scheme is that of an imported key.
 const Parameters* parameters_of(const hecache::Scheme& scheme);

@@ -1,9 +1,9 @@
 #include "hecache/schemes/openfhe/keys.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "hecache/kernels/kernels.hpp"
+#include "hecache/schemes/rlwe/key_parts.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
 
 namespace hecache::openfhe {
@@ -11,14 +11,14 @@ namespace {
 
 // out = factor * small + message, transformed. The message may be empty.
 void transform(kernels::Residues out, const SmallPolynomial& small, std::uint64_t factor,
-               const NttTables& tables, const Encoded& message = {}) {
-  const Modulus& q = tables.modulus();
+               const NttTables& tables, const Encoded& message) {
   if (message.low.empty()) {
-    kernels::lift_small(out, small, q.reduce(factor), q);
-  } else {
-    message.lift(out, q);
-    kernels::lift_small_add(out, small, q.reduce(factor), q);
+    rlwe::transform_small(out, small, factor, tables);
+    return;
   }
+  const Modulus& q = tables.modulus();
+  message.lift(out, q);
+  kernels::lift_small_add(out, small, q.reduce(factor), q);
   kernels::forward(out, tables);
 }
 
@@ -35,16 +35,11 @@ PublicKey::PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynom
 
 std::shared_ptr<PublicKey> PublicKey::read(const std::shared_ptr<const Scheme>& scheme,
                                            Reader& reader) {
-  const Ring& ring = scheme->ring();
-  Polynomial b = ring.read_polynomial(reader, ring.size());
-  Polynomial a = ring.read_polynomial(reader, ring.size());
-  return std::make_shared<PublicKey>(scheme, std::move(b), std::move(a));
+  return rlwe::read_public_key<PublicKey>(scheme, reader);
 }
 
 void PublicKey::write(Writer& writer) const {
-  const Ring& ring = scheme_->ring();
-  ring.write_polynomial(writer, b_, ring.size());
-  ring.write_polynomial(writer, a_, ring.size());
+  rlwe::write_public_key(writer, scheme_->ring(), b_, a_);
 }
 
 std::unique_ptr<Ciphertext> PublicKey::seal(const Message* message) const {
@@ -61,10 +56,10 @@ std::unique_ptr<Ciphertext> PublicKey::seal(const Message* message) const {
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
     const auto c0 = out->data.elements[0].limb(i);
     const auto c1 = out->data.elements[1].limb(i);
-    transform(u_limb, u, 1, ring.tables(i));
+    rlwe::transform_small(u_limb, u, 1, ring.tables(i));
     transform(c0, e0, t, ring.tables(i), encoded);
     kernels::multiply_add(c0, b_.limb(i), u_limb, ring.prime(i));
-    transform(c1, e1, t, ring.tables(i));
+    rlwe::transform_small(c1, e1, t, ring.tables(i));
     kernels::multiply_add(c1, a_.limb(i), u_limb, ring.prime(i));
   }
   return out;
@@ -74,12 +69,8 @@ SecretKey::SecretKey(std::shared_ptr<const Scheme> scheme, SmallPolynomial secre
                      std::shared_ptr<const PublicKey> public_key)
     : scheme_(std::move(scheme)),
       secret_(std::move(secret)),
-      negated_(scheme_->ring().limbs(), secret_.size()),
+      negated_(rlwe::negate_and_transform(scheme_->ring(), secret_)),
       public_(std::move(public_key)) {
-  const Ring& ring = scheme_->ring();
-  for (std::size_t i = 0; i < ring.limbs(); ++i) {
-    transform(negated_.limb(i), secret_, ring.prime(i).value() - 1, ring.tables(i));
-  }
   if (public_) return;
   auto zero = std::move(seal(nullptr)->data.elements);
   public_ = std::make_shared<PublicKey>(scheme_, std::move(zero[0]), std::move(zero[1]));
@@ -88,11 +79,7 @@ SecretKey::SecretKey(std::shared_ptr<const Scheme> scheme, SmallPolynomial secre
 std::shared_ptr<SecretKey> SecretKey::read(const std::shared_ptr<const Scheme>& scheme,
                                            Reader& reader) {
   auto public_key = PublicKey::read(scheme, reader);
-  SmallPolynomial secret(scheme->ring().size());
-  std::ranges::copy(reader.bytes(secret.size()), std::as_writable_bytes(secret.span()).begin());
-  require_valid(
-      std::ranges::all_of(secret, [](int s) { return static_cast<unsigned>(s + 1) <= 2; }),
-      "the secret is not ternary");
+  SmallPolynomial secret = rlwe::read_secret(scheme->ring(), reader);
   return std::make_shared<SecretKey>(scheme, std::move(secret), std::move(public_key));
 }
 

@@ -1,20 +1,13 @@
 #include "hecache/schemes/rlwe/keys.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "hecache/kernels/kernels.hpp"
+#include "hecache/schemes/rlwe/key_parts.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
 
 namespace hecache::rlwe {
 namespace {
-
-// out = factor * small, transformed.
-void transform_small(kernels::Residues out, const SmallPolynomial& small, std::uint64_t factor,
-                     const NttTables& tables, kernels::Upcoming upcoming = {}) {
-  kernels::lift_small(out, small, tables.modulus().reduce(factor), tables.modulus());
-  kernels::forward(out, tables, upcoming);
-}
 
 // out = x*y + t*e as coefficients, for transformed x and y.
 void noisy_product(kernels::Residues out, kernels::ConstResidues x, kernels::ConstResidues y,
@@ -33,14 +26,6 @@ std::uint64_t constant_of_product(kernels::ConstResidues x, kernels::ConstResidu
   return q.multiply(kernels::dot(x, y, q), inverse_size);
 }
 
-SecretPolynomial negate_and_transform(const Ring& ring, const SmallPolynomial& secret) {
-  SecretPolynomial out(ring.limbs(), ring.size());
-  for (std::size_t i = 0; i < ring.limbs(); ++i) {
-    transform_small(out.limb(i), secret, ring.prime(i).value() - 1, ring.tables(i));
-  }
-  return out;
-}
-
 }  // namespace
 
 PublicKey::PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a)
@@ -51,17 +36,10 @@ PublicKey::PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynom
 
 std::shared_ptr<PublicKey> PublicKey::read(const std::shared_ptr<const Scheme>& scheme,
                                            Reader& reader) {
-  const Ring& ring = scheme->ring();
-  Polynomial b = ring.read_polynomial(reader, ring.size());
-  Polynomial a = ring.read_polynomial(reader, ring.size());
-  return std::make_shared<PublicKey>(scheme, std::move(b), std::move(a));
+  return read_public_key<PublicKey>(scheme, reader);
 }
 
-void PublicKey::write(Writer& writer) const {
-  const Ring& ring = scheme_->ring();
-  ring.write_polynomial(writer, b_, ring.size());
-  ring.write_polynomial(writer, a_, ring.size());
-}
+void PublicKey::write(Writer& writer) const { write_public_key(writer, scheme_->ring(), b_, a_); }
 
 FreshZero PublicKey::encrypt_zero() const {
   const Ring& ring = scheme_->ring();
@@ -128,11 +106,7 @@ std::shared_ptr<SecretKey> SecretKey::generate(const std::shared_ptr<const Schem
 std::shared_ptr<SecretKey> SecretKey::read(const std::shared_ptr<const Scheme>& scheme,
                                            Reader& reader) {
   auto public_key = PublicKey::read(scheme, reader);
-  SmallPolynomial secret(scheme->ring().size());
-  std::ranges::copy(reader.bytes(secret.size()), std::as_writable_bytes(secret.span()).begin());
-  require_valid(
-      std::ranges::all_of(secret, [](int s) { return static_cast<unsigned>(s + 1) <= 2; }),
-      "the secret is not ternary");
+  SmallPolynomial secret = read_secret(scheme->ring(), reader);
   return std::make_shared<SecretKey>(std::move(public_key), std::move(secret));
 }
 
