@@ -192,3 +192,19 @@ def test_parameters_of_an_imported_key(fields, message):
 def test_the_least_costs_of_scrypt_are_tried(cost):
     with pytest.raises(he.WrongKeyError, match="passphrase is wrong"):
         _core.read_key(locked(cost), b"passphrase")
+
+
+@pytest.mark.parametrize(("bias", "carries", "terms"), [(8, 0, 2), (7, 2, 2), (7, 0, 0.5)])
+def test_a_fahe_ciphertext_must_be_within_its_own_bounds(bias, carries, terms):
+    """Or a sum of it would be written, and then not be read."""
+    parameters = (FROZEN / "v1/fahe/fahe2-public.key").read_bytes()[36:48]
+    alpha, gamma = struct.unpack("<HI", parameters[6:])
+
+    def read(bias, carries, terms):
+        number = (carries << gamma).to_bytes((gamma + alpha + 63) // 64 * 8, "little")
+        part = struct.pack("<QIHH3dBQ", 1, 1, 1, 0, 7, terms, 0, 0, bias) + number
+        return _core.read_column(sealed(COLUMN, FAHE, struct.pack("<QI", 0, 1) + parameters + part))
+
+    assert len(read(7, 1, 2)[1]) == 1
+    with pytest.raises(he.CorruptDataError, match="its own bounds"):
+        read(bias, carries, terms)

@@ -8,6 +8,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "hecache/bigint/words.hpp"
+#include "hecache/schemes/fahe/fahe.hpp"
 #include "hecache/wire/envelope.hpp"
 #include "hecache/wire/registry.hpp"
 
@@ -29,6 +31,18 @@ bool is_possible(const Bounds& bounds, const Scheme& scheme) {
     if (!std::isfinite(bound) || bound < 0) return false;
   }
   return bounds.load(scheme.limits()) <= 1;
+}
+
+// A FAHE ciphertext is an integer that sums never reduce, and only its bounds keep them in range.
+// Each of its terms is below 2^gamma.
+bool agrees_with_bounds(const Ciphertext& ciphertext, const Scheme& scheme) {
+  const auto* symmetric = dynamic_cast<const fahe::Scheme*>(&scheme);
+  if (symmetric == nullptr) return true;
+  const fahe::Ciphertext& own = fahe::cast(ciphertext);
+  const std::uint64_t carries =
+      words::field(own.number, symmetric->gamma(), symmetric->parameters().alpha);
+  return static_cast<double>(own.bias) <= own.bounds.value &&
+         static_cast<double>(carries) + 1 <= own.bounds.noise;
 }
 
 void write_stores(Writer& writer, std::span<const Store* const> stores) {
@@ -112,6 +126,8 @@ Block read_block(Reader& reader, const Scheme& scheme, std::size_t count) {
     require_valid(is_possible(bounds, scheme), "a ciphertext is past its scheme's limits");
     block.parts.push_back({scheme.read_ciphertext(reader, block.count), shift});
     block.parts.back().ciphertext->bounds = bounds;
+    require_valid(agrees_with_bounds(*block.parts.back().ciphertext, scheme),
+                  "a ciphertext is outside its own bounds");
   }
   return block;
 }
