@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hecache as he
-from hecache import _core
+from hecache import _core, _unpickle
+from hecache._column import serial
 from hecache.reproduce._leaks import fahe as leaks
 from hecache.reproduce._leaks.stored import (
     FaheKey,
@@ -257,7 +258,7 @@ def test_malformed_columns(key):
 
 
 def test_a_value_outside_its_bounds_is_noticed(key):
-    load, (data,) = pd.Series([5]).he.encrypt(key).array.__reduce__()
+    load, data = _unpickle.array, serial.to_bytes(pd.Series([5]).he.encrypt(key).array._column)
     bias = fahe_parameters_at(data) + 12 + 8 + 6 + 26 + 1
     for wrong in (1, 2**32):
         with pytest.raises(he.CorruptDataError, match="outside its own bounds"):

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache import _core
+from hecache import _core, _unpickle
 from hecache._column import integers, serial
 from hecache._job import Job
 
@@ -130,7 +130,7 @@ def test_two_keys_in_one_process(encrypt, exact, other_exact_key):
 
 
 def test_one_flipped_bit_is_noticed(encrypt):
-    load, (stored,) = encrypt([42]).array.__reduce__()
+    load, stored = _unpickle.array, serial.to_bytes(encrypt([42]).array._column)
     size = len(stored)
     ends = [*range(min(size, 256)), *range(max(size - 64, 0), size)]
     for position in [*ends, *range(0, size, size // 500 + 1)]:

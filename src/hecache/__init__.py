@@ -8,7 +8,7 @@ import platform as _platform
 from importlib import metadata as _metadata
 from typing import Any as _Any
 
-from hecache import _core, caches
+from hecache import _core, _unpickle, caches, paillier  # noqa: F401
 from hecache._column.number import EncryptedNumber
 from hecache._job import default_threads as _default_threads
 from hecache._pandas import accessors as _accessors  # noqa: F401
@@ -45,13 +45,14 @@ __all__ = [
     "caches",
     "keygen",
     "load_key",
+    "paillier",
     "read_parquet",
 ]
 
 
 def __getattr__(name: str) -> _Any:
     """The optional parts are imported on first use."""
-    if name in ("dask", "openfhe", "paillier", "phe", "reproduce", "sql"):
+    if name in ("dask", "openfhe", "phe", "reproduce", "sql"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

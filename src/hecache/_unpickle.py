@@ -1,26 +1,31 @@
-"""What pickles name. Stored pickles import these, so they can be neither moved nor renamed."""
+"""The pickles of encrypted data, which docs/formats.md specifies.
+
+Stored pickles import the public functions here, so they can be neither moved nor renamed.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import importlib
+import copyreg
 import pickle
 import sys
+from collections.abc import Callable
 from typing import Any
 
-from hecache import _core, keys
-from hecache._column import serial, whole
-from hecache._column.number import box
+from hecache import _core, keys, paillier
+from hecache._column import reductions, serial, whole
+from hecache._column.number import EncryptedNumber, box
 from hecache._pandas.array import EncryptedArray
 from hecache._pandas.dtype import EncryptedDtype
 from hecache.errors import Error
+from hecache.paillier._shared import Sealed
 
 
 def _prepare_dask() -> None:
     """Dask's scheduler and workers first meet encrypted data here, and must learn its dtype."""
     if "dask.dataframe" in sys.modules:
         with contextlib.suppress(ImportError):
-            importlib.import_module("hecache.dask")
+            import hecache.dask  # noqa: F401
 
 
 def number(data: bytes) -> Any:
@@ -48,9 +53,28 @@ def whole_number(data: bytes) -> whole.WholeNumber:
 
 def layout(data: bytes) -> Any:
     members = pickle.loads(_core.read_column(data)[0])
-    kind = getattr(importlib.import_module("hecache.paillier"), members["kind"], None)
+    kind = getattr(paillier, members["kind"], None)
     if kind is None or members.keys() != {"kind", *kind._MEMBERS}:
         raise Error("the pickle holds a layout that this release does not know; upgrade hecache")
     restored = object.__new__(kind)
     restored._restore(members)
     return restored
+
+
+def _layout_bytes(sealed: Sealed) -> bytes:
+    members = pickle.dumps({"kind": sealed._KIND, **sealed._stored()}, protocol=4)
+    return _core.write_column(members, [])
+
+
+def _register(kind: type[Any], load: Callable[[Any], Any], store: Callable[[Any], Any]) -> None:
+    """In place of `__reduce__`, for which the lower layers would have to import this module."""
+    copyreg.pickle(kind, lambda value: (load, (store(value),)))
+
+
+_register(EncryptedNumber, number, lambda own: serial.to_bytes(reductions.folded(own._column)))
+_register(EncryptedArray, array, lambda own: serial.to_bytes(own._column))
+_register(EncryptedDtype, dtype, lambda own: own.name)
+_register(keys.PublicKey, public_key, lambda own: bytes(_core.write_key(own._key, None)))
+_register(whole.WholeNumber, whole_number, whole.to_bytes)
+for _kind in Sealed.__subclasses__():
+    _register(_kind, layout, _layout_bytes)

@@ -128,11 +128,6 @@ class PublicKey(_Key):
     def __hash__(self) -> int:
         return hash(self.id)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from hecache import _unpickle
-
-        return _unpickle.public_key, (bytes(_core.write_key(self._key, None)),)
-
 
 class SecretKey(_Key):
     """A key that decrypts. It also encrypts: under BGV and CKKS, into ciphertexts of half the size.

@@ -6,7 +6,7 @@ import math
 from typing import Any, NoReturn
 
 from hecache import _core
-from hecache._column import arithmetic, clear, decryption, reductions, serial
+from hecache._column import arithmetic, clear, decryption, reductions
 from hecache._column.column import Column, from_clear
 
 # A number made of more terms than this is added up, so that a long chain of sums stays small.
@@ -119,11 +119,6 @@ class EncryptedNumber(Operators):
         if spec[-1:] in set("bdeEfFgGnoxX%,_"):
             refuse("formatting an encrypted value as a number")
         return format(str(self), spec)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from hecache import _unpickle
-
-        return _unpickle.number, (serial.to_bytes(reductions.folded(self._column)),)
 
 
 def box(column: Column, row: int = 0) -> Any:

@@ -171,13 +171,11 @@ class WholeNumber(EncryptedNumber):
     def __repr__(self) -> str:
         return f"<encrypted {self._type.name} under key {self._context.key_id:.8}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from hecache import _unpickle
 
-        residue, bound, unit = self._part
-        numbers = self._context.modulus(), residue, bound, unit.numerator, unit.denominator
-        layout = json.dumps([self._type.name, *map(hex, numbers)]).encode()
-        return _unpickle.whole_number, (_core.write_column(layout, []),)
+def to_bytes(number: WholeNumber) -> bytes:
+    residue, bound, unit = number._part
+    numbers = number._context.modulus(), residue, bound, unit.numerator, unit.denominator
+    return _core.write_column(json.dumps([number._type.name, *map(hex, numbers)]).encode(), [])
 
 
 def from_bytes(data: bytes) -> WholeNumber:

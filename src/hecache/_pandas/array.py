@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import no_default
 
-from hecache._column import arithmetic, number_type, serial
+from hecache._column import arithmetic, number_type
 from hecache._column import column as columns
 from hecache._column.clear import is_null
 from hecache._column.column import Column
@@ -61,11 +61,6 @@ class EncryptedArray(Computation):
 
     def isna(self) -> Mask:
         return self._column.null_mask().copy()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from hecache import _unpickle
-
-        return _unpickle.array, (serial.to_bytes(self._column),)
 
     def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
         return lambda value: "NaN" if is_null(value) else "<encrypted>"

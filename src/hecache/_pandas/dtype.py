@@ -51,11 +51,6 @@ class EncryptedDtype(ExtensionDtype):  # type: ignore[misc]
     def __repr__(self) -> str:
         return self.name
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from hecache import _unpickle
-
-        return _unpickle.dtype, (self.name,)
-
     @classmethod
     def construct_from_string(cls, string: str) -> EncryptedDtype:
         if not isinstance(string, str):

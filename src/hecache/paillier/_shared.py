@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import pickle
 import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from hecache import _core, _unpickle
 from hecache._column import encryption, fixed_point, integers
 from hecache._column.clear import Clear
 from hecache._column.fixed_point import FixedPoint
@@ -104,7 +102,3 @@ class Sealed:
     def _restore(self, members: dict[str, Any]) -> None:
         """Takes the place of `__init__`."""
         raise NotImplementedError
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        members = pickle.dumps({"kind": self._KIND, **self._stored()}, protocol=4)
-        return _unpickle.layout, (_core.write_column(members, []),)
