@@ -166,7 +166,7 @@ def test_bytes_for_each_value(key):
 
 
 def test_seeded_ciphertexts_are_not_counted_at_full_size(key, monkeypatch):
-    monkeypatch.setattr(he._system, "available_memory", lambda: 2**28)
+    monkeypatch.setattr(he._memory, "available_memory", lambda: 2**28)
     series = pd.Series(np.arange(5000))
     assert series.he.encrypt(key, packed=False).array.nbytes < 2**20
     with pytest.raises(he.CapacityError):

@@ -242,7 +242,7 @@ def test_the_memory_guard_counts_expanded_ciphertexts(case, published, monkeypat
     with he.Encryptor(key, case.cache(published)) as encryptor:
         each = pd.Series([12345]).he.encrypt(encryptor).array.nbytes
         assert encryptor._encrypter.ciphertext_memory(1) > 0.99 * each
-        monkeypatch.setattr(he._system, "available_memory", lambda: 2**28)
+        monkeypatch.setattr(he._memory, "available_memory", lambda: 2**28)
         with pytest.raises(he.CapacityError, match="pack"):
             pd.Series(range(10_000)).he.encrypt(encryptor)
 

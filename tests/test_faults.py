@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache import _default_key, _system
+from hecache import _default_key, _disk
 from hecache._cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
@@ -82,7 +82,7 @@ def file_system(request, monkeypatch):
     if request.param.endswith("renames"):
         monkeypatch.setattr(os, "link", refuse(errno.EPERM))
     if request.param == "plain renames":
-        monkeypatch.setattr(_system, "_rename_to_new", refuse(errno.EINVAL))
+        monkeypatch.setattr(_disk, "_rename_to_new", refuse(errno.EINVAL))
     return request.param
 
 

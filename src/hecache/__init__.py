@@ -8,12 +8,15 @@ import platform as _platform
 from importlib import metadata as _metadata
 from typing import Any as _Any
 
-from hecache import _core, _unpickle, caches, paillier  # noqa: F401
+from hecache import _core, _exports, _unpickle, caches, paillier  # noqa: F401
 from hecache._column.number import EncryptedNumber
+from hecache._encryptor import Encryptor
+from hecache._fahe import FAHE1, FAHE2
 from hecache._job import default_threads as _default_threads
+from hecache._keys import PublicKey, SecretKey, load_key
 from hecache._pandas import accessors as _accessors  # noqa: F401
 from hecache._pandas.parquet_reader import read_parquet
-from hecache.encryptor import Encryptor
+from hecache._schemes import BGV, CKKS, Paillier, keygen
 from hecache.errors import (
     CapacityError,
     CorruptDataError,
@@ -21,8 +24,6 @@ from hecache.errors import (
     InsecureSchemeWarning,
     WrongKeyError,
 )
-from hecache.keys import PublicKey, SecretKey, load_key
-from hecache.schemes import BGV, CKKS, FAHE1, FAHE2, Paillier, keygen
 
 __version__: str = _core.__version__
 
@@ -66,3 +67,6 @@ def build_info() -> dict[str, _Any]:
         "python": _platform.python_version(),
         **{name: _metadata.version(name) for name in ("numpy", "pandas", "pyarrow")},
     }
+
+
+_exports.publish(globals())

@@ -8,10 +8,10 @@ import os
 import sys
 from pathlib import Path
 
-from hecache._system import sync_folder
+from hecache._disk import sync_folder
+from hecache._keys import PublicKey, SecretKey, load_key
+from hecache._schemes import keygen
 from hecache.errors import WrongKeyError
-from hecache.keys import PublicKey, SecretKey, load_key
-from hecache.schemes import keygen
 
 # The last key read, with the state of its file at the time.
 _loaded: tuple[object, PublicKey | SecretKey] | None = None

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from hecache import _core
-from hecache._job import check_count
+from hecache._arguments import check_count, check_flag
+from hecache._keys import SecretKey
 from hecache.errors import InsecureSchemeWarning
-from hecache.keys import SecretKey
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,10 +24,7 @@ class _Fahe:
     def __post_init__(self) -> None:
         for name in ("lambda_", "message_bits", "alpha"):
             object.__setattr__(self, name, check_count(name, getattr(self, name)))
-        if not isinstance(self.unsafe_as_published, bool):
-            raise TypeError(
-                f"unsafe_as_published must be True or False, not {self.unsafe_as_published!r}"
-            )
+        check_flag("unsafe_as_published", self.unsafe_as_published)
         self._build()
         message = f"FAHE{self._VARIANT} is experimental and has no claimed security level"
         if self.unsafe_as_published:

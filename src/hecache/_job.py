@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-import operator
+import collections
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
+_R = TypeVar("_R")
 
 QUIET_SECONDS = 2.0
-
-
-def check_count(name: str, value: object, minimum: int = 1) -> int:
-    """`value` as an int, or an error that names the argument."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    count = operator.index(value)
-    if count < minimum:
-        raise ValueError(f"{name} must be at least {minimum}, not {count}")
-    return count
 
 
 def default_threads() -> int:
@@ -36,6 +28,22 @@ def default_threads() -> int:
             f"HECACHE_THREADS is {setting!r}; set it to a number of threads, such as 4, or unset it"
         )
     return int(setting)
+
+
+def threaded_map(function: Callable[[_T], _R], items: Sequence[_T]) -> Iterator[_R]:
+    """Like `map`, on threads that keep at most one result each ahead of the caller."""
+    threads = min(default_threads(), len(items))
+    if threads <= 1:
+        yield from map(function, items)
+        return
+    pending: collections.deque[Future[_R]] = collections.deque()
+    with ThreadPoolExecutor(threads, "hecache") as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def _open_bar(label: str, done: float) -> Any:

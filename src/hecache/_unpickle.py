@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from hecache import _core, keys, paillier
+from hecache import _core, _keys, paillier
 from hecache._column import reductions, serial, whole
 from hecache._column.number import EncryptedNumber, box
 from hecache._pandas.array import EncryptedArray
@@ -43,8 +43,8 @@ def dtype(name: str) -> EncryptedDtype:
     return EncryptedDtype.construct_from_string(name)
 
 
-def public_key(data: bytes) -> keys.PublicKey | keys.SecretKey:
-    return keys._from_bytes(data)
+def public_key(data: bytes) -> _keys.PublicKey | _keys.SecretKey:
+    return _keys._from_bytes(data)
 
 
 def whole_number(data: bytes) -> whole.WholeNumber:
@@ -74,7 +74,7 @@ def _register(kind: type[Any], load: Callable[[Any], Any], store: Callable[[Any]
 _register(EncryptedNumber, number, lambda own: serial.to_bytes(reductions.folded(own._column)))
 _register(EncryptedArray, array, lambda own: serial.to_bytes(own._column))
 _register(EncryptedDtype, dtype, lambda own: own.name)
-_register(keys.PublicKey, public_key, lambda own: bytes(_core.write_key(own._key, None)))
+_register(_keys.PublicKey, public_key, lambda own: bytes(_core.write_key(own._key, None)))
 _register(whole.WholeNumber, whole_number, whole.to_bytes)
 for _kind in Sealed.__subclasses__():
     _register(_kind, layout, _layout_bytes)

@@ -14,9 +14,8 @@ from decimal import Decimal as _Decimal
 from fractions import Fraction as _Fraction
 from typing import Any as _Any
 
-from hecache import _core, _system
+from hecache import _core, _disk, _keys
 from hecache import errors as _errors
-from hecache import keys as _keys
 from hecache._column import number_type as _number_type
 from hecache._column import whole as _whole
 from hecache._column.encryption import Options as _Options
@@ -89,14 +88,14 @@ def _read_key(fields: dict[str, _Any]) -> _keys.PublicKey | _keys.SecretKey:
     return _keys.SecretKey(_core.paillier_secret_key(p, q))
 
 
-def load_key(path: _system.StrPath) -> _keys.PublicKey | _keys.SecretKey:
+def load_key(path: _disk.StrPath) -> _keys.PublicKey | _keys.SecretKey:
     """Read a public or a private key file, as a key of `he.Paillier`.
 
     Raises:
         CorruptDataError: The file is not such a key.
         ValueError: The key has under 2048 bits, or is otherwise unsafe.
     """
-    path = _system.local_path(path)
+    path = _disk.local_path(path)
     with path.open("rb") as file:
         text = file.read(_MAX_BYTES + 1)
     try:
@@ -105,7 +104,7 @@ def load_key(path: _system.StrPath) -> _keys.PublicKey | _keys.SecretKey:
         raise type(error)(f"key file {str(path)!r}: {error}") from None
 
 
-def save_key(key: _keys.PublicKey | _keys.SecretKey, path: _system.StrPath) -> None:
+def save_key(key: _keys.PublicKey | _keys.SecretKey, path: _disk.StrPath) -> None:
     """Write a key of `he.Paillier(s=1)` to a new file. An existing one raises FileExistsError.
 
     Only its owner can read the file of a secret key. The format has no passphrase.
@@ -117,9 +116,9 @@ def save_key(key: _keys.PublicKey | _keys.SecretKey, path: _system.StrPath) -> N
     if isinstance(key, _keys.SecretKey):
         p, q = map(_key_text, _core.paillier_factors(key._key))
         fields = {**common, "key_ops": ["decrypt"], "p": p, "q": q, "pub": fields}
-    path = _system.local_path(path)
+    path = _disk.local_path(path)
     try:
-        with _system.atomic_file(path, overwrite=False, mode=key._FILE_MODE) as file:
+        with _disk.atomic_file(path, overwrite=False, mode=key._FILE_MODE) as file:
             file.write(_json.dumps(fields).encode() + b"\n")
     except FileExistsError:
         reason = "a key never overwrites a file; choose another name, or move that file away"

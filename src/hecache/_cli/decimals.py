@@ -17,10 +17,10 @@ from hecache._column.error_bounds import is_approximate
 from hecache._column.integers import Array, Integers
 from hecache._column.number_type import NumberType
 from hecache._job import Job
+from hecache._keys import SecretKey
 from hecache._pandas import convert
 from hecache._pandas.array import EncryptedArray
 from hecache.errors import CapacityError
-from hecache.keys import SecretKey
 
 # A quotient that never ends keeps this many places, and at least as many significant digits.
 _QUOTIENT_DIGITS = 12

@@ -12,7 +12,7 @@ import pyarrow as pa
 from hecache._cli import console, key_files, targets
 from hecache._cli.decimals import Decimals
 from hecache._cli.stored import Stored, clear_array, encrypted_columns
-from hecache.keys import SecretKey
+from hecache._keys import SecretKey
 
 
 def run(

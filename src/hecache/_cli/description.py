@@ -40,7 +40,7 @@ def _table(table: Stored) -> list[str]:
         if name in parts:
             keyed = [each for each in parts[name] if each["key_id"]]
             keys = _distinct(f"{each['key_id']:.8} ({each['scheme']})" for each in keyed)
-            dtype = table.empty[name].dtype.plain.base
+            dtype = table.empty[name].dtype._plain.base
             rows.append([name, "encrypted", dtype, f"{nulls[name]:,}", keys, _details(keyed)])
         else:
             rows.append([name, "CLEAR", str(table.empty[name].dtype), f"{nulls[name]:,}", "", ""])

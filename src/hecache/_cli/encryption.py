@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._cli import console, key_files, targets
+from hecache._encryptor import Encryptor
 from hecache._files import FileError, ReadOptions, Source, open_table
 from hecache._pandas.accessors import FrameAccessor
 from hecache._pandas.arrow import EncryptedType
-from hecache.encryptor import Encryptor
 from hecache.errors import CapacityError
 
 # A multiple of the values in a ciphertext, so that only the last one is partly empty.

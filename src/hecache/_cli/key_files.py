@@ -7,10 +7,11 @@ import os
 import sys
 from pathlib import Path
 
-from hecache import _default_key, schemes
+import hecache as he
+from hecache import _default_key
 from hecache._cli import console
+from hecache._keys import PublicKey, SecretKey, load_key
 from hecache.errors import WrongKeyError
-from hecache.keys import PublicKey, SecretKey, load_key
 
 _VARIABLE = "HECACHE_PASSPHRASE"
 # From the envelope in docs/formats.md.
@@ -77,8 +78,8 @@ def make(path: Path, scheme: str, *, lock: bool) -> None:
                 "too; choose another name, or move that file away"
             )
     passphrase = _passphrase(path, new=True) if lock else None
-    name = next(each for each in schemes.__all__ if each.lower() == scheme)
-    key = getattr(schemes, name)().keygen()
+    name = next(each for each in he.__all__ if each.lower() == scheme)
+    key = getattr(he, name)().keygen()
     # The secret first: after a kill, a public key alone would encrypt what nobody can decrypt.
     key.save(path, passphrase=passphrase)
     try:

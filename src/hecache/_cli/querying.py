@@ -17,8 +17,8 @@ from hecache._cli.stored import Stored, clear_array, encrypted_columns
 from hecache._cli.usage import Usage
 from hecache._column.column import Column
 from hecache._column.decryption import require_key
+from hecache._keys import SecretKey
 from hecache._pandas.array import EncryptedArray
-from hecache.keys import SecretKey
 from hecache.sql import Database, _select, connect
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 import pyarrow.parquet as pq
 
-from hecache import _files, _system
+from hecache import _disk, _files
 from hecache._cli import key_files
 from hecache._pandas.parquet_writer import write_batches
 
@@ -69,7 +69,7 @@ def write_plain(target: Path | None, tables: Iterator[Any], *, force: bool) -> l
         return _files.write_csv(tables, sys.stdout.buffer)
     suffix = target.suffix.lower()
     # Plaintext is for its owner alone, as the key is.
-    with _system.atomic_file(target, overwrite=force, mode=0o600) as file:
+    with _disk.atomic_file(target, overwrite=force, mode=0o600) as file:
         if suffix == ".xlsx":
             return _files.write_xlsx(tables, file)
         if suffix != ".parquet":

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from hecache import _core
+from hecache._arguments import check_count
 from hecache._column import clear as clear_numbers
 from hecache._column import fixed_point, integers, number_type, reals, slots
 from hecache._column.clear import Clear, RowError
 from hecache._column.column import Column
 from hecache._column.fixed_point import FixedPoint
 from hecache._column.linear import Linear, Term
-from hecache._job import Job, check_count
-from hecache._system import require_memory
+from hecache._job import Job
+from hecache._memory import require_memory
 from hecache.errors import CapacityError
 
 FLOAT_BITS = 256

@@ -74,7 +74,6 @@ class EncryptedNumber(Operators):
     It can be added to others under its key, combined with clear numbers, and pickled.
     """
 
-    __module__ = "hecache"
     __slots__ = ("_row", "_source")
     # NumPy's and pandas' arrays then leave mixed arithmetic to this class.
     __array_priority__ = 100

@@ -13,7 +13,7 @@ from hecache._column import integers
 from hecache._column.integers import Indices, Integers, Mask
 from hecache._column.linear import Linear, Term
 from hecache._job import Job
-from hecache._system import require_memory
+from hecache._memory import require_memory
 
 
 @dataclass(frozen=True, eq=False)

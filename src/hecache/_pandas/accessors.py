@@ -13,14 +13,14 @@ from hecache import _core
 from hecache._column import clear, decryption, encryption, repack
 from hecache._column.column import Column
 from hecache._column.number import EncryptedNumber
+from hecache._disk import StrPath
+from hecache._encryptor import Encryptor, _for_decryption, _for_encryption
 from hecache._job import Job
+from hecache._keys import PublicKey, SecretKey
 from hecache._pandas import convert, operands, parquet_writer, summary
 from hecache._pandas.array import EncryptedArray
 from hecache._pandas.dtype import EncryptedDtype
-from hecache._system import StrPath
-from hecache.encryptor import Encryptor, _for_decryption, _for_encryption
 from hecache.errors import CapacityError
-from hecache.keys import PublicKey, SecretKey
 
 AnyKey = PublicKey | SecretKey | Encryptor | None
 

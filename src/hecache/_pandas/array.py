@@ -77,17 +77,17 @@ class EncryptedArray(Computation):
         elif callers.clear_values_may_join():
             column = operands.to_column(values)
         else:
-            default = number_type.FLOAT if dtype is None else dtype.plain
+            default = number_type.FLOAT if dtype is None else dtype._plain
             column = operands.from_scalars(values, default=default)
         if dtype is not None:
-            column = replace(column, type=number_type.holding(dtype.plain, column.type))
+            column = replace(column, type=number_type.holding(dtype._plain, column.type))
         return cls(column)
 
     @classmethod
     def _from_scalars(cls, values: Any, *, dtype: EncryptedDtype) -> EncryptedArray:
         if isinstance(values, EncryptedArray):
             return values.copy()
-        return cls(operands.from_scalars(values, default=dtype.plain))
+        return cls(operands.from_scalars(values, default=dtype._plain))
 
     @classmethod
     def _concat_same_type(cls, to_concat: Sequence[EncryptedArray]) -> EncryptedArray:
@@ -220,8 +220,8 @@ class EncryptedArray(Computation):
             return super().astype(dtype, copy=True)
         if dtype == self.dtype:
             return self.copy() if copy else self
-        kind = number_type.holding(dtype.plain, self._column.type)
-        if kind != dtype.plain and not callers.clear_values_may_join():
+        kind = number_type.holding(dtype._plain, self._column.type)
+        if kind != dtype._plain and not callers.clear_values_may_join():
             refuse(f"narrowing {self.dtype} to {dtype}")
         return type(self)(replace(self._column, type=kind))
 

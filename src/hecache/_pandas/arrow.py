@@ -24,9 +24,10 @@ from hecache._column.column import Column
 from hecache._column.integers import Array
 from hecache._column.linear import Rows
 from hecache._column.number_type import NumberType
+from hecache._job import threaded_map
+from hecache._memory import require_memory
 from hecache._pandas import parquet_plan
 from hecache._pandas.dtype import EncryptedDtype
-from hecache._system import require_memory, threaded_map
 from hecache.errors import CorruptDataError
 
 _STORAGE = pa.struct(

@@ -34,14 +34,14 @@ class EncryptedDtype(ExtensionDtype):  # type: ignore[misc]
     type = EncryptedNumber
     na_value = math.nan
     _is_numeric = True
-    _metadata = ("plain",)
+    _metadata = ("_plain",)
 
     def __init__(self, plain: NumberType = number_type.FLOAT) -> None:
-        self.plain = plain
+        self._plain = plain
 
     @property
     def name(self) -> str:
-        return f"encrypted[{self.plain.name}]"
+        return f"encrypted[{self._plain.name}]"
 
     @property
     def index_class(self) -> NoReturn:
@@ -70,10 +70,10 @@ class EncryptedDtype(ExtensionDtype):  # type: ignore[misc]
     def __from_arrow__(self, array: Any) -> EncryptedArray:
         from hecache._pandas import arrow
 
-        return self.construct_array_type()(arrow.from_arrow(array, self.plain))
+        return self.construct_array_type()(arrow.from_arrow(array, self._plain))
 
     def _get_common_dtype(self, dtypes: list[Any]) -> EncryptedDtype | None:
-        plain = number_type.common(d.plain for d in dtypes if isinstance(d, EncryptedDtype))
+        plain = number_type.common(d._plain for d in dtypes if isinstance(d, EncryptedDtype))
         others = [each for each in dtypes if not isinstance(each, EncryptedDtype)]
         if not others:
             return EncryptedDtype(plain)

@@ -18,10 +18,10 @@ from hecache._column import column as columns
 from hecache._column import serial
 from hecache._column.column import Column
 from hecache._column.number_type import NumberType
-from hecache._job import Job
+from hecache._disk import StrPath, local_path
+from hecache._job import Job, threaded_map
 from hecache._pandas import arrow, parquet_filters, parquet_manifest, parquet_schema
 from hecache._pandas.parquet_manifest import Manifest, damaged
-from hecache._system import StrPath, local_path, threaded_map
 from hecache.errors import Error
 
 
@@ -116,7 +116,7 @@ class Reader:
             for leaf, path in enumerate(file.reader.column_paths):
                 self._leaves.setdefault(path[0], []).append(leaf)
             self._plain = {
-                field.name: field.type.to_pandas_dtype().plain
+                field.name: field.type.to_pandas_dtype()._plain
                 for field in self._schema
                 if isinstance(field.type, arrow.EncryptedType)
             }

@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from hecache._column import serial
 from hecache._column.column import Column
-from hecache._job import Job
+from hecache._disk import StrPath, atomic_file, local_path
+from hecache._job import Job, threaded_map
 from hecache._pandas import parquet_chunks, parquet_manifest, parquet_plan, parquet_schema
 from hecache._pandas.parquet_chunks import Chunk
-from hecache._system import StrPath, atomic_file, local_path, threaded_map
 from hecache.errors import WrongKeyError
 
 

@@ -3,6 +3,7 @@
 A cache object is only a description. Each `Encryptor` builds and owns its own contents.
 """
 
+from hecache import _exports
 from hecache.caches._fstreche import FStreche
 from hecache.caches._rache import AStreche, Rache
 from hecache.caches._silca import Silca, SilcaZ
@@ -10,7 +11,4 @@ from hecache.caches._smuche import Smuche
 from hecache.caches._zero_pool import ZeroPool
 
 __all__ = ["AStreche", "FStreche", "Rache", "Silca", "SilcaZ", "Smuche", "ZeroPool"]
-
-# Pickles name a class by its module, and only this one is public.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+_exports.publish(globals())

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from hecache import _core
-from hecache._job import check_count
-from hecache._system import require_memory
+from hecache._arguments import check_count, check_flag
+from hecache._memory import require_memory
+from hecache._schemes import BGV, CKKS
 from hecache.errors import InsecureSchemeWarning
-from hecache.schemes import BGV, CKKS
 
 
 class _Cache:
@@ -73,8 +73,7 @@ class _PaperCache(_Cache):
         object.__setattr__(self, name, count)
 
     def _check_flag(self, name: str) -> None:
-        if not isinstance(value := getattr(self, name), bool):
-            raise TypeError(f"{name} must be True or False, not {value!r}")
+        check_flag(name, getattr(self, name))
 
     def _require_memory(self, key: _core.Key, ciphertexts: int, remedy: str) -> None:
         size = ciphertexts * key.ciphertext_memory(key.slots)

@@ -8,9 +8,9 @@ from fractions import Fraction
 from numbers import Real
 
 from hecache import _core
-from hecache._job import check_count
+from hecache._arguments import check_count
+from hecache._schemes import BGV
 from hecache.caches._masks import _MaskCache
-from hecache.schemes import BGV
 
 _SHOWS_ZERO = "encrypts 0 as a ciphertext of zeros, which anyone can recognise"
 _LARGEST_RANGE = 2**31

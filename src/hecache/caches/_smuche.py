@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hecache import _core
+from hecache._schemes import CKKS
 from hecache.caches._base import _PaperCache
-from hecache.schemes import CKKS
 
 _MOST_STEPS = 2**31
 # A pivot's noise is 2^16, and a multiplier reaches 2^31 * steps. Their product must stay below one

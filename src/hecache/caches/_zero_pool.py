@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hecache import _core
-from hecache._job import check_count
-from hecache._system import require_memory
+from hecache._arguments import check_count
+from hecache._memory import require_memory
 from hecache.caches._base import _Cache
 
 

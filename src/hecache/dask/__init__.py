@@ -8,7 +8,9 @@ except ImportError as _problem:
         "`pip install '.[dask]'` does in a clone"
     ) from _problem
 
+from hecache import _exports
 from hecache.dask import _accessors, _dispatch, _groups, _reductions, _shuffle  # noqa: F401
 from hecache.dask._parquet import read_parquet
 
 __all__ = ["read_parquet"]
+_exports.publish(globals())

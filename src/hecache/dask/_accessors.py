@@ -9,11 +9,11 @@ from dask.dataframe.dask_expr._collection import Scalar
 from dask.dataframe.extensions import register_dataframe_accessor, register_series_accessor
 
 from hecache._column.encryption import Options
+from hecache._disk import StrPath
+from hecache._encryptor import _for_decryption
+from hecache._keys import SecretKey
 from hecache._pandas.accessors import AnyKey
-from hecache._system import StrPath
 from hecache.dask import _encrypt, _parquet
-from hecache.encryptor import _for_decryption
-from hecache.keys import SecretKey
 
 
 class Accessor:

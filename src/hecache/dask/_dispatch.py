@@ -17,9 +17,9 @@ from hecache._column import serial
 from hecache._column.column import Column
 from hecache._column.linear import Linear
 from hecache._column.number import EncryptedNumber
+from hecache._keys import PublicKey
 from hecache._pandas.array import EncryptedArray
 from hecache._pandas.dtype import EncryptedDtype
-from hecache.keys import PublicKey
 
 _CHECKSUM_BYTES = 16
 
@@ -59,7 +59,7 @@ def divert(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
 
 def _sample(dtype: EncryptedDtype) -> EncryptedArray:
     """Dask tries each operation on two made-up rows. Clear ones suit any key."""
-    return EncryptedArray(Column(Linear(2, (), 1), dtype.plain))
+    return EncryptedArray(Column(Linear(2, (), 1), dtype._plain))
 
 
 def _itself(number: EncryptedNumber, index: Any = None) -> EncryptedNumber:

@@ -15,10 +15,10 @@ from dask.dataframe.dask_expr.io.io import FromPandas
 
 from hecache._column import number_type
 from hecache._column.encryption import Options
+from hecache._encryptor import Encryptor, _for_encryption
+from hecache._keys import PublicKey
 from hecache._pandas import accessors, convert
 from hecache._pandas.array import EncryptedArray
-from hecache.encryptor import Encryptor, _for_encryption
-from hecache.keys import PublicKey
 
 _KEEP_OBJECTS = (
     "Dask turns columns of objects, such as Decimals, into text; give them an Arrow decimal "

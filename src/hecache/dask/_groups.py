@@ -127,7 +127,7 @@ def _pivot_table(original: Any, call: dict[str, Any]) -> Any:
         return NotImplemented
     if not pd.api.types.is_scalar(values):
         raise TypeError("pivot_table takes one encrypted column at a time; give values= one name")
-    plain = table.dtypes[values].plain
+    plain = table.dtypes[values]._plain
     dtype = EncryptedDtype(plain.widened() if how in ("sum", "mean") else plain)
     cells = cells.map_partitions(pd.DataFrame.astype, dtype, meta=cells._meta.astype(dtype))
     if how != "mean":

@@ -96,7 +96,7 @@ class _Reduce(Reduction):  # type: ignore[misc]
 
     @functools.cached_property
     def _meta(self) -> Any:
-        plain = self.frame._meta.dtype.plain.widened("int" if self.how == "sum" else "float")
+        plain = self.frame._meta.dtype._plain.widened("int" if self.how == "sum" else "float")
         if self.how in SPREADS:
             reductions.require_ddof(self.ddof)
         return box(Column(Linear(1, (), 1), plain))

@@ -8,17 +8,18 @@ from typing import Any
 import pandas as pd
 
 from hecache import _core
+from hecache._arguments import check_count
 from hecache._column import number_type
 from hecache._column.column import Column
 from hecache._column.encryption import Options
 from hecache._column.linear import Linear, Term
 from hecache._column.number import EncryptedNumber
-from hecache._job import Job, check_count
+from hecache._job import Job
+from hecache._keys import PublicKey, SecretKey
+from hecache._memory import require_memory
 from hecache._pandas.accessors import _column_of, _label
 from hecache._pandas.array import EncryptedArray
-from hecache._system import require_memory
 from hecache.errors import WrongKeyError
-from hecache.keys import PublicKey, SecretKey
 from hecache.openfhe import _slots, _wheel
 
 _Bytes = bytes | bytearray | memoryview

@@ -15,11 +15,11 @@ from hecache._column.integers import Array, Indices, Mask
 from hecache._column.linear import Linear
 from hecache._column.number import box
 from hecache._column.sums import Groups, sum_rows
+from hecache._encryptor import _for_decryption, _for_encryption
 from hecache._job import Job
 from hecache._pandas import convert
 from hecache._pandas.accessors import AnyKey, _like
 from hecache._pandas.array import EncryptedArray
-from hecache.encryptor import _for_decryption, _for_encryption
 from hecache.paillier import _shared
 
 
@@ -72,7 +72,6 @@ class Deltas(_shared.Sealed):
     It shows the width of the largest step. The arguments are those of `Series.he.encrypt`.
     """
 
-    __module__ = "hecache.paillier"
     _KIND = "Deltas"
     _MEMBERS = ("index", "name", "attrs", "steps")
 

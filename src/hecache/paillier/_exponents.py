@@ -15,9 +15,9 @@ from hecache._column.integers import Indices
 from hecache._column.linear import Linear
 from hecache._column.number import box
 from hecache._column.sums import Groups, sum_rows
+from hecache._encryptor import _for_encryption
 from hecache._pandas.accessors import AnyKey, _label
 from hecache._pandas.array import EncryptedArray
-from hecache.encryptor import _for_encryption
 from hecache.paillier import _shared
 
 # Exponents in a group. IEEE 754 biases are 7 modulo 8, so groups start at 1 modulo 8.
@@ -35,7 +35,6 @@ class ExponentGroups(_shared.Sealed):
         unsafe_as_published: Must be True.
     """
 
-    __module__ = "hecache.paillier"
     _KIND = "ExponentGroups"
     _MEMBERS = ("index", "present", "fraction_bits", "exponents", "groups", "significands")
 

@@ -10,19 +10,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hecache import _core, keys
+from hecache import _core, _keys
+from hecache._arguments import check_count
 from hecache._column import decryption, integers, number_type
 from hecache._column.clear import RowError
 from hecache._column.column import Column
 from hecache._column.integers import Array, Indices
 from hecache._column.linear import Linear
 from hecache._column.number_type import NumberType
-from hecache._job import Job, check_count
+from hecache._encryptor import _for_decryption
+from hecache._job import Job
+from hecache._keys import PublicKey, SecretKey
+from hecache._memory import require_memory
 from hecache._pandas import convert
-from hecache._system import require_memory
-from hecache.encryptor import _for_decryption
 from hecache.errors import CapacityError, WrongKeyError
-from hecache.keys import PublicKey, SecretKey
 from hecache.paillier import _shared
 
 _SLOT_BITS = (8, 16, 32, 64)
@@ -52,7 +53,7 @@ class _Blocks:
     @staticmethod
     def restored(members: dict[str, Any]) -> _Blocks:
         data = np.frombuffer(members["blocks"], np.uint8).reshape(-1, members["width"])
-        return _Blocks(keys._from_bytes(members["key"]).public, members["slot_bits"], data)
+        return _Blocks(_keys._from_bytes(members["key"]).public, members["slot_bits"], data)
 
     def decrypt(self, secret: _core.SecretKey, job: Job) -> Array:
         if secret.key_id != self.key.id:
@@ -68,7 +69,6 @@ class _Blocks:
 class OverflowSum(_shared.Sealed):
     """A sum or a mean of `OverflowGroups`: a ciphertext for each group, or for each slice of it."""
 
-    __module__ = "hecache.paillier"
     _KIND = "OverflowSum"
     _MEMBERS = (*_SHARED_MEMBERS, "slices", "offset")
 
@@ -134,7 +134,6 @@ class OverflowGroups(_shared.Sealed):
         unsafe_as_published: Must be True.
     """
 
-    __module__ = "hecache.paillier"
     _KIND = "OverflowGroups"
     _MEMBERS = (*_SHARED_MEMBERS, "index", "name", "present", "bias", "places", "starts")
 

@@ -14,9 +14,9 @@ from hecache._column.clear import Clear
 from hecache._column.fixed_point import FixedPoint
 from hecache._column.integers import Array, Indices, Mask
 from hecache._column.linear import Linear, Term
+from hecache._encryptor import Encryptor
 from hecache._job import Job
 from hecache._pandas.accessors import _reading
-from hecache.encryptor import Encryptor
 from hecache.errors import InsecureSchemeWarning
 
 

@@ -7,10 +7,12 @@ import importlib as _importlib
 import pkgutil as _pkgutil
 from typing import Any as _Any
 
+from hecache import _exports
 from hecache.reproduce._machine import machine
 from hecache.reproduce._result import Result
 
 __all__ = ["Result", "machine"]
+_exports.publish(globals())
 
 
 def __getattr__(name: str) -> _Any:

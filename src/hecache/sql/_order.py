@@ -10,8 +10,8 @@ import numpy as np
 
 from hecache import _core
 from hecache._column.clear import Clear
+from hecache._keys import SecretKey
 from hecache.errors import Error, WrongKeyError
-from hecache.keys import SecretKey
 from hecache.sql._catalog import EncryptedColumn
 from hecache.sql._constants import Number, as_decimal
 

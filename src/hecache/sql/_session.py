@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from hecache.encryptor import Encryptor
-from hecache.keys import PublicKey, SecretKey
+from hecache._encryptor import Encryptor
+from hecache._keys import PublicKey, SecretKey
 from hecache.sql import _catalog
 from hecache.sql._backend import Backend
 from hecache.sql._catalog import Table

@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 
 from hecache._column.number import EncryptedNumber
+from hecache._encryptor import Encryptor
+from hecache._keys import SecretKey
+from hecache._schemes import BGV, CKKS, Paillier
 from hecache.caches import FStreche, Silca, SilcaZ, Smuche
-from hecache.encryptor import Encryptor
-from hecache.keys import SecretKey
 from hecache.reproduce._leaks import algebra, stored
 from hecache.reproduce._measure import knowingly_insecure
-from hecache.schemes import BGV, CKKS, Paillier
 
 
 def _start(

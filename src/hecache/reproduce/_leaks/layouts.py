@@ -15,10 +15,10 @@ import pandas as pd
 
 from hecache import _core, paillier, sql
 from hecache._job import Job
-from hecache.keys import SecretKey
+from hecache._keys import SecretKey
+from hecache._schemes import Paillier, keygen
 from hecache.reproduce._leaks import stored
 from hecache.reproduce._measure import knowingly_insecure
-from hecache.schemes import Paillier, keygen
 
 _PAILLIER = Paillier(bits=2048)
 

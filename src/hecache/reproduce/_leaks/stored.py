@@ -11,7 +11,7 @@ import pandas as pd
 
 from hecache import _core
 from hecache._column import serial
-from hecache.keys import PublicKey, SecretKey
+from hecache._keys import PublicKey, SecretKey
 
 _HEADER, _CHECKSUM = 36, 16
 _FAHE_PARAMETERS = struct.Struct("<BBHHHI")

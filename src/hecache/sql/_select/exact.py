@@ -17,8 +17,8 @@ from hecache._column.error_bounds import is_approximate
 from hecache._column.integers import Integers
 from hecache._column.linear import Linear
 from hecache._job import Job
+from hecache._keys import SecretKey
 from hecache.errors import CapacityError
-from hecache.keys import SecretKey
 from hecache.sql._linear import exact
 from hecache.sql._parse import Node
 

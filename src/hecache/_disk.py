@@ -1,8 +1,7 @@
-"""Files that appear whole or not at all, threads, and the memory that is left."""
+"""Files that appear whole or not at all."""
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import ctypes
 import errno
@@ -10,17 +9,11 @@ import os
 import re
 import secrets
 import stat
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, TypeVar
-
-from hecache._job import default_threads
-from hecache.errors import CapacityError
+from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
-_T = TypeVar("_T")
-_R = TypeVar("_R")
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _UNSUPPORTED = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL)
@@ -159,40 +152,3 @@ def _rename_to_new(draft: Path, path: Path) -> None:
     if not rename or rename(_AT_FDCWD, bytes(draft), _AT_FDCWD, bytes(path), _RENAME_NOREPLACE):
         code = ctypes.get_errno() if rename else errno.ENOSYS
         raise OSError(code, os.strerror(code), str(path))
-
-
-def threaded_map(function: Callable[[_T], _R], items: Sequence[_T]) -> Iterator[_R]:
-    """Like `map`, on threads that keep at most one result each ahead of the caller."""
-    threads = min(default_threads(), len(items))
-    if threads <= 1:
-        yield from map(function, items)
-        return
-    pending: collections.deque[Future[_R]] = collections.deque()
-    with ThreadPoolExecutor(threads, "hecache") as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-
-
-def available_memory() -> int:
-    """Bytes that this process could still use, by the machine's limit and its container's."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    with contextlib.suppress(OSError, IndexError):
-        info = Path("/proc/meminfo").read_text()
-        limits.append(int(info.split("MemAvailable:")[1].split()[0]) * 1024)
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min(limits)
-
-
-def require_memory(size: int, what: str, remedy: str) -> None:
-    """Refuse work before it starts if its result could not be held."""
-    if size > 2**28 and size > (available := available_memory()):
-        raise CapacityError(
-            f"{what} would take {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB of memory is "
-            f"available; {remedy}"
-        )

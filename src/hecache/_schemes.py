@@ -5,11 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hecache import _core
-from hecache._fahe import FAHE1, FAHE2
-from hecache._job import check_count
-from hecache.keys import SecretKey
-
-__all__ = ["BGV", "CKKS", "FAHE1", "FAHE2", "Paillier", "keygen"]
+from hecache._arguments import check_count
+from hecache._keys import SecretKey
 
 
 def _check_prime_bits(lengths: tuple[int, ...]) -> tuple[int, ...]:

@@ -13,10 +13,8 @@ from typing import Any, NoReturn
 from hecache import _core
 from hecache._column import clear, encryption
 from hecache._column.number import EncryptedNumber, box
-from hecache._system import StrPath, atomic_file
+from hecache._disk import StrPath, atomic_file
 from hecache.errors import Error, InsecureSchemeWarning
-
-__all__ = ["PublicKey", "SecretKey", "load_key"]
 
 # Twice the largest key that the parameters allow.
 _MAX_FILE_BYTES = 2**25

@@ -8,13 +8,12 @@ from itertools import count
 from typing import Any
 
 from hecache import _core
+from hecache._arguments import check_count
 from hecache._column.encryption import Options
 from hecache._default_key import default_key
-from hecache._job import Job, check_count
+from hecache._job import Job
+from hecache._keys import PublicKey, SecretKey, _encrypt_number
 from hecache.caches._base import _Cache
-from hecache.keys import PublicKey, SecretKey, _encrypt_number
-
-__all__ = ["Encryptor"]
 
 
 @dataclass(frozen=True)
