@@ -1,56 +1,43 @@
 """docs/api.md has every public name with its signature, and no other."""
 
 import dataclasses
-import importlib
 import inspect
-import pkgutil
 import re
 from pathlib import Path
 
 import dask.dataframe as dd
 import pandas as pd
+import public_api
 
 import hecache as he
 import hecache.dask
 
 PAGE = Path(__file__).parent.parent / "docs" / "api.md"
-NOT_CONSTRUCTED = {"Database", "EncryptedNumber", "OverflowSum", "PublicKey", "Result", "SecretKey"}
-# pandas' JSON writer calls this, and is refused.
-HOOKS = {"toDict"}
 
 
 def signature(value):
     if not callable(value):
         return ""
     if inspect.isclass(value) and (
-        issubclass(value, Exception) or value.__name__ in NOT_CONSTRUCTED
+        issubclass(value, Exception) or value.__name__ in public_api.NOT_CONSTRUCTED
     ):
         return ""
-    parameters = inspect.signature(value).parameters.values()
-    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
-    return str(inspect.Signature(bare))
+    return public_api.signature(value)
 
 
 def members(kind):
-    own = [base for base in kind.__mro__ if base.__module__.startswith("hecache")]
-    names = {name for base in own for name in vars(base) if not name.startswith("_")} - HOOKS
+    names = set(public_api.attributes(kind))
+    # The page gives fields and plain attributes with their class.
+    names = {name for name in names if hasattr(kind, name)}
     if dataclasses.is_dataclass(kind):
         names -= {field.name for field in dataclasses.fields(kind)}
     return {f".{name}{signature(getattr(kind, name))}" for name in names}
 
 
-def modules(package):
-    yield package
-    for module in pkgutil.iter_modules(getattr(package, "__path__", [])):
-        # The loadable functions in hecache/sql only look like extension modules.
-        if not module.name.startswith(("_", "hecache_")):
-            yield from modules(importlib.import_module(f"{package.__name__}.{module.name}"))
-
-
 def public_names():
     """Each name as the page spells it, with its members."""
     found = {"he.__version__": set()}
-    for module in modules(he):
+    for module in public_api.modules():
         for name in module.__all__:
             value = getattr(module, name)
             if inspect.ismodule(value) or (module is not he and value is vars(he).get(name)):
