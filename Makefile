@@ -46,7 +46,7 @@ demo: build .venv/.has-data ## Encrypt, sum and decrypt six million prices, with
 
 test: WERROR := ON
 test: lint test-cpp test-python test-python310 test-notebooks ## Lint, types, tests and notebooks
-test: test-address test-fuzz test-threads
+test: test-address test-fuzz test-threads dist
 
 lint: lint-python lint-cpp ## ruff, mypy, clang-format and clang-tidy
 
@@ -66,7 +66,6 @@ fuzz: configure-address ## Fuzz each parser for MINUTES=10; ARGS=keys picks amon
 	$(call build_sanitized,address,hecache_fuzz)
 	scripts/fuzz.sh $(JOBS) $(MINUTES) $(ARGS)
 
-test: dist
 dist: build .venv/.has-dist ## Make the sdist and a manylinux wheel in dist/, and try the wheel
 	scripts/dist.sh -C cmake.define.HECACHE_WERROR=$(WERROR)
 

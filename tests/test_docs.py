@@ -47,3 +47,8 @@ def test_links(page):
 
 def test_the_readme_lists_every_page():
     assert set(ROOT.glob("docs/*.md")) <= {path for path, _ in links(ROOT / "README.md")}
+
+
+def test_nothing_installs_hecache_from_a_registry():
+    command = re.compile(r"pip install ['\"]?hecache\b")
+    assert [page.name for page in PAGES if command.search(page.read_text())] == []
