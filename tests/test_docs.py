@@ -51,4 +51,5 @@ def test_the_readme_lists_every_page():
 
 def test_nothing_installs_hecache_from_a_registry():
     command = re.compile(r"pip install ['\"]?hecache\b")
-    assert [page.name for page in PAGES if command.search(page.read_text())] == []
+    files = [*PAGES, *ROOT.glob("src/**/*.py"), *ROOT.glob("notebooks/*.ipynb")]
+    assert [each.name for each in files if command.search(each.read_text())] == []

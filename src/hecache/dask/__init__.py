@@ -1,14 +1,14 @@
 """Encrypted columns in Dask. Importing this gives Dask's collections the accessor `.he`."""
 
+from hecache import _exports, _extras
+
 try:
     import dask.dataframe.dask_expr as _dask_expr  # noqa: F401
 except ImportError as _problem:
     raise ImportError(
-        f"hecache.dask needs a recent Dask ({_problem}); install the extra hecache[dask], as "
-        "`pip install '.[dask]'` does in a clone"
+        f"hecache.dask needs a recent Dask ({_problem}); {_extras.remedy('dask')}"
     ) from _problem
 
-from hecache import _exports
 from hecache.dask import _accessors, _dispatch, _groups, _reductions, _shuffle  # noqa: F401
 from hecache.dask._parquet import read_parquet
 

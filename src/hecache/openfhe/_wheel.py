@@ -6,6 +6,8 @@ import importlib
 import platform
 from typing import Any
 
+from hecache import _extras
+
 
 def load() -> Any:
     """The module `openfhe`, or an ImportError that says where it can be had."""
@@ -15,7 +17,6 @@ def load() -> Any:
         raise ImportError(
             f"OpenFHE's wheel does not load on this Python {platform.python_version()} "
             f"({problem}). It runs on x86-64 Linux, under Python 3.10 with glibc 2.35 or later "
-            "and under Python 3.12 on Ubuntu 24.04: there, install the extra hecache[openfhe], as "
-            "`pip install '.[openfhe]'` does in a clone. "
+            f"and under Python 3.12 on Ubuntu 24.04: there, {_extras.remedy('openfhe')}. "
             "import_key, serialize and from_ciphertexts work on bytes under any Python."
         ) from problem

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from hecache import _extras
+
 
 def missing(package: str) -> ImportError:
-    return ImportError(f"hecache.reproduce needs {package}; run `pip install 'hecache[reproduce]'`")
+    return ImportError(f"hecache.reproduce needs {package}; {_extras.remedy('reproduce')}")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from hecache import _extras
 from hecache.errors import Error
 from hecache.sql._install import install
 from hecache.sql._local_server import Kind, LocalServer, find_server, local_server
@@ -25,7 +26,7 @@ def server(*, encryption: bool = False, **options: Any) -> Iterator[LocalServer 
     if kind is None:
         yield "no MySQL or MariaDB server was found; put one on the PATH or set HECACHE_MYSQLD"
     elif importlib.util.find_spec("pymysql") is None:
-        yield "PyMySQL is not installed; run `pip install 'hecache[mysql]'`"
+        yield f"PyMySQL is not installed; {_extras.remedy('mysql')}"
     else:
         with ExitStack() as stack:
             outcome: LocalServer | str

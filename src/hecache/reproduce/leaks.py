@@ -13,6 +13,7 @@ import numpy as _np
 import pandas as _pd
 
 import hecache as _he
+from hecache import _extras
 from hecache.reproduce._leaks import caches as _caches
 from hecache.reproduce._leaks import fahe as _fahe
 from hecache.reproduce._leaks import layouts as _layouts
@@ -205,7 +206,7 @@ def fahe_parameters() -> _Result:
     sizes, tripled = _pick(quick=([8], []), full=([8, 10, 12, 14], [8]))
     if _importlib.find_spec("flint") is None:
         sizes = []
-        left_out.append("the toy sizes, which need python-flint; install 'hecache[reproduce]'")
+        left_out.append(f"the toy sizes, which need python-flint; {_extras.remedy('reproduce')}")
     rows = []
     for size in sizes:
         paper, repair = _fahe.Toy(size, 1), _fahe.Toy(size, 3)

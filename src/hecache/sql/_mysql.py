@@ -21,15 +21,13 @@ from hecache.sql import _functions
 from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Conflict, Row, TooLong
 from hecache.sql._catalog import PREFIX
 from hecache.sql._clear_types import timestamp_text
-from hecache.sql._url import MySQLURL
+from hecache.sql._url import NO_DRIVER, MySQLURL
 
 try:
     import pymysql
     from pymysql.constants import CLIENT, ER
 except ImportError as missing:
-    raise ImportError(
-        "MySQL and MariaDB need PyMySQL; run: pip install 'hecache[mysql]'"
-    ) from missing
+    raise ImportError(NO_DRIVER) from missing
 
 # Quoting depends on the mode, so the server's own is never used.
 _SQL_MODE = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_ZERO_DATE,NO_ZERO_IN_DATE"

@@ -12,8 +12,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from hecache import _extras
+
 if TYPE_CHECKING:
     from pymysql.connections import Connection
+
+NO_DRIVER = f"MySQL and MariaDB need PyMySQL; {_extras.remedy('mysql')}"
 
 _FORMS = "sqlite:///path, sqlite:// or mysql://user:password@host:port/database"
 _ENCODING = "percent-encode any @ : / ? # [ ] in the user name and password"
@@ -47,9 +51,7 @@ class MySQLURL:
         try:
             import pymysql
         except ImportError as problem:
-            raise ImportError(
-                "MySQL and MariaDB need PyMySQL; run: pip install 'hecache[mysql]'"
-            ) from problem
+            raise ImportError(NO_DRIVER) from problem
 
         # With no mode, TCP uses TLS if the server offers it.
         mode = self.ssl_mode or ("disabled" if self.unix_socket else None)
