@@ -113,17 +113,24 @@ def _result(title: str, rows: list[Observation], left_out: list[str]) -> Result:
 def _draw(title: str, table: pd.DataFrame) -> Figure:
     panels = list(table.groupby("job", sort=False))
     page, axes = _plot.figure(title, len(panels), height=2.7, sharey=True)
+    # Past this, hecache's bar would be too thin to see.
+    log = bool(table["ratio"].max() > 500)
     for panel, (job, rows) in zip(axes, panels, strict=True):
         unit, scale = ("seconds", 1) if rows["seconds"].max() >= 0.1 else ("milliseconds", 1e3)
         rows = rows.assign(time=rows["seconds"] * scale)
-        label = f"{unit}; shorter is better"
-        _plot.bars(panel, rows, "method", "time", label=label, log=False, horizontal=True)
+        label = f"{unit}{', log scale' * log}; shorter is better"
+        _plot.bars(panel, rows, "method", "time", label=label, log=log, horizontal=True)
         for place, row in enumerate(rows.itertuples()):
             text = report.duration(row.seconds)
             if row.method != _OURS:
                 text += f"\n{row.ratio:,.{int(row.ratio < 10)}f}\N{MULTIPLICATION SIGN} as long"
             panel.annotate(text, (row.time, place), (4, 0), textcoords="offset points", va="center")
-        panel.set(title=job, xlim=(0, rows["time"].max() * 1.6))
+        panel.set_title(job)
         panel.xaxis.grid(False)
-        panel.locator_params("x", nbins=5, prune="upper")
+        shortest, longest = rows["time"].min(), rows["time"].max()
+        if log:
+            panel.set_xlim(shortest / 5, longest * (5 * longest / shortest) ** 0.4)
+        else:
+            panel.set_xlim(0, longest * 1.6)
+            panel.locator_params("x", nbins=5, prune="upper")
     return _plot.legend(page)
