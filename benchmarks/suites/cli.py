@@ -1,6 +1,7 @@
 """The command line: its time, and its peak memory for ten times the rows."""
 
 import io
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -19,11 +20,13 @@ from hecache.reproduce._measure import Timing, in_new_process, peak_memory, requ
 
 
 def run(workload: Workload) -> Iterator[Row]:
-    small, large = (_commands(workload, rows) for rows in (workload.rows // 10, workload.rows))
-    for name, (seconds, peak) in large.items():
-        unit = f"times the memory for a tenth of the rows, {small[name][1] / 1e6:.0f} MB"
-        timing = Timing(seconds, seconds)
-        yield Row(f"hecache {name}", timing, peak / small[name][1], unit, ("under", 1.25))
+    small = _commands(workload, workload.rows // 10)
+    runs = [_commands(workload, workload.rows) for _ in range(1 + workload.repeats)]
+    for name, (_, least) in small.items():
+        (first, *later), peaks = zip(*(each[name] for each in runs), strict=True)
+        timing = Timing(first, statistics.median(later))
+        unit = f"times the memory for a tenth of the rows, {least / 1e6:.0f} MB"
+        yield Row(f"hecache {name}", timing, max(peaks) / least, unit, ("under", 1.25))
 
 
 def _commands(workload: Workload, rows: int) -> dict[str, tuple[float, int]]:
