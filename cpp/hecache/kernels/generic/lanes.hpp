@@ -36,6 +36,11 @@ void store(void* address, Register value) {
   std::memcpy(address, &value, sizeof value);
 }
 
+// The array need not be aligned.
+inline void* word_at(void* array, std::size_t index) {
+  return static_cast<std::byte*>(array) + index * sizeof(std::uint64_t);
+}
+
 template <class Simd>
 typename Simd::Words broadcast(std::uint64_t word) {
   return typename Simd::Words{} + word;
@@ -71,10 +76,7 @@ struct WholeBlock {
       return load<Words>(array + start);
     }
   }
-  template <class T>
-  void write(T* array, Words words) const {
-    store(array + start, words);
-  }
+  void write(void* array, Words words) const { store(word_at(array, start), words); }
 
   std::size_t start;
 };
@@ -90,9 +92,8 @@ struct PartialBlock {
     std::memcpy(padded, array + start, count * sizeof(T));
     return WholeBlock<Simd>{0}.read(padded);
   }
-  template <class T>
-  void write(T* array, Words words) const {
-    std::memcpy(array + start, &words, count * sizeof(T));
+  void write(void* array, Words words) const {
+    std::memcpy(word_at(array, start), &words, count * sizeof(std::uint64_t));
   }
 
   std::size_t start;

@@ -24,7 +24,7 @@ struct Sampling {
           digits |= fraction >> 62 << (8 * byte);
           fraction &= ~std::uint64_t{0} >> 2;
         }
-        block.write(words_of(out) + half * count, bytes_less(digits, 1));
+        block.write(word_at(out, half * count), bytes_less(digits, 1));
       }
     });
   }
@@ -38,7 +38,7 @@ struct Sampling {
         const Words two_bits = (block.read(random + 20 * count) >> (2 * quarter)) & (3 * kOnes);
         const Words set = byte_counts(run(0) + run(1) + run(2)) +
                           byte_counts(run(3) + run(4) + nibble_counts(two_bits));
-        block.write(words_of(out) + quarter * count, bytes_less(set, 21));
+        block.write(word_at(out, quarter * count), bytes_less(set, 21));
       });
     }
   }
@@ -56,11 +56,6 @@ struct Sampling {
 
  private:
   static constexpr std::uint64_t kOnes = 0x0101010101010101;
-
-  // Only ever copied to, so it need not be aligned.
-  static std::uint64_t* words_of(std::int8_t* bytes) {
-    return reinterpret_cast<std::uint64_t*>(bytes);
-  }
 
   // Takes bytes below 128. The top bit keeps each from borrowing from the next.
   static Words bytes_less(Words bytes, std::uint64_t amount) {
