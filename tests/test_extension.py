@@ -161,6 +161,7 @@ EXPECTED_FAILURES = {
         merge_on_extension_array merge_on_extension_array_duplicates
         direct_arith_with_ndframe_returns_not_implemented[*Index]
     """,
+    "draws the values": "plot_on_x_axis plot_on_y_axis",
     "would put plaintext in an encrypted column": "concat_mixed_dtypes",
     "writes text, which would lose the values": "EA_types json_roundtrip values_for_json",
 }
