@@ -203,6 +203,7 @@ def test_arrow_may_reorder_and_join_arrays(table, exact_key):
     assert taken.n.he.decrypt(exact_key).tolist() == [17, 5, 5, -7]
 
 
+@pytest.mark.once
 def test_bare_process(table, exact_key, tmp_path):
     table.he.to_parquet(tmp_path / "ours")
     table.to_parquet(tmp_path / "theirs")
@@ -266,6 +267,30 @@ def test_clear_columns_are_stored_as_pyarrow_stores_them(table, path, tmp_path):
         -8 - pq.read_metadata(tmp_path / "clear").serialized_size : -8
     ]
     assert parquet_thrift.encode(parquet_thrift.decode(footer)) == footer
+
+
+ARROW_COLUMNS = {
+    "list": pa.array([[1, None], None, []]),
+    "struct": pa.array([{"a": 1}, None, {"a": 2}]),
+    "map": pa.array([[("a", 1)], None, []], pa.map_(pa.string(), pa.int8())),
+    "vector": pa.array([[1, 2], [3, 4], [5, 6]], pa.list_(pa.float32(), 2)),
+    "bytes": pa.array([b"ab", None, b"cd"], pa.binary(2)),
+    "uuid": pa.array([bytes(16), None, bytes(range(16))], pa.uuid()),
+    "dictionary": pa.array(["a", None, "a"]).dictionary_encode(),
+}
+
+
+@pytest.mark.parametrize("values", ARROW_COLUMNS.values(), ids=ARROW_COLUMNS)
+def test_arrow_dtypes_that_pandas_cannot_read_back(values, key, path):
+    clear = pd.DataFrame({"odd": pd.arrays.ArrowExtensionArray(values), "x": [1, 2, 3]})
+    clear.he.encrypt(key, columns="x").he.to_parquet(path)
+    back = he.read_parquet(path)
+    assert back.odd.dtype == clear.odd.dtype
+    assert pa.array(back.odd.array).to_pylist() == values.to_pylist()
+    assert he.read_parquet(path, columns=["x"]).he.decrypt(key).equals(clear[["x"]])
+    assert he.read_parquet(path, columns=[]).shape == (3, 0)
+    with open_reader(path) as reader:
+        assert reader.read([]).odd.dtype == clear.odd.dtype
 
 
 def test_small_table_makes_a_small_file(key, path):

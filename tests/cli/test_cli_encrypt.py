@@ -69,7 +69,7 @@ def test_bad_input(run):
 
 
 @pytest.mark.parametrize("odd", [[[1]], [{"a": 1}], pa.array([b"ab"], pa.binary(2))])
-def test_a_column_that_could_not_be_read_back_is_refused(run, odd):
+def test_a_column_with_no_form_in_sql_or_csv_is_refused(run, odd):
     pq.write_table(pa.table({"odd": odd, "x": [1]}), "in.parquet")
     assert "column 'odd'" in run("encrypt in.parquet --key owner.pub -o t.parquet", 1).err
 

@@ -58,9 +58,9 @@ def run(
             f"{path} is encrypted already, in {console.listed(done)}; encrypt the original, or "
             "decrypt this one first"
         )
-    if odd := [each for each in source.schema if not _reads_back(each.type)]:
+    if odd := [each for each in source.schema if not _is_simple(each.type)]:
         raise ValueError(
-            f"{path}: column {odd[0].name!r} holds {odd[0].type}, which could not be read back; "
+            f"{path}: column {odd[0].name!r} holds {odd[0].type}, which has no form in SQL or CSV; "
             "convert it to text, or drop it"
         )
     if not source.amounts:
@@ -98,8 +98,7 @@ def run(
         console.say(f"NOT encrypted, so anyone with the file can read: {console.listed(clear)}")
 
 
-def _reads_back(kind: Any) -> bool:
-    """pandas writes the names of these Arrow types into a file, and then cannot parse them."""
+def _is_simple(kind: Any) -> bool:
     odd = pa.types.is_nested(kind) or pa.types.is_fixed_size_binary(kind)
     return not odd and not isinstance(kind, pa.BaseExtensionType)
 

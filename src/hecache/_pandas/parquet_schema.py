@@ -86,15 +86,34 @@ def stored_schema(schema: Any, encrypted: Mapping[int, Column]) -> Any:
     return schema.with_metadata(_with_dtypes(schema, dtypes))
 
 
+def _unparsed(schema: Any) -> list[str]:
+    """Fields of an ArrowDtype, such as a list, whose name pandas writes and then cannot parse."""
+    fields = []
+    for entry in (schema.pandas_metadata or {}).get("columns", []):
+        if str(entry.get("numpy_type")).endswith("[pyarrow]"):
+            try:
+                pd.api.types.pandas_dtype(entry["numpy_type"])
+            except (TypeError, ValueError, NotImplementedError):
+                fields.append(entry.get("field_name"))
+    return fields
+
+
 def join(table: Any, encrypted: Mapping[str, Column]) -> pd.DataFrame:
     """The reverse of `split`, with the encrypted columns by name."""
-    metadata = _with_dtypes(table.schema, dict.fromkeys(encrypted, "null[pyarrow]"))
+    index, unparsed = index_fields(table.schema), _unparsed(table.schema)
+    names = [name for name in table.schema.names if name not in index]
+    aside: dict[str, Any] = {name: EncryptedArray(column) for name, column in encrypted.items()}
+    for name in set(unparsed).intersection(names):
+        aside[name] = pd.arrays.ArrowExtensionArray(table[name])
+        table = table.set_column(table.schema.get_field_index(name), name, pa.nulls(len(table)))
+    dtypes = dict.fromkeys(unparsed, "object") | dict.fromkeys(aside, "null[pyarrow]")
+    metadata = _with_dtypes(table.schema, dtypes)
     # New metadata would take the length from a table with no columns.
-    frame = (table.replace_schema_metadata(metadata) if encrypted else table).to_pandas()
-    index = index_fields(table.schema)
-    for position, name in enumerate(name for name in table.schema.names if name not in index):
-        if name in encrypted:
-            frame.isetitem(position, EncryptedArray(encrypted[name]))
+    padded = table.append_column("", pa.nulls(len(table))).replace_schema_metadata(metadata)
+    frame = padded.select(range(table.num_columns)).to_pandas()
+    for position, name in enumerate(names):
+        if name in aside:
+            frame.isetitem(position, aside[name])
     if _ATTRS in metadata:
         frame.attrs = json.loads(metadata[_ATTRS])
     return frame
