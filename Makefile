@@ -8,6 +8,7 @@ JOBS ?= $(shell nproc)
 BIN := .venv/bin
 BIN310 := .venv310/bin
 CPP_FILES = $(shell find cpp -name '*.cpp' -o -name '*.hpp')
+PIP = pip install --quiet --no-compile
 PYTEST = -m pytest --numprocesses $(JOBS) $(ARGS)
 TIDY = $(BIN)/run-clang-tidy.py -clang-tidy-binary $(BIN)/clang-tidy -j $(JOBS) -quiet -hide-progress
 
@@ -33,8 +34,7 @@ configure_sanitized = mkdir -p build/$(1) && flock build/$(1) cmake -S . -B buil
 # $(call build_sanitized,sanitizer,targets)
 build_sanitized = flock build/$(1) cmake --build build/$(1) --target $(2)
 
-.NOTPARALLEL:
-.PHONY: help demo test lint format bench notebooks dist build build310 clean system servers configure-cpp \
+.PHONY: help demo test test-needs lint format bench notebooks dist build build310 clean system servers configure-cpp \
 	lint-python lint-cpp test-cpp test-python test-python310 test-notebooks \
 	fuzz clang configure-address test-address test-fuzz test-threads
 
@@ -44,9 +44,15 @@ help: ## List the targets
 demo: build .venv/.has-data ## Encrypt, sum and decrypt six million prices, with timings
 	$(BIN)/hecache demo
 
-test: WERROR := ON
-test: lint test-cpp test-python test-python310 test-notebooks ## Lint, types, tests and notebooks
-test: test-address test-fuzz test-threads dist
+# Everything is installed first: a package that changed the C library's headers later would leave
+# ccache with nothing to reuse. Two checks run at a time, since each leaves cores idle in places.
+test: ## Lint, types, tests, notebooks and the wheel
+	$(MAKE) --jobs=3 --output-sync test-needs
+	$(MAKE) --jobs=2 --output-sync WERROR=ON build lint test-cpp test-python test-python310 \
+		test-address test-notebooks test-fuzz dist test-threads
+
+test-needs: clang servers $(addprefix .venv/.has-,build lint test dist)
+test-needs: $(addprefix .venv310/.has-,build test notebooks peers openfhe)
 
 lint: lint-python lint-cpp ## ruff, mypy, clang-format and clang-tidy
 
@@ -72,7 +78,7 @@ dist: build .venv/.has-dist ## Make the sdist and a manylinux wheel in dist/, an
 build: .venv/.has-build ## Build incrementally and install into .venv, editable
 	$(call install_editable,.venv)
 
-build310: .venv310/.has-oldest .venv310/.has-build ## The same for .venv310
+build310: .venv310/.has-build ## The same for .venv310
 	$(call install_editable,.venv310)
 
 lint-python: .venv/.has-lint build ## ruff and mypy
@@ -80,14 +86,13 @@ lint-python: .venv/.has-lint build ## ruff and mypy
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# The static analyser skips the tests, since it is over ten times slower on GoogleTest's macros, and
-# the bindings and the fuzzer, which are checked in the batches that they are compiled in.
-lint-cpp: .venv/.has-lint configure-cpp configure-address build ## clang-format and clang-tidy
+# Sources are checked in the batches of the sanitized build. The static analyser skips the tests and
+# the bindings, since it is over ten times slower on GoogleTest's macros and pybind11's templates.
+lint-cpp: .venv/.has-lint configure-address build ## clang-format and clang-tidy
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
-	$(TIDY) -p build/cpp '/cpp/(?!tests/)'
-	$(TIDY) -p build/venv /Unity/ -checks=-bugprone-suspicious-include
-	$(TIDY) -p build/address /unity_fuzz -checks=-bugprone-suspicious-include -header-filter=/cpp/fuzz/
-	$(TIDY) -p build/cpp /cpp/tests/ -checks='-clang-analyzer-*'
+	$(TIDY) -p build/address -extra-arg=-UHECACHE_SANITIZE '^(?!.*UnifiedSource_tests)'
+	$(TIDY) -p build/address UnifiedSource_tests -checks='-clang-analyzer-*'
+	$(TIDY) -p build/venv /Unity/ -checks='-clang-analyzer-*'
 
 test-cpp: configure-cpp ## GoogleTest; ARGS=--gtest_filter=...
 	flock build/cpp cmake --build build/cpp
@@ -111,7 +116,7 @@ test-python: build servers .venv/.has-test ## pytest on the default Python; ARGS
 	$(BIN)/python $(PYTEST)
 
 test-python310: build310 .venv310/.has-test .venv310/.has-openfhe ## pytest on 3.10 and pandas 2.2
-	$(BIN310)/python $(PYTEST) -m 'not server'
+	$(BIN310)/python $(PYTEST) -m 'not once and not server'
 
 # With HECACHE_DATA set, nothing is downloaded.
 test-notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## Run them, small
@@ -139,19 +144,19 @@ configure-address: | clang
 
 .venv/.ready: | system
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN)/python -m $(PIP) 'pip>=25.1'
 	@touch $@
 
 .venv310/.ready: | .venv/.ready
 	python=$$(scripts/python310.sh) && "$$python" -m venv .venv310
-	$(BIN310)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN310)/python -m $(PIP) 'pip>=25.1'
 	@touch $@
 
 # .has-NAME records that the dependency group NAME of pyproject.toml is installed.
 .venv/.has-%: pyproject.toml | .venv/.ready
-	$(BIN)/pip install --quiet --group $*
+	flock .venv $(BIN)/$(PIP) --group $*
 	@touch $@
 
 .venv310/.has-%: pyproject.toml | .venv310/.ready
-	$(BIN310)/pip install --quiet --group $*
+	flock .venv310 $(BIN310)/$(PIP) --group oldest --group $*
 	@touch $@

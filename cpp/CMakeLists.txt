@@ -3,6 +3,18 @@ find_package(Threads REQUIRED)
 find_path(GMP_INCLUDE_DIR gmp.h REQUIRED)
 find_library(GMP_LIBRARY gmp REQUIRED)
 
+# Compiles the sources of each folder as one, so that they share the standard library's templates.
+# Clang's static analyser follows an #include of a source only from a file named *UnifiedSource*.
+function(hecache_batch_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP UnifiedSource_${name})
+  endforeach()
+endfunction()
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS hecache/*.cpp)
 
 # Only these files may use wider instructions; the library picks among them at run time.
@@ -43,8 +55,9 @@ if(SKBUILD)
   find_package(pybind11 3 CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
   pybind11_add_module(_core MODULE ${binding_sources})
-  # Most of the time for a binding file goes on pybind11 itself, so they are compiled in batches.
-  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+  # Most of the time for a binding file goes on pybind11 itself, and none has a loop over values.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
+  target_compile_options(_core PRIVATE -O1)
   target_link_libraries(_core PRIVATE hecache)
   install(TARGETS _core LIBRARY DESTINATION hecache)
 endif()
@@ -57,10 +70,8 @@ if(HECACHE_TESTS)
   # The tests stand in for a server, whose error function is looked up by name.
   target_link_options(hecache_tests PRIVATE "LINKER:--export-dynamic-symbol=my_message_sql")
   target_link_libraries(hecache_tests PRIVATE hecache_guard GTest::gtest_main)
-  if(HECACHE_SANITIZE)
-    target_compile_options(hecache_tests PRIVATE -O0)
-    hecache_batch_by_folder(hecache_tests)
-  endif()
+  target_compile_options(hecache_tests PRIVATE -O0)
+  hecache_batch_by_folder(hecache_tests)
 endif()
 
 if(HECACHE_SANITIZE STREQUAL "address")

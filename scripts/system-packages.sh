@@ -29,6 +29,9 @@ if [ "$(id -u)" -ne 0 ]; then
 fi
 
 echo "Installing system packages:$missing"
+# Two of these scripts may run at once, and an update does not wait for another.
+exec 9<"$0"
+flock 9
 # One unreachable third-party source fails the update, yet the install may still succeed.
 $as_root apt-get update -qq || echo "apt-get update failed; trying the lists at hand" >&2
 $as_root env DEBIAN_FRONTEND=noninteractive \

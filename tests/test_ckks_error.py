@@ -14,6 +14,8 @@ import hecache as he
 from hecache._column.decryption import decrypt_numerators
 from hecache._job import Job
 
+pytestmark = pytest.mark.once
+
 SCHEMES = {
     "default": he.CKKS(),
     "least": he.CKKS(prime_bits=(50, 50, 46), scale_bits=40),

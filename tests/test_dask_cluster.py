@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 import hecache as he
 import hecache.dask
 
-pytestmark = pytest.mark.skipif(sys.version_info < (3, 11), reason="a cluster is slow to start")
+pytestmark = pytest.mark.once
 
 PLAIN = pd.concat(parts())
 

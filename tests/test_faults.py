@@ -17,7 +17,10 @@ import hecache as he
 from hecache import _default_key, _disk
 from hecache._cli import main
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+pytestmark = [
+    pytest.mark.once,
+    pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning"),
+]
 
 CLEAR = pd.DataFrame({"id": range(300), "x": [n * n / 4 for n in range(300)]})
 # What each job does in the folder `out`, and the file that it replaces, if any.

@@ -5,7 +5,6 @@ import json
 import os
 import random
 import re
-import sys
 import tracemalloc
 from decimal import Decimal as D
 from pathlib import Path
@@ -342,7 +341,7 @@ def test_a_file_that_changes_is_refused(read, tmp_path):
         list(source.batches())
 
 
-@pytest.mark.skipif(sys.version_info < (3, 11), reason="slow, and alike on every Python")
+@pytest.mark.once
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_ten_times_the_rows_take_the_same_memory(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1 << 18)

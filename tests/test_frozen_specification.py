@@ -15,6 +15,8 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+pytestmark = pytest.mark.once
+
 FOLDER = Path(__file__).parent / "frozen" / "v1"
 MAGIC = b"\x89HECACHE"
 

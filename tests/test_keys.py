@@ -14,6 +14,8 @@ import pytest
 import hecache as he
 from hecache import _core
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture
 def default_path(tmp_path):

@@ -10,6 +10,8 @@ from helpers import run_python
 
 import hecache as he
 
+pytestmark = pytest.mark.once
+
 TOY = [5, 8, 6, 1, 9, 2, 3, 11, 4, 5, 1, 10]
 FORCED = [(0, 0), (2, 0), (3, 0), (3, 2), (3, 7), (3, 12)]
 

@@ -14,6 +14,8 @@ from test_frozen_specification import MAGIC, Stream, centred, checksum
 import hecache as he
 from hecache import _core
 
+pytestmark = pytest.mark.once
+
 FOLDER = Path(__file__).parent / "frozen" / "v1" / "paillier"
 VALUES = [5, -8, 2**31 - 1, -(2**30)]
 SAMPLES = {"array": VALUES, "total": [sum(VALUES)], "weighted": [31 - 2**30]}

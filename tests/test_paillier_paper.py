@@ -15,7 +15,7 @@ import hecache as he
 from hecache import _core
 from hecache.reproduce._leaks import layouts as leaks
 
-pytestmark = pytest.mark.filterwarnings("ignore::hecache.InsecureSchemeWarning")
+pytestmark = [pytest.mark.once, pytest.mark.filterwarnings("ignore::hecache.InsecureSchemeWarning")]
 
 COLUMNS = {
     "runs": pd.Series([7, 7, 7, -2, -2, 7, 0, 0], index=list("abcdefgh"), name="x"),

@@ -16,6 +16,8 @@ from phe import command_line
 
 import hecache as he
 
+pytestmark = pytest.mark.once
+
 
 def pheutil(*arguments, text=None):
     result = CliRunner().invoke(command_line.cli, list(map(str, arguments)), input=text)

@@ -13,7 +13,10 @@ from hecache.caches import AStreche, Rache
 from hecache.reproduce._leaks import caches as leaks
 from hecache.reproduce._leaks.stored import column_bytes
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* as published:hecache.InsecureSchemeWarning")
+pytestmark = [
+    pytest.mark.once,
+    pytest.mark.filterwarnings("ignore:.* as published:hecache.InsecureSchemeWarning"),
+]
 both_forms = pytest.mark.parametrize("published", [False, True], ids=["repaired", "published"])
 both_caches = pytest.mark.parametrize("kind", [Rache, AStreche])
 

@@ -148,6 +148,7 @@ def encrypt_and_sum(key_file, values):
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 @pytest.mark.filterwarnings("ignore:FAHE. is experimental")
+@pytest.mark.once
 def test_process_pools(encrypting_key, exact, tmp_path, method):
     task = (tmp_path / "owner.key", [1, 2, 3])
     encrypting_key.save(task[0])

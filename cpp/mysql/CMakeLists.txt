@@ -17,6 +17,4 @@ endfunction()
 
 hecache_add_loadable(hecache_eval evaluation.cpp)
 
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/encryption/CMakeLists.txt")
-  add_subdirectory(encryption)
-endif()
+add_subdirectory(encryption)

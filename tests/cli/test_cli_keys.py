@@ -53,7 +53,7 @@ def test_keygen_leaves_no_half_pair(run, monkeypatch, problem, status, half):
     assert sorted(os.listdir()) == ["owner.key", "owner.pub"]
 
 
-@pytest.mark.skipif(sys.version_info < (3, 11), reason="slow, and alike on every Python")
+@pytest.mark.once
 def test_a_passphrase_from_the_environment(run, payroll, key, monkeypatch):
     assert "HECACHE_PASSPHRASE" in run("keygen new.key --lock", 1).err
     key.save("locked.key", passphrase="right")
@@ -67,7 +67,7 @@ def test_a_passphrase_from_the_environment(run, payroll, key, monkeypatch):
     assert "5200.10" in run("decrypt payroll.parquet").out
 
 
-@pytest.mark.skipif(sys.version_info < (3, 11), reason="slow, and alike on every Python")
+@pytest.mark.once
 def test_a_passphrase_from_a_prompt(run, monkeypatch):
     typed = iter(["one", "two", "süß", "süß"])
     monkeypatch.setattr(type(sys.stdin), "isatty", lambda _: True)

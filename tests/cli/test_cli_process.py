@@ -18,7 +18,6 @@ from hecache.reproduce import _tpch
 
 PROGRAM = Path(sys.executable).with_name("hecache")
 MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"
-once = pytest.mark.skipif(sys.version_info < (3, 11), reason="a process is slow to start")
 
 
 @pytest.fixture
@@ -57,7 +56,7 @@ def test_help_has_examples(run, name):
     assert "--help" in run(f"{name} --nonsense", 2).err
 
 
-@once
+@pytest.mark.once
 def test_a_closed_pipe(large):
     command = [PROGRAM, "decrypt", "t.parquet", "--key", "owner.key"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -66,7 +65,7 @@ def test_a_closed_pipe(large):
         assert process.stderr.read() == b"" and process.wait() == 141
 
 
-@once
+@pytest.mark.once
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_nothing(large, tmp_path, number):
     (scratch := tmp_path / "scratch").mkdir()

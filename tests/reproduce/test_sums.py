@@ -9,6 +9,8 @@ import pytest
 import hecache as he
 from hecache.reproduce import _fahe_operations, _fahe_sql, _salaries, _server, fahe, packed_paillier
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
