@@ -65,8 +65,11 @@ def one_pass(size: int, what: str) -> str:
     return f"{duration(_median(words.max))}: reading {what}"
 
 
-def ciphertext_pass(blocks: int) -> str:
-    return one_pass(blocks * _BLOCK_BYTES, "the ciphertexts")
+def masked_sum(blocks: int) -> str:
+    """A mask is transformed for each of two primes, while the ciphertexts are fetched."""
+    scheme = he.BGV()._build()
+    transforms = duration(_median(lambda: scheme.repeat_transform(2 * blocks)))
+    return f"{transforms}: transforms; {one_pass(blocks * _BLOCK_BYTES, 'the ciphertexts')}"
 
 
 def file(path: Path, size: int) -> tuple[str, str]:

@@ -88,7 +88,7 @@ def _filtered_sum(workload: Workload) -> Iterator[Row]:
         _time_plain_sum,
     )
     name, best = "Sum of a random quarter", baselines.best(rivals)
-    limit = hardware.ciphertext_pass(jobs.blocks(workload))
+    limit = hardware.masked_sum(jobs.blocks(workload))
     yield from _peer_rows(name, rivals)
     yield speedup(name, ours, best.name, best.timing, 20, limit)
     yield slowdown(name, ours, "plain pandas", plain, 1.5, limit)
