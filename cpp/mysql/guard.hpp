@@ -42,10 +42,14 @@ class Guard {
         throw std::invalid_argument(std::string("wrong number of arguments; call it as ") +
                                     Function::kUsage);
       }
-      // Nothing marks an integer as unsigned, so 2^64 - 1 would otherwise arrive as -1.
-      if constexpr (requires { Function::kFirstExact; }) {
-        for (unsigned i = Function::kFirstExact; i < arguments.count; ++i) {
-          if (arguments.types[i] == Type::kInteger) arguments.types[i] = Type::kString;
+      for (unsigned i = 0; i < arguments.count; ++i) {
+        // Asked for a string, MySQL 8 can give stale bytes for one that it computes, as by CONCAT
+        // or REPEAT. Asked for a decimal, it gives the same string without that faulty copy.
+        Type& type = arguments.types[i];
+        if (type == Type::kString) type = Type::kDecimal;
+        // Nothing marks an integer as unsigned, so 2^64 - 1 would otherwise arrive as -1.
+        if constexpr (requires { Function::kFirstExact; }) {
+          if (type == Type::kInteger && i >= Function::kFirstExact) type = Type::kDecimal;
         }
       }
       if constexpr (requires { Function::kRandom; }) call.constant = false;

@@ -3,6 +3,7 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 
 import pandas as pd
@@ -48,6 +49,24 @@ def test_unsigned_and_wide_decimal_factors(cursor, key):
         weights = f"SELECT he_weights(0, {column}) w FROM f"
         cursor.execute(f"SELECT he_weighted_sum(_binary %s, w) FROM ({weights}) v", [one])
         assert opened(key, cursor.fetchone()[0]) == expected
+
+
+@pytest.mark.parametrize(
+    "factor", ["REPEAT('1', n)", "CONCAT(s, n)", "CONCAT(s, '/', n)", "LOWER(CONCAT_WS('.', s, n))"]
+)
+def test_factors_that_the_server_computes_as_text(cursor, key, factor):
+    """MySQL 8.0 garbles the first of these when it is passed as a string, and 8.4 the others."""
+    cursor.execute("CREATE TABLE f (n INT, s VARCHAR(40), x LONGBLOB)")
+    one = _blobs.to_blob(key.encrypt(1))
+    rows = [(n, str(7 ** (5 * n % 23)), one) for n in (9, 2, 5, 1, 8, 3, 7, 4)]
+    cursor.executemany("INSERT INTO f VALUES (%s, %s, _binary %s)", rows)
+    cursor.execute(f"SELECT {factor} FROM f")
+    expected = [Fraction(text) for (text,) in cursor.fetchall()]
+    cursor.execute(f"SELECT he_multiply(x, {factor}) FROM f")
+    assert [Fraction(opened(key, blob)) for (blob,) in cursor.fetchall()] == expected
+    weights = f"SELECT he_weights(0, {factor}) w FROM f"
+    cursor.execute(f"SELECT he_weighted_sum(_binary %s, w) FROM ({weights}) v", [one])
+    assert Fraction(opened(key, cursor.fetchone()[0])) == sum(expected)
 
 
 @pytest.mark.usefixtures("numbers")
