@@ -36,7 +36,7 @@ def test_the_statements_share_a_snapshot(db, server_url, key, monkeypatch):
 @pytest.mark.parametrize("sql", [SUMS, "SELECT SUM(x * g) FROM t"])
 def test_blocks_are_looked_up_after_grouping(db, cursor, monkeypatch, sql):
     def explain(statement, parameters):
-        cursor.execute(f"EXPLAIN {statement}")
+        cursor.execute(f"EXPLAIN FORMAT=TRADITIONAL {statement}")
 
     before_the_sums(db, monkeypatch, explain)
     db.query(sql)
