@@ -120,7 +120,7 @@ def _pandas_writer(column: Column) -> dict[str, Any] | None:
             if (
                 frame.f_code.co_name == "write"
                 and frame.f_globals.get("__name__") == "pandas.io.parquet"
-                and {"df", "kwargs"} <= (names := frame.f_locals).keys()
+                and {"df", "kwargs"} <= (names := dict(frame.f_locals)).keys()
                 and "table" not in names
                 and any(getattr(s.array, "_column", None) is column for _, s in names["df"].items())
             ):

@@ -31,7 +31,8 @@ class Filter:
         """The positions that pass, ascending. `values` has an array for each of `names`."""
         counter = "#" + max(self.names, key=len, default="")  # longer than any name
         table = pa.table({**values, counter: np.arange(size)})
-        return np.sort(table.filter(self.expression)[counter].to_numpy())
+        passed: Indices = table.filter(self.expression)[counter].to_numpy()
+        return np.sort(passed)
 
 
 def _from_lists(filters: Any, known: list[str]) -> Filter:

@@ -49,7 +49,7 @@ class SQLite(Backend):
         self._failures = _functions.Failures()
         with self._translating():
             self._connection = sqlite3.connect(
-                self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                self._path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
         try:
             self.run("PRAGMA secure_delete = ON")
