@@ -141,13 +141,16 @@ def offsets(job):
     return 1, len(data) // 2, len(data) - 100
 
 
-def test_a_full_disk(job):
+def test_a_full_disk(job, tmp_path_factory, monkeypatch):
+    scratch = tmp_path_factory.mktemp("scratch")
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
     before = files()
     for size in offsets(job):
         with room_for(size):
             complaint = job()
         assert "too large, so nothing was written; make room" in complaint
         assert "out/" in complaint and ".tmp" not in complaint
+        assert not list(scratch.iterdir())
         assert files() == before
     assert job() is None
 

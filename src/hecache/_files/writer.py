@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import functools
 import re
+import zipfile
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, BinaryIO
@@ -170,9 +172,18 @@ def _fits_as_date(value: datetime.date) -> bool:
     return value.year > 1900 and getattr(value, "tzinfo", None) is None and not finer
 
 
+def _discard(sheet: Any) -> None:
+    """The rows so far are in a temporary file of openpyxl's. On a full disk, any step may fail."""
+    for owner, step in (sheet._rows, "close"), (sheet._writer, "close"), (sheet._writer, "cleanup"):
+        if owner is not None:
+            with contextlib.suppress(Exception):
+                getattr(owner, step)()
+
+
 def write_xlsx(batches: Iterable[Any], file: BinaryIO) -> list[str]:
     """As write_csv."""
     import openpyxl
+    from openpyxl.writer.excel import ExcelWriter
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
@@ -191,12 +202,12 @@ def write_xlsx(batches: Iterable[Any], file: BinaryIO) -> list[str]:
             for values in rows:
                 row += 1
                 sheet.append([cells.cell(value, row, at) for at, value in enumerate(values)])
+        # book.save would leave its archive open after a failure.
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            ExcelWriter(book, archive).save()
     except BaseException:
-        # The rows so far are in a temporary file of openpyxl's.
-        sheet.close()
-        sheet._writer.cleanup()
+        _discard(sheet)
         raise
-    book.save(file)
     return [
         f"wrote {counted(cells.long_count, 'number')} as text, from cell {first}, since a "
         f"spreadsheet would round past {_MAX_DIGITS} digits"
