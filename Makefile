@@ -123,7 +123,7 @@ test-notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## 
 	HECACHE_DATA="$${HECACHE_DATA:-$(CURDIR)/datasets}" $(BIN310)/python scripts/notebooks.py --quick
 
 clean: ## Remove the build folders and environments
-	rm -rf build dist .mysql .python310 .venv .venv310
+	rm -rf build dist .mysql .python .venv .venv310
 
 system:
 	@scripts/system-packages.sh
@@ -148,7 +148,7 @@ configure-address: | clang
 	@touch $@
 
 .venv310/.ready: | .venv/.ready
-	python=$$(scripts/python310.sh) && "$$python" -m venv .venv310
+	python=$$(scripts/python.sh 3.10) && "$$python" -m venv .venv310
 	$(BIN310)/python -m $(PIP) 'pip>=25.1'
 	@touch $@
 
