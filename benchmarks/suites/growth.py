@@ -24,6 +24,9 @@ def run(workload: Workload) -> Iterator[Row]:
     large, large_peak = in_new_process(_job, workload, _GROWTH)
     name, other = f"{_GROWTH * workload.rows:,} rows", f"{workload.rows:,} rows"
     yield slowdown(f"{name}: encrypt, filter, sum, decrypt", large, other, small, 11)
+    # Later runs favour the smaller size, whose ciphertexts fit the freed memory that is kept.
+    firsts = [Timing(each.first, each.first) for each in (large, small)]
+    yield slowdown(f"{name}: the same, into new memory", firsts[0], other, firsts[1], 11)
     unit = f"times as much as {other}, {small_peak / 1e6:.0f} MB"
     yield Row(
         f"{name}: peak on top of the input", None, large_peak / small_peak, unit, ("at most", 11)
