@@ -8,8 +8,9 @@ JOBS ?= $(shell nproc)
 BIN := .venv/bin
 BIN310 := .venv310/bin
 CPP_FILES = $(shell find cpp -name '*.cpp' -o -name '*.hpp')
+AT_ONCE = +$(MAKE) --jobs=2 --output-sync --no-print-directory WERROR=ON
 PIP = pip install --quiet --no-compile
-PYTEST = -m pytest --numprocesses $(JOBS) $(ARGS)
+PYTEST = -m pytest --numprocesses $(JOBS)
 TIDY = $(BIN)/run-clang-tidy.py -clang-tidy-binary $(BIN)/clang-tidy -j $(JOBS) -quiet -hide-progress
 
 # Each build folder names the same compiler and flags, so ccache compiles the library once for all.
@@ -18,6 +19,9 @@ export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CMAKE_GENERATOR := Ninja
+
+# pip compiles no bytecode, so Python has to keep what it compiles on first use.
+unexport PYTHONDONTWRITEBYTECODE
 
 # hecache looks for mysqld on the PATH. Coming last, .mysql hides no program of the system.
 export PATH := $(PATH):$(CURDIR)/.mysql/bin
@@ -34,7 +38,7 @@ configure_sanitized = mkdir -p build/$(1) && flock build/$(1) cmake -S . -B buil
 # $(call build_sanitized,sanitizer,targets)
 build_sanitized = flock build/$(1) cmake --build build/$(1) --target $(2)
 
-.PHONY: help demo test test-needs lint format bench notebooks dist build build310 clean system servers configure-cpp \
+.PHONY: help demo test lint format bench notebooks dist build build310 clean system servers configure-cpp \
 	lint-python lint-cpp test-cpp test-python test-python310 test-notebooks \
 	fuzz clang configure-address test-address test-fuzz test-threads
 
@@ -44,15 +48,13 @@ help: ## List the targets
 demo: build .venv/.has-data ## Encrypt, sum and decrypt six million prices, with timings
 	$(BIN)/hecache demo
 
-# Everything is installed first: a package that changed the C library's headers later would leave
-# ccache with nothing to reuse. Two checks run at a time, since each leaves cores idle in places.
+# One build fills ccache for the others, once no package can change the C library's headers any more.
+# Then two checks run at a time, since each leaves cores idle in places.
 test: ## Lint, types, tests, notebooks and the wheel
-	$(MAKE) --jobs=3 --output-sync test-needs
-	$(MAKE) --jobs=2 --output-sync WERROR=ON build lint test-cpp test-python test-python310 \
-		test-address test-notebooks test-fuzz dist test-threads
-
-test-needs: clang servers $(addprefix .venv/.has-,build lint test dist)
-test-needs: $(addprefix .venv310/.has-,build test notebooks peers openfhe)
+	$(AT_ONCE) clang servers $(addprefix .venv/.has-,build lint test dist)
+	$(AT_ONCE) build $(addprefix .venv310/.has-,build test notebooks peers openfhe)
+	$(AT_ONCE) lint test-cpp test-python test-python310 test-address test-notebooks test-fuzz \
+		dist test-threads
 
 lint: lint-python lint-cpp ## ruff, mypy, clang-format and clang-tidy
 
@@ -113,10 +115,11 @@ test-threads: | clang ## The pools' tests under ThreadSanitizer, if the kernel l
 	scripts/thread-sanitizer.sh build/thread/cpp/hecache_tests --gtest_brief=1 $(ARGS)
 
 test-python: build servers .venv/.has-test ## pytest on the default Python; ARGS go to pytest
-	$(BIN)/python $(PYTEST)
+	$(BIN)/python $(PYTEST) $(ARGS)
 
+# What differs between versions is the same for every scheme, so the slow schemes are left out.
 test-python310: build310 .venv310/.has-test .venv310/.has-openfhe ## pytest on 3.10 and pandas 2.2
-	$(BIN310)/python $(PYTEST) -m 'not once and not server'
+	$(BIN310)/python $(PYTEST) -m 'not once and not server' -k 'not paillier and not fahe' $(ARGS)
 
 # With HECACHE_DATA set, nothing is downloaded.
 test-notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## Run them, small
