@@ -117,16 +117,17 @@ test-threads: | clang ## The pools' tests under ThreadSanitizer, if the kernel l
 test-python: build servers .venv/.has-test ## pytest on the default Python; ARGS go to pytest
 	$(BIN)/python $(PYTEST) $(ARGS)
 
-# What differs between versions is the same for every scheme, so the slow schemes are left out.
+# Slow schemes and parts that depend little on either version are left to the default Python.
 test-python310: build310 .venv310/.has-test .venv310/.has-openfhe ## pytest on 3.10 and pandas 2.2
-	$(BIN310)/python $(PYTEST) -m 'not once and not server' -k 'not paillier and not fahe' $(ARGS)
+	$(BIN310)/python $(PYTEST) -m 'not once and not server' \
+		-k 'not (paillier or fahe or test_cli or test_files or test_threads or test_zero_pool)' $(ARGS)
 
 # With HECACHE_DATA set, nothing is downloaded.
 test-notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## Run them, small
 	HECACHE_DATA="$${HECACHE_DATA:-$(CURDIR)/datasets}" $(BIN310)/python scripts/notebooks.py --quick
 
 clean: ## Remove the build folders and environments
-	rm -rf build dist .mysql .python .venv .venv310
+	rm -rf build dist .mysql .venv .venv310
 
 system:
 	@scripts/system-packages.sh

@@ -1,13 +1,13 @@
 #!/bin/sh
 # Prints the path of a Python of this version that can make environments and build extensions. If
-# the machine has none, installs one under .python in the checkout.
+# the machine has none, installs one in the user's cache. Inside the checkout, its headers would
+# have another relative path in `make dist`, and miss ccache.
 #
 #   scripts/python.sh 3.10
 set -eu
 
-root=$(cd "$(dirname "$0")/.." && pwd)
 version=$1
-own=$root/.python/$version
+own=${XDG_CACHE_HOME:-$HOME/.cache}/hecache-python/$version
 
 # Asks each candidate for its own path: a pyenv shim exists even when it cannot run.
 print_first_working() {
