@@ -215,7 +215,7 @@ def test_without_the_secret_key(db, address, key):
 def test_star_restores_the_frame_and_fetches_each_block_once(db, sent):
     result, missing = db.query("SELECT * FROM staff ORDER BY id"), {"dept": "none"}
     pd.testing.assert_frame_equal(result.fillna(missing), staff().fillna(missing))
-    assert sum("_he_blocks_" in sql for sql, _ in sent) == len(SECRET)
+    assert sum("_he_blocks_" in sql and "data" in sql for sql, _ in sent) == len(SECRET)
 
 
 def test_exact_results(db):

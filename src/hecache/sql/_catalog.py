@@ -202,15 +202,39 @@ def check_name(name: object, what: str) -> None:
         )
 
 
+def _missing(name: str) -> ValueError:
+    return ValueError(f"there is no table {name!r}; create it with db.write(name, frame, ...)")
+
+
+def _lock_metadata(backend: Backend, tables: list[str], ending: str = "") -> bool:
+    """False if one is missing. This reads no row, and so opens no snapshot.
+
+    The locks are taken at once and in the order that RENAME takes them. Taken as they are needed,
+    they would deadlock with a vacuum or a replacement.
+    """
+    names = ", ".join(map(backend.quote, sorted(tables)))
+    return backend.select_if_exists(f"SELECT 1 FROM {names} WHERE 1 = 0{ending}") is not None
+
+
+def hold(backend: Backend, name: str) -> None:
+    """Keeps a server from rebuilding or replacing the table until this transaction ends.
+
+    A reader holds all its tables before it reads any. A rebuild discards the old versions of rows,
+    and MariaDB lets a snapshot that opened meanwhile read on without them, and without an error.
+    """
+    check_name(name, "table")
+    if backend.dialect == "mysql" and not any(
+        _lock_metadata(backend, tables) for tables in (physical_tables(name), [name])
+    ):
+        raise _missing(name)
+
+
 def find(backend: Backend, name: str, *, lock: bool = False) -> Table | None:
     """With `lock`, no other connection changes the table until this transaction ends."""
     check_name(name, "table")
     catalog = backend.quote(Table(name, ()).catalog)
     if lock and backend.for_update:
-        # Metadata locks for writing, at once and in the order that RENAME takes them. Taken as
-        # they are needed, they would deadlock with a vacuum or a replacement.
-        tables = ", ".join(map(backend.quote, sorted(physical_tables(name))))
-        backend.select_if_exists(f"SELECT 1 FROM {tables} WHERE 1 = 0{backend.for_update}")
+        _lock_metadata(backend, physical_tables(name), backend.for_update)
     rows = backend.select_if_exists(
         f"SELECT format, definition FROM {catalog}{backend.for_update if lock else ''}"
     )
@@ -232,7 +256,7 @@ def find(backend: Backend, name: str, *, lock: bool = False) -> Table | None:
 
 def load(backend: Backend, name: str, *, lock: bool = False) -> Table:
     if (table := find(backend, name, lock=lock)) is None:
-        raise ValueError(f"there is no table {name!r}; create it with db.write(name, frame, ...)")
+        raise _missing(name)
     return table
 
 

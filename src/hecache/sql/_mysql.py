@@ -305,7 +305,8 @@ class MySQL(Backend):
     def reclaim(self, tables: Sequence[str]) -> None:
         self.drop_leftovers()
         for table in tables:
-            self.run(f"ALTER TABLE {self.quote(table)} FORCE")
+            # On MariaDB, a write during a rebuild can vanish from other clients' snapshots.
+            self.run(f"ALTER TABLE {self.quote(table)} FORCE, LOCK = SHARED")
 
     def close(self) -> None:
         if self._connection.open:

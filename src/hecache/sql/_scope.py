@@ -48,6 +48,13 @@ class Field:
         return f"{self.source}.{self.column.slot}"
 
 
+def table_name(node: Node) -> str:
+    if not isinstance(node, exp.Table) or not isinstance(node.this, exp.Identifier):
+        refuse(describe(node) + " as a table")
+    only(node, "this", "alias")
+    return node.name
+
+
 class Scope(Renderer):
     """`sql` rewrites what the database can tell about an encrypted column, and refuses the rest.
 
@@ -64,16 +71,14 @@ class Scope(Renderer):
 
     def add(self, node: Node) -> str:
         """Brings a table in, and returns the name that it goes by."""
-        if not isinstance(node, exp.Table) or not isinstance(node.this, exp.Identifier):
-            refuse(describe(node) + " as a table")
-        only(node, "this", "alias")
+        stored = table_name(node)
         if alias := node.args.get("alias"):
             only(alias, "this")
         name = node.alias_or_name
         _catalog.check_name(name, "table")
         if name.lower() in map(str.lower, self.tables):
             raise ValueError(f"the statement names {name!r} twice; give one an alias")
-        self.tables[name] = self.session.table(node.name)
+        self.tables[name] = self.session.table(stored)
         return name
 
     def sources(self, qualifier: str) -> list[str]:

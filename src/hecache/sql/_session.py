@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from hecache._encryptor import Encryptor
@@ -25,6 +26,12 @@ class Session:
     @property
     def secret(self) -> SecretKey | None:
         return self.key if isinstance(self.key, SecretKey) else None
+
+    def hold(self, names: Iterable[str]) -> None:
+        """A query calls this with all its tables, before anything else."""
+        if not self.locks:
+            for name in sorted(set(names)):
+                _catalog.hold(self.backend, name)
 
     def table(self, name: str) -> Table:
         """Call this before reading a table: it keeps the rows and the blocks consistent."""

@@ -367,7 +367,7 @@ def widen_text(backend: Backend, name: str, needs_room: Callable[[str], bool]) -
     table, short = backend.quote(name), _short_texts(backend, name)
     changes = [f"MODIFY {backend.quote(each)} LONGTEXT" for each in short if needs_room(each)]
     if changes:
-        backend.run(f"ALTER TABLE {table} {', '.join(changes)}")
+        backend.run(f"ALTER TABLE {table} {', '.join(changes)}, LOCK = SHARED")
     return bool(changes)
 
 

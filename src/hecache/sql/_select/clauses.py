@@ -18,7 +18,7 @@ from hecache.sql._parse import (
     value_of,
 )
 from hecache.sql._render import chain
-from hecache.sql._scope import Scope
+from hecache.sql._scope import Scope, table_name
 
 _CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "order", "limit", "offset")
 _JOINS = ("", "INNER", "CROSS", "LEFT", "LEFT OUTER")
@@ -124,6 +124,8 @@ def _source(tree: exp.Select, scope: Scope) -> tuple[str, list[tuple[str, str]]]
 
     if not (first := tree.args.get("from_")):
         refuse("SELECT without FROM")
+    sources = [each.this for each in (first, *(tree.args.get("joins") or ()))]
+    scope.session.hold(map(table_name, sources))
     text = f"FROM {table(first.this)}"
     shared: list[tuple[str, str]] = []
     for join in tree.args.get("joins") or []:
