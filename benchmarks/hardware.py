@@ -66,9 +66,9 @@ def one_pass(size: int, what: str) -> str:
 
 
 def masked_sum(blocks: int) -> str:
-    """A mask is transformed for each of two primes, while the ciphertexts are fetched."""
+    """Eight of a transform's twelve layers for each of two primes. The other four are looked up."""
     scheme = he.BGV()._build()
-    transforms = duration(_median(lambda: scheme.repeat_transform(2 * blocks)))
+    transforms = duration(_median(lambda: scheme.repeat_transform(2 * blocks)) * 8 / 12)
     return f"{transforms}: transforms; {one_pass(blocks * _BLOCK_BYTES, 'the ciphertexts')}"
 
 

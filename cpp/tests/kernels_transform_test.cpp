@@ -106,6 +106,46 @@ TEST_P(KernelTransform, SurvivesTheLargestLazySums) {
   }
 }
 
+TEST_P(KernelTransform, MultipliesByAMask) {
+  for (std::size_t size = Mask::kSmallestSize; size <= 32768; size *= 2) {
+    for (const std::uint64_t q : {two_to(16) + 1, prime_near(50, -65536), prime_near(60, -65536)}) {
+      const NttTables tables = tables_for(size, q);
+      for (const std::uint64_t quarters : Vector{0, 2, 4}) {
+        SCOPED_TRACE(std::to_string(size) + " modulo " + std::to_string(q));
+        std::vector<std::uint32_t> exponents;
+        Vector polynomial(size);
+        for (std::uint32_t i = 0; i < size; ++i) {
+          if (random_() % 4 >= quarters) continue;
+          exponents.push_back(i);
+          polynomial[(size - i) % size] = i == 0 ? 1 : q - 1;
+        }
+        const Vector values = reference_forward(polynomial, tables);
+        const Vector factors = residues(size, q);
+        Vector expected = residues(size, q);
+        Guarded sum(expected, random_() % 8);
+        for (std::size_t i = 0; i < size; ++i) {
+          expected[i] = mod(Int128{values[i]} * factors[i] + expected[i], q);
+        }
+        Vector scratch(size);
+        multiply_add(sum.span(), factors, Mask(exponents, size), tables, scratch);
+        EXPECT_TRUE(sum.holds(expected)) << quarters << " quarters";
+      }
+    }
+  }
+}
+
+TEST(KernelMask, RefusesWhatDoesNotFit) {
+  const std::vector<std::uint32_t> exponents = {5, 2048};
+  EXPECT_THROW(Mask(exponents, 2048), std::invalid_argument);
+  EXPECT_THROW(Mask({}, 1024), std::invalid_argument);
+  EXPECT_THROW(Mask({}, 3072), std::invalid_argument);
+  Vector sum(2048);
+  Vector scratch(2048);
+  EXPECT_THROW(
+      multiply_add(sum, Vector(2048), Mask(exponents, 4096), tables_for(2048, 65537), scratch),
+      std::invalid_argument);
+}
+
 TEST(KernelTables, ServeEverySetAndAnyRootAfterAMove) {
   const Modulus q(prime_near(50, -2048));
   NttTables original(1024, q, q.power(smallest_root(1024, q), 77));

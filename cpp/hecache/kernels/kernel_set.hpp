@@ -40,6 +40,16 @@ struct Twiddles {
   const std::uint64_t* fractions;
 };
 
+// The bytes of a Mask, and two tables with a row for each value of a byte. Entry k of a row is what
+// those eight terms come to in the fourth layer's node k: as they are, and times its twiddle. It is
+// the value of an encoded factor, which is tight.
+constexpr std::size_t kMaskRows = 256;
+constexpr std::size_t kMaskRow = 8;
+struct MaskLookup {
+  const std::uint8_t* bytes;
+  const std::uint64_t* rows;
+};
+
 // The arrays of an Upcoming, each null or as long as the transform.
 struct Ahead {
   const std::uint64_t* first;
@@ -56,6 +66,8 @@ struct ProductKernels {
   void (*inverse)(Out, std::size_t, Twiddles, Prime, Ahead);
   void (*multiply)(Out, In, In, std::size_t, Prime);
   void (*multiply_add)(Out, In, In, std::size_t, Prime);
+  void (*multiply_mask_add)(Out sum, In, MaskLookup, Out scratch, std::size_t, Twiddles, Prime,
+                            In ahead);
   void (*scale)(Out, In, std::size_t, Factor, Prime);
   void (*scale_add)(Out, In, std::size_t, Factor, Prime);
   void (*scale_small)(Out, const std::int8_t*, std::size_t, Factor, Prime);

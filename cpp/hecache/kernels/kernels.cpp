@@ -24,7 +24,7 @@ void require_length(std::size_t length, std::size_t expected) {
 }
 
 template <class First, class... Rest>
-std::size_t common_length(First first, Rest... rest) {
+std::size_t common_length(const First& first, const Rest&... rest) {
   (require_length(rest.size(), first.size()), ...);
   return first.size();
 }
@@ -92,6 +92,17 @@ void multiply(Residues out, ConstResidues a, ConstResidues b, const Modulus& q) 
 void multiply_add(Residues sum, ConstResidues a, ConstResidues b, const Modulus& q) {
   products_for(q).multiply_add(sum.data(), a.data(), b.data(), common_length(sum, a, b),
                                as_prime(q));
+}
+
+void multiply_add(Residues sum, ConstResidues a, const Mask& mask, const NttTables& tables,
+                  Residues scratch, ConstResidues upcoming) {
+  const std::size_t size = common_length(tables, mask, sum, a, scratch);
+  const KernelSet& set = current_set();
+  const Modulus& q = tables.modulus();
+  products_for(q, set).multiply_mask_add(
+      sum.data(), a.data(), {mask.bytes(), tables.mask_rows(set)}, scratch.data(), size,
+      tables.forward_twiddles(set), as_prime(q), as_ahead({upcoming}, size).first);
+  if (mask.has_constant()) add(sum, sum, a, q);
 }
 
 void scale(Residues out, ConstResidues a, std::uint64_t factor, const Modulus& q) {

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "hecache/kernels/mask.hpp"
 #include "hecache/kernels/modulus.hpp"
 #include "hecache/kernels/ntt_tables.hpp"
 
@@ -46,6 +47,9 @@ void subtract(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
 void multiply(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
 // sum += a * b
 void multiply_add(Residues sum, ConstResidues a, ConstResidues b, const Modulus& q);
+// sum += a * forward(mask). No two spans overlap, and `upcoming` is as in an Upcoming.
+void multiply_add(Residues sum, ConstResidues a, const Mask& mask, const NttTables& tables,
+                  Residues scratch, ConstResidues upcoming = {});
 void scale(Residues out, ConstResidues a, std::uint64_t factor, const Modulus& q);
 // sum += a * factor
 void scale_add(Residues sum, ConstResidues a, std::uint64_t factor, const Modulus& q);

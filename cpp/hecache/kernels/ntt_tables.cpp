@@ -42,7 +42,28 @@ std::vector<std::uint64_t> reversed_powers(std::uint64_t root, std::size_t size,
   return powers;
 }
 
-// The twiddles of one direction, for one kernel set.
+// The tables of a MaskLookup. A node with the twiddle w works modulo Y - w^2, where Y is
+// X^(size / 8), so there bit j of a byte stands for -w^2j.
+std::vector<std::uint64_t> mask_residues(std::uint64_t root, std::size_t size, const Modulus& q) {
+  using kernels::kMaskRow, kernels::kMaskRows;
+  const std::vector<std::uint64_t> twiddles = reversed_powers(root, size, q);
+  std::vector<std::uint64_t> rows(2 * kMaskRows * kMaskRow);
+  for (std::size_t node = 0; node < kMaskRow; ++node) {
+    const std::uint64_t twiddle = twiddles[kMaskRow + node];
+    std::uint64_t term = q.value() - 1;
+    for (std::size_t bit = 1; bit < kMaskRows; bit *= 2) {
+      for (const std::size_t table : {std::size_t{0}, kMaskRows}) {
+        for (std::size_t row = table; row < table + bit; ++row) {
+          rows[(row + bit) * kMaskRow + node] = q.add(rows[row * kMaskRow + node], term);
+        }
+        term = q.multiply(term, twiddle);
+      }
+    }
+  }
+  return rows;
+}
+
+// One table of factors, for one kernel set.
 class LazyTwiddles {
  public:
   template <class MakeResidues>
@@ -81,6 +102,7 @@ class LazyTwiddles {
 struct NttTables::Encodings {
   std::array<LazyTwiddles, kernels::kIsaCount> forward;
   std::array<LazyTwiddles, kernels::kIsaCount> inverse;
+  std::array<LazyTwiddles, kernels::kIsaCount> mask;
 };
 
 NttTables::NttTables(std::size_t size, const Modulus& q, std::uint64_t root)
@@ -108,6 +130,11 @@ kernels::Twiddles NttTables::inverse_twiddles(const kernels::KernelSet& set) con
     powers[1] = q_.multiply(powers[1], powers[0]);
     return powers;
   });
+}
+
+const std::uint64_t* NttTables::mask_rows(const kernels::KernelSet& set) const {
+  const auto residues = [this] { return mask_residues(root_, size_, q_); };
+  return encodings_->mask[static_cast<std::size_t>(set.isa)].get(set, q_, residues).values;
 }
 
 std::uint64_t smallest_root(std::size_t size, const Modulus& q) {

@@ -111,11 +111,12 @@ class FmaArithmetic {
   }
 
   // Two roundings move the quotient by at most 1/4, so the remainder is at most 3/4.
-  Words multiply(Words a, Words b) const {
-    const Reals x = reals(enter(a));
+  Words multiply_tight(Words a, Words b) const {
+    const Reals x = reals(a);
     const Reals y = reals(enter(b));
     return leave(remainder(x, y, rounded_product(x * y, reciprocal_)));
   }
+  Words multiply(Words a, Words b) const { return multiply_tight(enter(a), b); }
 
  private:
   static constexpr Reals kTwoTo52 = {0x1p52, 0x1p52, 0x1p52, 0x1p52};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hecache/kernels/generic/decimals.hpp"
+#include "hecache/kernels/generic/mask.hpp"
 #include "hecache/kernels/generic/packing.hpp"
 #include "hecache/kernels/generic/pointwise.hpp"
 #include "hecache/kernels/generic/sampling.hpp"
@@ -21,6 +22,7 @@ consteval ProductKernels product_kernels(decltype(ProductKernels::dot) dot) {
       .inverse = Transform<Arithmetic, kDepth>::inverse,
       .multiply = Pointwise::template multiply<Output::kAssign>,
       .multiply_add = Pointwise::template multiply<Output::kAdd>,
+      .multiply_mask_add = MaskProduct<Arithmetic, kDepth>::add,
       .scale = Pointwise::template scale<Output::kAssign>,
       .scale_add = Pointwise::template scale<Output::kAdd>,
       .scale_small = Pointwise::template scale_small<Output::kAssign>,

@@ -63,6 +63,23 @@ bool all_negative(typename Simd::Words words) {
   return (all >> 63) != 0;
 }
 
+// Unrolled, so that every index is a constant and an array of registers stays in registers.
+template <std::size_t kCount, class Body>
+void each(Body body) {
+#pragma GCC unroll 16
+  for (std::size_t i = 0; i < kCount; ++i) body(i);
+}
+
+// Brings the next words of an array into the cache, and moves past them. Null stands for no array.
+template <std::size_t kWords>
+void fetch(const std::uint64_t*& ahead) {
+  if (ahead == nullptr) return;
+  constexpr std::size_t kLine = 8;
+  each<(kWords + kLine - 1) / kLine>(
+      [&](std::size_t j) { __builtin_prefetch(ahead + j * kLine, 0, 2); });
+  ahead += kWords;
+}
+
 // A register's worth of positions in some arrays.
 template <class Simd>
 struct WholeBlock {

@@ -1,5 +1,5 @@
 // The kernels that treat each residue alone. An `Arithmetic` is as in transform.hpp, and also has
-// multiply(a, b), from residues to a residue.
+// multiply(a, b), from residues to a residue, and multiply_tight(a, b), the same for a tight a.
 #pragma once
 
 #include "hecache/kernels/generic/lanes.hpp"

@@ -53,6 +53,7 @@ class ShoupArithmetic {
     const Words top = Multiplier::high(a << headroom_, b + b);
     return leave(tighten(Multiplier::low_sum(a, b, Multiplier::high(top, reciprocal_), minus_q_)));
   }
+  Words multiply_tight(Words a, Words b) const { return multiply(leave(a), b); }
 
  private:
   static constexpr unsigned kUnusedBits = 64 - Multiplier::kBits;

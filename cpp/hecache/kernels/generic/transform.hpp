@@ -29,33 +29,44 @@ namespace {
 // index of its twiddle.
 template <class Arithmetic, unsigned kDepth>
 class Transform {
+  using Simd = typename Arithmetic::Simd;
+  using Words = typename Simd::Words;
+
  public:
   static void forward(std::uint64_t* values, std::size_t size, Twiddles twiddles, Prime q,
                       Ahead ahead) {
+    const std::size_t nodes = root_pass<kDepth, true>(values, size, twiddles, q);
+    forward_below(nodes, values, size, twiddles, q, ahead,
+                  [values](const Arithmetic& arithmetic, std::size_t at, Words tight) {
+                    store(values + at, arithmetic.leave(tight));
+                  });
+  }
+
+  // The layers below the one that has `nodes` nodes, on loose values. The results are not stored,
+  // but go to sink(arithmetic, position, tight), a register at a time.
+  template <class Sink>
+  static void forward_below(std::size_t nodes, std::uint64_t* values, std::size_t size,
+                            Twiddles twiddles, Prime q, Ahead ahead, Sink sink) {
     const std::size_t leaves = size / kLeafSize;
-    std::size_t nodes = root_pass<kDepth, true>(values, size, twiddles, q);
-    for (; nodes < leaves; nodes <<= kDepth) {
-      inner_pass<true>(values, size, nodes, twiddles, q, ahead.second);
+    while (nodes < leaves) {
+      nodes = forward_pass<kDepth>(values, size, nodes, twiddles, q, ahead.second);
       ahead.second = nullptr;
     }
-    leaf_pass<true>(values, leaves, twiddles, q, ahead.first);
+    forward_leaves(values, leaves, twiddles, q, ahead.first, sink);
   }
 
   static void inverse(std::uint64_t* values, std::size_t size, Twiddles twiddles, Prime q,
                       Ahead ahead) {
     const std::size_t leaves = size / kLeafSize;
-    leaf_pass<false>(values, leaves, twiddles, q, ahead.first);
+    inverse_leaves(values, leaves, twiddles, q, ahead.first);
     for (std::size_t nodes = leaves >> kDepth; nodes > 1; nodes >>= kDepth) {
-      inner_pass<false>(values, size, nodes, twiddles, q, ahead.second);
+      inner_pass<kDepth, false>(values, size, nodes, twiddles, q, ahead.second);
       ahead.second = nullptr;
     }
     root_pass<kDepth, false>(values, size, twiddles, q);
   }
 
  private:
-  using Simd = typename Arithmetic::Simd;
-  using Words = typename Simd::Words;
-
   static constexpr std::size_t kWidth = Simd::kWidth;
   static constexpr unsigned kLaneLayers = __builtin_ctzll(kWidth);
   static constexpr std::size_t kRegisters = std::size_t{1} << kDepth;
@@ -66,13 +77,18 @@ class Transform {
     Words fraction;
   };
 
+  // Whether a node of this size, less these layers, comes to leaves in passes of kDepth layers.
+  static bool leaves_whole_passes(std::size_t node_size, unsigned layers) {
+    const auto above_leaves = static_cast<unsigned>(__builtin_ctzll(node_size / kLeafSize));
+    return above_leaves % kDepth == layers % kDepth;
+  }
+
   // Returns the number of nodes below the pass.
   template <unsigned kLayers, bool kForward>
   [[gnu::flatten]] static std::size_t root_pass(std::uint64_t* values, std::size_t size,
                                                 Twiddles twiddles, Prime q) {
     if constexpr (kLayers > 1) {
-      const auto above_leaves = static_cast<unsigned>(__builtin_ctzll(size / kLeafSize));
-      if (above_leaves % kDepth != kLayers % kDepth) {
+      if (!leaves_whole_passes(size, kLayers)) {
         return root_pass<kLayers - 1, kForward>(values, size, twiddles, q);
       }
     }
@@ -94,63 +110,71 @@ class Transform {
     return kCount;
   }
 
-  template <bool kForward>
+  // Takes the odd layers if there are any left, and returns the number of nodes below the pass.
+  template <unsigned kLayers>
+  static std::size_t forward_pass(std::uint64_t* values, std::size_t size, std::size_t nodes,
+                                  Twiddles twiddles, Prime q, const std::uint64_t* ahead) {
+    if constexpr (kLayers > 1) {
+      if (!leaves_whole_passes(size / nodes, kLayers)) {
+        return forward_pass<kLayers - 1>(values, size, nodes, twiddles, q, ahead);
+      }
+    }
+    inner_pass<kLayers, true>(values, size, nodes, twiddles, q, ahead);
+    return nodes << kLayers;
+  }
+
+  template <unsigned kLayers, bool kForward>
   [[gnu::flatten, gnu::noinline]] static void inner_pass(std::uint64_t* values, std::size_t size,
                                                          std::size_t nodes, Twiddles twiddles,
                                                          Prime q, const std::uint64_t* ahead) {
     const Transform transform(twiddles, q);
-    const std::size_t stride = size / nodes / kRegisters;
-    for (std::size_t node = nodes; node < 2 * nodes; ++node, values += kRegisters * stride) {
+    constexpr std::size_t kCount = std::size_t{1} << kLayers;
+    const std::size_t stride = size / nodes / kCount;
+    for (std::size_t node = nodes; node < 2 * nodes; ++node, values += kCount * stride) {
       for (std::size_t i = 0; i < stride; i += kWidth) {
-        fetch(ahead);
-        in_registers<kRegisters>(values + i, stride, [&](Words* v) {
+        fetch<kCount * kWidth>(ahead);
+        in_registers<kCount>(values + i, stride, [&](Words* v) {
           if constexpr (kForward) {
-            transform.forward_layers<kDepth, false>(v, node);
+            transform.forward_layers<kLayers, false>(v, node);
           } else {
-            transform.inverse_layers<kDepth, false>(v, node, 0);
+            transform.inverse_layers<kLayers, false>(v, node, 0);
           }
         });
       }
     }
   }
 
-  template <bool kForward>
-  [[gnu::flatten, gnu::noinline]] static void leaf_pass(std::uint64_t* values, std::size_t leaves,
-                                                        Twiddles twiddles, Prime q,
-                                                        const std::uint64_t* ahead) {
+  template <class Sink>
+  [[gnu::flatten, gnu::noinline]] static void forward_leaves(const std::uint64_t* values,
+                                                             std::size_t leaves, Twiddles twiddles,
+                                                             Prime q, const std::uint64_t* ahead,
+                                                             Sink sink) {
     const Transform transform(twiddles, q);
     const Arithmetic& arithmetic = transform.arithmetic_;
-    for (std::size_t node = leaves; node < 2 * leaves; ++node, values += kLeafSize) {
-      fetch(ahead);
-      in_registers<kRegisters>(values, kWidth, [&](Words* v) {
-        if constexpr (kForward) {
-          transform.forward_layers<kDepth, false>(v, node);
-          transform.forward_lanes<kWidth / 2>(v, node * kRegisters, kDepth);
-          each<kRegisters>(
-              [&](std::size_t j) { v[j] = arithmetic.leave(arithmetic.tighten(v[j])); });
-        } else {
-          each<kRegisters>([&](std::size_t j) { v[j] = arithmetic.enter(v[j]); });
-          transform.inverse_lanes<kWidth / 2>(v, node * kRegisters);
-          transform.inverse_layers<kDepth, false>(v, node, kLaneLayers);
-        }
-      });
+    for (std::size_t node = leaves, at = 0; node < 2 * leaves; ++node, at += kLeafSize) {
+      fetch<kLeafSize>(ahead);
+      Words v[kRegisters];
+      each<kRegisters>([&](std::size_t j) { v[j] = load<Words>(values + at + j * kWidth); });
+      transform.forward_layers<kDepth, false>(v, node);
+      transform.forward_lanes<kWidth / 2>(v, node * kRegisters, kDepth);
+      each<kRegisters>(
+          [&](std::size_t j) { sink(arithmetic, at + j * kWidth, arithmetic.tighten(v[j])); });
     }
   }
 
-  // Unrolled, so that every index is a constant and an array of registers stays in registers.
-  template <std::size_t kCount, class Body>
-  static void each(Body body) {
-#pragma GCC unroll 16
-    for (std::size_t i = 0; i < kCount; ++i) body(i);
-  }
-
-  // Moves on by as many words as a pass takes at a time.
-  static void fetch(const std::uint64_t*& ahead) {
-    if (ahead == nullptr) return;
-    constexpr std::size_t kLine = 8;
-    each<(kLeafSize + kLine - 1) / kLine>(
-        [&](std::size_t j) { __builtin_prefetch(ahead + j * kLine, 0, 2); });
-    ahead += kLeafSize;
+  [[gnu::flatten, gnu::noinline]] static void inverse_leaves(std::uint64_t* values,
+                                                             std::size_t leaves, Twiddles twiddles,
+                                                             Prime q, const std::uint64_t* ahead) {
+    const Transform transform(twiddles, q);
+    const Arithmetic& arithmetic = transform.arithmetic_;
+    for (std::size_t node = leaves; node < 2 * leaves; ++node, values += kLeafSize) {
+      fetch<kLeafSize>(ahead);
+      in_registers<kRegisters>(values, kWidth, [&](Words* v) {
+        each<kRegisters>([&](std::size_t j) { v[j] = arithmetic.enter(v[j]); });
+        transform.inverse_lanes<kWidth / 2>(v, node * kRegisters);
+        transform.inverse_layers<kDepth, false>(v, node, kLaneLayers);
+      });
+    }
   }
 
   template <std::size_t kCount, class Body>
@@ -195,12 +219,14 @@ class Transform {
             Simd::template spread<kStride>(twiddles_.fractions + first_node)};
   }
 
-  // Calls body(x, y, twiddle) for the butterflies that are `level` layers below `node`.
-  template <unsigned kLayers, class Body>
+  // Calls body(x, y, twiddle) for the butterflies that are `level` layers below `node`. Going
+  // forward, the last ones come first, since the next layer's products wait for them.
+  template <unsigned kLayers, bool kForward, class Body>
   void each_butterfly(Words* v, std::size_t node, std::size_t level, Body body) const {
     constexpr std::size_t kPairs = std::size_t{1} << (kLayers - 1);
     const std::size_t gap = kPairs >> level;
-    each<kPairs>([&](std::size_t pair) {
+    each<kPairs>([&](std::size_t turn) {
+      const std::size_t pair = kForward ? kPairs - 1 - turn : turn;
       const std::size_t group = pair / gap;
       body(v[pair + group * gap], v[pair + group * gap + gap], twiddle((node << level) + group));
     });
@@ -210,7 +236,7 @@ class Transform {
   void forward_layers(Words* v, std::size_t node) const {
     each<kLayers>([&](std::size_t step) {
       const bool just_entered = kRoot && step == 0;
-      each_butterfly<kLayers>(v, node, step, [&](Words& x, Words& y, Twiddle w) {
+      each_butterfly<kLayers, true>(v, node, step, [&](Words& x, Words& y, Twiddle w) {
         forward_butterfly(x, y, w, forward_tightens(step) && !just_entered);
       });
     });
@@ -220,7 +246,7 @@ class Transform {
   void inverse_layers(Words* v, std::size_t node, std::size_t first_step) const {
     each<kLayers>([&](std::size_t step) {
       const std::size_t level = kLayers - 1 - step;
-      each_butterfly<kLayers>(v, node, level, [&](Words& x, Words& y, Twiddle w) {
+      each_butterfly<kLayers, false>(v, node, level, [&](Words& x, Words& y, Twiddle w) {
         if (kRoot && level == 0) {
           // The last twiddle divides y by the size, and twiddle 0 does so for x.
           const Twiddle scale = twiddle(0);

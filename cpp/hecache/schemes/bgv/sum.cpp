@@ -24,15 +24,14 @@ bool are_ones(std::span<const std::int64_t> values) {
 }
 
 // The coefficients of w(1/X), since 1 / X^i = -X^(N - i) except at i = 0.
-template <class Signed>
-Buffer<Signed> reversed(std::span<const std::uint32_t> slots, std::size_t size, auto weight) {
-  Buffer<Signed> out(size);
+Buffer<std::int64_t> reversed(const Weights& weights, std::size_t size) {
+  Buffer<std::int64_t> out(size);
   out.wipe();
-  Signed* coefficients = out.data();
-  for (std::size_t k = 0; k < slots.size(); ++k) {
-    coefficients[(size - slots[k]) & (size - 1)] = static_cast<Signed>(-weight(k));
+  std::int64_t* coefficients = out.data();
+  for (std::size_t k = 0; k < weights.slots.size(); ++k) {
+    coefficients[(size - weights.slots[k]) & (size - 1)] = -weights.values[k];
   }
-  out[0] = static_cast<Signed>(-out[0]);
+  out[0] = -out[0];
   return out;
 }
 
@@ -169,21 +168,18 @@ class RingAccumulator final : public Accumulator {
   // Also fetches c0, for `add_constant`.
   void add_product(const Polynomial& c0, const Polynomial& c1, const Weights& weights, bool ones) {
     const std::size_t size = ring_.size();
-    Buffer<std::int8_t> narrow;
-    Buffer<std::int64_t> wide;
-    if (ones) {
-      narrow = reversed<std::int8_t>(weights.slots, size, [](std::size_t) { return 1; });
-    } else {
-      wide = reversed<std::int64_t>(weights.slots, size, [&](auto k) { return weights.values[k]; });
-    }
-
     Buffer<std::uint64_t> limb(size);
-    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
-      if (ones) {
-        kernels::lift_small(limb, narrow, 1, ring_.prime(i));
-      } else {
-        kernels::lift(limb, wide, std::uint64_t{1} << 32U, ring_.prime(i));
+    if (ones && size >= kernels::Mask::kSmallestSize) {
+      const kernels::Mask mask(weights.slots, size);
+      for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+        kernels::multiply_add(started(c1_).limb(i), c1.limb(i), mask, ring_.tables(i), limb,
+                              c0.limb(i));
       }
+      return;
+    }
+    const Buffer<std::int64_t> coefficients = reversed(weights, size);
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      kernels::lift(limb, coefficients, std::uint64_t{1} << 32U, ring_.prime(i));
       kernels::forward(limb, ring_.tables(i), {c1.limb(i), c0.limb(i)});
       kernels::multiply_add(started(c1_).limb(i), c1.limb(i), limb, ring_.prime(i));
     }
