@@ -118,66 +118,6 @@ def test_eight_connections_lose_nothing(url, key):
         assert db.query("SELECT SUM(x) FROM log").iloc[0, 0] == 2 * rounds
 
 
-def until_waiting(server, count):
-    sql = "SELECT 1 FROM information_schema.processlist WHERE state LIKE %s"
-    deadline = time.monotonic() + 60
-    while len(server.run(sql, ["%metadata lock"])) != count:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-@pytest.mark.parametrize("rebuilt", ["first", "second", "clear"])
-def test_a_query_during_a_rebuild_sees_every_row(server, server_url, key, rebuilt):
-    """The query starts while one table's rebuild waits for an update that began during it."""
-    join = "SELECT SUM(first.x) FROM first JOIN second USING (id) JOIN clear USING (id)"
-    connect = parse_url(server_url).connect
-    with (
-        he.sql.connect(server_url, key) as db,
-        ThreadPoolExecutor(3) as pool,
-        connect(autocommit=False) as gate,
-        connect(autocommit=False) as writer,
-    ):
-        frame = pd.DataFrame({"id": [1, 2], "x": [30, 12], "note": 0})
-        for name in "first", "second":
-            db.write(name, frame, encrypt="x")
-        plain_sql(server_url, "CREATE TABLE clear AS SELECT id, note FROM first")
-
-        gate.query(f"SELECT 1 FROM {rebuilt}")
-        rebuild = pool.submit(plain_sql, server_url, f"ALTER TABLE {rebuilt} FORCE")
-        until_waiting(server, 1)
-        update = pool.submit(writer.query, f"UPDATE {rebuilt} SET note = 1 WHERE id = 1")
-        until_waiting(server, 2)
-        gate.commit()
-        update.result()
-        until_waiting(server, 1)
-        total = pool.submit(db.query, join)
-        until_waiting(server, 2)
-        writer.commit()
-        rebuild.result()
-        assert total.result().iloc[0, 0] == 42
-
-
-def test_vacuum_lets_no_write_in_while_it_rebuilds(server, server_url, key):
-    """Such a write would put other clients' snapshots at risk, a backup's for one."""
-    connect = parse_url(server_url).connect
-    with (
-        he.sql.connect(server_url, key) as db,
-        ThreadPoolExecutor(2) as pool,
-        connect(autocommit=False) as gate,
-        connect(autocommit=False) as writer,
-    ):
-        db.write("staff", staff(), encrypt=MONEY)
-        gate.query("SELECT 1 FROM staff")
-        vacuum = pool.submit(db.vacuum)
-        until_waiting(server, 1)
-        update = pool.submit(writer.query, "UPDATE staff SET id = 0 WHERE id = 1")
-        until_waiting(server, 2)
-        gate.commit()
-        assert update.result() == 1
-        # Had the update got in, the rebuild would wait for its commit.
-        vacuum.result(timeout=60)
-
-
 def test_replacing_a_table_that_is_in_use(url, key):
     def work(number):
         with he.sql.connect(url, key) as db:

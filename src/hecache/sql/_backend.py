@@ -63,7 +63,7 @@ class Backend(abc.ABC):
 
     @abc.abstractmethod
     def update(self, table: str, key: str, columns: Columns) -> None:
-        """Sets the other columns in the rows that the primary key `key` names, which exist."""
+        """Sets the other columns in rows that were read `for_update`. `key` is the primary key."""
 
     @abc.abstractmethod
     def table_names(self) -> list[str]: ...
@@ -75,6 +75,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def select_if_exists(self, sql: str) -> list[Row] | None:
         """None if the table is missing."""
+
+    @abc.abstractmethod
+    def has_snapshots(self, table: str) -> bool:
+        """False for a view, which may depend on the time, on chance or on any kind of table."""
 
     @abc.abstractmethod
     def begin(self, *, write: bool) -> None:

@@ -207,7 +207,7 @@ def _missing(name: str) -> ValueError:
 
 
 def _lock_metadata(backend: Backend, tables: list[str], ending: str = "") -> bool:
-    """False if one is missing. This reads no row, and so opens no snapshot.
+    """False if one is missing.
 
     The locks are taken at once and in the order that RENAME takes them. Taken as they are needed,
     they would deadlock with a vacuum or a replacement.
@@ -216,17 +216,20 @@ def _lock_metadata(backend: Backend, tables: list[str], ending: str = "") -> boo
     return backend.select_if_exists(f"SELECT 1 FROM {names} WHERE 1 = 0{ending}") is not None
 
 
-def hold(backend: Backend, name: str) -> None:
-    """Keeps a server from rebuilding or replacing the table until this transaction ends.
+def hold(backend: Backend, names: list[str]) -> None:
+    """Keeps a server from rebuilding or replacing these tables until the transaction ends.
 
     A reader holds all its tables before it reads any. A rebuild discards the old versions of rows,
     and MariaDB lets a snapshot that opened meanwhile read on without them, and without an error.
     """
-    check_name(name, "table")
-    if backend.dialect == "mysql" and not any(
-        _lock_metadata(backend, tables) for tables in (physical_tables(name), [name])
-    ):
-        raise _missing(name)
+    for name in names:
+        check_name(name, "table")
+    if backend.dialect != "mysql":
+        return
+    others = [name for name in names if not _lock_metadata(backend, physical_tables(name))]
+    # Last and together, since planning a view can read a row, and so open the snapshot.
+    if others and not _lock_metadata(backend, others):
+        raise _missing(next((name for name in others if not exists(backend, name)), others[0]))
 
 
 def find(backend: Backend, name: str, *, lock: bool = False) -> Table | None:

@@ -163,18 +163,30 @@ class Database:
             self._drop(statement)
             return 0
         with self._turn():
+            # With nothing to widen, another connection may have just done it.
+            has_spare_try = True
             while True:
                 try:
                     return self._run(lambda session: _change.run(session, statement), write=True)
                 except TooLong as error:
                     table = next(statement.find_all(exp.Table)).name
                     if not self._widen_text(table, error.is_about):
-                        raise
+                        if not has_spare_try:
+                            raise
+                        has_spare_try = False
 
     def _widen_text(self, name: str, needs_room: Callable[[str], bool]) -> bool:
         if self._mysql is None or self._depth:
             return False
-        return self._run(lambda own: _write.widen_text(own.backend, name, needs_room), write=True)
+
+        def cramped(session: Session) -> list[str]:
+            return list(filter(needs_room, _write.short_texts(session.backend, name)))
+
+        if not self._run(cramped, write=True):
+            return False
+        with self._mysql.redefining(name):
+            self._run(lambda own: _write.widen_text(own.backend, name, cramped(own)), write=True)
+        return True
 
     def _drop(self, statement: exp.Drop) -> None:
         def drop(session: Session) -> None:
@@ -261,7 +273,8 @@ class Database:
         with backend.staging() as stage:
             _write.create(backend, plan, stage)
             self._run(lambda session: _write.fill(session, plan, stage, request.frame), write=True)
-            return _retrying(switch)
+            with backend.redefining(name):
+                return _retrying(switch)
 
     def vacuum(self, name: str | None = None) -> None:
         """Repack a table, or every table, so that no block holds a deleted or overwritten value.

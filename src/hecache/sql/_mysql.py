@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import hashlib
 import math
 import re
 import secrets
@@ -108,6 +109,8 @@ def _translated(problem: pymysql.MySQLError) -> Exception:
         return Conflict(f"another connection got in the way ({message}); run the transaction again")
     if code == ER.DATA_TOO_LONG:
         return TooLong(f"{message}; store it outside a transaction, which widens the column")
+    if code == ER.BLOB_KEY_WITHOUT_LENGTH:
+        return Error(f"{message}; to store long text, index only a prefix, as in `name`(255)")
     if code == _STATEMENT_LOGGING:
         return Error("the server logs statements; set its binlog_format to ROW or MIXED")
     if known := _functions.translate(message):
@@ -144,6 +147,9 @@ class MySQL(Backend):
                 f"sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, {2**21}) AS UNSIGNED), "
                 f"innodb_lock_wait_timeout = {LOCK_SECONDS}, lock_wait_timeout = {LOCK_SECONDS}"
             )
+            if "MariaDB" in version:
+                # The cache opens a snapshot before a query holds all its tables.
+                self.run("SET SESSION query_cache_type = OFF")
         except BaseException:
             self.close()
             raise
@@ -226,24 +232,31 @@ class MySQL(Backend):
                 return None
             raise
 
-    def _start(self, isolation: str) -> None:
-        if isolation != self._isolation:
-            self.run(f"SET SESSION TRANSACTION ISOLATION LEVEL {isolation}")
-            self._isolation = isolation
-        self.run("START TRANSACTION")
+    def has_snapshots(self, table: str) -> bool:
+        where = "table_schema = DATABASE() AND table_name = ?"
+        engines = self.run(f"SELECT engine FROM information_schema.tables WHERE {where}", [table])
+        return set(engines) == {("InnoDB",)}
 
-    def begin(self, *, write: bool) -> None:
+    def _start(self, *, write: bool) -> None:
         # In a snapshot, a writer would see the latest pointers of the rows that it has changed,
         # and not the blocks that they point to.
         isolation = "READ COMMITTED" if write else "REPEATABLE READ"
+        if isolation != self._isolation:
+            self.run(f"SET SESSION TRANSACTION ISOLATION LEVEL {isolation}")
+            self._isolation = isolation
+        # For a writer this opens no snapshot, but it does start InnoDB's part. Undoing a savepoint
+        # from before that start would release the locks.
+        self.run("START TRANSACTION" + (" WITH CONSISTENT SNAPSHOT" if write else ""))
+
+    def begin(self, *, write: bool) -> None:
         try:
-            self._start(isolation)
+            self._start(write=write)
         except Error:
             if self._connection.open:
                 raise
             # It has timed out, or Ctrl-C closed it. Nothing was under way.
             self._connect()
-            self._start(isolation)
+            self._start(write=write)
 
     def rollback(self) -> None:
         try:
@@ -292,6 +305,21 @@ class MySQL(Backend):
             with contextlib.suppress(Error):
                 self.run("SELECT RELEASE_LOCK(?)", [name])
                 self.drop_leftovers()
+
+    @contextlib.contextmanager
+    def redefining(self, table: str) -> Iterator[None]:
+        """Outside a transaction: the sole right to look at a table's columns, and then alter it."""
+        # The names of locks are short, and shared by all databases.
+        digest = hashlib.sha256(f"{self._url.database}\0{table}".lower().encode()).hexdigest()
+        name = f"{PREFIX}table_{digest[:32]}"
+        if not self.run("SELECT GET_LOCK(?, ?)", [name, LOCK_SECONDS])[0][0]:
+            raise Error(f"another connection is still altering table {table!r}; try again later")
+        try:
+            yield
+        finally:
+            # A lost connection has released it.
+            with contextlib.suppress(Error):
+                self.run("SELECT RELEASE_LOCK(?)", [name])
 
     def rename(self, pairs: Sequence[tuple[str, str]]) -> None:
         """All or none."""

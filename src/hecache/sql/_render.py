@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from datetime import datetime, timezone
 from typing import Any
 
 from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
 from hecache.sql import _constants
-from hecache.sql._parse import Dialect, Node, call_name, describe, only, refuse, value_of
+from hecache.sql._parse import Dialect, Node, bare, call_name, describe, only, refuse, value_of
 
 COMPARISONS: dict[type[Node], str] = {
     exp.EQ: "=",
@@ -40,6 +41,8 @@ _OPERATORS: dict[type[Node], str] = COMPARISONS | {
 }
 # Beside these, sqlglot and a server may disagree on where an operand ends.
 _LOOSE = (exp.Mod, exp.DPipe, exp.Collate, exp.BitwiseAnd, exp.BitwiseOr)
+# Where SQLite's functions take a time.
+_TIME_ARGUMENT = {"DATE": 0, "TIME": 0, "DATETIME": 0, "JULIANDAY": 0, "STRFTIME": 1}
 
 
 def check_operands(node: Node) -> None:
@@ -70,6 +73,7 @@ class Renderer:
         self.dialect = dialect
         self._values: list[Any] = []
         self._marks: dict[tuple[type, str], str] = {}
+        self._now = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -179,7 +183,19 @@ class Renderer:
         if len(arguments) == 1 and isinstance(arguments[0], exp.Distinct):
             only(arguments[0], "expressions")
             return f"{name}(DISTINCT {self.listed(arguments[0].expressions)})"
+        if self.dialect == "sqlite" and (place := _TIME_ARGUMENT.get(name or "")) is not None:
+            pieces = list(map(self.sql, arguments))
+            # SQLite would read the clock again for each statement. It does so by default, too.
+            if len(pieces) >= place and all(map(_is_now, arguments[place : place + 1])):
+                pieces[place : place + 1] = [self.value(self._now)]
+            return f"{name}({', '.join(pieces)})"
         return f"{name}({self.listed(arguments)})"
+
+
+def _is_now(node: Node) -> bool:
+    if isinstance(node := bare(node), exp.Placeholder):
+        return str(value_of(node)).lower() == "now"
+    return isinstance(node, exp.Literal) and node.name.lower() == "now"
 
 
 def _word(node: Node) -> str:

@@ -30,11 +30,26 @@ class Session:
     def hold(self, names: Iterable[str]) -> None:
         """A query calls this with all its tables, before anything else."""
         if not self.locks:
-            for name in sorted(set(names)):
-                _catalog.hold(self.backend, name)
+            _catalog.hold(self.backend, sorted(set(names)))
 
     def table(self, name: str) -> Table:
         """Call this before reading a table: it keeps the rows and the blocks consistent."""
         if name not in self._tables:
             self._tables[name] = _catalog.load(self.backend, name, lock=self.locks)
         return self._tables[name]
+
+    def require_steady(self) -> None:
+        """Raises unless each table so far is sure to give every statement the same rows."""
+        for name in (name for name, table in self._tables.items() if not table.managed):
+            if not self.backend.has_snapshots(name):
+                why = "is a view or has no snapshots; use tables, and on MySQL those of InnoDB"
+            elif self.locks and self.backend.for_update:
+                why = (
+                    "cannot be locked; query it outside the transaction, or store it with db.write"
+                )
+            else:
+                continue
+            raise ValueError(
+                f"this query takes several statements that must see the same rows, and {name!r} "
+                + why
+            )

@@ -59,6 +59,12 @@ class SQLite(Backend):
             raise
         self._failures = _functions.register(self._connection)
 
+    def _busy(self) -> Error:
+        return Error(
+            f"another connection has kept {self._path} locked for {LOCK_SECONDS} seconds; end its "
+            "transaction, and try again"
+        )
+
     @contextlib.contextmanager
     def _translating(self) -> Iterator[None]:
         try:
@@ -66,10 +72,7 @@ class SQLite(Backend):
                 yield
         except sqlite3.Error as problem:
             if str(problem) == _BUSY:
-                raise Error(
-                    f"another connection has kept {self._path} locked for {LOCK_SECONDS} seconds; "
-                    "end its transaction, and try again"
-                ) from None
+                raise self._busy() from None
             kind = CorruptDataError if type(problem) is sqlite3.DatabaseError else Error
             raise kind(f"SQLite, on {self._path}: {problem}") from problem
 
@@ -127,6 +130,10 @@ class SQLite(Backend):
                     return None
                 raise
 
+    def has_snapshots(self, table: str) -> bool:
+        sql = "SELECT 1 FROM sqlite_master WHERE type = 'view' AND name = ? COLLATE NOCASE"
+        return not self.run(sql, [table])
+
     def begin(self, *, write: bool) -> None:
         self.run("BEGIN IMMEDIATE" if write else "BEGIN")
 
@@ -142,8 +149,11 @@ class SQLite(Backend):
 
     def reclaim(self, tables: Sequence[str]) -> None:
         self.run("VACUUM")
-        # In case somebody has switched the file to a write-ahead log.
-        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+        # In case somebody has switched the file to a write-ahead log. A reader keeps old pages.
+        deadline = time.monotonic() + LOCK_SECONDS
+        while self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            if time.monotonic() > deadline:
+                raise self._busy()
 
     def table_names(self) -> list[str]:
         return [name for (name,) in self.run("SELECT name FROM sqlite_master WHERE type = 'table'")]

@@ -269,7 +269,7 @@ def run(session: Session, statement: exp.Update) -> int:
         return backend.change(*scope.bind(set_clear + where))
 
     # The rows are settled first, since the changes may alter what the condition matches.
-    matched = _matching(scope, f"SELECT {ROW} FROM {source} WHERE {where}")
+    matched = _matching(scope, f"SELECT {ROW} FROM {source} WHERE {where}{backend.for_update}")
     step = _BATCH_ROWS
     if session.encryptor and session.key:
         step = _plaintext.batch_rows(session.key._key, _blocks.USUAL_DIGITS, step)

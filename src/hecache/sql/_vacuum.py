@@ -25,6 +25,7 @@ def _pointers(
     sql = (
         f"SELECT {ROW}, {column.block}, {column.slot} FROM {backend.quote(table.name)} "
         f"WHERE {ROW} > ? AND {column.block} IS NOT NULL ORDER BY {ROW} LIMIT {step}"
+        f"{backend.for_update}"
     )
     while found := backend.run(sql, [last]):
         rows, blocks, slots = map(_blocks.as_indices, zip(*found, strict=True))

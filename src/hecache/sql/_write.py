@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -263,7 +263,7 @@ def stored(backend: Backend, table: Table, column: ClearColumn, series: pd.Serie
     # MySQL refuses other text that is too long, but cuts off spaces without an error.
     if backend.dialect == "mysql" and column.type.kind == "text":
         is_long = (pc.max(pc.utf8_length(array)).as_py() or 0) > _VARCHAR
-        if is_long and column.name in _short_texts(backend, table.name):
+        if is_long and column.name in short_texts(backend, table.name):
             raise TooLong(
                 f"the text is too long for column '{column.name}'; store it outside a transaction, "
                 "which widens the column"
@@ -356,19 +356,16 @@ def fill(session: Session, plan: Plan, name: str, frame: pd.DataFrame) -> None:
     _catalog.save(session.backend, table)
 
 
-def _short_texts(backend: Backend, name: str) -> list[str]:
+def short_texts(backend: Backend, name: str) -> list[str]:
     rows = backend.select_if_exists(f"SHOW COLUMNS FROM {backend.quote(name)}") or []
     types = {row[0]: row[1] for row in rows}
     return [each for each in types if ROW in types and types[each] == f"varchar({_VARCHAR})"]
 
 
-def widen_text(backend: Backend, name: str, needs_room: Callable[[str], bool]) -> bool:
-    """On MySQL, where this commits: makes short text columns long. False if there was none."""
-    table, short = backend.quote(name), _short_texts(backend, name)
-    changes = [f"MODIFY {backend.quote(each)} LONGTEXT" for each in short if needs_room(each)]
-    if changes:
-        backend.run(f"ALTER TABLE {table} {', '.join(changes)}, LOCK = SHARED")
-    return bool(changes)
+def widen_text(backend: Backend, name: str, columns: list[str]) -> None:
+    """On MySQL, where this commits."""
+    if changes := [f"MODIFY {backend.quote(each)} LONGTEXT" for each in columns]:
+        backend.run(f"ALTER TABLE {backend.quote(name)} {', '.join(changes)}, LOCK = SHARED")
 
 
 def has_long_text(frame: pd.DataFrame, name: str) -> bool:

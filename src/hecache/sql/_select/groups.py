@@ -68,9 +68,12 @@ class Grouped(Evaluator):
         return lambda: self._ranks[key]
 
     def run(self, query: Query) -> None:
-        if not (
+        has_clear_part = bool(
             query.keys or self.fetched or self._ranks or query.clear_tests or query.limit_clause()
-        ):
+        )
+        if has_clear_part + len(self._sums.batches()) > 1:
+            self.scope.session.require_steady()
+        if not has_clear_part:
             self.size = 1
             self._sums.run([1], None)
             return

@@ -116,9 +116,8 @@ class Sums:
         rows[groups] = np.arange(len(groups))
         return sums.select_or_null(rows).values
 
-    def run(self, groups: list[int], sizes: Sequence[int] | None) -> None:
-        """`groups` are their numbers, and `sizes` their rows as another statement counted them."""
-        self._size = len(groups)
+    def batches(self) -> dict[tuple[str, tuple[str, ...]], list[Term]]:
+        """The terms of each statement, by its table and its clear inputs."""
         batches: dict[tuple[str, tuple[str, ...]], list[Term]] = defaultdict(list)
         # The columns of a table mostly change blocks together, so one scan serves them all.
         first = next((t.fields[0].source for t in self._parts if t.fields and not t.divisors), "")
@@ -126,9 +125,14 @@ class Sums:
             inputs = tuple(sorted(set(_clear_part(term).inputs())))
             source = term.fields[0].source if term.fields else "" if inputs else first
             batches[source, inputs].append(term)
+        return batches
+
+    def run(self, groups: list[int], sizes: Sequence[int] | None) -> None:
+        """`groups` are their numbers, and `sizes` their rows as another statement counted them."""
+        self._size = len(groups)
         if any(term.fields for term in self._parts):
             self._scope.session.backend.require_functions()
-        for (_, inputs), terms in batches.items() if groups else ():
+        for (_, inputs), terms in self.batches().items() if groups else ():
             counted = self._read(terms, inputs, groups)
             if sizes is not None and counted != list(sizes):
                 raise mismatch()
