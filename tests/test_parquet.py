@@ -386,3 +386,10 @@ def test_labels_that_are_one_name_as_text(key, tmp_path):
     table.to_parquet(tmp_path / "theirs")
     with pytest.raises(ValueError, match="two columns have the name '1'"):
         he.read_parquet(tmp_path / "theirs")
+
+
+def test_a_table_never_replaces_a_key(key, tmp_path):
+    key.save(path := tmp_path / "owner")
+    with pytest.raises(FileExistsError, match="key file"):
+        pd.Series([1], name="x").he.encrypt(key).he.to_parquet(path)
+    assert he.load_key(path).id == key.id

@@ -18,6 +18,18 @@ from hecache.errors import Error, InsecureSchemeWarning
 
 # Twice the largest key that the parameters allow.
 _MAX_FILE_BYTES = 2**25
+# From the envelope in docs/formats.md.
+_MAGIC, _KIND_OFFSET = b"\x89HECACHE", 10
+_KINDS = {b"\1": "public", b"\2": "secret", b"\3": "locked"}
+
+
+def key_kind(path: Path) -> str | None:
+    """Which kind of key a regular file holds, if any."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        head = file.read(_KIND_OFFSET + 1)
+    return _KINDS.get(head[_KIND_OFFSET:]) if head.startswith(_MAGIC) else None
 
 
 def _passphrase_bytes(passphrase: str | bytes | None) -> bytes | None:

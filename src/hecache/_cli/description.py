@@ -8,11 +8,12 @@ from typing import Any
 
 from hecache._cli import console, key_files
 from hecache._cli.stored import Stored, encrypted_columns
+from hecache._keys import key_kind
 from hecache._pandas import summary
 
 
 def run(path: Path) -> None:
-    kind = key_files.kind(path)
+    kind = key_kind(path)
     lines = _key(path, kind) if kind else _table(Stored(path))
     print("\n".join(map(console.printable, lines)))
 

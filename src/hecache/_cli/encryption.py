@@ -14,6 +14,7 @@ import pyarrow as pa
 from hecache._cli import console, key_files, targets
 from hecache._encryptor import Encryptor
 from hecache._files import FileError, ReadOptions, Source, open_table
+from hecache._keys import key_kind
 from hecache._pandas.accessors import FrameAccessor
 from hecache._pandas.arrow import EncryptedType
 from hecache.errors import CapacityError
@@ -44,7 +45,7 @@ def run(
 ) -> None:
     targets.check(target, [path], force=force)
     targets.require_parquet(target)
-    if key_files.kind(path):
+    if key_kind(path):
         raise ValueError(f"{path} is a key file; name the table, and give keys to --key")
     # A bad key is reported before a long read, and a default key is made only after a good one.
     key = key_files.load(key_path) if key_path else None

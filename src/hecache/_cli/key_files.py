@@ -10,22 +10,10 @@ from pathlib import Path
 import hecache as he
 from hecache import _default_key
 from hecache._cli import console
-from hecache._keys import PublicKey, SecretKey, load_key
+from hecache._keys import PublicKey, SecretKey, key_kind, load_key
 from hecache.errors import WrongKeyError
 
 _VARIABLE = "HECACHE_PASSPHRASE"
-# From the envelope in docs/formats.md.
-_MAGIC, _KIND_OFFSET = b"\x89HECACHE", 10
-_KINDS = {b"\1": "public", b"\2": "secret", b"\3": "locked"}
-
-
-def kind(path: Path) -> str | None:
-    """Which kind of key a regular file holds, if any."""
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        head = file.read(_KIND_OFFSET + 1)
-    return _KINDS.get(head[_KIND_OFFSET:]) if head.startswith(_MAGIC) else None
 
 
 def _passphrase(path: Path, *, new: bool) -> bytes:
@@ -48,7 +36,7 @@ def load(path: Path | None, *, create: bool = False) -> PublicKey | SecretKey:
         if not path.exists():
             return _default_key.default_key(create=create)
     # A pipe can be read only once, so there is no looking at its kind first.
-    is_locked = kind(path) == "locked" or (not path.is_file() and os.environ.get(_VARIABLE))
+    is_locked = key_kind(path) == "locked" or (not path.is_file() and os.environ.get(_VARIABLE))
     try:
         return load_key(path, passphrase=_passphrase(path, new=False) if is_locked else None)
     except WrongKeyError:

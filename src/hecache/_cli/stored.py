@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from hecache._cli import console, key_files
+from hecache._cli import console
 from hecache._column.column import Column
+from hecache._keys import key_kind
 from hecache._pandas import accessors, operands
 from hecache._pandas.dtype import EncryptedDtype
 from hecache._pandas.parquet_reader import open_reader
@@ -20,7 +21,7 @@ class Stored:
     """An index counts as columns, unless it is just row numbers with no name."""
 
     def __init__(self, path: Path) -> None:
-        if key_files.kind(path):
+        if key_kind(path):
             raise ValueError(f"{path} is a key file; name the Parquet file, and give keys to --key")
         self.path = path
         with open_reader(path) as reader:
