@@ -197,3 +197,18 @@ def test_a_dropped_column_is_freed_at_once(key):
     reference = weakref.ref(encrypted)
     del encrypted
     assert reference() is None
+
+
+def test_variance_may_name_columns_and_a_flag_is_a_bool(key):
+    frame = pd.DataFrame({"price": [1, 3], "count": [2, 4]})
+    for names in "price", ["price"], {"price": np.True_}:
+        table = frame.he.encrypt(key, variance=names)
+        assert key.decrypt(table["price"].var()) == 2
+        with pytest.raises(TypeError, match="variance=True"):
+            table["count"].var()
+    with pytest.raises(KeyError, match="'no' is not among"):
+        frame.he.encrypt(key, variance="no")
+    with pytest.raises(TypeError, match="packed must be True or False"):
+        frame.he.encrypt(key, packed={"price": False})
+    with pytest.raises(TypeError, match="variance must be True or False"):
+        frame["price"].he.encrypt(key, variance="no")

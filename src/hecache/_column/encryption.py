@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hecache import _core
-from hecache._arguments import check_count
+from hecache._arguments import check_count, check_flag
 from hecache._column import clear as clear_numbers
 from hecache._column import fixed_point, integers, number_type, reals, slots
 from hecache._column.clear import Clear, RowError
@@ -37,6 +37,10 @@ class Options:
     packed: bool = True
 
     def __post_init__(self) -> None:
+        for name in "variance", "packed":
+            if isinstance(flag := getattr(self, name), np.bool_):
+                object.__setattr__(self, name, flag := bool(flag))
+            check_flag(name, flag)
         if self.decimals is not None:
             decimals = check_count("decimals", self.decimals, minimum=0)
             if decimals > fixed_point.MAX_PLACES:

@@ -130,7 +130,7 @@ class SeriesAccessor:
             variance: Also encrypt the squares, for `var` and `std`. That triples the size.
             packed: False gives each value a ciphertext of its own.
         """
-        options = encryption.Options(decimals, bound, bool(variance), bool(packed))
+        options = encryption.Options(decimals, bound, variance, packed)
         return _encrypt(self._series, _for_encryption(key), options)
 
     def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> pd.Series:
@@ -169,16 +169,20 @@ def _options_by_column(
     chosen: Mapping[int, pd.Series], decimals: Any, bound: Any, variance: Any, packed: bool
 ) -> dict[int, encryption.Options]:
     names = [series.name for series in chosen.values()]
+    if isinstance(variance, str):
+        variance = [variance]
+    if pd.api.types.is_list_like(variance) and not isinstance(variance, Mapping):
+        variance = dict.fromkeys(variance, True)
     for setting in (decimals, bound, variance):
         if isinstance(setting, Mapping) and (stray := [n for n in setting if n not in names]):
             raise KeyError(f"{stray[0]!r} is not among the columns to encrypt, {names}")
 
     def options(name: Hashable) -> encryption.Options:
         places, limit, squares = (
-            setting.get(name) if isinstance(setting, Mapping) else setting
-            for setting in (decimals, bound, variance)
+            setting.get(name, default) if isinstance(setting, Mapping) else setting
+            for setting, default in ((decimals, None), (bound, None), (variance, False))
         )
-        return encryption.Options(places, limit, bool(squares), bool(packed))
+        return encryption.Options(places, limit, squares, packed)
 
     return {i: options(series.name) for i, series in chosen.items()}
 
@@ -226,13 +230,13 @@ class FrameAccessor:
         columns: Hashable | Iterable[Hashable] | None = None,
         decimals: int | Mapping[Any, int] | None = None,
         bound: Any = None,
-        variance: bool | Mapping[Any, bool] = False,
+        variance: bool | Iterable[Hashable] | Mapping[Any, bool] = False,
         packed: bool = True,
     ) -> pd.DataFrame:
         """A copy with `columns` encrypted: by default, every numeric or boolean column.
 
         The other arguments are those of `Series.he.encrypt`. `decimals`, `bound` and `variance`
-        may each be a dict by column name.
+        may each be a dict by column name, and `variance` a list of names.
         """
         chosen = self._chosen(columns)
         checked = _options_by_column(chosen, decimals, bound, variance, packed)

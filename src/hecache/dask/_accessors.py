@@ -44,7 +44,7 @@ class SeriesAccessor(Accessor):
         packed: bool = True,
     ) -> Any:
         """As in pandas, but lazy, and by partition. Tasks get only the public half of `key`."""
-        options = Options(decimals, bound, bool(variance), bool(packed))
+        options = Options(decimals, bound, variance, packed)
         return _encrypt.encrypt_series(self._data, key, options)
 
     def to_parquet(
@@ -64,7 +64,7 @@ class FrameAccessor(Accessor):
         columns: Hashable | Iterable[Hashable] | None = None,
         decimals: int | Mapping[Any, int] | None = None,
         bound: Any = None,
-        variance: bool | Mapping[Any, bool] = False,
+        variance: bool | Iterable[Hashable] | Mapping[Any, bool] = False,
         packed: bool = True,
     ) -> Any:
         """As in pandas, but lazy, and by partition. Tasks get only the public half of `key`."""

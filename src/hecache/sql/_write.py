@@ -50,7 +50,8 @@ class Request:
 
     def options(self, name: str) -> Options:
         decimals, bound = self.setting("decimals", name), self.setting("bound", name)
-        return Options(decimals, bound, bool(self.setting("variance", name)))
+        variance = self.setting("variance", name)
+        return Options(decimals, bound, False if variance is None else variance)
 
 
 def _names(given: Any, known: list[str], argument: str) -> list[str]:
