@@ -53,6 +53,9 @@ def test_clear_dtypes_come_back(db):
             "raw": [b"\0'\\\xff", None, b""],
             "day": [dt.date(1998, 9, 2), None, dt.date(1, 1, 1)],
             "stamp": stamps,
+            "arrow_stamp": stamps.astype("datetime64[us]")
+            .to_series(range(3))
+            .astype("timestamp[us][pyarrow]"),
             "zoned": stamps.tz_localize("Asia/Tokyo"),
             "offset": stamps.tz_localize(dt.timezone(dt.timedelta(hours=5.5))),
             "price": prices,

@@ -25,6 +25,7 @@ _KINDS = {
     "point": (r"\.", True),
     "sure point": (r"^-?[1-9]\d{0,2}\.\d{3}$|^[^.]*$", False),
     "padded": (r"\.\d*0$", True),
+    "local date": (r"^\d\d?[/.-](\d\d?|\pL{3,9})[/.-](\d\d){1,2}\b", True),
 }
 
 
@@ -80,6 +81,12 @@ class NumericText:
                 f"the query makes numbers of column {name!r}, which has text such as "
                 f"{seen['misread']!r}; SQLite reads '$5' and 'n/a' as 0, and '1,200' as 1"
             )
+        if name.lower() in used.ordered | used.dated and "local date" in seen:
+            console.warn(
+                f"column {name!r} holds {seen['local date']!r}, which SQL orders as text and its "
+                "date functions take for NULL; write dates as YYYY-MM-DD"
+            )
+            return None
         # Codes of one length sort as their numbers do.
         in_order = "not digits" not in seen and len(self._lengths) < 2
         if (used.orders_star or name.lower() in used.ordered) and "amount" in seen and not in_order:

@@ -114,7 +114,7 @@ class _Loader:
     def _numbers_in_text(self) -> dict[str, Any]:
         """The type of each text column that is used as numbers. As text, 9 would exceed 35."""
         used, types = self._used, self._table.types
-        wanted = used.computed | used.ordered | used.coerced
+        wanted = used.computed | used.ordered | used.coerced | used.dated
         texts = {
             name: NumericText(name)
             for name in self._names

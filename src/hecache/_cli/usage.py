@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from hecache.sql import _constants, _parse
-from hecache.sql._parse import Node, bare, call_name
+from hecache.sql._parse import EXTREMES, TIME_ARGUMENT, Node, bare, call_name
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg)
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
@@ -18,8 +18,7 @@ _INEQUALITIES = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 _ON_NUMBERS = _parse.SPREADS | _parse._names(
     "SUM AVG ABS SIGN ROUND FLOOR CEIL CEILING MOD POW POWER SQRT EXP LN LOG LOG2 LOG10"
 )
-_EXTREMES = ("MIN", "MAX", "GREATEST", "LEAST")
-_PASSING = (*_EXTREMES, "COALESCE", "IFNULL", "NULLIF")
+_PASSING = (*EXTREMES, "COALESCE", "IFNULL", "NULLIF")
 _TIDYING = ("TRIM", "LTRIM", "RTRIM", "REPLACE", "LOWER", "UPPER", "CAST")
 
 
@@ -34,6 +33,7 @@ class Usage:
     # Made numbers of by SQLite itself, which reads any text as one.
     coerced: set[str] = field(default_factory=set)
     ordered: set[str] = field(default_factory=set)
+    dated: set[str] = field(default_factory=set)
     # Compared row by row, which takes an order index if the column is encrypted.
     compared: set[str] = field(default_factory=set)
     # The positions in ORDER BY that only the columns behind a star can explain.
@@ -119,11 +119,13 @@ def read(sql: str) -> Usage:
         elif isinstance(node, _ARITHMETIC) or call_name(node) in _ON_NUMBERS:
             if not node.find(exp.Interval):
                 computes(_operands(node))
+        elif call_name(node) in TIME_ARGUMENT:
+            usage.dated |= columns(node.expressions)
         elif _casts_to_number(node):
             usage.coerced |= columns(_tidied(node))
         elif isinstance(node, exp.Where | exp.And | exp.Or | exp.Not):
             computes(_operands(node))
-        elif call_name(node) in _EXTREMES:
+        elif call_name(node) in EXTREMES:
             usage.ordered |= columns(node.expressions)
         elif isinstance(node, exp.Ordered):
             key = bare(node.this)

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hecache.errors import CapacityError
+from hecache.sql._parse import timestamp, widened
 
 KINDS = ("bool", "int", "float", "decimal", "text", "bytes", "date", "datetime")
 # MySQL's limits.
@@ -43,6 +44,17 @@ class ClearType(NamedTuple):
     # Of a categorical column of text or integers.
     categories: list[Any] | None = None
     ordered: bool = False
+
+    @property
+    def has_own_order(self) -> bool:
+        """One that a database, which sorts the values, would not follow."""
+        return self.ordered and bool(self.categories and self.categories != sorted(self.categories))
+
+    @property
+    def zone(self) -> str | None:
+        """Of timestamps that a database, which works in UTC, reads differently from pandas."""
+        found = re.search(r", (?:tz=)?([^\]]+)\]", self.dtype) if self.kind == "datetime" else None
+        return found[1] if found and found[1] not in ("UTC", "Etc/UTC", "+00:00") else None
 
 
 def to_arrow(series: pd.Series) -> Any:
@@ -145,11 +157,24 @@ def timestamp_text(value: datetime.datetime) -> str:
     return value.isoformat(" ").removesuffix(" 00:00:00")
 
 
+def require_zone(value: Any, kind: ClearType, name: str) -> None:
+    """Refuses a constant that could be local time or UTC."""
+    moment = timestamp(value) if isinstance(value, str) else value
+    if kind.zone and isinstance(value, str | datetime.date) and not getattr(moment, "tzinfo", None):
+        raise ValueError(
+            f"column {name!r} is in the time zone {kind.zone}, and a time that goes with it has "
+            "none; add its offset, as in '2024-01-01 00:00+01:00', or pass a datetime with a zone"
+        )
+
+
 def from_constants(values: list[Any], kind: ClearType, name: str) -> pd.Series:
     """A statement's literals and parameters for one column, which may be of several types."""
     mixed = len(set(map(type, values)) - {type(None)}) > 1
 
     def alike(value: Any) -> Any:
+        require_zone(value, kind, name)
+        if isinstance(value, str) and kind.kind == "datetime" and "," in kind.dtype:
+            value = timestamp(value) or value
         if isinstance(value, datetime.datetime):
             return timestamp_text(value)
         if isinstance(value, datetime.date):
@@ -177,10 +202,17 @@ def _target(kind: ClearType) -> Any:
     }[kind.kind]
 
 
+def _widened(array: Any) -> Any:
+    if array.type not in (pa.float16(), pa.float32()):
+        return array
+    return pa.array(widened(array.to_numpy(zero_copy_only=False)), from_pandas=True)
+
+
 def _cast(array: Any, kind: ClearType, name: Any) -> Any:
     """Without loss. Text may spell a date, as it does in SQL."""
     if array.null_count == len(array):
         return pa.nulls(len(array), _target(kind))
+    array = _widened(array)
     own, numbers, times = _kind(array, name), KINDS[:4], ("date", "datetime")
     if own == "datetime" and bool(array.type.tz) != (kind.kind == own and "," in kind.dtype):
         raise ValueError("only one of them has a time zone")
@@ -298,13 +330,13 @@ def _typed(plain: Any, kind: ClearType) -> pd.Series:
     if kind.kind == "datetime":
         if zone := getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None):
             plain = plain.dt.tz_localize("UTC").dt.tz_convert(zone)
-        typed = plain.astype(dtype)
-        return typed if ((typed == plain) | plain.isna()).all() else plain
+        typed, exact = plain.astype(dtype), to_arrow(plain)
+        return typed if to_arrow(typed).cast(exact.type).equals(exact) else plain
     own = getattr(dtype, "numpy_dtype", dtype)
     if kind.kind in KINDS[:3] and own.kind != "O":
         array = pa.array(plain, pa.uint64() if own == np.uint64 and _whole(plain) else None)
         narrow = array.cast(pa.from_numpy_dtype(own))
-        if array.null_count < len(array) and not narrow.cast(array.type).equals(array):
+        if array.null_count < len(array) and not _widened(narrow).cast(array.type).equals(array):
             raise ValueError("the values have outgrown their dtype")
         if not isinstance(dtype, np.dtype):
             return pd.Series(dtype.__from_arrow__(narrow))

@@ -45,6 +45,9 @@ _FUNCTIONS = AGGREGATES | _names(
     MINUTE SECOND DATEDIFF DATE_ADD DATE_SUB DATE_FORMAT LAST_DAY
     """
 )
+EXTREMES = ("MIN", "MAX", "GREATEST", "LEAST")
+# Where SQLite's functions take a time.
+TIME_ARGUMENT = {"DATE": 0, "TIME": 0, "DATETIME": 0, "JULIANDAY": 0, "STRFTIME": 1}
 _CALL = "call$"
 _INTERVAL = [T.INTERVAL, T.STRING]
 _TYPE = re.compile(r"[A-Z]+( INTEGER)?( \( \d+( , \d+)? \))?")
@@ -52,15 +55,6 @@ _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:\d\d)?)?")
 _VALUE_TYPES = (int, float, Decimal, str, bytes, dt.date)
-
-
-class _ShortFloat(float):
-    """A float32 or float16: widened, as a clear column stores it, but with its own digits."""
-
-    digits: str
-
-    def __repr__(self) -> str:
-        return self.digits
 
 
 def refuse(what: str, remedy: str = "see docs/sql-queries.md for what is") -> NoReturn:
@@ -316,6 +310,14 @@ def _unescaped(quoted: str) -> str:
     return re.sub(rf"\\(.)|{quoted[0] * 2}", character, quoted[1:-1], flags=re.DOTALL)
 
 
+def widened(floats: Any) -> Any:
+    """An array of float16 or float32 as the doubles of their shortest decimals, so 0.1 stays 0.1.
+
+    Whole numbers stay as they are, though the shortest decimals of large ones end in zeros.
+    """
+    return np.where(floats == np.floor(floats), floats, floats.astype(str).astype(np.float64))
+
+
 def timestamp(text: str) -> dt.datetime | None:
     """Alike on every Python, which `fromisoformat` is not."""
     with contextlib.suppress(ValueError):
@@ -342,8 +344,7 @@ def _plain(value: Any) -> Any:
             raise ValueError("a parameter has nanoseconds, which SQL cannot hold; round it to 'us'")
         return stamp.to_pydatetime()
     if isinstance(value, np.float16 | np.float32):
-        digits, value = str(value), _ShortFloat(value)
-        value.digits = digits
+        value = float(widened(np.array(value)))
     elif isinstance(value, np.floating):
         value = float(value)
     elif isinstance(value, np.generic) and not isinstance(value, np.timedelta64):

@@ -14,7 +14,17 @@ from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
 from hecache.sql import _constants
-from hecache.sql._parse import Dialect, Node, bare, call_name, describe, only, refuse, value_of
+from hecache.sql._parse import (
+    TIME_ARGUMENT,
+    Dialect,
+    Node,
+    bare,
+    call_name,
+    describe,
+    only,
+    refuse,
+    value_of,
+)
 
 COMPARISONS: dict[type[Node], str] = {
     exp.EQ: "=",
@@ -41,8 +51,6 @@ _OPERATORS: dict[type[Node], str] = COMPARISONS | {
 }
 # Beside these, sqlglot and a server may disagree on where an operand ends.
 _LOOSE = (exp.Mod, exp.DPipe, exp.Collate, exp.BitwiseAnd, exp.BitwiseOr)
-# Where SQLite's functions take a time.
-_TIME_ARGUMENT = {"DATE": 0, "TIME": 0, "DATETIME": 0, "JULIANDAY": 0, "STRFTIME": 1}
 
 
 def check_operands(node: Node) -> None:
@@ -183,7 +191,7 @@ class Renderer:
         if len(arguments) == 1 and isinstance(arguments[0], exp.Distinct):
             only(arguments[0], "expressions")
             return f"{name}(DISTINCT {self.listed(arguments[0].expressions)})"
-        if self.dialect == "sqlite" and (place := _TIME_ARGUMENT.get(name or "")) is not None:
+        if self.dialect == "sqlite" and (place := TIME_ARGUMENT.get(name or "")) is not None:
             pieces = list(map(self.sql, arguments))
             # SQLite would read the clock again for each statement. It does so by default, too.
             if len(pieces) >= place and all(map(_is_now, arguments[place : place + 1])):

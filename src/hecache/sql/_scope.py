@@ -9,9 +9,10 @@ from sqlglot import exp
 
 from hecache.sql import _catalog, _constants, _linear
 from hecache.sql._catalog import AnyColumn, ClearColumn, EncryptedColumn, Table
-from hecache.sql._clear_types import ClearType
+from hecache.sql._clear_types import ClearType, require_zone
 from hecache.sql._order import OrderCipher
 from hecache.sql._parse import (
+    EXTREMES,
     SPREADS,
     Node,
     bare,
@@ -29,6 +30,7 @@ from hecache.sql._session import Session
 
 _LINEAR = (exp.Paren, exp.Pos, exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div)
 _COMPARING = (*COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
+_ORDERING = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 
 
 @dataclass(frozen=True)
@@ -151,10 +153,9 @@ class Scope(Renderer):
 
     def require_number(self, node: Node) -> None:
         if (kind := self.clear_type(node)) and kind.kind not in ("bool", "int", "float", "decimal"):
-            name = next(node.find_all(exp.Column)).name
             raise TypeError(
-                f"column {name!r} holds {kind.kind}, so it cannot be computed with an encrypted "
-                "value; CAST it to a number"
+                f"column {_name(node)!r} holds {kind.kind}, so it cannot be computed with an "
+                "encrypted value; CAST it to a number"
             )
 
     def column(self, node: exp.Column) -> str:
@@ -172,6 +173,7 @@ class Scope(Renderer):
         check_operands(node)
         if is_aggregate(node) and any(map(has_aggregate, node.expressions)):
             refuse("an aggregate of an aggregate")
+        self._check_comparison(node)
         if respelled := self._timestamp(node):
             return respelled
         if isinstance(node, exp.Case) and node.this and self.encrypted(node.this):
@@ -185,12 +187,34 @@ class Scope(Renderer):
             return self._call_on(node, hidden[0]) if is_call else self._test(node, hidden[0])
         return super().sql(node)
 
+    def require_value_order(self, node: Node) -> None:
+        if (kind := self.clear_type(node)) and kind.has_own_order:
+            raise TypeError(
+                f"column {_name(node)!r} has categories in an order of their own, which SQL does "
+                "not follow; use IN or CASE, or write its .cat.codes or .cat.as_unordered()"
+            )
+
+    def _check_comparison(self, node: Node) -> None:
+        """Refuses one that pandas and the database would answer differently."""
+        is_ordering = isinstance(node, _ORDERING) or call_name(node) in EXTREMES
+        if not (is_ordering or isinstance(node, _COMPARING)):
+            return
+        operands = list(map(bare, node.iter_expressions()))
+        for operand in operands:
+            if is_ordering:
+                self.require_value_order(operand)
+            if (kind := self.clear_type(operand)) and kind.zone:
+                for other in operands:
+                    given = value_of(other) if isinstance(other, exp.Placeholder) else None
+                    require_zone(given or _constants.moment(other), kind, _name(operand))
+
     def _timestamp(self, node: Node) -> str | None:
         """SQLite compares timestamps as text, so they must all be spelled as they are stored."""
-        if self.dialect != "sqlite":
-            return None
         text = value_of(node) if isinstance(node, exp.Placeholder) else None
         moment = timestamp(text) if isinstance(text, str) else None
+        # A server needs this only for an offset, which MariaDB would drop.
+        if self.dialect != "sqlite" and not (moment and moment.tzinfo):
+            return None
         if moment is None and call_name(node) != "DATETIME":
             return None
         test = node.parent
@@ -268,6 +292,11 @@ class Scope(Renderer):
         if column not in self._ciphers:
             self._ciphers[column] = OrderCipher(self.session.secret, column)
         return self._ciphers[column]
+
+
+def _name(node: Node) -> str:
+    """Of the first column in the node."""
+    return next(node.find_all(exp.Column)).name
 
 
 def _is_test(node: Node) -> bool:

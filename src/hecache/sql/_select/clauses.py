@@ -287,6 +287,7 @@ def _conjuncts(node: Node) -> list[Node]:
 
 def _sort_key(item: exp.Ordered, node: Node, scope: Scope, is_grouped: bool) -> SortKey:
     only(item, "this", "desc", "nulls_first")
+    scope.require_value_order(node)
     sql = None if scope.is_secret(node) else scope.sql(node)
     if (field := scope.encrypted(node)) and field.column.order_index and not is_grouped:
         sql = f"{field.source}.{field.column.order}"
