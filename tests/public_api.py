@@ -6,6 +6,7 @@ import dis
 import importlib
 import inspect
 import itertools
+import re
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -15,6 +16,7 @@ from dask.dataframe.dask_expr._collection import Scalar
 
 import hecache as he
 from hecache import _cli, _core
+from hecache.sql import _libraries
 
 # Users get these from a function or a method, so their constructors may change.
 NOT_CONSTRUCTED = {"Database", "EncryptedNumber", "OverflowSum", "PublicKey", "Result", "SecretKey"}
@@ -131,8 +133,24 @@ def commands(path, command):
         yield from commands(f"{path} {name}", child)
 
 
+def named_elsewhere():
+    """What programs reach by a name in a string."""
+    yield from (f"hecache.build_info()[{field!r}]" for field in he.build_info())
+    for library in _libraries.EVALUATION, _libraries.ENCRYPTION:
+        yield from (f"SQL {name}()" for name in sorted(library.functions))
+    root = Path(__file__).parents[1]
+    text = "".join(page.read_text() for page in root.glob("docs/*.md"))
+    source = "".join(
+        map(Path.read_text, [*root.glob("src/**/*.py"), *root.glob("cpp/hecache/**/*.cpp")])
+    )
+    documented = sorted(set(re.findall(r"HECACHE_[A-Z_]+", text)))
+    yield from (f"${name}" for name in documented if f'"{name}"' in source)
+    yield ""
+
+
 def lines():
-    return [*library(), *reached(), *commands("$ hecache", typer.main.get_command(_cli.app))]
+    app = typer.main.get_command(_cli.app)
+    return [*library(), *reached(), *named_elsewhere(), *commands("$ hecache", app)]
 
 
 if __name__ == "__main__":
