@@ -187,7 +187,9 @@ def test_several_statements_refuse_a_table_that_could_change(server_url, clients
         assert db.query(BY_NAME.format("own")).x.tolist() == [30, 12]
 
 
-@pytest.mark.parametrize("now", ["JULIANDAY('NOW')", "JULIANDAY(:now)", "JULIANDAY()"])
+@pytest.mark.parametrize(
+    "now", ["JULIANDAY(IFNULL(NULL, 'NOW'))", "JULIANDAY(:now)", "JULIANDAY()"]
+)
 def test_sqlite_reads_the_clock_once_for_a_query(key, monkeypatch, now):
     with he.sql.connect("sqlite://", key) as db:
         db.write("t", FRAME, encrypt="x")

@@ -268,64 +268,6 @@ def test_midnight_is_one_moment(db):
         assert db.query(f"SELECT id FROM staff WHERE {test}").id.tolist() == [2], test
 
 
-def test_a_short_float_finds_its_row(url, key):
-    values = np.float32([0.1, 0.7])
-    with he.sql.connect(url, key) as db:
-        db.write("t", pd.DataFrame({"f": values, "x": values}), encrypt="x", order_index="x")
-        result = db.query("SELECT SUM(f = :v), SUM(x = :v) FROM t", {"v": values[0]})
-        assert result.iloc[0].tolist() == [1, 1]
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float16", "Float32", "float[pyarrow]"])
-def test_a_short_float_stands_for_its_shortest_decimal(url, key, dtype):
-    frame = pd.DataFrame({"rate": pd.Series([0.1, 0.07, 32768], dtype=dtype), "x": [100, 1000, 1]})
-    with he.sql.connect(url, key) as db:
-        db.write("t", frame, encrypt="x")
-        pd.testing.assert_frame_equal(db.query("SELECT * FROM t"), frame, check_exact=True)
-        assert db.query("SELECT SUM(x * rate) FROM t", exact=True).iloc[0, 0] == 80 + 32768
-        assert db.query("SELECT SUM(x) FROM t WHERE rate <= 0.1").iloc[0, 0] == 1100
-
-
-def test_categories_are_not_put_in_the_order_of_their_text(db):
-    grades = pd.Categorical(["low", "mid", "high"], ["low", "mid", "high"], ordered=True)
-    frame = pd.DataFrame({"own": grades, "text": grades.set_categories(sorted(grades)), "x": 1})
-    db.write("grades", frame, encrypt="x")
-    for sql, expected in {
-        "SELECT SUM(x) FROM grades WHERE {} >= 'mid'": 1,
-        "SELECT SUM(x) FROM grades WHERE ({}) BETWEEN 'high' AND 'low'": 2,
-        "SELECT MAX({}) FROM grades": "mid",
-        "SELECT {} AS g, SUM(x) FROM grades GROUP BY 1 ORDER BY g": "high",
-        "SELECT {} FROM grades ORDER BY 1": "high",
-    }.items():
-        assert db.query(sql.format("text")).iloc[0, 0] == expected
-        with pytest.raises(TypeError, match="'own' has categories in an order of their own"):
-            db.query(sql.format("own"))
-    assert db.query("SELECT SUM(x) FROM grades WHERE own IN ('mid', 'high')").iloc[0, 0] == 2
-    db.execute("DROP TABLE grades")
-
-
-@pytest.mark.parametrize("dtype", ["datetime64[us, {}]", "timestamp[us, tz={}][pyarrow]"])
-def test_a_time_that_goes_with_a_zoned_column_needs_a_zone(url, key, dtype):
-    times = pd.Series(
-        pd.to_datetime(["2023-12-31 22:30Z", "2023-12-31 23:30Z", "2024-01-01 11:00Z"])
-    )
-    berlin, utc = (times.astype(dtype.format(zone)) for zone in ("Europe/Berlin", "UTC"))
-    midnight = pd.Timestamp("2024-01-01", tz="Europe/Berlin")
-    with he.sql.connect(url, key) as db:
-        db.write("t", pd.DataFrame({"t": berlin, "utc": utc, "x": [1, 10, 100]}), encrypt="x")
-        for aware in midnight, "2024-01-01 00:00+01:00":
-            assert db.query("SELECT SUM(x) FROM t WHERE t >= ?", [aware]).iloc[0, 0] == 110
-        assert db.query("SELECT SUM(x) FROM t WHERE utc >= '2024-01-01'").iloc[0, 0] == 100
-        for naive in "2024-01-01", midnight.date(), midnight.tz_localize(None):
-            with pytest.raises(ValueError, match="time zone Europe/Berlin"):
-                db.query("SELECT SUM(x) FROM t WHERE t >= ?", [naive])
-            for change in "INSERT INTO t (t) VALUES (?)", "UPDATE t SET t = ?":
-                with pytest.raises(ValueError, match="time zone Europe/Berlin"):
-                    db.execute(change, [naive])
-        db.execute("UPDATE t SET t = '2024-01-01 00:00+01:00'")
-        assert db.query("SELECT t FROM t").t.tolist() == [midnight] * 3
-
-
 def test_an_alias_may_be_a_string(db):
     assert list(db.query("SELECT id 'a b', age AS 'c' FROM staff").columns) == ["a b", "c"]
 

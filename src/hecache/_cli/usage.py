@@ -10,15 +10,13 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from hecache.sql import _constants, _parse
+from hecache.sql._flow import EQUALITIES, ORDERING, origins
 from hecache.sql._parse import EXTREMES, TIME_ARGUMENT, Node, bare, call_name
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg)
-_EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
-_INEQUALITIES = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 _ON_NUMBERS = _parse.SPREADS | _parse._names(
     "SUM AVG ABS SIGN ROUND FLOOR CEIL CEILING MOD POW POWER SQRT EXP LN LOG LOG2 LOG10"
 )
-_PASSING = (*EXTREMES, "COALESCE", "IFNULL", "NULLIF")
 _TIDYING = ("TRIM", "LTRIM", "RTRIM", "REPLACE", "LOWER", "UPPER", "CAST")
 
 
@@ -44,27 +42,11 @@ def _operands(node: Node) -> list[Node]:
     return list(node.iter_expressions())
 
 
-def _values(node: Node) -> list[Node]:
-    """The nodes whose value this one may pass on unchanged."""
-    node = bare(node)
-    if isinstance(node, exp.Case):
-        parts = [each.args["true"] for each in node.args["ifs"]] + [node.args.get("default")]
-    elif call_name(node) in ("IF", "IIF"):
-        parts = node.expressions[1:]
-    elif call_name(node) in _PASSING or isinstance(node, exp.Distinct):
-        parts = node.expressions
-    elif isinstance(node, exp.Alias | exp.Ordered):
-        parts = [node.this]
-    else:
-        return [node]
-    return [value for part in parts if part for value in _values(part)]
-
-
 def _tidied(node: Node) -> list[Node]:
-    """As _values, but also through functions that leave most of a text as it is."""
+    """As origins, but also through functions that leave most of a text as it is."""
     return [
         inner
-        for value in _values(node)
+        for value in origins(node)
         for inner in (
             _tidied(value.expressions[0])
             if call_name(value) in _TIDYING and value.expressions
@@ -98,9 +80,9 @@ def read(sql: str) -> Usage:
     usage = Usage(has_star=any(each.is_star for each in items))
 
     def columns(nodes: list[Node]) -> set[str]:
-        found = [value for node in nodes for value in _values(node)]
+        found = [value for node in nodes for value in origins(node)]
         names = {each.name.lower() for each in found if isinstance(each, exp.Column)}
-        behind = [value for name in names & aliases.keys() for value in _values(aliases[name])]
+        behind = [value for name in names & aliases.keys() for value in origins(aliases[name])]
         return names | {each.name.lower() for each in behind if isinstance(each, exp.Column)}
 
     def computes(nodes: list[Node]) -> None:
@@ -134,12 +116,12 @@ def read(sql: str) -> Usage:
                 usage.ordered |= columns(items[int(key.name) - 1 : int(key.name)])
             else:
                 usage.ordered |= columns([key])
-        elif isinstance(node, _EQUALITIES + _INEQUALITIES):
+        elif isinstance(node, EQUALITIES + ORDERING):
             sides = _operands(node)
-            values = [value for side in sides for value in _values(side)]
+            values = [value for side in sides for value in origins(side)]
             if any(map(_is_number, values)):
                 computes(sides)
-            elif isinstance(node, _INEQUALITIES):
+            elif isinstance(node, ORDERING):
                 usage.ordered |= columns(sides)
             if not node.find_ancestor(exp.Having):
                 usage.compared |= columns(sides)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -83,6 +84,10 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def begin(self, *, write: bool) -> None:
         """A reader gets one snapshot. A writer sees the latest of the tables that it has locked."""
+
+    def strictly(self) -> contextlib.AbstractContextManager[None]:
+        """Meanwhile a SELECT fails as an UPDATE would, as on text that is no number."""
+        return contextlib.nullcontext()
 
     @abc.abstractmethod
     def rollback(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sqlglot import exp
 from hecache._column.number import EncryptedNumber
 from hecache.sql import _blocks, _catalog, _clear_types, _constants, _plaintext, _update, _write
 from hecache.sql._catalog import AnyColumn, ClearColumn, EncryptedColumn
-from hecache.sql._parse import Node, describe, has_aggregate, only, refuse
+from hecache.sql._parse import Node, describe, has_aggregate, only, refuse, timestamp
 from hecache.sql._plaintext import Plaintext
 from hecache.sql._render import Renderer
 from hecache.sql._scope import Scope
@@ -72,7 +73,14 @@ def _value(session: Session, column: AnyColumn, node: Node) -> Any:
     if has_aggregate(node):
         refuse("an aggregate in VALUES")
     renderer = Renderer(session.backend.dialect)
-    return session.backend.run(*renderer.bind(f"SELECT {renderer.sql(node)}"))[0][0]
+    ((value,),) = session.backend.run(*renderer.bind(f"SELECT {renderer.sql(node)}"))
+    if not (column.type and column.type.zone):
+        return value
+    for each in _constants.times(node):
+        _clear_types.require_zone(each, column.type, column.name)
+    # The database computes in UTC.
+    moment = timestamp(str(value))
+    return moment.replace(tzinfo=datetime.timezone.utc) if moment and not moment.tzinfo else value
 
 
 def _plaintext_of(column: EncryptedColumn, values: list[Any]) -> Plaintext:

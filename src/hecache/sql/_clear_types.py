@@ -1,12 +1,9 @@
-"""Clear columns: from pandas to a database's values, and back."""
+"""Clear columns: their types, and what a database stores for pandas' values."""
 
 from __future__ import annotations
 
-import contextlib
 import datetime
-import decimal
 import re
-from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -21,7 +18,6 @@ from hecache.sql._parse import timestamp, widened
 KINDS = ("bool", "int", "float", "decimal", "text", "bytes", "date", "datetime")
 # MySQL's limits.
 _MAX_DIGITS, _MAX_PLACES = 65, 30
-_EXACT = decimal.Context(prec=decimal.MAX_PREC)
 _TESTS = {
     "bool": (pa.types.is_boolean,),
     "int": (pa.types.is_integer,),
@@ -51,9 +47,20 @@ class ClearType(NamedTuple):
         return self.ordered and bool(self.categories and self.categories != sorted(self.categories))
 
     @property
+    def short_float(self) -> str | None:
+        """NumPy's name for it."""
+        name = self.dtype.lower().removesuffix("[pyarrow]")
+        name = {"halffloat": "float16", "float": "float32"}.get(name, name)
+        return name if name in ("float16", "float32") else None
+
+    @property
+    def is_zoned(self) -> bool:
+        return self.kind == "datetime" and "," in self.dtype
+
+    @property
     def zone(self) -> str | None:
         """Of timestamps that a database, which works in UTC, reads differently from pandas."""
-        found = re.search(r", (?:tz=)?([^\]]+)\]", self.dtype) if self.kind == "datetime" else None
+        found = re.search(r", (?:tz=)?([^\]]+)\]", self.dtype) if self.is_zoned else None
         return found[1] if found and found[1] not in ("UTC", "Etc/UTC", "+00:00") else None
 
 
@@ -172,9 +179,8 @@ def from_constants(values: list[Any], kind: ClearType, name: str) -> pd.Series:
     mixed = len(set(map(type, values)) - {type(None)}) > 1
 
     def alike(value: Any) -> Any:
-        require_zone(value, kind, name)
-        if isinstance(value, str) and kind.kind == "datetime" and "," in kind.dtype:
-            value = timestamp(value) or value
+        if isinstance(value, datetime.datetime) and value.tzinfo and kind.is_zoned:
+            return value.astimezone(datetime.timezone.utc).isoformat()
         if isinstance(value, datetime.datetime):
             return timestamp_text(value)
         if isinstance(value, datetime.date):
@@ -202,22 +208,42 @@ def _target(kind: ClearType) -> Any:
     }[kind.kind]
 
 
-def _widened(array: Any) -> Any:
+def widened_array(array: Any) -> Any:
     if array.type not in (pa.float16(), pa.float32()):
         return array
     return pa.array(widened(array.to_numpy(zero_copy_only=False)), from_pandas=True)
+
+
+def as_stored(doubles: Any, kind: ClearType) -> Any:
+    """For a column of short floats, whose values Python makes doubles of by their bits."""
+    with np.errstate(over="ignore"):
+        short = doubles.astype(kind.short_float)
+    return np.where(short == doubles, widened(short), doubles)
+
+
+def _in_utc(array: Any, kind: ClearType, name: Any) -> Any:
+    """Text or dates for a column with a zone, as text with none."""
+
+    def converted(value: Any) -> Any:
+        require_zone(value, kind, name)
+        moment = timestamp(value) if value else None
+        return timestamp_text(moment) if moment else value
+
+    return pa.array(map(converted, array.cast(pa.large_string()).to_pylist()), pa.large_string())
 
 
 def _cast(array: Any, kind: ClearType, name: Any) -> Any:
     """Without loss. Text may spell a date, as it does in SQL."""
     if array.null_count == len(array):
         return pa.nulls(len(array), _target(kind))
-    array = _widened(array)
+    is_double, array = array.type == pa.float64(), widened_array(array)
     own, numbers, times = _kind(array, name), KINDS[:4], ("date", "datetime")
-    if own == "datetime" and bool(array.type.tz) != (kind.kind == own and "," in kind.dtype):
+    if own == "datetime" and bool(array.type.tz) != kind.is_zoned:
         raise ValueError("only one of them has a time zone")
     if own == kind.kind:
-        pass
+        if kind.short_float and is_double:
+            doubles = array.to_numpy(zero_copy_only=False)
+            array = pa.array(as_stored(doubles, kind), from_pandas=True)
     elif own in numbers and kind.kind in numbers:
         array = array.cast(pa.int8()) if own == "bool" else array
         if kind.kind == "bool":
@@ -225,6 +251,8 @@ def _cast(array: Any, kind: ClearType, name: Any) -> Any:
                 raise ValueError("a boolean is 0 or 1")
             array = array.cast(pa.int8())
         elif own == "float" and kind.kind == "decimal":
+            if pc.any(pc.is_inf(array)).as_py():
+                raise ValueError("a decimal is finite")
             return pa.array([v if v is None else Decimal(repr(v)) for v in array.to_pylist()]).cast(
                 _target(kind)
             )
@@ -241,9 +269,11 @@ def _cast(array: Any, kind: ClearType, name: Any) -> Any:
 
 def to_stored(series: pd.Series, kind: ClearType, dialect: str) -> Any:
     """An Arrow array of what the database stores: exactly these values, or else this raises."""
-    name = series.name
+    name, array = series.name, to_arrow(series)
+    if kind.is_zoned and _kind(array, name) in ("text", "date"):
+        array = _in_utc(array, kind, name)
     try:
-        array = _cast(to_arrow(series), kind, name)
+        array = _cast(array, kind, name)
     except (pa.ArrowException, ValueError) as problem:
         raise ValueError(
             f"column {name!r} stores {kind.kind} ({kind.dtype}), which would change a value "
@@ -279,72 +309,3 @@ def _as_reals(texts: Any, name: Any) -> Any:
                 "round it, make it text, encrypt it, or use MySQL"
             )
     return texts.cast(pa.float64())
-
-
-def _dtype(kind: ClearType) -> Any:
-    if match := re.fullmatch(r"(decimal\d+)\((\d+), (-?\d+)\)\[pyarrow\]", kind.dtype):
-        return pd.ArrowDtype(getattr(pa, match[1])(int(match[2]), int(match[3])))
-    if kind.dtype == "str" and pd.__version__.startswith("2."):
-        return np.dtype(object)
-    return pd.api.types.pandas_dtype(kind.dtype)
-
-
-def _decimal(value: Any, places: int) -> Decimal:
-    number = Decimal(repr(value) if isinstance(value, float) else value)
-    padded = _EXACT.quantize(number, Decimal(1).scaleb(-places))
-    return padded if padded == number else number
-
-
-def _plain(values: Sequence[Any], kind: ClearType) -> Any:
-    """Python's own objects, or a Series of timestamps."""
-    if kind.kind == "datetime":
-        stamps = pa.array(values, from_pandas=True).cast(pa.timestamp("us"))
-        return pd.Series(stamps.to_numpy(zero_copy_only=False))
-    if kind.kind == "decimal":
-        return [v if v is None else _decimal(v, kind.places) for v in values]
-    if kind.kind == "date":
-        return [datetime.date.fromisoformat(v) if isinstance(v, str) else v for v in values]
-    if kind.kind == "bool":
-        return [bool(v) if v in (0, 1) else v for v in values]
-    return list(values)
-
-
-def from_values(values: Sequence[Any], kind: ClearType | None) -> pd.Series:
-    """A database's values in the dtype that they were written from, or a wider one if need be."""
-    if kind is not None:
-        # An UPDATE can leave values that the first dtype does not hold.
-        with contextlib.suppress(ValueError, TypeError, ArithmeticError):
-            return _typed(_plain(values, kind), kind)
-    kinds = set(map(type, values))
-    if kinds == {int, type(None)}:
-        return pd.Series(pd.array(values))
-    return pd.Series(list(values), dtype=None if kinds else object)
-
-
-def _typed(plain: Any, kind: ClearType) -> pd.Series:
-    if kind.dtype == "category":
-        known = kind.categories or []
-        added = sorted(set(pd.Series(plain, dtype=object).dropna()) - set(known))
-        return pd.Series(pd.Categorical(plain, [*known, *added], ordered=kind.ordered))
-    dtype = _dtype(kind)
-    if kind.kind == "datetime":
-        if zone := getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None):
-            plain = plain.dt.tz_localize("UTC").dt.tz_convert(zone)
-        typed, exact = plain.astype(dtype), to_arrow(plain)
-        return typed if to_arrow(typed).cast(exact.type).equals(exact) else plain
-    own = getattr(dtype, "numpy_dtype", dtype)
-    if kind.kind in KINDS[:3] and own.kind != "O":
-        array = pa.array(plain, pa.uint64() if own == np.uint64 and _whole(plain) else None)
-        narrow = array.cast(pa.from_numpy_dtype(own))
-        if array.null_count < len(array) and not _widened(narrow).cast(array.type).equals(array):
-            raise ValueError("the values have outgrown their dtype")
-        if not isinstance(dtype, np.dtype):
-            return pd.Series(dtype.__from_arrow__(narrow))
-        if not array.null_count or kind.kind == "float":
-            return pd.Series(narrow.to_numpy(zero_copy_only=False, writable=True))
-        dtype = "boolean" if kind.kind == "bool" else own.name.title().replace("Ui", "UI")
-    return pd.Series(plain, dtype=dtype)
-
-
-def _whole(values: Sequence[Any]) -> bool:
-    return set(map(type, values)) <= {int, type(None)}

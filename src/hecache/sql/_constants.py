@@ -13,7 +13,7 @@ import pandas as pd
 from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
-from hecache.sql._parse import Node, bare, value_of
+from hecache.sql._parse import Node, bare, timestamp, value_of
 
 # Wider than any encrypted number, and a limit on the work that 1e999999999 could ask for.
 _EXACT = decimal.Context(prec=4000, Emax=4000, Emin=-4000, traps=[decimal.Inexact])
@@ -103,3 +103,10 @@ def moment(node: Node) -> dt.date | None:
     offset: dict[str, Any] = {f"{unit.lower()}s": signed}
     end: dt.datetime = (pd.Timestamp(start) + pd.DateOffset(**offset)).to_pydatetime()
     return end if isinstance(start, dt.datetime) else end.date()
+
+
+def times(node: Node) -> list[dt.date]:
+    """The constant dates and times anywhere in a node, unless it has a column too."""
+    values = [] if node.find(exp.Column) else map(value_of, node.find_all(exp.Placeholder))
+    found = (timestamp(value) if isinstance(value, str) else value for value in values)
+    return [each for each in found if isinstance(each, dt.date)]

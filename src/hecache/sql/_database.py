@@ -162,12 +162,17 @@ class Database:
         if isinstance(statement, exp.Drop):
             self._drop(statement)
             return 0
+
+        def change(session: Session) -> int:
+            with session.backend.strictly():
+                return _change.run(session, statement)
+
         with self._turn():
             # With nothing to widen, another connection may have just done it.
             has_spare_try = True
             while True:
                 try:
-                    return self._run(lambda session: _change.run(session, statement), write=True)
+                    return self._run(change, write=True)
                 except TooLong as error:
                     table = next(statement.find_all(exp.Table)).name
                     if not self._widen_text(table, error.is_about):

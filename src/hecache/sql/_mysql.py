@@ -34,8 +34,12 @@ except ImportError as missing:
 _SQL_MODE = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_ZERO_DATE,NO_ZERO_IN_DATE"
 # Servers sort by only this much of a text, which by default is as few as 256 characters.
 _SORT_BYTES = 2**14
+# The most that servers allow. With their 4, salary * (1 / 12) would be out by 0.04%.
+_QUOTIENT_PLACES = 30
 # InnoDB's answer to a write under READ COMMITTED with binlog_format=STATEMENT.
 _STATEMENT_LOGGING = 1665
+# Deprecated syntax, twice, and a list too long for the range optimiser.
+_HARMLESS_WARNINGS = (1287, 1681, 3170)
 _STATEMENT_BYTES = 2**20
 _QUOTED_OR_MARK = re.compile(r"""'(?:[^'\\]+|\\.)*'|"(?:[^"\\]+|\\.)*"|`[^`]*`|\?""", re.DOTALL)
 _STAGE = re.compile(rf"(?:{PREFIX}(?:blocks|catalog)_)?({PREFIX}stage_[0-9a-f]{{24}})(?:_old)?")
@@ -60,8 +64,11 @@ def _literal(value: Any) -> str:
         return text if "e" in (text := float.__repr__(value)) else text + "e0"
     if isinstance(value, bytes | bytearray | memoryview):
         return f"X'{value.hex()}'"
+    if isinstance(value, datetime.datetime):
+        text = timestamp_text(value)
+        return f"TIMESTAMP '{text if ' ' in text else text + ' 00:00:00'}'"
     if isinstance(value, datetime.date):
-        value = timestamp_text(value) if isinstance(value, datetime.datetime) else value.isoformat()
+        return f"DATE '{value.isoformat()}'"
     if not isinstance(value, str):
         raise TypeError(f"a {type(value).__name__} cannot be a parameter")
     for old, new in _ESCAPES:
@@ -127,6 +134,7 @@ class MySQL(Backend):
             raise ValueError("the URL names no database; write mysql://user@host/database")
         self._url = url
         self._packet = _STATEMENT_BYTES
+        self._is_strict = False
         self._connect()
 
     def _connect(self) -> None:
@@ -143,7 +151,7 @@ class MySQL(Backend):
                 f"SET NAMES utf8mb4 COLLATE {collation}, SESSION sql_mode = '{_SQL_MODE}', "
                 "time_zone = '+00:00', sql_safe_updates = 0, sql_big_selects = 1, "
                 f"sql_select_limit = {2**64 - 1}, completion_type = 0, "
-                f"max_sort_length = {_SORT_BYTES}, "
+                f"max_sort_length = {_SORT_BYTES}, div_precision_increment = {_QUOTIENT_PLACES}, "
                 f"sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, {2**21}) AS UNSIGNED), "
                 f"innodb_lock_wait_timeout = {LOCK_SECONDS}, lock_wait_timeout = {LOCK_SECONDS}"
             )
@@ -185,12 +193,30 @@ class MySQL(Backend):
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self._translating(), self._connection.cursor() as cursor:
             self._send(cursor, _bound(sql, parameters))
-            return list(cursor.fetchall())
+            rows = list(cursor.fetchall())
+            self._check_warnings(cursor)
+            return rows
 
     def stream(self, sql: str, parameters: Sequence[Any] = ()) -> Generator[Row, None, None]:
         with self._translating(), self._connection.cursor(pymysql.cursors.SSCursor) as cursor:
             self._send(cursor, _bound(sql, parameters))
             yield from iter(cursor.fetchone, None)
+            self._check_warnings(cursor)
+
+    @contextlib.contextmanager
+    def strictly(self) -> Iterator[None]:
+        self._is_strict = True
+        try:
+            yield
+        finally:
+            self._is_strict = False
+
+    def _check_warnings(self, cursor: Any) -> None:
+        if self._is_strict and cursor.warning_count:
+            cursor.execute("SHOW WARNINGS")
+            for level, code, message in cursor.fetchall():
+                if level != "Note" and code not in _HARMLESS_WARNINGS:
+                    raise Error(f"MySQL error {code}: {message}")
 
     def change(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         with self._translating(), self._connection.cursor() as cursor:

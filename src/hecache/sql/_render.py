@@ -13,12 +13,11 @@ from typing import Any
 from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
-from hecache.sql import _constants
+from hecache.sql import _constants, _flow
 from hecache.sql._parse import (
     TIME_ARGUMENT,
     Dialect,
     Node,
-    bare,
     call_name,
     describe,
     only,
@@ -81,6 +80,7 @@ class Renderer:
         self.dialect = dialect
         self._values: list[Any] = []
         self._marks: dict[tuple[type, str], str] = {}
+        # SQLite would read the clock again for each statement.
         self._now = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
 
     def quote(self, name: str) -> str:
@@ -125,7 +125,8 @@ class Renderer:
             case exp.Column():
                 return self.column(node)
             case exp.Placeholder():
-                return self.value(value_of(node))
+                is_now = self.dialect == "sqlite" and _is_now(node)
+                return self.value(self._now if is_now else value_of(node))
             case exp.Literal():
                 return self.value(node.name) if node.is_string else _word(node)
             case exp.Null():
@@ -181,7 +182,7 @@ class Renderer:
             words += ["ELSE", self.sql(default)]
         return " ".join([*words, "END"])
 
-    def _call(self, node: exp.Anonymous) -> str:
+    def _call(self, node: Node) -> str:
         name, arguments = call_name(node), node.expressions
         if name == "CAST" and len(arguments) == 2:
             return f"CAST({self.sql(arguments[0])} AS {arguments[1].name})"
@@ -191,19 +192,18 @@ class Renderer:
         if len(arguments) == 1 and isinstance(arguments[0], exp.Distinct):
             only(arguments[0], "expressions")
             return f"{name}(DISTINCT {self.listed(arguments[0].expressions)})"
-        if self.dialect == "sqlite" and (place := TIME_ARGUMENT.get(name or "")) is not None:
-            pieces = list(map(self.sql, arguments))
-            # SQLite would read the clock again for each statement. It does so by default, too.
-            if len(pieces) >= place and all(map(_is_now, arguments[place : place + 1])):
-                pieces[place : place + 1] = [self.value(self._now)]
-            return f"{name}({', '.join(pieces)})"
+        if self.dialect == "sqlite" and len(arguments) == TIME_ARGUMENT.get(name or ""):
+            return f"{name}({', '.join([*map(self.sql, arguments), self.value(self._now)])})"
         return f"{name}({self.listed(arguments)})"
 
 
-def _is_now(node: Node) -> bool:
-    if isinstance(node := bare(node), exp.Placeholder):
-        return str(value_of(node)).lower() == "now"
-    return isinstance(node, exp.Literal) and node.name.lower() == "now"
+def _is_now(node: exp.Placeholder) -> bool:
+    """Whether it makes one of SQLite's functions read the clock, as leaving the time out does."""
+    if not isinstance(value := value_of(node), str) or value.lower() != "now":
+        return False
+    argument = _flow.outermost(node)
+    name = call_name(argument.parent) if argument.parent else None
+    return name in TIME_ARGUMENT and argument.index == TIME_ARGUMENT[name]
 
 
 def _word(node: Node) -> str:

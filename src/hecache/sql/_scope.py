@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import datetime
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import Any, NoReturn
 
+import numpy as np
 from sqlglot import exp
 
-from hecache.sql import _catalog, _constants, _linear
+from hecache.sql import _catalog, _constants, _flow, _linear
 from hecache.sql._catalog import AnyColumn, ClearColumn, EncryptedColumn, Table
-from hecache.sql._clear_types import ClearType, require_zone
+from hecache.sql._clear_types import ClearType, as_stored, require_zone
 from hecache.sql._order import OrderCipher
 from hecache.sql._parse import (
     EXTREMES,
@@ -29,8 +31,6 @@ from hecache.sql._render import COMPARISONS, Renderer, chain, check_operands
 from hecache.sql._session import Session
 
 _LINEAR = (exp.Paren, exp.Pos, exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div)
-_COMPARING = (*COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
-_ORDERING = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 
 
 @dataclass(frozen=True)
@@ -173,8 +173,10 @@ class Scope(Renderer):
         check_operands(node)
         if is_aggregate(node) and any(map(has_aggregate, node.expressions)):
             refuse("an aggregate of an aggregate")
-        self._check_comparison(node)
-        if respelled := self._timestamp(node):
+        if isinstance(node, _flow.ORDERING) or call_name(node) in EXTREMES:
+            for operand in node.iter_expressions():
+                self.require_value_order(operand)
+        if respelled := self._as_stored(node):
             return respelled
         if isinstance(node, exp.Case) and node.this and self.encrypted(node.this):
             conditions, results = _linear.branches(node) or ([], [])
@@ -188,50 +190,39 @@ class Scope(Renderer):
         return super().sql(node)
 
     def require_value_order(self, node: Node) -> None:
-        if (kind := self.clear_type(node)) and kind.has_own_order:
-            raise TypeError(
-                f"column {_name(node)!r} has categories in an order of their own, which SQL does "
-                "not follow; use IN or CASE, or write its .cat.codes or .cat.as_unordered()"
-            )
+        for origin in _flow.origins(node):
+            if (kind := self.clear_type(origin)) and kind.has_own_order:
+                raise TypeError(
+                    f"column {_name(origin)!r} has categories in an order of their own, which SQL "
+                    "does not follow; use IN or CASE, or write its .cat.codes"
+                )
 
-    def _check_comparison(self, node: Node) -> None:
-        """Refuses one that pandas and the database would answer differently."""
-        is_ordering = isinstance(node, _ORDERING) or call_name(node) in EXTREMES
-        if not (is_ordering or isinstance(node, _COMPARING)):
-            return
-        operands = list(map(bare, node.iter_expressions()))
-        for operand in operands:
-            if is_ordering:
-                self.require_value_order(operand)
-            if (kind := self.clear_type(operand)) and kind.zone:
-                for other in operands:
-                    given = value_of(other) if isinstance(other, exp.Placeholder) else None
-                    require_zone(given or _constants.moment(other), kind, _name(operand))
+    def _as_stored(self, node: Node) -> str | None:
+        """A float or a time in the form of the column that it meets, if that is another."""
+        value = value_of(node) if isinstance(node, exp.Placeholder) else None
+        is_computed = isinstance(node, exp.Anonymous | exp.Add | exp.Sub)
+        if not (is_computed or isinstance(value, float | str | datetime.date)):
+            return None
+        meets_time = False
+        for other in _flow.companions(node):
+            if (kind := self.clear_type(other)) is None:
+                meets_time |= _constants.moment(other) is not None
+            elif isinstance(value, float) and kind.short_float:
+                return self.value(float(as_stored(np.array(value), kind)))
+            elif kind.kind in ("date", "datetime"):
+                meets_time = True
+                for each in _constants.times(node) if is_computed else [value]:
+                    require_zone(each, kind, _name(other))
+        return self._timestamp(node, value) if meets_time else None
 
-    def _timestamp(self, node: Node) -> str | None:
-        """SQLite compares timestamps as text, so they must all be spelled as they are stored."""
-        text = value_of(node) if isinstance(node, exp.Placeholder) else None
-        moment = timestamp(text) if isinstance(text, str) else None
-        # A server needs this only for an offset, which MariaDB would drop.
-        if self.dialect != "sqlite" and not (moment and moment.tzinfo):
-            return None
-        if moment is None and call_name(node) != "DATETIME":
-            return None
-        test = node.parent
-        while isinstance(test, exp.Paren):
-            test = test.parent
-        operands = test.iter_expressions() if test and isinstance(test, _COMPARING) else ()
-        if not any(map(self._is_time, operands)):
-            return None
-        if moment is not None:
+    def _timestamp(self, node: Node, value: Any) -> str | None:
+        """SQLite compares timestamps as text, and MariaDB would drop an offset."""
+        moment = timestamp(value) if isinstance(value, str) else None
+        if moment and (self.dialect == "sqlite" or moment.tzinfo):
             return self.value(moment)
-        return f"REPLACE(DATETIME({self.listed(node.expressions)}), ' 00:00:00', '')"
-
-    def _is_time(self, node: Node) -> bool:
-        if _linear.is_coalesce(node := bare(node)):
-            return any(map(self._is_time, node.expressions))
-        kind = self.clear_type(node)
-        return kind.kind in ("date", "datetime") if kind else _constants.moment(node) is not None
+        if self.dialect == "sqlite" and call_name(node) == "DATETIME":
+            return f"REPLACE({self._call(node)}, ' 00:00:00', '')"
+        return None
 
     def _present(self, node: Node) -> str:
         return _linear.all_of(_linear.expand(node, self).present)

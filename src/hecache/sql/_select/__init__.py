@@ -11,7 +11,7 @@ import pandas as pd
 
 from hecache._column.integers import Indices
 from hecache._pandas.array import EncryptedArray
-from hecache.sql import _clear_types, _constants, _linear
+from hecache.sql import _clear_results, _clear_types, _constants, _linear
 from hecache.sql._parse import Node, bare, parse
 from hecache.sql._scope import Scope
 from hecache.sql._select import clauses
@@ -106,7 +106,7 @@ def _clear_output(
 ) -> _Output:
     def output(rows: Indices | None) -> pd.Series:
         own = values()
-        return _clear_types.from_values(own if rows is None else [own[i] for i in rows], kind)
+        return _clear_results.from_values(own if rows is None else [own[i] for i in rows], kind)
 
     return output
 
