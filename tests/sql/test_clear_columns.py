@@ -65,9 +65,11 @@ def test_a_time_that_goes_with_a_zoned_column_needs_a_zone(url, key, dtype):
     midnight = pd.Timestamp("2024-01-01", tz="Europe/Berlin")
     with he.sql.connect(url, key) as db:
         db.write("t", pd.DataFrame({"t": berlin, "utc": utc, "x": [1, 10, 100]}), encrypt="x")
-        for aware in midnight, "2024-01-01 00:00+01:00":
+        for aware in midnight, "2024-01-01 00:00+01:00", "2024-01-01 00:00:00 +0100":
             assert db.query("SELECT SUM(x) FROM t WHERE t >= ?", [aware]).iloc[0, 0] == 110
         assert db.query("SELECT SUM(x) FROM t WHERE utc >= '2024-01-01'").iloc[0, 0] == 100
+        case = "SELECT SUM(CASE utc WHEN '2024-01-01T12:00+01' THEN x END) FROM t"
+        assert db.query(case).iloc[0, 0] == 100
         for naive in "2024-01-01", midnight.date(), midnight.tz_localize(None):
             with pytest.raises(ValueError, match="time zone Europe/Berlin"):
                 db.query("SELECT SUM(x) FROM t WHERE t >= ?", [naive])
@@ -140,6 +142,6 @@ def test_a_change_is_as_strict_as_on_a_clear_table(server_url, key, sql):
     frame = pd.DataFrame({"code": ["A1", "0", "1,200"], "pay": [1, 2, 3]})
     with he.sql.connect(server_url, key) as db:
         db.write("t", frame, encrypt="pay")
-        with pytest.raises(he.Error, match="Incorrect|incorrect"):
+        with pytest.raises(he.Error, match=r"[Ii]ncorrect"):
             db.execute(sql)
         pd.testing.assert_frame_equal(db.query("SELECT * FROM t"), frame)

@@ -44,6 +44,9 @@ def companions(node: Node) -> Iterator[Node]:
     parts = [top]
     if isinstance(test := top.parent, exp.In) and top is not test.this:
         parts.append(test.this)
+    elif isinstance(test, exp.If) and test.parent and test.parent.this:
+        # As in CASE column WHEN node.
+        parts.append(test.parent.this)
     elif isinstance(test, ORDERING + EQUALITIES):
         parts = list(test.iter_expressions())
     return (origin for part in parts for origin in origins(part))
