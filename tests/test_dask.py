@@ -290,3 +290,11 @@ def test_overwriting(key, folder):
 
 def test_dasks_own_reader(key, folder):
     assert key.decrypt(dd.read_parquet(folder).units.sum()) == PLAIN.units.sum()
+
+
+def test_no_group_is_lost_after_set_index_on_few_values(key):
+    plain = pd.DataFrame({"k": np.random.default_rng(0).integers(9, size=600), "v": 3, "n": 1})
+    table = dd.from_pandas(plain, npartitions=16).he.encrypt(key.public, columns=["v"])
+    groups = table.set_index("k").groupby("k")
+    assert key.decrypt(groups.v.sum()).to_dict() == plain.groupby("k").v.sum().to_dict()
+    assert key.decrypt(groups.v.sum() / groups.n.sum()).to_dict() == dict.fromkeys(range(9), 3)

@@ -9,7 +9,7 @@ except ImportError as _problem:
         f"hecache.dask needs a recent Dask ({_problem}); {_extras.remedy('dask')}"
     ) from _problem
 
-from hecache.dask import _accessors, _dispatch, _groups, _reductions, _shuffle  # noqa: F401
+from hecache.dask import _accessors, _dispatch, _groups, _partitions, _reductions, _shuffle  # noqa: F401
 from hecache.dask._parquet import read_parquet
 
 __all__ = ["read_parquet"]
