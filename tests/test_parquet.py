@@ -393,3 +393,11 @@ def test_a_table_never_replaces_a_key(key, tmp_path):
     with pytest.raises(FileExistsError, match="key file"):
         pd.Series([1], name="x").he.encrypt(key).he.to_parquet(path)
     assert he.load_key(path).id == key.id
+
+
+def test_bands_from_cut_are_refused_by_name(key, tmp_path):
+    table = pd.DataFrame({"age": [20, 40], "x": [1, 2]}).he.encrypt(key, columns="x")
+    totals = table.groupby(pd.cut(table.age, [0, 30, 60]), observed=True).x.sum()
+    for each in totals, totals.reset_index():
+        with pytest.raises(TypeError, match="categories of 'age' are intervals"):
+            each.he.to_parquet(tmp_path / "t.parquet")

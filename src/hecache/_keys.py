@@ -6,6 +6,7 @@ import contextlib
 import errno
 import math
 import os
+import re
 import warnings
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,6 +22,7 @@ _MAX_FILE_BYTES = 2**25
 # From the envelope in docs/formats.md.
 _MAGIC, _KIND_OFFSET = b"\x89HECACHE", 10
 _KINDS = {b"\1": "public", b"\2": "secret", b"\3": "locked"}
+_JSON_KEY = re.compile(rb'\s*\{.*"kty"\s*:\s*"DAJ"', re.DOTALL)
 
 
 def key_kind(path: Path) -> str | None:
@@ -30,6 +32,14 @@ def key_kind(path: Path) -> str | None:
     with path.open("rb") as file:
         head = file.read(_KIND_OFFSET + 1)
     return _KINDS.get(head[_KIND_OFFSET:]) if head.startswith(_MAGIC) else None
+
+
+def holds_key(path: Path) -> bool:
+    """One of ours, or one in python-paillier's JSON."""
+    if not path.is_file() or key_kind(path):
+        return path.is_file()
+    with path.open("rb") as file:
+        return _JSON_KEY.match(file.read(2**16)) is not None
 
 
 def _passphrase_bytes(passphrase: str | bytes | None) -> bytes | None:

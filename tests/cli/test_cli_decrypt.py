@@ -1,6 +1,7 @@
 """decrypt and info, on files that the library wrote."""
 
 import math
+import shutil
 from decimal import Decimal
 from pathlib import Path
 
@@ -107,3 +108,39 @@ def test_info(run, payroll, key):
     assert [name for name in rows if rows[name][0] == "CLEAR"] == ["id", "dept", "age", "fte"]
     expected = f"encrypted int64 1 {key.id[:8]} (BGV) scale 1, 32 bits, variance"
     assert rows["bonus"] == expected.split()
+
+
+def test_periods_and_intervals_become_text(run, key):
+    months = pd.PeriodIndex(["2024-01", None], freq="M", name="month")
+    frame = pd.DataFrame({"band": pd.interval_range(0, 2), "x": [1, 2]}, months)
+    frame.he.encrypt(key).he.to_parquet("t.parquet")
+    expected = [["month", "band", "x"], ["2024-01", "(0, 1]", "1"], ["", "(1, 2]", "2"]]
+    assert run("decrypt t.parquet --key owner.key").rows == expected
+    assert run("query t.parquet 'SELECT * FROM t' --key owner.key").rows == expected
+
+
+def test_an_index_with_a_columns_name_is_kept(run, key):
+    table = pd.DataFrame({"dept": list("aab"), "x": 1}).he.encrypt(key)
+    table.groupby("dept").agg(dept=("dept", "count"), x=("x", "sum")).he.to_parquet("t.parquet")
+    rows = run("decrypt t.parquet --key owner.key").rows
+    assert rows == [["dept_index", "dept", "x"], ["a", "2", "2"], ["b", "1", "1"]]
+
+
+def test_labels_that_flatten_alike_are_refused(run, key):
+    pd.DataFrame({("a", "b_c"): [1], ("a_b", "c"): [2]}).he.encrypt(key).he.to_parquet("t.parquet")
+    assert "two columns have the name 'a_b_c'" in run("decrypt t.parquet --key owner.key", 1).err
+
+
+def test_text_comes_back_from_a_workbook(run, key):
+    frame = pd.DataFrame({"note": ["a\r\nb", "Order_x0020_Date"], "x": [1, 2]})
+    frame.he.encrypt(key).he.to_parquet("t.parquet")
+    run("decrypt t.parquet --key owner.key -o t.xlsx")
+    run("encrypt t.xlsx --columns x --key owner.pub -o back.parquet")
+    assert he.read_parquet("back.parquet").note.tolist() == frame.note.tolist()
+
+
+def test_a_key_in_json_is_never_replaced(run, payroll):
+    shutil.copy(Path(__file__).parents[1] / "frozen/v1/paillier/phe-key.json", "private")
+    assert "is a key file" in run("decrypt payroll.parquet -o private --force", 1).err
+    with pytest.raises(FileExistsError, match="key file"):
+        he.read_parquet("payroll.parquet").he.to_parquet("private")

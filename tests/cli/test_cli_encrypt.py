@@ -124,3 +124,11 @@ def test_batches_are_bounded_and_all_have_one_width(run, monkeypatch):
         shapes = [(len(each), each.x.he.info().width_bits) for each in reader.batches()]
     assert shapes == [(4096, 64), (4096, 64), (1809, 64)]
     assert [int(x) for (x,) in run(DECRYPT).rows[1:]] == values
+
+
+def test_an_extension_that_arrow_does_not_know_is_refused(run):
+    month = pa.field("month", pa.int64(), metadata={"ARROW:extension:name": "some.period"})
+    schema = pa.schema([month, ("x", pa.int64())])
+    pq.write_table(pa.table([[648], [1]], schema=schema), "t.parquet")
+    line = "encrypt t.parquet --columns x --key owner.pub -o out.parquet"
+    assert "column 'month' holds some.period" in run(line, 1).err

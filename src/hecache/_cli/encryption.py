@@ -59,11 +59,12 @@ def run(
             f"{path} is encrypted already, in {console.listed(done)}; encrypt the original, or "
             "decrypt this one first"
         )
-    if odd := [each for each in source.schema if not _is_simple(each.type)]:
-        raise ValueError(
-            f"{path}: column {odd[0].name!r} holds {odd[0].type}, which has no form in SQL or CSV; "
-            "convert it to text, or drop it"
-        )
+    for field in source.schema:
+        if odd := _odd_type(field):
+            raise ValueError(
+                f"{path}: column {field.name!r} holds {odd}, which has no form in SQL or CSV; "
+                "convert it to text, or drop it"
+            )
     if not source.amounts:
         raise ValueError(f"no column of {path} holds mostly numbers; name one with --columns")
     for warning in source.warnings:
@@ -99,9 +100,13 @@ def run(
         console.say(f"NOT encrypted, so anyone with the file can read: {console.listed(clear)}")
 
 
-def _is_simple(kind: Any) -> bool:
-    odd = pa.types.is_nested(kind) or pa.types.is_fixed_size_binary(kind)
-    return not odd and not isinstance(kind, pa.BaseExtensionType)
+def _odd_type(field: Any) -> str | None:
+    kind = field.type
+    is_odd = pa.types.is_nested(kind) or pa.types.is_fixed_size_binary(kind)
+    if is_odd or isinstance(kind, pa.BaseExtensionType):
+        return str(kind)
+    # An extension that Arrow has not been told of, such as pandas' periods, comes as its storage.
+    return (field.metadata or {}).get(b"ARROW:extension:name", b"").decode() or None
 
 
 def _by_column(flag: str, given: Mapping[str, Any], amounts: list[str]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from hecache._keys import key_kind
 from hecache._pandas import accessors, operands
 from hecache._pandas.dtype import EncryptedDtype
 from hecache._pandas.parquet_reader import open_reader
+from hecache._pandas.parquet_schema import require_distinct
 
 
 class Stored:
@@ -27,6 +28,7 @@ class Stored:
         with open_reader(path) as reader:
             empty, schema = reader.read([]), reader._schema
             self.rows: int = reader._metadata.num_rows
+        require_distinct([_text(label) for label in empty.columns])
         described = (schema.pandas_metadata or {}).get("index_columns", [])
         self._range = next((each for each in described if isinstance(each, dict)), None)
         self._labels = list(empty.columns)
@@ -35,6 +37,7 @@ class Stored:
         )
         if self._has_index and not described:
             self._has_index = False
+        self._spans: set[str] = set()
         self.empty = self._flat(empty, 0)
         self.names: list[str] = list(self.empty.columns)
         self.encrypted = [n for n in self.names if isinstance(self.empty[n].dtype, EncryptedDtype)]
@@ -43,16 +46,26 @@ class Stored:
             each.name: each.type.value_type if pa.types.is_dictionary(each.type) else each.type
             for each in schema
             if each.name in self.names and each.name not in self.encrypted
-        }
+        } | dict.fromkeys(self._spans, pa.string())
 
     def _flat(self, frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
         if self._has_index and self._range:
             whole = pd.RangeIndex(*(self._range[each] for each in ("start", "stop", "step")))
             frame.index = whole[first_row : first_row + len(frame)].rename(self._range["name"])
         frame.columns = [_text(label) for label in frame.columns]
-        is_copy = all(str(name) in frame.columns for name in frame.index.names)
-        frame = frame.reset_index(drop=is_copy or not self._has_index)
-        return frame.rename(columns=str)
+        frame.index = frame.index.set_names(list(map(self._free, frame.index.names)))
+        frame = frame.reset_index(drop=not self._has_index).rename(columns=str)
+        # Arrow has periods and intervals only as the numbers behind them.
+        for name, dtype in frame.dtypes.items():
+            if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
+                self._spans.add(name)
+                frame[name] = frame[name].astype("string")
+        return frame
+
+    def _free(self, name: object) -> object:
+        """A name for a level of the index that no column has."""
+        is_taken = name is not None and str(name) in map(_text, self._labels)
+        return self._free(f"{name}_index") if is_taken else name
 
     def batches(
         self, label: str, names: list[str] | None = None

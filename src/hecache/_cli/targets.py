@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from hecache import _disk, _files
-from hecache._keys import key_kind
+from hecache._keys import holds_key
 from hecache._pandas.parquet_writer import write_batches
 
 _PLAIN = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -28,7 +28,7 @@ def check(target: Path, inputs: Iterable[Path], *, force: bool) -> None:
     if target.exists() and not target.is_file():
         raise ValueError(f"{target} is not a regular file; give -o the name of one")
     # A key whose first bytes are damaged may still be repaired.
-    if target.suffix.lower() in (".key", ".pub") or key_kind(target):
+    if target.suffix.lower() in (".key", ".pub") or holds_key(target):
         raise FileExistsError(
             f"{target} is a key file, which not even --force replaces, since data under a lost key "
             "is lost too; give -o another name"

@@ -100,7 +100,7 @@ class _Sheet(WorkSheetParser):  # type: ignore[misc]
         elif isinstance(value, datetime.datetime):
             text = value.isoformat(" ").removesuffix(" 00:00:00")
         else:
-            text = re.sub("_x00[01][0-9A-F]_", lambda code: unescape(code[0]), str(value))
+            text = re.sub("_x00([01][0-9A-F]|5F)_", lambda code: unescape(code[0]), str(value))
         return cell["column"] - 1, text
 
     def rows(self) -> Generator[list[str], None, None]:

@@ -24,6 +24,8 @@ _HARMLESS = r"^ *[-+]?[0-9.,]*([0-9][eE][-+]?[0-9]+)?%? *$"
 # Excel's limits.
 MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS, _MAX_DIGITS = 1 << 20, 1 << 14, 32767, 15
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# XML would drop a carriage return, and Excel reads _x0020_ as a space.
+_ESCAPED = re.compile(r"\r|_(?=x[0-9A-Fa-f]{4}_)")
 _SLICE_ROWS = 1 << 16
 
 
@@ -150,7 +152,7 @@ class _Cells:
                 f"cell {letters(column)}{row} would hold a control character or over "
                 f"{_MAX_CHARACTERS:,} characters, which xlsx cannot; write CSV or Parquet"
             )
-        cell = self._new(text)
+        cell = self._new(_ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
         cell.data_type, cell.quotePrefix = "s", text.startswith(("=", "+", "-", "@"))
         return cell
 

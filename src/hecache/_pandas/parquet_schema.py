@@ -64,6 +64,13 @@ def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Colum
         raise TypeError("an encrypted index cannot be saved; make it a column with reset_index()")
     found = {i: _encrypted_column(series) for i, (_, series) in enumerate(frame.items())}
     encrypted = {i: column for i, column in found.items() if column is not None}
+    for each in (*(series for _, series in frame.items()), *(levels if index is not False else ())):
+        categories = getattr(each.dtype, "categories", None)
+        if isinstance(categories, pd.IntervalIndex | pd.PeriodIndex):
+            raise TypeError(
+                f"the categories of {each.name!r} are intervals or periods, which Parquet cannot "
+                "hold; make them text with .astype(str), or give pd.cut its labels="
+            )
     clear = frame.copy(deep=False)
     for position in encrypted:
         clear.isetitem(position, pd.arrays.ArrowExtensionArray(pa.nulls(len(frame))))

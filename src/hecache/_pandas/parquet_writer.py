@@ -15,7 +15,7 @@ from hecache._column import serial
 from hecache._column.column import Column
 from hecache._disk import StrPath, atomic_file, local_path
 from hecache._job import Job, threaded_map
-from hecache._keys import key_kind
+from hecache._keys import holds_key
 from hecache._pandas import parquet_chunks, parquet_manifest, parquet_plan, parquet_schema
 from hecache._pandas.parquet_chunks import Chunk
 from hecache.errors import WrongKeyError
@@ -79,7 +79,7 @@ def write_batches(
     """
     if index is not None and not isinstance(index, bool):
         raise TypeError(f"index must be True, False or None, not {index!r}")
-    if key_kind(target := local_path(path)):
+    if holds_key(target := local_path(path)):
         reason = "this is a key file, and data under a lost key is lost too; choose another name"
         raise FileExistsError(errno.EEXIST, reason, str(target))
     parts = (parquet_schema.split(batch, index) for batch in batches)
