@@ -40,9 +40,9 @@ def clients(server_url, key, pool):
 
 
 def until_waiting(server, count):
-    sql = "SELECT 1 FROM information_schema.processlist WHERE state LIKE %s"
+    sql = "SELECT 1 FROM information_schema.processlist WHERE state IN (%s, %s)"
     deadline = time.monotonic() + 60
-    while len(server.run(sql, ["% lock"])) != count:
+    while len(server.run(sql, ["Waiting for table metadata lock", "User lock"])) != count:
         assert time.monotonic() < deadline
         time.sleep(0.01)
 
