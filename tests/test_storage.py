@@ -107,12 +107,12 @@ def test_a_row_that_points_to_another_piece(key):
 
 def test_newer_format(path, table, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_core, "FORMAT_VERSION", 2)
+        patch.setattr(parquet_manifest, "VERSION", 9)
         table.he.to_parquet(path)
     data = serial.to_bytes(table.x.array._column)
-    newer = resealed(data[:8] + b"\x02" + data[9:])
+    newer = resealed(data[:8] + b"\x09" + data[9:])
     for read in (lambda: he.read_parquet(path), lambda: serial.from_bytes(newer)):
-        with pytest.raises(he.Error, match=r"version 2.*upgrade hecache") as caught:
+        with pytest.raises(he.Error, match=r"version 9.*upgrade hecache") as caught:
             read()
         assert type(caught.value) is he.Error
 

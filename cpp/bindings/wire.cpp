@@ -71,7 +71,6 @@ py::bytes checksum(const py::buffer& data) {
 }  // namespace
 
 void bind_wire(py::module_& module) {
-  module.attr("FORMAT_VERSION") = wire::kFormatVersion;
   module.def("write_key", write_key);
   module.def("read_key", read_any_key);
   module.def("write_column", write_column);

@@ -14,7 +14,6 @@ class _Control(Protocol):
     def __call__(self, fraction: float, /) -> None: ...
 
 __version__: str
-FORMAT_VERSION: int
 
 def build_info() -> dict[str, Any]: ...
 

@@ -9,11 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 import hecache as he
-from hecache import _core
 
 
 def main():
-    folder = Path(__file__).with_name(f"v{_core.FORMAT_VERSION}")
+    folder = Path(__file__).with_name("v1")
     folder.mkdir()
     key = he.keygen()
     key.save(folder / "secret.key")

@@ -8,7 +8,7 @@ import hecache as he
 from hecache import _core
 from hecache.sql import _blobs
 
-FOLDER = Path(__file__).parent / f"v{_core.FORMAT_VERSION}"
+FOLDER = Path(__file__).parent / "v1"
 
 
 def weights(*rows):

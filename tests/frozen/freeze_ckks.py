@@ -11,11 +11,10 @@ from pathlib import Path
 import pandas as pd
 
 import hecache as he
-from hecache import _core
 
 
 def main():
-    folder = Path(__file__).with_name(f"v{_core.FORMAT_VERSION}") / "ckks"
+    folder = Path(__file__).with_name("v1") / "ckks"
     folder.mkdir()
     # Even with these, the smallest parameters, a polynomial takes 150 kB. So values are encrypted
     # under the secret key, and the public key is left to be cut out of it.

@@ -10,11 +10,10 @@ import pandas as pd
 
 import hecache as he
 import hecache.dask
-from hecache import _core
 
 
 def main():
-    folder = Path(__file__).with_name(f"v{_core.FORMAT_VERSION}")
+    folder = Path(__file__).with_name("v1")
     key = he.load_key(folder / "paillier" / "public.key")
     # The partitions get different scales, and the filter leaves the last one empty.
     rows = {"dept": list("ababcc"), "salary": [5200, 6100, 4800.25, None, 1, 2]}

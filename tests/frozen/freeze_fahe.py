@@ -9,11 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 import hecache as he
-from hecache import _core
 
 
 def main():
-    folder = Path(__file__).with_name(f"v{_core.FORMAT_VERSION}") / "fahe"
+    folder = Path(__file__).with_name("v1") / "fahe"
     folder.mkdir()
     # One of each gamma, and FAHE1's the smaller.
     schemes = {"fahe1": he.FAHE1(alpha=6, unsafe_as_published=True), "fahe2": he.FAHE2()}

@@ -9,7 +9,6 @@ from pathlib import Path
 import pandas as pd
 
 import hecache as he
-from hecache import _core
 
 SOURCE = Path(__file__).with_name("openfhe-1.6")
 # Under CKKS, only integers and decimals have a divisor.
@@ -20,7 +19,7 @@ TABLES = {
 
 
 def main():
-    folder = Path(__file__).with_name(f"v{_core.FORMAT_VERSION}") / "openfhe"
+    folder = Path(__file__).with_name("v1") / "openfhe"
     folder.mkdir()
     for name, columns in TABLES.items():
         context, public, secret, ciphertext = (

@@ -9,11 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 import hecache as he
-from hecache import _core
 
 
 def main():
-    folder = Path(__file__).with_name(f"v{_core.FORMAT_VERSION}") / "paillier"
+    folder = Path(__file__).with_name("v1") / "paillier"
     key = he.load_key(folder / "secret.key")
     phe_key = he.Paillier(bits=2048).keygen()
     he.phe.save_key(phe_key, folder / "phe-key.json")

@@ -6,11 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 import hecache as he
-from hecache import _core
 
 
 def main():
-    folder = Path(__file__).with_name(f"v{_core.FORMAT_VERSION}") / "paillier"
+    folder = Path(__file__).with_name("v1") / "paillier"
     folder.mkdir()
     key = he.Paillier(bits=2048, s=2).keygen()
     key.save(folder / "secret.key")

@@ -11,7 +11,7 @@ import pandas as pd
 import hecache as he
 from hecache import _core
 
-FOLDER = Path(__file__).with_name(f"v{_core.FORMAT_VERSION}")
+FOLDER = Path(__file__).with_name("v1")
 KEYS = {
     "bgv": "secret.key",
     "ckks": "ckks/secret.key",

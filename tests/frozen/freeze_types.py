@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 
 import hecache as he
-from hecache import _core
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 SIZED = ["bool", *INTEGERS, "float16", "float32", "float64"]
@@ -28,7 +27,7 @@ NAMES = [
 
 
 def main():
-    root = Path(__file__).with_name(f"v{_core.FORMAT_VERSION}")
+    root = Path(__file__).with_name("v1")
     key = he.load_key(root / "paillier" / "public.key")
     folder = root / "types"
     folder.mkdir()

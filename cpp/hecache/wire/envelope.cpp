@@ -41,7 +41,7 @@ void write_envelope(Writer& writer, const Header& header,
 
   Writer inner(out);
   inner.put<Magic>(kMagic);
-  inner.put<std::uint16_t>(kFormatVersion);
+  inner.put<std::uint16_t>(header.version);
   inner.put<Kind>(header.kind);
   inner.put<SchemeTag>(header.scheme);
   inner.put<KeyId>(header.key_id);
@@ -62,7 +62,7 @@ Envelope open_envelope(Bytes data) {
   Reader reader(data.subspan(kMagic.size()));
   const auto version = reader.get<std::uint16_t>();
   Envelope envelope;
-  envelope.header = {reader.get<Kind>(), reader.get<SchemeTag>(), reader.get<KeyId>()};
+  envelope.header = {reader.get<Kind>(), reader.get<SchemeTag>(), reader.get<KeyId>(), version};
   const auto length = reader.get<std::uint64_t>();
   if (length > data.size() - kFrameBytes) throw_damaged("is truncated, or its length is damaged");
   if (length < data.size() - kFrameBytes) throw_damaged("is longer than its header says");

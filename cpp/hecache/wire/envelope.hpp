@@ -11,7 +11,8 @@
 
 namespace hecache::wire {
 
-inline constexpr std::uint16_t kFormatVersion = 1;
+// The newest that this release reads.
+inline constexpr std::uint16_t kFormatVersion = 2;
 
 enum class Kind : std::uint8_t {
   kPublicKey = 1,
@@ -20,12 +21,15 @@ enum class Kind : std::uint8_t {
   kColumn = 4,
   kNumbers = 5,
   kWeights = 6,
+  kEvaluationKey = 7,
 };
 
 struct Header {
   Kind kind = Kind::kColumn;
   SchemeTag scheme = SchemeTag::kNone;
   KeyId key_id{};
+  // The oldest that can hold the body, so that earlier releases read whatever they can.
+  std::uint16_t version = 1;
 };
 
 struct Envelope {

@@ -19,6 +19,8 @@ import pyarrow.parquet as pq
 from hecache import _core
 from hecache.errors import CorruptDataError, Error
 
+# Of the manifest. Each piece of ciphertext has a version of its own.
+VERSION = 1
 MARK = b"\x89HECACHE"
 _PARQUET = b"PAR1"
 _HEAD = _PARQUET + MARK
@@ -81,7 +83,7 @@ class Writer:
 
     def finish(self, metadata: bytes) -> None:
         footer = metadata + len(metadata).to_bytes(4, "little") + _PARQUET
-        manifest = self._entries + _TRAILER.pack(len(self._entries), _core.FORMAT_VERSION, MARK)
+        manifest = self._entries + _TRAILER.pack(len(self._entries), VERSION, MARK)
         self._file.write(manifest + _core.checksum(manifest + footer) + footer)
 
 
@@ -143,10 +145,10 @@ def load(descriptor: int) -> Manifest | None:
     manifest = bytes(read_span(descriptor, start, footer_start))
     if _core.checksum(manifest[:-_SEAL_BYTES] + footer) != manifest[-_SEAL_BYTES:]:
         raise damaged("fails the checksum of its footer, so it is damaged")
-    if version > _core.FORMAT_VERSION:
+    if version > VERSION:
         raise Error(
             f"the file is in format version {version}, which is newer than the version "
-            f"{_core.FORMAT_VERSION} that this release reads; upgrade hecache"
+            f"{VERSION} that this release reads; upgrade hecache"
         )
 
     metadata = _metadata(footer)

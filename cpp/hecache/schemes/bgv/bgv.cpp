@@ -87,7 +87,8 @@ std::size_t Scheme::ciphertext_memory(std::size_t count) const {
 }
 
 Bounds Scheme::weigh(const Ciphertext& ciphertext, const Norms& norms) const {
-  return {ciphertext.bounds.value * norms.l1, ciphertext.bounds.noise * norms.l2};
+  const double growth = rlwe::cast(ciphertext).correlated ? norms.l1 : norms.l2;
+  return {ciphertext.bounds.value * norms.l1, ciphertext.bounds.noise * growth};
 }
 
 std::unique_ptr<rlwe::Ciphertext> Scheme::blank(double noise) const {
@@ -119,6 +120,7 @@ bool Scheme::try_add(Ciphertext& sum, const Ciphertext& other) const {
     return false;
   }
   add_polynomials(rlwe::cast(sum), rlwe::cast(other));
+  rlwe::cast(sum).correlated |= rlwe::cast(other).correlated;
   sum.bounds = bounds;
   return true;
 }

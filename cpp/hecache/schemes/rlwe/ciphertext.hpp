@@ -20,6 +20,9 @@ class Ciphertext : public hecache::Ciphertext {
   Polynomial c1;
   std::optional<Seed> seed;
   bool slots_are_coefficients = false;
+  // The noise bound holds for each slot alone, and not for combinations as noise.hpp has it. A
+  // weighted sum's noise then grows with the sum of the weights' magnitudes.
+  bool correlated = false;
 
   // c1, which is expanded into `scratch` if need be.
   const Polynomial& mask(const Ring& ring, Polynomial& scratch) const {

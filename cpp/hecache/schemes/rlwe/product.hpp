@@ -24,6 +24,7 @@ inline void copy_into(Ciphertext& out, const Ciphertext& source) {
   out.c1 = copy_of(source.c1);
   out.seed = source.seed;
   out.slots_are_coefficients = source.slots_are_coefficients;
+  out.correlated = source.correlated;
   out.bounds = source.bounds;
 }
 
