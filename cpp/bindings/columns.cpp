@@ -1,30 +1,18 @@
 #include <cstdint>
-#include <optional>
 #include <stdexcept>
 #include <tuple>
 #include <vector>
 
 #include "bindings/bindings.hpp"
+#include "bindings/sums.hpp"
 #include "hecache/columns/decrypt.hpp"
 #include "hecache/columns/encrypt.hpp"
 #include "hecache/columns/fixed_point.hpp"
-#include "hecache/columns/weighted_sum.hpp"
 
 namespace hecache::bindings {
 namespace {
 
 using Integers = Array<std::int64_t>;
-
-// `slots` is a range of step 1 or a contiguous int64 array, and must outlive the result.
-RowMap row_map(py::handle slots) {
-  if (PyRange_Check(slots.ptr())) {
-    if (slots.attr("step").cast<int>() != 1) throw std::invalid_argument("slots must step by 1");
-    return {nullptr, slots.attr("start").cast<std::int64_t>(), py::len(slots)};
-  }
-  if (!Integers::check_(slots)) throw py::type_error("slots must be a contiguous int64 array");
-  const auto listed = view(py::reinterpret_borrow<Integers>(slots));
-  return {listed.data(), 0, listed.size()};
-}
 
 void bind_store(py::module_& module) {
   py::classh<Store::Summary>(module, "StoreSummary")
@@ -39,6 +27,7 @@ void bind_store(py::module_& module) {
       .def("__len__", &Store::size)
       .def_property_readonly("key_id", [](const Store& s) { return to_hex(s.context().key_id); })
       .def_property_readonly("scheme", [](const Store& s) { return s.context().scheme; })
+      .def_property_readonly("has_factored", &Store::has_factored)
       .def("summarize", &Store::summarize)
       .def_property_readonly("fraction_bits", fraction_bits)
       .def("block_bounds",
@@ -143,26 +132,12 @@ void bind_encryption(py::module_& module) {
              });
 }
 
-using TermFields = std::tuple<const Store*, py::object, Integers, unsigned>;
-
-Store sum_terms(const std::vector<TermFields>& fields, const std::optional<Integers>& ids,
-                std::size_t count, const py::object& control) {
-  if (fields.empty()) throw std::invalid_argument("there is nothing to sum");
-  std::vector<SumTerm> terms;
-  terms.reserve(fields.size());
-  for (const auto& [store, slots, weights, shift] : fields) {
-    terms.push_back({{store, row_map(slots)}, view(weights), shift});
-  }
-  const Groups groups{ids ? view(*ids) : std::span<const std::int64_t>(), count};
-  return run(control, [&](Job& job) { return weighted_sums(terms, groups, job); });
-}
-
 }  // namespace
 
 void bind_columns(py::module_& module) {
   bind_store(module);
   bind_encryption(module);
-  module.def("weighted_sums", sum_terms);
+  bind_sums(module);
 }
 
 }  // namespace hecache::bindings

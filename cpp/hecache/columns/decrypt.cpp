@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <vector>
 
 #include "hecache/base/buffer.hpp"
 #include "hecache/columns/fixed_point.hpp"
 #include "hecache/kernels/modulus.hpp"
+#include "hecache/schemes/bgv/factored_decryption.hpp"
 #include "hecache/schemes/openfhe/ciphertext.hpp"
 
 namespace hecache {
@@ -23,15 +25,13 @@ bool is_aligned(const Block& block) {
   return true;
 }
 
-// Adds a part to the planes of its block, as balanced digits. plane(k) gives plane k.
-void add_integers(const SecretKey& key, const Part& part, std::size_t count, const auto& plane) {
-  Buffer<std::int64_t> slots(count);
-  key.decrypt(*part.ciphertext, slots.span());
-  for (std::size_t slot = 0; slot < count; ++slot) {
-    Int128 rest = Int128{slots[slot]} << (part.shift % kDigitBits);
+// Adds the slots of a part to the planes of its block, as balanced digits. plane(k) gives plane k.
+void add_integers(std::span<const std::int64_t> slots, unsigned shift, const auto& plane) {
+  for (std::size_t slot = 0; slot < slots.size(); ++slot) {
+    Int128 rest = Int128{slots[slot]} << (shift % kDigitBits);
     for (std::size_t k = 0; k < kSpread; ++k) {
       const std::int64_t digit = static_cast<std::int32_t>(rest);
-      plane(part.shift / kDigitBits + k)[slot] += digit;
+      plane(shift / kDigitBits + k)[slot] += digit;
       rest = (rest - digit) >> kDigitBits;
     }
   }
@@ -123,6 +123,16 @@ void decrypt_planes(const SecretKey& key, const Store& store, std::span<std::int
   key.context().require_same(store.context());
   const bool exact = store.scheme().is_exact();
   const unsigned fraction = fraction_bits(store);
+  // Factored blocks come first, since they may share masks, and each uses all the threads.
+  std::vector<const bgv::Factored*> factored;
+  std::vector<std::size_t> firsts;  // of each block's parts among those
+  for (const auto& block : store.blocks()) {
+    firsts.push_back(factored.size());
+    std::ranges::copy(factored_parts(*block), std::back_inserter(factored));
+  }
+  std::vector<Buffer<std::int64_t>> opened;
+  if (!factored.empty()) opened = bgv::decrypt(key, factored, job);
+
   job.expect(store.blocks().size());
   job.parallel_for(store.blocks().size(), [&](std::size_t i) {
     const Block& block = *store.blocks()[i];
@@ -130,15 +140,25 @@ void decrypt_planes(const SecretKey& key, const Store& store, std::span<std::int
       return planes.subspan(k * store.size() + static_cast<std::size_t>(store.start(i)),
                             block.count);
     };
+    const auto decrypt_part = [&](std::size_t k, std::span<std::int64_t> out) {
+      if (is_factored(block)) {
+        std::ranges::copy(opened[firsts[i] + k], out.begin());
+      } else {
+        key.decrypt(*block.parts[k].ciphertext, out);
+      }
+    };
     const std::size_t direct = exact && is_aligned(block) ? block.parts.size() : 0;
-    for (std::size_t k = 0; k < direct; ++k) key.decrypt(*block.parts[k].ciphertext, plane(k));
+    for (std::size_t k = 0; k < direct; ++k) decrypt_part(k, plane(k));
     for (std::size_t k = direct; k < planes.size() / store.size(); ++k) {
       std::ranges::fill(plane(k), 0);
     }
 
-    for (const Part& part : std::span(block.parts).subspan(direct)) {
+    for (std::size_t k = direct; k < block.parts.size(); ++k) {
+      const Part& part = block.parts[k];
       if (exact) {
-        add_integers(key, part, block.count, plane);
+        Buffer<std::int64_t> slots(block.count);
+        decrypt_part(k, slots);
+        add_integers(slots, part.shift, plane);
       } else {
         add_steps(key, part, block.count, place(store.scheme(), part, fraction), plane);
       }

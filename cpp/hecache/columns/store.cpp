@@ -8,24 +8,41 @@
 
 namespace hecache {
 
+bool is_factored(const Block& block) {
+  return !block.parts.empty() && bgv::as_factored(*block.parts.front().ciphertext) != nullptr;
+}
+
+std::vector<const bgv::Factored*> factored_parts(const Block& block) {
+  std::vector<const bgv::Factored*> parts;
+  if (!is_factored(block)) return parts;
+  for (const Part& part : block.parts) parts.push_back(bgv::as_factored(*part.ciphertext));
+  return parts;
+}
+
 Store::Store(Context context, std::vector<std::shared_ptr<const Block>> blocks)
     : context_(std::move(context)), blocks_(std::move(blocks)) {
   starts_.reserve(blocks_.size() + 1);
   starts_.push_back(0);
   for (const auto& block : blocks_) {
     starts_.push_back(starts_.back() + static_cast<std::int64_t>(block->count));
+    has_factored_ |= is_factored(*block);
   }
 }
 
 std::size_t Store::search(std::int64_t slot) const {
   if (slot < 0 || slot >= starts_.back()) throw std::invalid_argument("a slot is out of range");
+  // Blocks mostly have one length, which finds a shuffled row's without a search.
+  const auto guess = static_cast<std::size_t>(slot / starts_[1]);
+  if (guess < blocks_.size() && starts_[guess] <= slot && slot < starts_[guess + 1]) return guess;
   return static_cast<std::size_t>(std::ranges::upper_bound(starts_, slot) - starts_.begin()) - 1;
 }
 
 Store::Summary Store::summarize() const {
   Summary summary;
   const Bounds limits = scheme().limits();
+  std::vector<const bgv::Masks*> masks;
   for (const auto& block : blocks_) {
+    for (const bgv::Factored* part : factored_parts(*block)) masks.push_back(part->masks.get());
     double error = 0;
     long double largest = 1;  // a shift can pass the range of a double
     for (const auto& [ciphertext, shift] : block->parts) {
@@ -40,6 +57,7 @@ Store::Summary Store::summarize() const {
     summary.largest_bits = std::max(summary.largest_bits, static_cast<double>(std::log2(largest)));
     summary.error = std::max(summary.error, error);
   }
+  summary.memory += bgv::memory_of(masks);
   return summary;
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "hecache/schemes/bgv/factored.hpp"
 #include "hecache/schemes/keys.hpp"
 
 namespace hecache {
@@ -26,6 +27,12 @@ struct Block {
   std::vector<Part> parts;
 };
 
+// The parts of a block are all factored sums, or none is. Only a factored block can have more numbers
+// than the scheme has slots.
+bool is_factored(const Block& block);
+// Empty for any other block.
+std::vector<const bgv::Factored*> factored_parts(const Block& block);
+
 // Immutable blocks under one key, with their slots numbered one after another.
 class Store {
  public:
@@ -37,6 +44,7 @@ class Store {
   // The first slot of a block, or the size after the last.
   [[nodiscard]] std::int64_t start(std::size_t block) const { return starts_[block]; }
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(starts_.back()); }
+  [[nodiscard]] bool has_factored() const { return has_factored_; }
 
   // The block of a slot, quickest if that is `guess`. Throws std::invalid_argument if it has none.
   [[nodiscard]] std::size_t block_of(std::int64_t slot, std::size_t guess) const {
@@ -61,6 +69,7 @@ class Store {
   Context context_;
   std::vector<std::shared_ptr<const Block>> blocks_;
   std::vector<std::int64_t> starts_;
+  bool has_factored_ = false;
 };
 
 // The slot of each row: listed, or else consecutive from `first`. A negative slot is none.

@@ -11,20 +11,6 @@
 namespace hecache {
 namespace {
 
-[[noreturn]] void throw_full() {
-  throw CapacityError(
-      "the sum has outgrown what its ciphertexts can hold exactly; use smaller multipliers, or "
-      "have "
-      "the key holder repack the column with .he.repack(key)");
-}
-
-// Has as many bits as the largest magnitude.
-std::uint64_t magnitude_mask(std::span<const std::int64_t> values) {
-  std::uint64_t mask = 0;
-  for (const std::int64_t value : values) mask |= static_cast<std::uint64_t>(std::abs(value));
-  return mask;
-}
-
 Norms norms_of(std::span<const std::int64_t> values, std::uint64_t mask) {
   auto l1 = static_cast<double>(values.size());
   double squares = l1;
@@ -66,6 +52,18 @@ void merge_repeats(Cell& cell) {
 
 }  // namespace
 
+void throw_full_sum() {
+  throw CapacityError(
+      "the sum has outgrown what its ciphertexts can hold exactly; use smaller multipliers, or "
+      "have the key holder repack the column with .he.repack(key)");
+}
+
+std::uint64_t magnitude_mask(std::span<const std::int64_t> values) {
+  std::uint64_t mask = 0;
+  for (const std::int64_t value : values) mask |= static_cast<std::uint64_t>(std::abs(value));
+  return mask;
+}
+
 Totals::Totals(Context context, std::size_t groups)
     : context_(std::move(context)), blocks_(groups) {}
 
@@ -76,7 +74,7 @@ void Totals::add(std::size_t group, Part part) {
     if (other->shift == part.shift && scheme().try_add(*other->ciphertext, *part.ciphertext))
       return;
   }
-  if (parts.size() == Block::kMaxParts || part.shift > Block::kMaxShift) throw_full();
+  if (parts.size() == Block::kMaxParts || part.shift > Block::kMaxShift) throw_full_sum();
   parts.push_back(std::move(part));
 }
 
@@ -148,7 +146,7 @@ void Tally::add_to_part(Place place, std::size_t part, const Weights& weights, c
   const Bounds added = scheme_.weigh(*block_->parts[part].ciphertext, norms);
   if (added.load(limits) > 1) {
     const std::size_t half = weights.slots.size() / 2;
-    if (half == 0) throw_full();
+    if (half == 0) throw_full_sum();
     for (const Weights& some :
          {Weights{weights.slots.first(half), weights.values.first(half)},
           Weights{weights.slots.subspan(half), weights.values.subspan(half)}}) {

@@ -14,6 +14,12 @@
 
 namespace hecache {
 
+// Throws the CapacityError of a sum that does not fit.
+[[noreturn]] void throw_full_sum();
+
+// Has as many bits as the largest magnitude.
+std::uint64_t magnitude_mask(std::span<const std::int64_t> values);
+
 // The finished sums, one block to a group. Threads may add at once.
 class Totals {
  public:

@@ -230,10 +230,12 @@ class Schedule {
 
 }  // namespace
 
-Store weighted_sums(std::span<const SumTerm> terms, const Groups& groups, Job& job) {
+const Context& check_terms(std::span<const SumTerm> terms, const Groups& groups) {
   const Context& context = terms.front().selection.store->context();
   const std::size_t rows = terms.front().selection.rows.size;
-  if (rows > kMaxRows) throw CapacityError("a sum takes under 2^31 rows; add up partial sums");
+  if (std::max(rows, groups.count) > kMaxRows) {
+    throw CapacityError("a sum takes under 2^31 rows and groups; add up partial sums");
+  }
   for (const SumTerm& term : terms) {
     context.require_same(term.selection.store->context());
     if (term.selection.rows.size != rows ||
@@ -242,6 +244,15 @@ Store weighted_sums(std::span<const SumTerm> terms, const Groups& groups, Job& j
       throw std::invalid_argument("the terms, weights and groups of a sum differ in length");
     }
   }
+  return context;
+}
+
+Store weighted_sums(std::span<const SumTerm> terms, const Groups& groups, Job& job) {
+  const Context& context = check_terms(terms, groups);
+  for (const SumTerm& term : terms) {
+    if (term.selection.store->has_factored()) throw std::invalid_argument("a term is factored");
+  }
+  const std::size_t rows = terms.front().selection.rows.size;
   Totals totals(context, groups.count);
   if (groups.count == 0) return std::move(totals).finish();
 

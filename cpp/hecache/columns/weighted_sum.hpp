@@ -24,8 +24,11 @@ struct Groups {
   std::size_t count = 1;
 };
 
-// A store with one number for each group: the sum of all the terms over its rows. There must be a
-// term, and all have the same rows. The result is exact, or else this throws CapacityError.
+// What the terms share. There must be one, and all must be under one key and have the same rows.
+const Context& check_terms(std::span<const SumTerm> terms, const Groups& groups);
+
+// A store with a block for each group: the sum of all the terms over its rows. No term may be
+// factored. The result is exact, or else this throws CapacityError.
 Store weighted_sums(std::span<const SumTerm> terms, const Groups& groups, Job& job);
 
 }  // namespace hecache

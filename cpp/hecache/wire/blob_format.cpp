@@ -97,6 +97,7 @@ void write_numbers(Writer& writer, const Context& context, const Scale& scale,
   std::size_t expansion = 0;
   for (const Block* block : blocks) {
     if (!block->parts.empty()) expansion += expansion_of(*context.scheme, *block);
+    header.version = std::max(header.version, version_of(*block));
   }
   if (expansion > kMaxBlobExpansion) {
     throw CapacityError(
@@ -148,6 +149,7 @@ Numbers read_numbers(Bytes data) {
     scale.multipliers.push_back(read_integer(reader));
     require_valid(reader.get<std::uint32_t>() == scale.count, "a blob's blocks differ in length");
     numbers.blocks.push_back(read_block(reader, *numbers.context.scheme, scale.count));
+    require_version(numbers.blocks.back(), header.version);
     require_valid(scale.multipliers.back() != 0 && !numbers.blocks.back().parts.empty(),
                   "a term is empty");
     expansion += expansion_of(*numbers.context.scheme, numbers.blocks.back());

@@ -14,7 +14,13 @@ struct Column {
   std::vector<Store> stores;
 };
 
-// A block starts with its count, which the caller of `read_block` has already read.
+// The oldest format version that has a form for this block.
+std::uint16_t version_of(const Block& block);
+// Throws CorruptDataError if that is past the version that the block was read from.
+void require_version(const Block& block, unsigned version);
+
+// For a block that is not factored. It starts with its count, which the caller of `read_block` has
+// already read.
 void write_block(Writer& writer, const Scheme& scheme, const Block& block);
 Block read_block(Reader& reader, const Scheme& scheme, std::size_t count);
 

@@ -34,7 +34,7 @@ def _table(table: Stored) -> list[str]:
         for name, series in frame.items():
             nulls[name] += int(series.isna().sum())
         for name, column in encrypted_columns(frame).items():
-            parts[name].append(summary.summarize(column))
+            parts[name].append(summary.summarize(column, as_read=True))
 
     rows = [["Column", "Stored", "Type", "Nulls", "Key", "Details"]]
     for name in table.names:

@@ -34,6 +34,14 @@ def _result(a: Column, b: Column, family: Family = "int") -> tuple[NumberType, M
     return kind, a.nulls | b.nulls
 
 
+def _beside(hidden: Column, clear: Column) -> Column:
+    """A row that a clear null makes null gives up its slot, which is then known to be carried."""
+    if clear.values.terms or clear.nulls is None or not (clear.nulls & ~hidden.null_mask()).any():
+        return hidden
+    squares = hidden.squares and hidden.squares.zeroed(clear.nulls)
+    return replace(hidden, values=hidden.values.zeroed(clear.nulls), squares=squares)
+
+
 def _scaled(
     column: Column, numerator: Integers, denominator: Integers, kind: NumberType, nulls: Mask | None
 ) -> Column:
@@ -51,6 +59,7 @@ def negate(column: Column) -> Column:
 def add(a: Column, b: Column) -> Column:
     kind, nulls = _result(a, b)
     hidden, clear = (a, b) if a.values.terms else (b, a)
+    hidden = _beside(hidden, clear)
     squares: Linear | None = None
     if hidden.squares and not clear.values.terms:
         # (x + c)^2 = x^2 + (2x + c) * c
@@ -58,7 +67,7 @@ def add(a: Column, b: Column) -> Column:
         squares = hidden.squares.plus(
             hidden.values.scaled(2).plus(c).scaled(c.offset, c.denominator)
         )
-    return Column(a.values.plus(b.values), kind, nulls, squares)
+    return Column(hidden.values.plus(clear.values), kind, nulls, squares)
 
 
 def subtract(a: Column, b: Column) -> Column:
@@ -100,7 +109,7 @@ def divide(a: Column, b: Column) -> Column:
             if numerator * 10**places % denominator == 0:
                 numerator, denominator = numerator * 10**places // denominator, 10**places
                 break
-    return _scaled(a, numerator, denominator, kind, nulls)
+    return _scaled(_beside(a, b), numerator, denominator, kind, nulls)
 
 
 Operation = Callable[[Column, Column], Column]

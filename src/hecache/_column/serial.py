@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from hecache import _core
-from hecache._column import integers, number_type
+from hecache._column import answers, integers, number_type
 from hecache._column.column import Column
 from hecache._column.integers import Array, Integers
 from hecache._column.linear import Linear, Slots, Term
 from hecache.errors import CorruptDataError
 
+_CHECKSUM_BYTES = 16
 _WIDTHS = (1, 2, 4, 8)
 _MAX_DIGITS = integers.digit_count(2**integers.MAX_BITS)
 _CONSTANT = re.compile(rf"-?0x[0-9a-f]{{1,{integers.MAX_BITS // 4}}}")
@@ -53,9 +54,22 @@ class _Writer:
         }
 
 
-def to_bytes(column: Column, label: int | None = None) -> bytes:
-    """Holds only the blocks that the rows touch. A `label` only makes equal columns differ."""
-    column = column.compacted()
+def to_bytes(column: Column) -> bytes:
+    """Holds the rows and, as far as the scheme allows, nothing else."""
+    return piece_to_bytes(answers.settled(column))
+
+
+def piece_to_bytes(column: Column, label: int | None = None) -> bytes:
+    """For some rows of a settled column. A `label` only makes equal pieces differ."""
+    return _write(answers.trimmed(column), label)
+
+
+def fingerprint(column: Column) -> bytes:
+    """A checksum of the ciphertexts and the row map. No sum is worked out for it."""
+    return _write(column.compacted())[-_CHECKSUM_BYTES:]
+
+
+def _write(column: Column, label: int | None = None) -> bytes:
     writer = _Writer()
     fields = {"rows": len(column), "type": column.type.name, "values": writer.linear(column.values)}
     if column.squares is not None:
@@ -125,10 +139,12 @@ class _Reader:
         store = self.stores.pop()
         slots: Slots
         if isinstance(where, dict):
-            slots = self.bounded(where, -1, len(store) - 1)
+            slots = self.array(where)
+            inside = not self.rows or -1 <= slots.min() <= slots.max() < len(store)
         else:
-            first = _count(where, len(store) - self.rows)
-            slots = range(first, first + self.rows)
+            slots = range(first := _count(where, 2**62), first + self.rows)
+            inside = slots.stop <= len(store)
+        _require(inside, "a row's map points outside its blocks")
         return Term(store, slots, self.integers(weights))
 
     def linear(self, field: Any) -> Linear:
@@ -166,7 +182,9 @@ def _parse(layout: bytes, stores: list[_core.Store]) -> Column:
             nulls = np.unpackbits(packed, count=rows, bitorder="little").view(bool)
     _require(not reader.stores and not reader.arrays, "a store or an array belongs to nothing")
     _require(isinstance(kind, str) and len(kind) < 64, "the type has no name")
-    return Column(values, number_type.parse(kind), nulls, squares, spread)
+    column = Column(values, number_type.parse(kind), nulls, squares, spread)
+    answers.require_slots(column)
+    return column
 
 
 def from_bytes(data: Any) -> Column:

@@ -1,19 +1,29 @@
-"""Sums of rows by group, in one call into the core."""
+"""Sums of rows by group, and the choice between their factored and their explicit form."""
 
 from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from hecache import _core
 from hecache._column import integers
 from hecache._column.integers import Indices, Integers, Mask
-from hecache._column.linear import Linear, Term
+from hecache._column.linear import Linear, Slots, Term
 from hecache._job import Job
 from hecache._memory import require_memory
+
+# A store, its slots, their weights, and the power of two that all of them are multiplied by.
+Piece: TypeAlias = tuple[_core.Store, Slots, Indices, int]
+Form: TypeAlias = Callable[[_core.Store], _core.Store]
+
+# Working out this many sums takes a few times as long as plain pandas does.
+_FEW_GROUPS = 8
+_MOST_COLLECTED_BYTES = 2**27
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,26 +109,68 @@ def _common_factor(terms: tuple[Term, ...]) -> int:
     return factor if divides else 1
 
 
-def _sum_terms(terms: tuple[Term, ...], groups: Groups) -> Term:
+def pieces(terms: tuple[Term, ...]) -> tuple[int, list[Piece]]:
+    """The terms as the core takes them, with weights of one digit, and a factor to put back."""
     factor = _common_factor(terms)
-    pieces = []
+    found: list[Piece] = []
     for term in terms:
         weights = integers.as_array(integers.quotient(term.weights, factor), 1)
         digits = integers.digit_count(integers.magnitude(weights))
         if digits == 1 and weights.dtype == np.int64:
-            pieces.append((term.store, term.slots, np.ascontiguousarray(weights), 0))
+            found.append((term.store, term.slots, np.ascontiguousarray(weights), 0))
             continue
         for k, plane in enumerate(integers.split(weights, digits)):
             if k == 0 or plane.any():
-                pieces.append((term.store, term.slots, plane, k * integers.DIGIT_BITS))
+                found.append((term.store, term.slots, plane, k * integers.DIGIT_BITS))
+    return factor, found
 
-    if groups.count > 256:
-        # At the least, each group that has a row takes a ciphertext for each digit.
-        store = terms[0].store
-        digits = store.summarize().widest_shift // integers.DIGIT_BITS + 1
-        each = store.scheme.sum_memory * digits * len({piece[3] for piece in pieces})
-        occupied = int(np.count_nonzero(groups.sizes))
-        require_memory(occupied * each, f"the sums of {occupied:,} groups", "use fewer groups")
+
+def row_sums(linear: Linear, nulls: Mask | None) -> Term:
+    """The terms of each row added up. Under BGV the result is factored, however few the rows."""
+    groups = Groups(linear.size, linear.size, np.arange(linear.size)).without(nulls)
+    return _sum_terms(linear.terms, groups, may_work_out=False)
+
+
+def _sum_terms(terms: tuple[Term, ...], groups: Groups, *, may_work_out: bool = True) -> Term:
+    factor, parts = pieces(terms)
+    of_sums = any(term.store.has_factored for term in terms)
+    factoring = _core.can_factor(terms[0].store.scheme) and (groups.count > 1 or of_sums)
+    if not factoring and groups.count > 256:
+        _require_room(parts, groups)
     with Job("Summing") as job:
-        store = _core.weighted_sums(pieces, groups.ids, groups.count, job)
+        add = _core.factored_sums if factoring else _core.weighted_sums
+        store = add(parts, groups.ids, groups.count, job)
+    if factoring and may_work_out and _is_better_explicit(store, of_sums):
+        store = explicit_store(store)
     return Term(store, range(groups.count), factor)
+
+
+def _require_room(parts: list[Piece], groups: Groups) -> None:
+    """At the least, each group that has a row takes a ciphertext for each digit."""
+    store = parts[0][0]
+    digits = store.summarize().widest_shift // integers.DIGIT_BITS + 1
+    each = store.scheme.sum_memory * digits * len({part[3] for part in parts})
+    occupied = int(np.count_nonzero(groups.sizes))
+    require_memory(occupied * each, f"the sums of {occupied:,} groups", "use fewer groups")
+
+
+def _is_better_explicit(store: _core.Store, of_sums: bool) -> bool:
+    """A factored sum is quick, but keeps the blocks of its rows in memory."""
+    if len(store) <= 1:
+        return True
+    if len(store) > _FEW_GROUPS and not of_sums:
+        return False
+    factored, worked_out = _core.form_sizes(store)
+    if len(store) <= _FEW_GROUPS:
+        return worked_out <= factored
+    # Adding up the sums of one batch after another, as Dask does, must not collect every batch.
+    return factored > _MOST_COLLECTED_BYTES and 4 * worked_out <= factored
+
+
+def explicit_store(store: _core.Store) -> _core.Store:
+    """The same slots, with a ciphertext for each number of a factored sum."""
+    stored = _core.form_sizes(store)[1]
+    what = f"a ciphertext for each of {len(store):,} sums"
+    require_memory(stored * 4 // 3, what, "use fewer groups, or pack them with .he.compact")
+    with Job("Working out sums") as job:
+        return _core.explicit_form(store, job)

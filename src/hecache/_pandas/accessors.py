@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from hecache import _core
-from hecache._column import clear, decryption, encryption, repack
+from hecache._column import clear, compaction, decryption, encryption, repack
 from hecache._column.column import Column
 from hecache._column.number import EncryptedNumber
 from hecache._disk import StrPath
 from hecache._encryptor import Encryptor, _for_decryption, _for_encryption
 from hecache._job import Job
-from hecache._keys import PublicKey, SecretKey
+from hecache._keys import EvaluationKey, PublicKey, SecretKey
 from hecache._pandas import convert, operands, parquet_writer, summary
 from hecache._pandas.array import EncryptedArray
 from hecache._pandas.dtype import EncryptedDtype
-from hecache.errors import CapacityError
+from hecache.errors import CapacityError, Error
 
 AnyKey = PublicKey | SecretKey | Encryptor | None
 
@@ -104,6 +104,23 @@ def _repack(series: pd.Series, key: _core.SecretKey) -> pd.Series:
         return _like(series, EncryptedArray(repack.repack(column, key, job)))
 
 
+def core_evaluation(evaluation: EvaluationKey | None) -> _core.EvaluationKey | None:
+    if evaluation is not None and not isinstance(evaluation, EvaluationKey):
+        raise TypeError(
+            f"compact takes an evaluation key, not {type(evaluation).__name__}; the owner makes "
+            "one with key.evaluation_key()"
+        )
+    return None if evaluation is None else evaluation._key
+
+
+def _compact(series: pd.Series, evaluation: _core.EvaluationKey | None) -> pd.Series:
+    column = _column_of(series)
+    try:
+        return _like(series, EncryptedArray(compaction.compact(column, evaluation)))
+    except (Error, ValueError) as error:
+        raise type(error)(f"{_label(series)}: {error}") from None
+
+
 class SeriesAccessor:
     """Encryption and decryption of a Series."""
 
@@ -140,10 +157,23 @@ class SeriesAccessor:
     def repack(self, key: AnyKey = None) -> pd.Series:
         """Fresh ciphertexts of just these rows, under the same key. This needs the secret key.
 
-        A selection still carries the whole blocks that its rows came from. Repack it before giving
-        it to a key holder who must not see the other rows, or to make it small.
+        The result carries no other value, and has all the room of a new column.
         """
         return _repack(self._series, _for_decryption(key))
+
+    def compact(self, evaluation: EvaluationKey | None = None) -> pd.Series:
+        """The same values in ordinary ciphertexts of their own. This needs no secret key.
+
+        Args:
+            evaluation: The owner's `key.evaluation_key()`, with which any BGV result is packed,
+                4,096 values to a ciphertext. Without it, columns whose rows line up are added.
+
+        Raises:
+            ValueError: With no key, the rows do not line up, or other rows cannot be removed.
+            CapacityError: With no key, the multipliers or scales are too far apart.
+            WrongKeyError: The evaluation key belongs to another key.
+        """
+        return _compact(self._series, core_evaluation(evaluation))
 
     def info(self) -> pd.Series:
         """The key id, the size, the spare capacity, and what can be seen without the key."""
@@ -252,6 +282,11 @@ class FrameAccessor:
         """A copy with every encrypted column repacked, as `Series.he.repack` does it."""
         secret = _for_decryption(key)
         return self._with({i: _repack(s, secret) for i, s in self._encrypted().items()})
+
+    def compact(self, evaluation: EvaluationKey | None = None) -> pd.DataFrame:
+        """A copy with every encrypted column compacted, as `Series.he.compact` does it."""
+        own = core_evaluation(evaluation)
+        return self._with({i: _compact(s, own) for i, s in self._encrypted().items()})
 
     def info(self) -> pd.DataFrame:
         """One row for each encrypted column, with the fields of `Series.he.info`."""

@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 from hecache._column import column as columns
-from hecache._column import number_type, serial
+from hecache._column import answers, number_type, serial
 from hecache._column.column import Column
 from hecache._column.integers import Array
 from hecache._column.linear import Rows
@@ -92,7 +92,7 @@ def _checks(piece: bytes, count: int) -> Array:
 def _encode(column: Column, parts: Sequence[Rows], kind: EncryptedType) -> Any:
     """One array, with a piece for each of `parts`. Together they must hold every row once."""
     # Two equal entries in a dictionary would make pyarrow store a piece for every row.
-    pieces = [serial.to_bytes(column.select(rows), label) for label, rows in enumerate(parts)]
+    pieces = [serial.piece_to_bytes(column.select(rows), n) for n, rows in enumerate(parts)]
     offsets = np.cumsum([0, *map(len, pieces)])
     if offsets[-1] >= 2**31:
         raise ValueError(f"an Arrow array holds under 2 GiB of ciphertext; {_USE_OURS}")
@@ -129,13 +129,12 @@ def _pandas_writer(column: Column) -> dict[str, Any] | None:
     return None
 
 
-def _chunks(column: Column) -> list[slice]:
+def _chunks(column: Column, options: dict[str, Any] | None) -> list[slice]:
     """A chunk for each row group that pandas is about to write, and otherwise just one.
 
     pyarrow stores a chunk's whole dictionary in every row group that the chunk reaches, and a
     piece for every row once a row group meets a second dictionary.
     """
-    options = _pandas_writer(column)
     if options is None or not len(column):
         return [slice(0, len(column))]
     if options.get("use_dictionary", True) is not True or options.get("min_rows_per_group"):
@@ -171,13 +170,14 @@ def to_arrow(column: Column, wanted: Any = None) -> Any:
             f"converting encrypted values to {wanted} needs the plaintext; decrypt first, with "
             ".he.decrypt(key)"
         )
-    kind = EncryptedType(column.type.name)
+    kind, options = EncryptedType(column.type.name), _pandas_writer(column)
+    column = answers.settled(column)
 
     def chunk(rows: slice) -> Any:
         part = column.select(rows).compacted()
         return _encode(part, parquet_plan.pieces(part), kind)
 
-    arrays = list(threaded_map(chunk, _chunks(column)))
+    arrays = list(threaded_map(chunk, _chunks(column, options)))
     return arrays[0] if len(arrays) == 1 else pa.chunked_array(arrays)
 
 

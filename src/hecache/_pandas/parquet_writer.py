@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from hecache._column import serial
+from hecache._column import answers, serial
 from hecache._column.column import Column
 from hecache._disk import StrPath, atomic_file, local_path
 from hecache._job import Job, threaded_map
@@ -35,7 +35,7 @@ def _row_group(table: Any, encrypted: dict[int, Column], rows: slice) -> list[tu
     chunks = parquet_chunks.clear(clear)
     for position, column in encrypted.items():
         name, part = names[position], column.select(rows)
-        chunks[name] = parquet_chunks.encrypted(name, serial.to_bytes(part), len(part))
+        chunks[name] = parquet_chunks.encrypted(name, serial.piece_to_bytes(part), len(part))
     return [
         (each, parquet_manifest.checksum(each.parts)) for name in names for each in chunks[name]
     ]
@@ -96,6 +96,7 @@ def write_batches(
         writer = parquet_manifest.Writer(file)
         for table, encrypted in parts:
             table = shape.conformed(table, encrypted)
+            encrypted = {at: answers.settled(column) for at, column in encrypted.items()}
             groups = parquet_plan.row_groups(list(encrypted.values()), len(table))
             build = functools.partial(_row_group, table, encrypted)
             for done, chunks in enumerate(threaded_map(build, groups)):

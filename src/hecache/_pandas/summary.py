@@ -7,28 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from hecache import _core
-from hecache._column import integers
+from hecache._column import answers, integers
 from hecache._column.column import Column
 from hecache._column.error_bounds import error_bound
-from hecache._column.linear import Term, slot_array
-
-
-def _unused_slots(term: Term) -> int:
-    term = term.compacted()
-    used = np.zeros(len(term.store) + 1, dtype=bool)
-    used[slot_array(term.slots)] = True
-    return len(term.store) - int(used[:-1].sum()) + _neighbouring_slots(term.store)
-
-
-def _neighbouring_slots(store: _core.Store) -> int:
-    """A packed Paillier sum also holds totals of the slots beside the one that it stands for."""
-    if store.scheme.name != "Paillier":
-        return 0
-    starts = store.block_starts()
-    singles = starts[:-1][np.diff(starts) == 1].tolist()
-    sums = sum(_core.paillier_bare_parts(store, slot) is None for slot in singles)
-    return sums * (store.scheme.slots - 1)
+from hecache._column.linear import Term
 
 
 def _shares_slots(term: Term) -> bool:
@@ -37,7 +19,8 @@ def _shares_slots(term: Term) -> bool:
     return bool(np.bincount(term.slots + 1)[1:].max(initial=0) > 1)
 
 
-def summarize(column: Column) -> dict[str, Any]:
+def summarize(column: Column, *, as_read: bool = False) -> dict[str, Any]:
+    """`as_read` counts what the ciphertexts carry now, rather than once they are stored."""
     stores = column.stores()
     summaries = [store.summarize() for store in stores]
     values = column.values
@@ -51,6 +34,8 @@ def summarize(column: Column) -> dict[str, Any]:
     visible = ["row count", "null positions", "dtype", "scale", "width"]
     if not all(isinstance(term.slots, range) for term in values.terms):
         visible.append("which rows were selected")
+    if any(store.has_factored for store in stores):
+        visible.append("which rows went into each sum, and their multipliers")
     if any(map(_shares_slots, values.terms)):
         visible.append("which rows share a value")
     if not all(integers.equals(term.weights, 1) for term in values.terms):
@@ -73,6 +58,6 @@ def summarize(column: Column) -> dict[str, Any]:
         "spare_bits": math.floor(-math.log2(load)) if load else None,
         "error_bound": error_bound(column),
         "variance": column.squares is not None,
-        "carried_rows": sum(map(_unused_slots, values.terms)),
+        "carried_rows": (answers.held_beside_rows if as_read else answers.carried_rows)(column),
         "visible": ", ".join(visible),
     }

@@ -11,8 +11,8 @@ from dask.dataframe.extensions import register_dataframe_accessor, register_seri
 from hecache._column.encryption import Options
 from hecache._disk import StrPath
 from hecache._encryptor import _for_decryption
-from hecache._keys import SecretKey
-from hecache._pandas.accessors import AnyKey
+from hecache._keys import EvaluationKey, SecretKey
+from hecache._pandas.accessors import AnyKey, core_evaluation
 from hecache.dask import _encrypt, _parquet
 
 
@@ -31,7 +31,18 @@ class Accessor:
         return secret.decrypt(self._data.compute(), exact=exact)
 
 
-class SeriesAccessor(Accessor):
+def _compact(part: Any, evaluation: EvaluationKey | None) -> Any:
+    return part.he.compact(evaluation)
+
+
+class _Rows(Accessor):
+    def compact(self, evaluation: EvaluationKey | None = None) -> Any:
+        """As in pandas, but lazy, and by partition, so that small answers leave the workers."""
+        core_evaluation(evaluation)
+        return self._data.map_partitions(_compact, evaluation, meta=self._data._meta)
+
+
+class SeriesAccessor(_Rows):
     """Encryption and decryption of a Dask Series."""
 
     def encrypt(
@@ -54,7 +65,7 @@ class SeriesAccessor(Accessor):
         _parquet.write(self._data.to_frame(), path, index, overwrite)
 
 
-class FrameAccessor(Accessor):
+class FrameAccessor(_Rows):
     """Encryption and decryption of the columns of a Dask DataFrame."""
 
     def encrypt(

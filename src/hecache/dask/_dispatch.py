@@ -21,8 +21,6 @@ from hecache._keys import PublicKey
 from hecache._pandas.array import EncryptedArray
 from hecache._pandas.dtype import EncryptedDtype
 
-_CHECKSUM_BYTES = 16
-
 
 def is_encrypted(dtype: Any) -> bool:
     return isinstance(dtype, EncryptedDtype)
@@ -67,8 +65,8 @@ def _itself(number: EncryptedNumber, index: Any = None) -> EncryptedNumber:
 
 
 def _token(values: EncryptedArray | EncryptedNumber) -> tuple[str, bytes]:
-    """The stored checksum covers the ciphertexts and the row map. Dask would pickle each row."""
-    return type(values).__name__, serial.to_bytes(values._column)[-_CHECKSUM_BYTES:]
+    """Dask would pickle each row."""
+    return type(values).__name__, serial.fingerprint(values._column)
 
 
 make_array_nonempty.register(EncryptedDtype, _sample)

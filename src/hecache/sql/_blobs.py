@@ -12,7 +12,7 @@ from typing import Any, overload
 import numpy as np
 
 from hecache import _core
-from hecache._column import arithmetic, integers, number_type, reductions
+from hecache._column import answers, arithmetic, integers, number_type, reductions
 from hecache._column.column import Column
 from hecache._column.integers import Array, Indices, Integers, Mask
 from hecache._column.linear import Linear, Term, slot_array
@@ -118,6 +118,7 @@ def _too_computed() -> ValueError:
 def split(column: Column) -> Split:
     """The values of a column as blobs. Rows share one if they share blocks and a scale."""
     arithmetic.require_linear(column)
+    column = answers.explicit(column)
     values, present = column.values, ~column.null_mask()
     rows = np.flatnonzero(present)
     located = _locate(values, present)

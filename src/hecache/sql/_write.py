@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hecache._column import arithmetic, decryption, integers, repack
+from hecache._column import answers, arithmetic, decryption, integers, repack
 from hecache._column.column import Column
 from hecache._column.encryption import Options
 from hecache._column.integers import Mask
@@ -232,6 +232,7 @@ def _adopt(
     }
     if why := next((each for each in needs if needs[each]), None):
         return _opened(session, column, values, why)
+    values = answers.for_blobs(values)
     clear = ~_blocks.linked(values.values) & ~values.null_mask()
     # The owner can hide what was added in the clear, too.
     if not (is_owner and (clear.any() or np.any(values.values.offset != 0))):

@@ -1,5 +1,6 @@
 #include "hecache/schemes/bgv/bgv.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <stdexcept>
 #include <utility>
@@ -116,11 +117,13 @@ void Scheme::add_plain(Ciphertext& ciphertext, const Message& message) const {
 
 bool Scheme::try_add(Ciphertext& sum, const Ciphertext& other) const {
   const Bounds bounds = sum.bounds + other.bounds;
-  if (bounds.load(limits_) > 1 || rlwe::cast(sum).c0.width() > rlwe::cast(other).c0.width()) {
+  rlwe::Ciphertext& a = rlwe::cast(sum);
+  const rlwe::Ciphertext& b = rlwe::cast(other);
+  if (bounds.load(limits_) > 1 || a.c0.width() > b.c0.width() || a.dropped != b.dropped) {
     return false;
   }
-  add_polynomials(rlwe::cast(sum), rlwe::cast(other));
-  rlwe::cast(sum).correlated |= rlwe::cast(other).correlated;
+  add_polynomials(a, b);
+  a.correlated |= b.correlated;
   sum.bounds = bounds;
   return true;
 }
@@ -142,6 +145,9 @@ void Scheme::decode(const rlwe::Ciphertext& ciphertext, SecretPolynomial& phase,
   const auto values = std::get<std::span<std::int64_t>>(out);
   if (values.size() > phase.width()) throw std::invalid_argument("there are not that many slots");
   combine(values, ring().mixed_radix(phase).span(), radices_, plaintext_modulus());
+  for (std::size_t i = 0; i < std::min(values.size(), ciphertext.dropped.size()); ++i) {
+    if (ciphertext.dropped[i]) values[i] = 0;
+  }
   if (!within(values, static_cast<std::int64_t>(ciphertext.bounds.value))) throw_out_of_bounds();
 }
 
@@ -153,17 +159,6 @@ void Scheme::write(Writer& writer) const {
 std::shared_ptr<Scheme> Scheme::read(Reader& reader) {
   auto ring = Ring::read(reader);
   return std::make_shared<Scheme>(std::move(ring), reader.get<std::uint64_t>());
-}
-
-void Scheme::write_ciphertext(Writer& writer, const Ciphertext& ciphertext,
-                              std::size_t count) const {
-  write_polynomials(writer, rlwe::cast(ciphertext), count);
-}
-
-std::unique_ptr<Ciphertext> Scheme::read_ciphertext(Reader& reader, std::size_t count) const {
-  auto out = blank(0);
-  read_polynomials(reader, *out, count);
-  return out;
 }
 
 }  // namespace hecache::bgv

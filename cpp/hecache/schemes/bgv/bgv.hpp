@@ -50,4 +50,7 @@ class Scheme final : public rlwe::Scheme, public ModularValues {
   std::vector<std::uint64_t> radices_;  // 1, q0, q0*q1, ... modulo t
 };
 
+// Whether the ciphertext has a stored form in format version 1.
+bool is_plain(const rlwe::Ciphertext& ciphertext);
+
 }  // namespace hecache::bgv

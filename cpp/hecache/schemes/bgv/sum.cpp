@@ -41,6 +41,7 @@ class RingOperand final : public Operand {
       : ring_(ring), ciphertext_(ciphertext) {}
 
   [[nodiscard]] const Polynomial& c0() const { return ciphertext_.c0; }
+  [[nodiscard]] const std::vector<bool>& dropped() const { return ciphertext_.dropped; }
   const Polynomial& c1() { return ciphertext_.mask(ring_, expanded_); }
 
   // The coefficients of c1 / X^shift.
@@ -75,20 +76,18 @@ class RingAccumulator final : public Accumulator {
 
   void add(Operand& any, const Weights& weights) override {
     auto& operand = dynamic_cast<RingOperand&>(any);
-    const bool ones = are_ones(weights.values);
-    if (ones && weights.slots.size() == ring_.size()) {
-      ring_.add(started(whole_c0_), operand.c0());
-      ring_.add(started(whole_c1_), operand.c1());
+    if (operand.dropped().empty()) {
+      add_rows(operand, weights);
       return;
     }
-    if (weights.slots.back() == 0) {
-      add_scaled(operand.c1(), weights.values[0]);
-    } else if (weights.slots.size() <= kFewRows) {
-      add_shifted(operand, weights);
-    } else {
-      add_product(operand.c0(), operand.c1(), weights, ones);
+    std::vector<std::uint32_t> slots;
+    std::vector<std::int64_t> values;
+    for (std::size_t k = 0; k < weights.slots.size(); ++k) {
+      if (operand.dropped()[weights.slots[k]]) continue;
+      slots.push_back(weights.slots[k]);
+      values.push_back(weights.values[k]);
     }
-    add_constant(operand.c0(), weights, ones);
+    if (!slots.empty()) add_rows(operand, {slots, values});
   }
 
   std::vector<std::unique_ptr<Ciphertext>> finish(const Bounds& bounds) override {
@@ -118,6 +117,23 @@ class RingAccumulator final : public Accumulator {
   Polynomial& started(Polynomial& sum) const {
     if (sum.empty()) sum = ring_.zero(ring_.size());
     return sum;
+  }
+
+  void add_rows(RingOperand& operand, const Weights& weights) {
+    const bool ones = are_ones(weights.values);
+    if (ones && weights.slots.size() == ring_.size()) {
+      ring_.add(started(whole_c0_), operand.c0());
+      ring_.add(started(whole_c1_), operand.c1());
+      return;
+    }
+    if (weights.slots.back() == 0) {
+      add_scaled(operand.c1(), weights.values[0]);
+    } else if (weights.slots.size() <= kFewRows) {
+      add_shifted(operand, weights);
+    } else {
+      add_product(operand.c0(), operand.c1(), weights, ones);
+    }
+    add_constant(operand.c0(), weights, ones);
   }
 
   void add_constant(const Polynomial& c0, const Weights& weights, bool ones) {

@@ -256,7 +256,9 @@ void Scheme::write_ciphertext(Writer& writer, const hecache::Ciphertext& any,
   const Ciphertext& ciphertext = cast(any);
   writer.put<Form>(ciphertext.is_scalar() ? Form::kScalar : Form::kPacked);
   writer.put<std::uint16_t>(static_cast<std::uint16_t>(ciphertext.scale_bits));
-  write_polynomials(writer, ciphertext, ciphertext.c0.width());
+  writer.put<std::uint8_t>(rlwe::form_of_mask(ciphertext));
+  ring().write_polynomial(writer, ciphertext.c0, ciphertext.c0.width());
+  write_mask(writer, ciphertext);
 }
 
 std::unique_ptr<hecache::Ciphertext> Scheme::read_ciphertext(Reader& reader,
@@ -270,7 +272,10 @@ std::unique_ptr<hecache::Ciphertext> Scheme::read_ciphertext(Reader& reader,
   require_valid(
       scalar ? out->scale_bits <= modulus_bits(ring()) - 32 : out->scale_bits == scale_bits_,
       "a ciphertext has an impossible scale");
-  read_polynomials(reader, *out, scalar ? 1 : ring().size());
+  const auto mask = reader.get<std::uint8_t>();
+  require_valid(mask <= rlwe::kSeededMask, "a ciphertext is of an unknown form");
+  out->c0 = ring().read_polynomial(reader, scalar ? 1 : ring().size());
+  read_mask(reader, *out, mask);
   return out;
 }
 

@@ -133,9 +133,8 @@ FreshZero SecretKey::encrypt_zero() const {
   return FreshZero(std::move(zero));
 }
 
-SecretPolynomial SecretKey::phase(const Ciphertext& ciphertext) const {
+SecretPolynomial SecretKey::mask_product(const Ciphertext& ciphertext, std::size_t width) const {
   const Ring& ring = public_->scheme().ring();
-  const std::size_t width = ciphertext.c0.width();
   Polynomial expanded;
   const Polynomial& c1 = ciphertext.mask(ring, expanded);
 
@@ -150,7 +149,16 @@ SecretPolynomial SecretKey::phase(const Ciphertext& ciphertext) const {
       kernels::multiply(product, c1.limb(i), negated_.limb(i), q);
       kernels::inverse(product, ring.tables(i));
     }
-    kernels::subtract(out.limb(i), ciphertext.c0.limb(i), product.first(width), q);
+    if (!scratch.empty()) std::ranges::copy(product.first(width), out.limb(i).begin());
+  }
+  return out;
+}
+
+SecretPolynomial SecretKey::phase(const Ciphertext& ciphertext) const {
+  const Ring& ring = public_->scheme().ring();
+  SecretPolynomial out = mask_product(ciphertext, ciphertext.c0.width());
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    kernels::subtract(out.limb(i), ciphertext.c0.limb(i), out.limb(i), ring.prime(i));
   }
   return out;
 }

@@ -42,6 +42,9 @@ class SecretKey final : public hecache::SecretKey {
   static std::shared_ptr<SecretKey> read(const std::shared_ptr<const Scheme>& scheme,
                                          Reader& reader);
 
+  // The first `width` coefficients of -c1*s.
+  [[nodiscard]] SecretPolynomial mask_product(const Ciphertext& ciphertext,
+                                              std::size_t width) const;
   // The coefficients of c0 + c1*s, as many as c0 has.
   [[nodiscard]] SecretPolynomial phase(const Ciphertext& ciphertext) const;
 

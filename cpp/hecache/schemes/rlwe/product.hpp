@@ -23,6 +23,8 @@ inline void copy_into(Ciphertext& out, const Ciphertext& source) {
   out.c0 = copy_of(source.c0);
   out.c1 = copy_of(source.c1);
   out.seed = source.seed;
+  out.seeds = source.seeds;
+  out.dropped = source.dropped;
   out.slots_are_coefficients = source.slots_are_coefficients;
   out.correlated = source.correlated;
   out.bounds = source.bounds;

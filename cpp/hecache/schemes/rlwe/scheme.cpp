@@ -32,25 +32,36 @@ void Scheme::add_polynomials(Ciphertext& sum, const Ciphertext& other) const {
   ring().add(sum.c1, mask);
 }
 
-void Scheme::write_polynomials(Writer& writer, const Ciphertext& ciphertext,
-                               std::size_t width) const {
-  writer.put<std::uint8_t>(ciphertext.seed ? 1 : 0);
-  ring().write_polynomial(writer, ciphertext.c0, width);
+std::uint8_t form_of_mask(const Ciphertext& ciphertext) {
+  if (ciphertext.seed) return kSeededMask;
+  return ciphertext.seeds.empty() ? kWholeMask : kSumOfSeeds;
+}
+
+void Scheme::write_mask(Writer& writer, const Ciphertext& ciphertext) const {
   if (ciphertext.seed) {
     writer.put<Seed>(*ciphertext.seed);
-  } else {
+  } else if (ciphertext.seeds.empty()) {
     ring().write_polynomial(writer, ciphertext.c1, ring().size());
+  } else {
+    writer.put<std::uint8_t>(static_cast<std::uint8_t>(ciphertext.seeds.size()));
+    for (const auto& [seed, weight] : ciphertext.seeds) {
+      writer.put<Seed>(seed);
+      writer.put<std::int64_t>(weight);
+    }
   }
 }
 
-void Scheme::read_polynomials(Reader& reader, Ciphertext& ciphertext, std::size_t width) const {
-  const auto seeded = reader.get<std::uint8_t>();
-  require_valid(seeded <= 1, "a ciphertext is of an unknown form");
-  ciphertext.c0 = ring().read_polynomial(reader, width);
-  if (seeded == 1) {
+void Scheme::read_mask(Reader& reader, Ciphertext& ciphertext, std::uint8_t form) const {
+  require_valid(form <= kSumOfSeeds, "a ciphertext is of an unknown form");
+  if (form == kSeededMask) {
     ciphertext.seed = reader.get<Seed>();
-  } else {
+  } else if (form == kWholeMask) {
     ciphertext.c1 = ring().read_polynomial(reader, ring().size());
+  } else {
+    for (auto left = reader.get<std::uint8_t>(); left > 0; --left) {
+      ciphertext.seeds.push_back({reader.get<Seed>(), reader.get<std::int64_t>()});
+    }
+    require_valid(!ciphertext.seeds.empty(), "a ciphertext has no seed");
   }
 }
 

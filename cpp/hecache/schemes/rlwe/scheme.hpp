@@ -15,6 +15,14 @@ namespace hecache::rlwe {
 // for Implementing Homomorphic Encryption".
 unsigned secure_modulus_bits(std::size_t ring_size);
 
+// How a c1 is stored.
+inline constexpr std::uint8_t kWholeMask = 0;
+inline constexpr std::uint8_t kSeededMask = 1;
+inline constexpr std::uint8_t kSumOfSeeds = 2;
+std::uint8_t form_of_mask(const Ciphertext& ciphertext);
+// More would take longer to expand than their smaller size is worth.
+inline constexpr std::size_t kMaxSeeds = 255;
+
 class Scheme : public hecache::Scheme {
  public:
   [[nodiscard]] const Ring& ring() const { return *ring_; }
@@ -27,15 +35,16 @@ class Scheme : public hecache::Scheme {
   virtual void decode(const Ciphertext& ciphertext, SecretPolynomial& phase,
                       Plaintext out) const = 0;
 
+  // c1 alone. Its form is the caller's to store.
+  void write_mask(Writer& writer, const Ciphertext& ciphertext) const;
+  void read_mask(Reader& reader, Ciphertext& ciphertext, std::uint8_t form) const;
+
  protected:
   // Throws std::invalid_argument if the ring is past the security table.
   Scheme(std::shared_ptr<const Ring> ring, std::uint64_t error_factor);
 
   // The polynomials alone. `sum` must be no wider than `other`.
   void add_polynomials(Ciphertext& sum, const Ciphertext& other) const;
-  // `width` is the number of coefficients of c0 that are kept.
-  void write_polynomials(Writer& writer, const Ciphertext& ciphertext, std::size_t width) const;
-  void read_polynomials(Reader& reader, Ciphertext& ciphertext, std::size_t width) const;
 
  private:
   std::shared_ptr<const Ring> ring_;
