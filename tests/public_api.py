@@ -19,7 +19,15 @@ from hecache import _cli, _core
 from hecache.sql import _libraries
 
 # Users get these from a function or a method, so their constructors may change.
-NOT_CONSTRUCTED = {"Database", "EncryptedNumber", "OverflowSum", "PublicKey", "Result", "SecretKey"}
+NOT_CONSTRUCTED = {
+    "Database",
+    "EncryptedNumber",
+    "EvaluationKey",
+    "OverflowSum",
+    "PublicKey",
+    "Result",
+    "SecretKey",
+}
 # These only refuse a call from pandas: from its JSON writer, and from versions whose arrays sort.
 HOOKS = {"sort", "toDict"}
 

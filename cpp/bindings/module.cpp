@@ -90,6 +90,7 @@ PYBIND11_MODULE(_core, module) {
   bind_rache(module);
   bind_smuche(module);
   bind_columns(module);
+  bind_evaluation(module);
   bind_sql_order(module);
   bind_wire(module);
   bind_openfhe(module);

@@ -36,6 +36,24 @@ py::object read_any_key(const py::buffer& data, const std::optional<py::bytes>& 
   return as_secret ? py::cast(as_secret) : py::cast(key);
 }
 
+py::bytes write_evaluation_key(const bgv::EvaluationKey& key) {
+  Writer counter;
+  wire::write_evaluation_key(counter, key);
+  py::bytes out(nullptr, counter.size());
+  Writer writer({reinterpret_cast<std::byte*>(PyBytes_AS_STRING(out.ptr())), counter.size()});
+  {
+    const WithoutGil released;
+    wire::write_evaluation_key(writer, key);
+  }
+  return out;
+}
+
+std::shared_ptr<bgv::EvaluationKey> read_evaluation_key(const py::buffer& data) {
+  const ByteView source(data);
+  const WithoutGil released;
+  return wire::read_evaluation_key(source.bytes());
+}
+
 py::bytes write_column(const py::buffer& layout, const std::vector<const Store*>& stores) {
   const ByteView source(layout);
   Writer counter;
@@ -73,6 +91,8 @@ py::bytes checksum(const py::buffer& data) {
 void bind_wire(py::module_& module) {
   module.def("write_key", write_key);
   module.def("read_key", read_any_key);
+  module.def("write_evaluation_key", write_evaluation_key);
+  module.def("read_evaluation_key", read_evaluation_key);
   module.def("write_column", write_column);
   module.def("read_column", read_column);
   module.def("checksum", checksum);

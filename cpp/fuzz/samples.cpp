@@ -144,6 +144,12 @@ const std::vector<std::shared_ptr<SecretKey>>& sample_keys() {
   return keys;
 }
 
+std::vector<std::shared_ptr<SecretKey>> packing_keys() {
+  return {
+      key_for(std::make_shared<bgv::Scheme>(Ring::with_bits(1024, std::vector{26U}), 3)),
+      key_for(std::make_shared<bgv::Scheme>(Ring::with_bits(2048, std::vector{30U, 23U}), 256))};
+}
+
 std::vector<Store> sample_stores(const SecretKey& key) {
   const bool imported = openfhe::parameters_of(*key.context().scheme) != nullptr;
   std::vector<Store> stores = imported ? imported_stores(key) : own_stores(key);

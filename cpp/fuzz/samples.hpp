@@ -17,6 +17,9 @@ Blob to_blob(std::string_view text);
 // One or two for each scheme. On a ring the secret is 0, under which any mask is as good as zeros.
 const std::vector<std::shared_ptr<SecretKey>>& sample_keys();
 
+// BGV keys whose evaluation keys are small: one of a single prime, and one of two.
+std::vector<std::shared_ptr<SecretKey>> packing_keys();
+
 // A key that decrypts under this scheme, or null if there is none to be had quickly.
 std::shared_ptr<SecretKey> key_for(const std::shared_ptr<const Scheme>& scheme);
 

@@ -13,7 +13,7 @@ from hecache._column.number import EncryptedNumber
 from hecache._encryptor import Encryptor
 from hecache._fahe import FAHE1, FAHE2
 from hecache._job import default_threads as _default_threads
-from hecache._keys import PublicKey, SecretKey, load_key
+from hecache._keys import EvaluationKey, PublicKey, SecretKey, load_key
 from hecache._pandas import accessors as _accessors  # noqa: F401
 from hecache._pandas.parquet_reader import read_parquet
 from hecache._schemes import BGV, CKKS, Paillier, keygen
@@ -37,6 +37,7 @@ __all__ = [
     "EncryptedNumber",
     "Encryptor",
     "Error",
+    "EvaluationKey",
     "InsecureSchemeWarning",
     "Paillier",
     "PublicKey",

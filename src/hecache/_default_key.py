@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from hecache._disk import sync_folder
-from hecache._keys import PublicKey, SecretKey, load_key
+from hecache._keys import EvaluationKey, PublicKey, SecretKey, load_key
 from hecache._schemes import keygen
 from hecache.errors import WrongKeyError
 
@@ -44,12 +44,18 @@ def default_key(*, create: bool) -> PublicKey | SecretKey:
     loaded = _loaded
     if loaded is None or loaded[0] != state:
         try:
-            loaded = _loaded = (state, load_key(path))
+            key = load_key(path)
         except WrongKeyError:
             raise WrongKeyError(
                 f"the default key {str(path)!r} is locked; open it with "
                 "he.load_key(path, passphrase=...), and pass that key"
             ) from None
+        if isinstance(key, EvaluationKey):
+            raise WrongKeyError(
+                f"the default key {str(path)!r} is an evaluation key, which can neither encrypt "
+                "nor decrypt; set HECACHE_KEY to the file of the public or the secret key"
+            )
+        loaded = _loaded = (state, key)
     return loaded[1]
 
 

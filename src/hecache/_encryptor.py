@@ -12,7 +12,7 @@ from hecache._arguments import check_count
 from hecache._column.encryption import Options
 from hecache._default_key import default_key
 from hecache._job import Job
-from hecache._keys import PublicKey, SecretKey, _encrypt_number
+from hecache._keys import EvaluationKey, PublicKey, SecretKey, _encrypt_number
 from hecache.caches._base import _Cache
 
 
@@ -36,6 +36,11 @@ class _Stats:
 
 
 def _not_a_key(key: object) -> TypeError:
+    if isinstance(key, EvaluationKey):
+        return TypeError(
+            "an evaluation key only packs sums, and can neither encrypt nor decrypt; pass the "
+            "public or the secret key"
+        )
     return TypeError(
         f"expected a key, not {type(key).__name__}; make one with he.keygen(), or read its file "
         "with he.load_key(path)"

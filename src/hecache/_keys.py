@@ -1,9 +1,10 @@
-"""Public and secret keys, and their files."""
+"""Public, secret and evaluation keys, and their files."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import io
 import math
 import os
 import re
@@ -15,14 +16,21 @@ from hecache import _core
 from hecache._column import clear, encryption
 from hecache._column.number import EncryptedNumber, box
 from hecache._disk import StrPath, atomic_file
+from hecache._job import Job
 from hecache.errors import Error, InsecureSchemeWarning
 
-# Twice the largest key that the parameters allow.
+# Twice the largest public or secret key that the parameters allow.
 _MAX_FILE_BYTES = 2**25
+# The core's limit on the entries, and room for the envelope and the parameters.
+_MAX_EVALUATION_BYTES = 2**30 + 2**10
 # From the envelope in docs/formats.md.
 _MAGIC, _KIND_OFFSET = b"\x89HECACHE", 10
-_KINDS = {b"\1": "public", b"\2": "secret", b"\3": "locked"}
+_KINDS = {b"\1": "public", b"\2": "secret", b"\3": "locked", b"\7": "evaluation"}
 _JSON_KEY = re.compile(rb'\s*\{.*"kty"\s*:\s*"DAJ"', re.DOTALL)
+
+
+def _kind_in(head: bytes) -> str | None:
+    return _KINDS.get(head[_KIND_OFFSET:]) if head.startswith(_MAGIC) else None
 
 
 def key_kind(path: Path) -> str | None:
@@ -30,8 +38,7 @@ def key_kind(path: Path) -> str | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
-        head = file.read(_KIND_OFFSET + 1)
-    return _KINDS.get(head[_KIND_OFFSET:]) if head.startswith(_MAGIC) else None
+        return _kind_in(file.read(_KIND_OFFSET + 1))
 
 
 def holds_key(path: Path) -> bool:
@@ -61,6 +68,19 @@ def _passphrase_bytes(passphrase: str | bytes | None) -> bytes | None:
 
 def _wipe(data: bytearray) -> None:
     data[:] = bytes(len(data))
+
+
+def _write_new(path: StrPath, data: bytes | bytearray, mode: int) -> None:
+    path = Path(path).expanduser()
+    try:
+        with atomic_file(path, overwrite=False, mode=mode) as file:
+            # Unbuffered, so that Python keeps no copy.
+            written = 0
+            while written < len(data):
+                written += os.write(file.fileno(), memoryview(data)[written:])
+    except FileExistsError:
+        reason = "a key never overwrites a file; choose another name, or move that file away"
+        raise FileExistsError(errno.EEXIST, reason, str(path)) from None
 
 
 def _encrypt_number(
@@ -93,17 +113,9 @@ class _Key:
         return _encrypt_number(self._key, number, decimals, bound)
 
     def _save(self, path: StrPath, passphrase: bytes | None) -> None:
-        path = Path(path).expanduser()
         data = _core.write_key(self._key, passphrase)
         try:
-            with atomic_file(path, overwrite=False, mode=self._FILE_MODE) as file:
-                # Unbuffered, so that Python keeps no copy.
-                written = 0
-                while written < len(data):
-                    written += os.write(file.fileno(), memoryview(data)[written:])
-        except FileExistsError:
-            reason = "a key never overwrites a file; choose another name, or move that file away"
-            raise FileExistsError(errno.EEXIST, reason, str(path)) from None
+            _write_new(path, data, self._FILE_MODE)
         finally:
             _wipe(data)
 
@@ -149,6 +161,38 @@ class PublicKey(_Key):
         return hash(self.id)
 
 
+class EvaluationKey:
+    """A key with which a server packs sums into few ciphertexts.
+
+    It can neither encrypt nor decrypt, and is safe to share, copy and pickle.
+    """
+
+    def __init__(self, key: _core.EvaluationKey) -> None:
+        if not isinstance(key, _core.EvaluationKey):
+            raise TypeError(
+                "an evaluation key comes from key.evaluation_key() or he.load_key(path)"
+            )
+        self._key = key
+
+    @property
+    def id(self) -> str:
+        """The id of the key pair that it belongs to."""
+        return self._key.key_id
+
+    def save(self, path: StrPath) -> None:
+        """Write the key to a new file. An existing file raises FileExistsError."""
+        _write_new(path, _core.write_evaluation_key(self._key), 0o666)
+
+    def __copy__(self) -> EvaluationKey:
+        return self
+
+    def __deepcopy__(self, memo: object) -> EvaluationKey:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<hecache.EvaluationKey {self.id:.8} ({self._key.scheme.name})>"
+
+
 class SecretKey(_Key):
     """A key that decrypts. It also encrypts: under BGV and CKKS, into ciphertexts of half the size.
 
@@ -167,6 +211,21 @@ class SecretKey(_Key):
     def public(self) -> PublicKey:
         """The half that cannot decrypt. It encrypts, unless the scheme is symmetric."""
         return PublicKey(self._key.public_key)
+
+    def evaluation_key(self) -> EvaluationKey:
+        """A new key with which a server can pack sums. It is safe to share, and 3.7 MB by default.
+
+        Raises:
+            TypeError: This is not a key of `he.BGV`.
+            CapacityError: The parameters leave no room for its noise, or it would pass 1 GiB.
+        """
+        if not isinstance(scheme := self._key.scheme, _core.Bgv):
+            raise TypeError(
+                f"only keys of he.BGV have evaluation keys, and this is a key of {scheme.name}; "
+                "encrypt under a key from he.keygen(), or leave the sums as they are"
+            )
+        with Job("Making the evaluation key") as job:
+            return EvaluationKey(_core.EvaluationKey(self._key, job))
 
     def save(self, path: StrPath, *, passphrase: str | bytes | None = None) -> None:
         """Write the key to a new file that only its owner can read.
@@ -209,8 +268,40 @@ def _from_bytes(data: bytes | memoryview, passphrase: bytes | None = None) -> Pu
     return SecretKey(key) if isinstance(key, _core.SecretKey) else PublicKey(key)
 
 
-def load_key(path: StrPath, *, passphrase: str | bytes | None = None) -> PublicKey | SecretKey:
-    """Read a public or a secret key from its file.
+def _read_head(file: io.FileIO) -> bytes:
+    """Up to the kind. A pipe may give it in pieces."""
+    head = b""
+    while piece := file.read(_KIND_OFFSET + 1 - len(head)):
+        head += piece
+    return head
+
+
+def _read_evaluation_key(file: io.FileIO, head: bytes) -> EvaluationKey:
+    """It is no secret, so its buffer may grow as the bytes come."""
+    data = bytearray(head)
+    while len(data) <= _MAX_EVALUATION_BYTES and (piece := file.read(2**20)):
+        data += piece
+    return EvaluationKey(_core.read_evaluation_key(data))
+
+
+def _read_key(file: io.FileIO, head: bytes, passphrase: bytes | None) -> PublicKey | SecretKey:
+    # A pipe has no size. One byte more than any key shows a file to be too long.
+    data = bytearray(min(os.fstat(file.fileno()).st_size or _MAX_FILE_BYTES, _MAX_FILE_BYTES) + 1)
+    try:
+        size = len(head)
+        data[:size] = head
+        while count := file.readinto(memoryview(data)[size:]):
+            size += count
+        with memoryview(data)[:size] as content:
+            return _from_bytes(content, passphrase)
+    finally:
+        _wipe(data)
+
+
+def load_key(
+    path: StrPath, *, passphrase: str | bytes | None = None
+) -> PublicKey | SecretKey | EvaluationKey:
+    """Read a public, a secret or an evaluation key from its file.
 
     Raises:
         CorruptDataError: The file is damaged, or is no key file.
@@ -219,18 +310,13 @@ def load_key(path: StrPath, *, passphrase: str | bytes | None = None) -> PublicK
     secret = _passphrase_bytes(passphrase)
     path = Path(path).expanduser()
     with path.open("rb", buffering=0) as file:
-        # A pipe has no size. One byte more than any key shows a file to be too long.
-        data = bytearray(min(os.fstat(file.fileno()).st_size or math.inf, _MAX_FILE_BYTES) + 1)  # type: ignore[arg-type]
+        head = _read_head(file)
         try:
-            size = 0
-            while count := file.readinto(memoryview(data)[size:]):
-                size += count
-            with memoryview(data)[:size] as content:
-                key = _from_bytes(content, secret)
+            if _kind_in(head) == "evaluation":
+                return _read_evaluation_key(file, head)
+            key = _read_key(file, head, secret)
         except (Error, ValueError) as error:
             raise type(error)(f"key file {str(path)!r}: {error}") from None
-        finally:
-            _wipe(data)
     if isinstance(key, SecretKey) and (name := key._key.scheme.name).startswith("FAHE"):
         message = f"{name} is experimental and has no claimed security level"
         warnings.warn(f"{message}; use he.BGV() for real data", InsecureSchemeWarning, stacklevel=2)

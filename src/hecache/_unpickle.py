@@ -47,6 +47,10 @@ def public_key(data: bytes) -> _keys.PublicKey | _keys.SecretKey:
     return _keys._from_bytes(data)
 
 
+def evaluation_key(data: bytes) -> _keys.EvaluationKey:
+    return _keys.EvaluationKey(_core.read_evaluation_key(data))
+
+
 def whole_number(data: bytes) -> whole.WholeNumber:
     return whole.from_bytes(data)
 
@@ -75,6 +79,7 @@ _register(EncryptedNumber, number, lambda own: serial.to_bytes(reductions.folded
 _register(EncryptedArray, array, lambda own: serial.to_bytes(own._column))
 _register(EncryptedDtype, dtype, lambda own: own.name)
 _register(_keys.PublicKey, public_key, lambda own: bytes(_core.write_key(own._key, None)))
+_register(_keys.EvaluationKey, evaluation_key, lambda own: _core.write_evaluation_key(own._key))
 _register(whole.WholeNumber, whole_number, whole.to_bytes)
 for _kind in Sealed.__subclasses__():
     _register(_kind, layout, _layout_bytes)

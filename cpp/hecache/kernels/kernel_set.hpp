@@ -94,6 +94,8 @@ struct StreamKernels {
   void (*lift_small_add)(Out, const std::int8_t*, std::size_t, std::uint64_t factor,
                          std::uint64_t q);
   void (*center)(std::int64_t*, In, std::size_t, std::uint64_t q);
+  void (*random_digits)(std::int64_t*, In, In uniform, In coins, std::size_t, unsigned digits,
+                        unsigned bits, std::uint64_t q);
   // These two count in groups, of 16 and of 32 samples.
   void (*ternary)(std::int8_t*, In, std::size_t);
   void (*binomial)(std::int8_t*, In, std::size_t);

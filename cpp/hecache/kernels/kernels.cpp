@@ -172,6 +172,16 @@ void center(std::span<std::int64_t> out, ConstResidues values, const Modulus& q)
   stream().center(out.data(), values.data(), common_length(out, values), q.value());
 }
 
+void random_digits(std::span<std::int64_t> out, ConstResidues values, ConstResidues uniform,
+                   std::span<const std::uint64_t> coins, unsigned bits, const Modulus& q) {
+  if (bits < 1 || bits > 60) throw std::invalid_argument("a digit must have 1 to 60 bits");
+  const std::size_t count = common_length(values, uniform, coins);
+  const unsigned digits = (q.bits() + bits - 1) / bits;
+  require_length(out.size(), digits * count);
+  stream().random_digits(out.data(), values.data(), uniform.data(), coins.data(), count, digits,
+                         bits, q.value());
+}
+
 void ternary(std::span<std::int8_t> out, std::span<const std::uint64_t> random) {
   require_length(out.size(), 16 * random.size());
   stream().ternary(out.data(), random.data(), random.size());

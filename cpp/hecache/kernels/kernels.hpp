@@ -68,6 +68,13 @@ void lift_small_add(Residues sum, std::span<const std::int8_t> values, std::uint
                     const Modulus& q);
 // The representatives in [-(q - 1) / 2, (q - 1) / 2].
 void center(std::span<std::int64_t> out, ConstResidues values, const Modulus& q);
+// Cuts each value x into ceil(q.bits() / bits) signed digits of magnitude at most 2^bits, for
+// `bits` from 1 to 60. `out` has a row for each digit, lowest first. They stand for x - q if
+// x + uniform >= q, and otherwise for x. Each but the top one is the remainder r of what is left,
+// or r - 2^bits if r plus the next `bits` bits of `coins`, from the lowest, is at least 2^bits. So
+// with uniform residues and coins, every digit has mean 0. `out` overlaps no input.
+void random_digits(std::span<std::int64_t> out, ConstResidues values, ConstResidues uniform,
+                   std::span<const std::uint64_t> coins, unsigned bits, const Modulus& q);
 
 // Sixteen samples of -1, 0 or 1 from each word. With n words, the top 62 bits of word i are a
 // fraction, and its base-3 digit 8h + b, less 1, is sample 8(hn + i) + b.

@@ -56,6 +56,7 @@ std::string describe(Kind kind) {
   if (kind == Kind::kNumbers) return "encrypted numbers";
   if (kind == Kind::kWeights) return "the result of he_weights";
   if (kind == Kind::kColumn) return "a whole column";
+  if (kind == Kind::kEvaluationKey) return "an evaluation key";
   return kind >= Kind::kPublicKey && kind <= Kind::kLockedKey ? "a key" : "an unknown kind of data";
 }
 

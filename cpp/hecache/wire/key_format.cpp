@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <stdexcept>
+#include <string>
 
 #include "hecache/base/cipher.hpp"
 #include "hecache/base/errors.hpp"
@@ -18,6 +19,8 @@ namespace {
 // 1 GiB for a file that asks for more.
 constexpr std::uint8_t kCost = 17;
 constexpr std::uint8_t kMaxCost = 20;
+
+constexpr std::uint16_t kEvaluationKeyVersion = 2;
 
 Cipher passphrase_cipher(Cipher::Mode mode, Bytes passphrase, const Seed& salt, unsigned cost) {
   SecretBuffer<std::byte> key(32);
@@ -51,6 +54,11 @@ SecretBuffer<std::byte> unlock(Bytes body, std::optional<Bytes> passphrase) {
 
 std::shared_ptr<Key> read_unlocked(const Envelope& envelope) {
   const Kind kind = envelope.header.kind;
+  if (kind == Kind::kEvaluationKey) {
+    throw std::invalid_argument(
+        "the data holds an evaluation key, which can neither encrypt nor decrypt; use the public "
+        "or the secret key");
+  }
   if (kind != Kind::kPublicKey && kind != Kind::kSecretKey) {
     throw std::invalid_argument("the data holds encrypted values, not a key");
   }
@@ -97,6 +105,34 @@ std::shared_ptr<Key> read_key(Bytes data, std::optional<Bytes> passphrase) {
       own.header.key_id == envelope.header.key_id && own.header.scheme == envelope.header.scheme,
       "the locked key is not the one that its header names");
   return read_unlocked(own);
+}
+
+void write_evaluation_key(Writer& writer, const bgv::EvaluationKey& key) {
+  const Header header{Kind::kEvaluationKey, key.scheme().tag(), key.context().key_id,
+                      kEvaluationKeyVersion};
+  write_envelope(writer, header, [&](Writer& body) {
+    key.scheme().write(body);
+    key.write(body);
+  });
+}
+
+std::shared_ptr<bgv::EvaluationKey> read_evaluation_key(Bytes data) {
+  try {
+    const auto [header, body] = open_envelope(data);
+    if (header.kind != Kind::kEvaluationKey) {
+      throw std::invalid_argument(
+          "the data is no evaluation key; make one with key.evaluation_key()");
+    }
+    require_valid(header.version >= kEvaluationKeyVersion,
+                  "format version 1 has no evaluation keys");
+    Reader reader(body);
+    auto key =
+        bgv::EvaluationKey::read({read_scheme(header.scheme, reader), header.key_id}, reader);
+    reader.finish();
+    return key;
+  } catch (const CorruptDataError& problem) {
+    throw CorruptDataError(std::string("the evaluation key cannot be read: ") + problem.what());
+  }
 }
 
 }  // namespace hecache::wire

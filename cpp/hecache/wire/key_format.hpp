@@ -5,6 +5,7 @@
 
 #include "hecache/base/buffer.hpp"
 #include "hecache/base/bytes.hpp"
+#include "hecache/schemes/bgv/evaluation_key.hpp"
 #include "hecache/schemes/keys.hpp"
 
 namespace hecache::wire {
@@ -13,7 +14,13 @@ namespace hecache::wire {
 SecretBuffer<std::byte> write_key(const Key& key, std::optional<Bytes> passphrase = {});
 
 // A secret key comes back as a SecretKey. Throws WrongKeyError if the key needs another passphrase
-// than this, and std::invalid_argument if the data is intact but no key.
+// than this, and std::invalid_argument if the data is intact but no public or secret key.
 std::shared_ptr<Key> read_key(Bytes data, std::optional<Bytes> passphrase = {});
+
+void write_evaluation_key(Writer& writer, const bgv::EvaluationKey& key);
+
+// Throws CorruptDataError, which names the evaluation key, and std::invalid_argument if the data is
+// intact but something else.
+std::shared_ptr<bgv::EvaluationKey> read_evaluation_key(Bytes data);
 
 }  // namespace hecache::wire

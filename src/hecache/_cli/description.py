@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from hecache._cli import console, key_files
+from hecache._cli import console
 from hecache._cli.stored import Stored, encrypted_columns
-from hecache._keys import key_kind
+from hecache._keys import key_kind, load_key
 from hecache._pandas import summary
 
 
@@ -23,7 +23,7 @@ def _key(path: Path, kind: str) -> list[str]:
         with path.open("rb") as file:
             # The id is in the envelope, outside the lock.
             return [f"{path}: secret key {file.read(28)[12:].hex():.8}, locked with a passphrase"]
-    key = key_files.load(path)
+    key = load_key(path)
     return [f"{path}: {kind} key {key.id:.8}, {key._key.scheme.name}"]
 
 

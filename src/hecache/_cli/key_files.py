@@ -10,7 +10,7 @@ from pathlib import Path
 import hecache as he
 from hecache import _default_key
 from hecache._cli import console
-from hecache._keys import PublicKey, SecretKey, key_kind, load_key
+from hecache._keys import EvaluationKey, PublicKey, SecretKey, key_kind, load_key
 from hecache.errors import WrongKeyError
 
 _VARIABLE = "HECACHE_PASSPHRASE"
@@ -38,11 +38,17 @@ def load(path: Path | None, *, create: bool = False) -> PublicKey | SecretKey:
     # A pipe can be read only once, so there is no looking at its kind first.
     is_locked = key_kind(path) == "locked" or (not path.is_file() and os.environ.get(_VARIABLE))
     try:
-        return load_key(path, passphrase=_passphrase(path, new=False) if is_locked else None)
+        key = load_key(path, passphrase=_passphrase(path, new=False) if is_locked else None)
     except WrongKeyError:
         if is_locked:
             raise
         raise WrongKeyError(f"the key in {path} is locked; set {_VARIABLE}") from None
+    if isinstance(key, EvaluationKey):
+        raise WrongKeyError(
+            f"{path} is an evaluation key, which can neither encrypt nor decrypt; give --key the "
+            "public or the secret key"
+        )
+    return key
 
 
 def load_secret(path: Path | None) -> SecretKey:

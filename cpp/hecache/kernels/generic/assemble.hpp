@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hecache/kernels/generic/decimals.hpp"
+#include "hecache/kernels/generic/digits.hpp"
 #include "hecache/kernels/generic/mask.hpp"
 #include "hecache/kernels/generic/packing.hpp"
 #include "hecache/kernels/generic/pointwise.hpp"
@@ -44,6 +45,7 @@ consteval StreamKernels stream_kernels() {
       .lift_small = Linear<Simd>::template lift_small<Output::kAssign>,
       .lift_small_add = Linear<Simd>::template lift_small<Output::kAdd>,
       .center = Linear<Simd>::center,
+      .random_digits = cut_random_digits<Simd>,
       .ternary = Sampling<Simd>::ternary,
       .binomial = Sampling<Simd>::binomial,
       .truncate = Sampling<Simd>::truncate,

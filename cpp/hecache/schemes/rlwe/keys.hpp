@@ -44,6 +44,8 @@ class SecretKey final : public hecache::SecretKey {
 
   // The coefficients of c0 + c1*s, as many as c0 has.
   [[nodiscard]] SecretPolynomial phase(const Ciphertext& ciphertext) const;
+  // -s, transformed.
+  [[nodiscard]] const SecretPolynomial& negated() const { return negated_; }
 
   [[nodiscard]] const Context& context() const override { return public_->context(); }
   [[nodiscard]] std::shared_ptr<const Key> public_key() const override { return public_; }

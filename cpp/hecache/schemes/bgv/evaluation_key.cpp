@@ -1,0 +1,263 @@
+#include "hecache/schemes/bgv/evaluation_key.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "hecache/base/errors.hpp"
+#include "hecache/schemes/rlwe/key_parts.hpp"
+#include "hecache/schemes/rlwe/keys.hpp"
+
+namespace hecache::bgv {
+namespace {
+
+constexpr unsigned kWidestDigit = 60;
+// Shares of the noise limit for packing a full ciphertext: the aim, and the most that is allowed.
+constexpr double kUsualNoiseShare = 1.0 / 8;
+constexpr double kLargestNoiseShare = 3.0 / 4;
+
+unsigned digits_in(const Modulus& prime, unsigned digit_bits) {
+  return (prime.bits() + digit_bits - 1) / digit_bits;
+}
+
+std::size_t entries_in_level(const Ring& ring, unsigned digit_bits) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < ring.limbs(); ++i) count += digits_in(ring.prime(i), digit_bits);
+  return count;
+}
+
+std::size_t levels_for(std::size_t count) {
+  return static_cast<std::size_t>(std::countr_zero(std::bit_ceil(count)));
+}
+
+std::size_t bytes_of_entries(const Ring& ring, unsigned digit_bits) {
+  std::size_t entry = sizeof(Seed);
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    entry += kernels::packed_size(ring.size(), ring.prime(i).bits());
+  }
+  return levels_for(ring.size()) * entries_in_level(ring, digit_bits) * entry;
+}
+
+// No key has a level whose `largest_spectrum` is above this. At one root, the sum for D errors
+// passes (D + sqrt(2 D x) + x) * N * variance with probability at most exp(-x) (Hsu, Kakade and
+// Zhang, "A tail inequality for quadratic forms of subgaussian random vectors", 2012). At x = 102
+// that is under 2^-129 over all roots and levels, so drawing again leaves the errors' distribution
+// as good as unchanged.
+double spectrum_limit(const Ring& ring, unsigned digit_bits) {
+  constexpr double kTail = 102;
+  const auto errors = static_cast<double>(entries_in_level(ring, digit_bits));
+  return (errors + std::sqrt(2 * errors * kTail) + kTail) * static_cast<double>(ring.size()) *
+         kErrorVariance;
+}
+
+double noise_of_packing(const Ring& ring, unsigned digit_bits, std::size_t count) {
+  const double base = std::ldexp(1.0, static_cast<int>(digit_bits));
+  const double digit = base / 2 * (1 + 1 / (base - 1));
+  const auto levels = static_cast<double>(levels_for(count));
+  return round_up(digit * std::sqrt(levels * spectrum_limit(ring, digit_bits)));
+}
+
+bool leaves_room(const Scheme& scheme, unsigned digit_bits, double share) {
+  const Ring& ring = scheme.ring();
+  return noise_of_packing(ring, digit_bits, ring.size()) <= share * scheme.limits().noise;
+}
+
+// Time and size grow with the number of digits, so this takes the fewest that leave room, and then
+// the narrowest that come to that number.
+unsigned choose_digit_bits(const Scheme& scheme) {
+  const Ring& ring = scheme.ring();
+  bool has_room = false;
+  for (const double share : {kUsualNoiseShare, kLargestNoiseShare}) {
+    unsigned bits = kWidestDigit;
+    while (bits > 0 && !leaves_room(scheme, bits, share)) --bits;
+    if (bits == 0) continue;
+    has_room = true;
+    while (bits > 2 && entries_in_level(ring, bits - 1) == entries_in_level(ring, bits)) --bits;
+    if (bytes_of_entries(ring, bits) <= EvaluationKey::kMaxBytes) return bits;
+  }
+  if (has_room) {
+    throw CapacityError(
+        "an evaluation key for these parameters would pass the limit of 1 GiB; encrypt under a key "
+        "with fewer primes or a smaller ring_size, such as he.keygen() makes");
+  }
+  throw CapacityError(
+      "these parameters leave no room for the noise of an evaluation key; encrypt under a key with "
+      "more prime_bits or a smaller plaintext_modulus, such as he.keygen() makes");
+}
+
+std::vector<SmallPolynomial> draw_level_errors(const Ring& ring, unsigned digit_bits) {
+  // The margin is far more than the transform's rounding can hide.
+  const double limit = spectrum_limit(ring, digit_bits) * (1 - 0x1p-20);
+  Generator generator;
+  std::vector<SmallPolynomial> errors(entries_in_level(ring, digit_bits));
+  do {
+    for (SmallPolynomial& error : errors) error = sample_error(generator, ring.size());
+  } while (largest_spectrum(errors) > limit);
+  return errors;
+}
+
+// `negated` is -s, transformed.
+EvaluationKey::Entry encrypt_error(const Scheme& scheme, const SecretPolynomial& negated,
+                                   const SmallPolynomial& error) {
+  const Ring& ring = scheme.ring();
+  const Seed seed = system_seed();
+  EvaluationKey::Entry entry{seed, ring.expand(seed), Polynomial(ring.limbs(), ring.size())};
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    rlwe::transform_small(entry.b.limb(i), error, scheme.error_factor(), ring.tables(i));
+    kernels::multiply_add(entry.b.limb(i), entry.a.limb(i), negated.limb(i), ring.prime(i));
+  }
+  return entry;
+}
+
+std::vector<std::uint16_t> reversed_indices(std::size_t size) {
+  std::vector<std::uint16_t> out(size);
+  for (std::size_t i = 1; i < size; ++i) {
+    out[i] = static_cast<std::uint16_t>(out[i / 2] / 2 + i % 2 * (size / 2));
+  }
+  return out;
+}
+
+}  // namespace
+
+Automorphism::Automorphism(std::size_t ring_size, std::size_t exponent) : sources_(ring_size) {
+  // Entry i is the value at root^(2 * reversed[i] + 1), and that power is multiplied.
+  const std::vector<std::uint16_t> reversed = reversed_indices(ring_size);
+  for (std::size_t i = 0; i < ring_size; ++i) {
+    sources_[i] = reversed[((2 * std::size_t{reversed[i]} + 1) * exponent / 2) & (ring_size - 1)];
+  }
+}
+
+void Automorphism::apply(kernels::Residues out, kernels::ConstResidues values) const {
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < out.size(); ++i) out[i] = values[sources_[i]];
+}
+
+// The transform of kernels.hpp, over the complex numbers.
+double largest_spectrum(std::span<const SmallPolynomial> errors) {
+  const std::size_t size = errors.front().size();
+  std::vector<std::pair<double, double>> twiddles;
+  twiddles.reserve(size);
+  for (const std::uint16_t power : reversed_indices(size)) {
+    const double angle = std::numbers::pi * power / static_cast<double>(size);
+    twiddles.emplace_back(std::cos(angle), std::sin(angle));
+  }
+  SecretBuffer<double> real(size);
+  SecretBuffer<double> imaginary(size);
+  SecretBuffer<double> total(size);
+  total.wipe();
+  for (const SmallPolynomial& error : errors) {
+    std::ranges::copy(error, real.begin());
+    imaginary.wipe();
+    for (std::size_t nodes = 1, gap = size / 2; gap > 0; nodes *= 2, gap /= 2) {
+      for (std::size_t node = 0; node < nodes; ++node) {
+        const auto [cosine, sine] = twiddles[nodes + node];
+        for (std::size_t i = 2 * node * gap; i < (2 * node + 1) * gap; ++i) {
+          const double x = real[i + gap] * cosine - imaginary[i + gap] * sine;
+          const double y = real[i + gap] * sine + imaginary[i + gap] * cosine;
+          real[i + gap] = real[i] - x;
+          imaginary[i + gap] = imaginary[i] - y;
+          real[i] += x;
+          imaginary[i] += y;
+        }
+      }
+    }
+    for (std::size_t i = 0; i < size; ++i) {
+      total[i] += real[i] * real[i] + imaginary[i] * imaginary[i];
+    }
+  }
+  // Doubles that are not negative are ordered as their bits are.
+  std::uint64_t largest = 0;
+  for (const double value : total) {
+    const std::uint64_t shortfall = largest - std::bit_cast<std::uint64_t>(value);
+    largest -= shortfall & sign_mask(shortfall);
+  }
+  return std::bit_cast<double>(largest);
+}
+
+EvaluationKey::EvaluationKey(Context context, unsigned digit_bits)
+    : context_(std::move(context)), digit_bits_(digit_bits) {
+  const Ring& ring = scheme().ring();
+  for (std::size_t shift = 1; shift < ring.size(); shift *= 2) {
+    Polynomial monomial = ring.zero(ring.size());
+    for (std::size_t i = 0; i < ring.limbs(); ++i) {
+      monomial.limb(i)[shift] = ring.prime(i).value() / 2;
+      kernels::forward(monomial.limb(i), ring.tables(i));
+    }
+    levels_.push_back({{ring.size(), ring.size() / shift + 1}, std::move(monomial), {}});
+  }
+}
+
+unsigned EvaluationKey::digits(const Modulus& prime) const { return digits_in(prime, digit_bits_); }
+
+double EvaluationKey::packing_noise(std::size_t count) const {
+  return noise_of_packing(scheme().ring(), digit_bits_, count);
+}
+
+std::shared_ptr<EvaluationKey> EvaluationKey::generate(const SecretKey& key, Job& job) {
+  const auto* scheme = dynamic_cast<const Scheme*>(key.context().scheme.get());
+  if (scheme == nullptr) {
+    throw std::invalid_argument("only hecache's own BGV has evaluation keys; use he.keygen()");
+  }
+  const Ring& ring = scheme->ring();
+  const SecretPolynomial& negated = dynamic_cast<const rlwe::SecretKey&>(key).negated();
+  const unsigned bits = choose_digit_bits(*scheme);
+  std::shared_ptr<EvaluationKey> out(new EvaluationKey(key.context(), bits));
+
+  job.expect(out->levels_.size() * entries_in_level(ring, bits));
+  job.parallel_for(out->levels_.size(), [&](std::size_t j) {
+    Level& level = out->levels_[j];
+    const std::vector<SmallPolynomial> errors = draw_level_errors(ring, bits);
+    SecretBuffer<std::uint64_t> image(ring.size());  // -tau(s)
+    for (std::size_t i = 0; i < ring.limbs(); ++i) {
+      const Modulus& q = ring.prime(i);
+      level.tau.apply(image, negated.limb(i));
+      for (unsigned k = 0; k < digits_in(q, bits); ++k) {
+        Entry entry = encrypt_error(*scheme, negated, errors[level.entries.size()]);
+        kernels::scale_add(entry.b.limb(i), image, q.value() - (std::uint64_t{1} << (k * bits)), q);
+        level.entries.push_back(std::move(entry));
+        job.advance(1);
+      }
+    }
+  });
+  return out;
+}
+
+void EvaluationKey::write(Writer& writer) const {
+  const Ring& ring = scheme().ring();
+  writer.put<std::uint8_t>(static_cast<std::uint8_t>(digit_bits_));
+  for (const Level& level : levels_) {
+    for (const Entry& entry : level.entries) {
+      ring.write_polynomial(writer, entry.b, ring.size());
+      writer.put<Seed>(entry.seed);
+    }
+  }
+}
+
+std::shared_ptr<EvaluationKey> EvaluationKey::read(const Context& context, Reader& reader) {
+  require_valid(context.scheme->tag() == SchemeTag::kBgv, "its scheme has no evaluation keys");
+  const auto& scheme = dynamic_cast<const Scheme&>(*context.scheme);
+  const Ring& ring = scheme.ring();
+  const unsigned bits = reader.get<std::uint8_t>();
+  require_valid(bits >= 1 && bits <= kWidestDigit, "the digit size is out of range");
+  require_valid(leaves_room(scheme, bits, kLargestNoiseShare),
+                "its digits leave no room for noise");
+  require_valid(bytes_of_entries(ring, bits) <= kMaxBytes, "it is past the limit of 1 GiB");
+  reader.require(bytes_of_entries(ring, bits));
+
+  std::shared_ptr<EvaluationKey> out(new EvaluationKey(context, bits));
+  for (Level& level : out->levels_) {
+    level.entries.resize(entries_in_level(ring, bits));
+    for (Entry& entry : level.entries) {
+      entry.b = ring.read_polynomial(reader, ring.size());
+      entry.seed = reader.get<Seed>();
+      entry.a = ring.expand(entry.seed);
+    }
+  }
+  return out;
+}
+
+}  // namespace hecache::bgv

@@ -1,0 +1,82 @@
+// The public key that lets a server apply automorphisms, and so pack sums.
+// docs/evaluation-keys.md specifies it, and packing.cpp derives its noise.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "hecache/base/job.hpp"
+#include "hecache/kernels/kernels.hpp"
+#include "hecache/random/samplers.hpp"
+#include "hecache/schemes/bgv/bgv.hpp"
+#include "hecache/schemes/keys.hpp"
+
+namespace hecache::bgv {
+
+// The map from p(X) to p(X^exponent), for an odd exponent. It only reorders transformed values.
+class Automorphism {
+ public:
+  Automorphism(std::size_t ring_size, std::size_t exponent);
+
+  // The two are transformed, as long as the ring, and do not overlap.
+  void apply(kernels::Residues out, kernels::ConstResidues values) const;
+
+ private:
+  std::vector<std::uint16_t> sources_;
+};
+
+// The largest sum over `errors` of |e(z)|^2, among the roots z of X^N + 1. No branch or address
+// depends on the errors.
+double largest_spectrum(std::span<const SmallPolynomial> errors);
+
+// Immutable, so threads may share one. It cannot encrypt or decrypt, and is therefore no `Key`.
+class EvaluationKey {
+ public:
+  // Of all the entries, as they are stored.
+  static constexpr std::size_t kMaxBytes = std::size_t{1} << 30U;
+
+  // For digit k of prime i: b + a*s = t*e, plus 2^(k * digit_bits) * tau(s) modulo prime i alone.
+  struct Entry {
+    Seed seed;  // stands for a
+    Polynomial a;
+    Polynomial b;
+  };
+
+  // Level j has tau(X) = X^(N / 2^j + 1), which negates X^(2^j) and fixes its square.
+  struct Level {
+    Automorphism tau;
+    Polynomial minus_half_shift;  // -X^(2^j) / 2, transformed
+    std::vector<Entry> entries;   // by prime, and then from the lowest digit
+  };
+
+  // Picks the digit size. Throws std::invalid_argument for a key of another scheme, and
+  // CapacityError if no digit size suits the parameters.
+  static std::shared_ptr<EvaluationKey> generate(const SecretKey& key, Job& job);
+  // The key without its context. Throws CorruptDataError.
+  static std::shared_ptr<EvaluationKey> read(const Context& context, Reader& reader);
+  void write(Writer& writer) const;
+
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] const Scheme& scheme() const {
+    return dynamic_cast<const Scheme&>(*context_.scheme);
+  }
+  [[nodiscard]] const Level& level(std::size_t j) const { return levels_[j]; }
+  [[nodiscard]] unsigned digit_bits() const { return digit_bits_; }
+  // How many digits a residue of this prime is cut into.
+  [[nodiscard]] unsigned digits(const Modulus& prime) const;
+  // The noise, in the measure of noise.hpp, of the key switches that pack `count` sums.
+  [[nodiscard]] double packing_noise(std::size_t count) const;
+
+ private:
+  // With no entries yet.
+  EvaluationKey(Context context, unsigned digit_bits);
+
+  Context context_;
+  unsigned digit_bits_;
+  std::vector<Level> levels_;
+};
+
+}  // namespace hecache::bgv

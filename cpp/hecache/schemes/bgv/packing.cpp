@@ -1,0 +1,245 @@
+// The packing of Chen, Dai, Kim and Song, "Efficient Homomorphic Conversion Between (Ring) LWE
+// Ciphertexts" (2021), with no extra prime.
+//
+// The tree. For a power of two h, node (r, h) holds sums r, r + h, r + 2h, ... in coefficients
+// 0, h, 2h, ..., with anything in the others. If it has just one sum, it is that ciphertext.
+// Otherwise it comes from even = (r, 2h) and odd = (r + h, 2h), with tau(X) = X^(N/h + 1):
+//
+//   (even + X^h * odd) / 2 + KeySwitch(tau((even - X^h * odd) / 2))
+//
+// tau keeps the even multiples of h, negates the odd ones, and moves other exponents only among
+// themselves. So coefficient 2kh is exactly that of `even`, and coefficient (2k + 1)h is exactly
+// coefficient 2kh of `odd`, plus the noise of the switch. Halving is exact, since q is odd. The
+// root (0, 1) has the n sums in coefficients 0 to n - 1, after n - 1 switches in ceil(log2 n)
+// levels.
+//
+// All of this is linear, so the tree takes the masks alone, and each sum's c0 is added at the end.
+//
+// The noise of a switch is the sum of d_k * e_k, over the digits d_k of the mask and the errors e_k
+// of the level. The digits, in base B, are rounded at random, after Genise, Micciancio and
+// Polyakov, "Building an Efficient Lattice Gadget Toolkit" (2019):
+//
+// 1. A residue x modulo p becomes y = x or x - p, with mean 0. Each of its digits but the top one
+//    is r or r - B for the remainder r, with mean 0 given all before it. By Hoeffding's lemma these
+//    are sub-Gaussian steps with parameters p/2 and B/2. The top digit, number D - 1, is y less the
+//    others, over B^(D-1), and p <= B^D. So a coefficient's digits are a vector of steps of
+//    parameter B/2, times a matrix of norm at most 1 + 1/(B - 1). Call that product g.
+// 2. For a clear w, <w, sum of d_k * e_k> is the sum of <w * e_k(1/X), d_k>, and the squared norms
+//    of the w * e_k(1/X) add up to at most |w|^2 * S, where S bounds the sum of |e_k(z)|^2 at every
+//    root z. Key generation enforces S. So the noise has parameter g * sqrt(S) * |w|, whatever the
+//    key, the mask and the earlier switches were.
+// 3. The nodes of a level reach disjoint slots of the result, so the squared norms of their shares
+//    of w add up to at most |w|^2. Each switch has fresh coins, and so squared parameters add: L
+//    levels have the parameter K = g * sqrt(L * S).
+// 4. The sums' own noises, with bounds n_i, pass through unchanged and may be fully correlated. The
+//    parameter of their combination is at most the sum of |w_i| * n_i, and so at most
+//    |w| * sqrt(sum of n_i^2). Step 3 holds given those noises, so squares add once more.
+//
+// The bound is thus sqrt(sum of n_i^2 + K^2), and for one slot alone sqrt(max n_i^2 + K^2).
+#include "hecache/schemes/bgv/packing.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "hecache/base/errors.hpp"
+#include "hecache/kernels/kernels.hpp"
+#include "hecache/schemes/rlwe/product.hpp"
+
+namespace hecache::bgv {
+namespace {
+
+using SumsToPack = std::span<const rlwe::Ciphertext* const>;
+
+// Both halves are transformed, and an empty one is zero.
+struct PackingNode {
+  Polynomial c0;
+  Polynomial c1;
+  const Polynomial* borrowed = nullptr;  // in place of c1, at a leaf
+
+  [[nodiscard]] const Polynomial& mask() const { return borrowed != nullptr ? *borrowed : c1; }
+};
+
+// One thread's coins and scratch space.
+class Packer {
+ public:
+  Packer(SumsToPack sums, const EvaluationKey& key, Job& job)
+      : sums_(sums), key_(key), ring_(key.scheme().ring()), job_(job) {}
+
+  // Depth first, so that only one node for each level is alive.
+  PackingNode node(std::size_t first, std::size_t stride) {
+    if (first + stride >= sums_.size()) return leaf(sums_[first]);
+    const PackingNode even = node(first, 2 * stride);
+    return merge(even, node(first + stride, 2 * stride), stride);
+  }
+
+  PackingNode merge(const PackingNode& even, const PackingNode& odd, std::size_t stride) {
+    job_.advance(1);
+    if (even.mask().empty() && odd.mask().empty()) return {};
+    const auto& level = key_.level(static_cast<std::size_t>(std::countr_zero(stride)));
+    PackingNode out{Polynomial(ring_.limbs(), size_), Polynomial(ring_.limbs(), size_)};
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      butterfly(out.c1.limb(i), image_.limb(i), even.mask(), odd.mask(), i, level);
+      if (even.c0.empty() && odd.c0.empty()) {
+        std::ranges::fill(out.c0.limb(i), 0);
+      } else {
+        butterfly(out.c0.limb(i), uniform_, even.c0, odd.c0, i, level);
+        kernels::add(out.c0.limb(i), out.c0.limb(i), uniform_, ring_.prime(i));
+      }
+    }
+    std::span<const EvaluationKey::Entry> entries = level.entries;
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      const std::size_t count = key_.digits(ring_.prime(i));
+      switch_limb(out, i, entries.first(count));
+      entries = entries.subspan(count);
+    }
+    return out;
+  }
+
+ private:
+  [[nodiscard]] PackingNode leaf(const rlwe::Ciphertext* sum) const {
+    if (sum == nullptr) return {};
+    if (sum->seed) return {{}, ring_.expand(*sum->seed)};
+    return {{}, {}, &sum->c1};
+  }
+
+  // sum = (even + X^h * odd) / 2 and image = tau((even - X^h * odd) / 2), modulo prime i.
+  void butterfly(kernels::Residues sum, kernels::Residues image, const Polynomial& even,
+                 const Polynomial& odd, std::size_t i, const EvaluationKey::Level& level) {
+    const Modulus& q = ring_.prime(i);
+    if (even.empty()) {
+      kernels::multiply(work_, odd.limb(i), level.minus_half_shift.limb(i), q);
+      kernels::scale(sum, work_, q.value() - 1, q);
+    } else {
+      kernels::scale(work_, even.limb(i), (q.value() + 1) / 2, q);
+      if (!odd.empty())
+        kernels::multiply_add(work_, odd.limb(i), level.minus_half_shift.limb(i), q);
+      kernels::subtract(sum, even.limb(i), work_, q);
+    }
+    level.tau.apply(image, work_);
+  }
+
+  // Adds the digits of one limb of `image_`, which it overwrites, times their entries.
+  void switch_limb(PackingNode& out, std::size_t source,
+                   std::span<const EvaluationKey::Entry> entries) {
+    const Modulus& p = ring_.prime(source);
+    const unsigned bits = key_.digit_bits();
+    const auto rest = image_.limb(source);
+    std::ranges::copy(rest, work_.begin());
+    kernels::inverse(work_, ring_.tables(source));
+    sample_uniform(generator_, uniform_, p);
+    if (entries.size() > 1) generator_.fill(coins_.span());
+    if (digits_.size() < entries.size() * size_)
+      digits_ = Buffer<std::int64_t>(entries.size() * size_);
+    const auto digits = digits_.span().first(entries.size() * size_);
+    kernels::random_digits(digits, work_, uniform_, coins_, bits, p);
+
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      const Modulus& q = ring_.prime(i);
+      for (std::size_t k = entries.size(); k-- > 0;) {
+        // Under their own prime, the lowest digit is what the others leave, with no transform.
+        const bool known = i == source && k == 0;
+        if (!known) {
+          kernels::lift(work_, digits.subspan(k * size_, size_), std::uint64_t{1} << bits, q);
+          kernels::forward(work_, ring_.tables(i), {entries[k].b.limb(i), entries[k].a.limb(i)});
+          if (i == source) {
+            kernels::scale_add(rest, work_, q.value() - (std::uint64_t{1} << (k * bits)), q);
+          }
+        }
+        const kernels::ConstResidues digit = known ? rest : work_.span();
+        kernels::multiply_add(out.c0.limb(i), digit, entries[k].b.limb(i), q);
+        kernels::multiply_add(out.c1.limb(i), digit, entries[k].a.limb(i), q);
+      }
+    }
+  }
+
+  SumsToPack sums_;
+  const EvaluationKey& key_;
+  const Ring& ring_;
+  Job& job_;
+  std::size_t size_ = ring_.size();
+  Generator generator_;
+  Polynomial image_{ring_.limbs(), size_};  // the mask that is under tau(s)
+  Buffer<std::uint64_t> work_{size_};
+  Buffer<std::uint64_t> uniform_{size_};
+  Buffer<std::uint64_t> coins_{size_};
+  Buffer<std::int64_t> digits_;
+};
+
+// Threads take whole subtrees, and then the nodes of each level above those.
+PackingNode packing_root(SumsToPack sums, const EvaluationKey& key, Job& job) {
+  const std::size_t wanted = job.threads() == 1 ? 1 : 4 * job.threads();
+  std::vector<PackingNode> nodes(std::bit_floor(std::min(wanted, sums.size())));
+  job.parallel_for(nodes.size(), [&](std::size_t first) {
+    nodes[first] = Packer(sums, key, job).node(first, nodes.size());
+  });
+  for (std::size_t stride = nodes.size() / 2; stride > 0; stride /= 2) {
+    job.parallel_for(stride, [&](std::size_t first) {
+      nodes[first] = Packer(sums, key, job).merge(nodes[first], nodes[first + stride], stride);
+    });
+    nodes.resize(stride);
+  }
+  return std::move(nodes.front());
+}
+
+double with_switches(double noise, double switches) {
+  return round_up(std::hypot(noise, switches));
+}
+
+void set_packed_bounds(rlwe::Ciphertext& packed, SumsToPack sums, const EvaluationKey& key) {
+  double largest = 0;
+  double together = 0;
+  for (const rlwe::Ciphertext* sum : sums) {
+    if (sum == nullptr) continue;
+    if (!has_room_to_pack(*sum, key)) {
+      throw CapacityError("a sum has no room for the noise of packing; keep it as it is");
+    }
+    packed.bounds.value = std::max(packed.bounds.value, sum->bounds.value);
+    largest = std::max(largest, sum->bounds.noise);
+    // A square could pass the range of a double.
+    together = round_up(std::hypot(together, sum->bounds.noise));
+  }
+  const double switches = key.packing_noise(sums.size());
+  const double limit = key.scheme().limits().noise;
+  const double alone = with_switches(largest, switches);
+  const double joint = with_switches(together, switches);
+  // The joint bound is the better one for later sums, unless it takes much more of the room.
+  packed.correlated = joint > limit || joint > std::max(limit / 4, 2 * alone);
+  packed.bounds.noise = packed.correlated ? alone : joint;
+}
+
+}  // namespace
+
+bool has_room_to_pack(const hecache::Ciphertext& sum, const EvaluationKey& key) {
+  const Scheme& scheme = key.scheme();
+  return with_switches(sum.bounds.noise, key.packing_noise(scheme.slots())) <=
+         scheme.limits().noise;
+}
+
+std::unique_ptr<rlwe::Ciphertext> pack_sums(SumsToPack sums, const EvaluationKey& key, Job& job) {
+  const Ring& ring = key.scheme().ring();
+  if (sums.empty() || sums.size() > ring.size()) {
+    throw std::invalid_argument("a ciphertext packs from one sum to as many as it has slots");
+  }
+  auto packed = key.scheme().blank(0);
+  set_packed_bounds(*packed, sums, key);
+
+  PackingNode root = packing_root(sums, key, job);
+  packed->c1 = root.mask().empty() ? ring.zero(ring.size()) : rlwe::copy_of(root.mask());
+  packed->c0 = root.c0.empty() ? ring.zero(ring.size()) : std::move(root.c0);
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    const auto limb = packed->c0.limb(i);
+    kernels::inverse(limb, ring.tables(i));
+    for (std::size_t slot = 0; slot < sums.size(); ++slot) {
+      if (sums[slot] == nullptr) continue;
+      limb[slot] = ring.prime(i).add(limb[slot], sums[slot]->c0.limb(i)[0]);
+    }
+  }
+  packed->trim(sums.size());
+  return packed;
+}
+
+}  // namespace hecache::bgv
