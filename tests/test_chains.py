@@ -8,11 +8,14 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hecache as he
+from hecache._column import answers
+from hecache._pandas.array import EncryptedArray
 
 SCHEMES = {
     "default": he.BGV(),
@@ -51,11 +54,15 @@ def series(values):
     return pd.Series(values, dtype=float if float in map(type, values) else object)
 
 
+def is_factored(hidden):
+    return any(store.has_factored for store in hidden.array._column.stores())
+
+
 class Chain:
     """An encrypted Series beside its exact rows. Each `step_` method changes both alike."""
 
-    def __init__(self, key, draw):
-        self.key, self.draw = key, draw
+    def __init__(self, key, evaluation, draw):
+        self.key, self.evaluation, self.draw = key, evaluation, draw
         self.hidden, self.rows = self.batch(draw(st.integers(1, 6)))
 
     def some(self, strategy, size=None):
@@ -104,15 +111,23 @@ class Chain:
         return self.hidden.fillna(value), [exact(value) if x is None else x for x in self.rows]
 
     def step_group(self):
-        labels = self.some(st.integers(-1, 2))
-        groups = self.hidden.groupby(pd.Categorical.from_codes(labels, range(3)), observed=False)
+        count = self.draw(st.sampled_from([1, 3, 9]))
+        labels = self.some(st.integers(-1, count - 1))
+        keys = pd.Categorical.from_codes(labels, range(count))
+        groups = self.hidden.groupby(keys, observed=False)
         members = [
             [x for x, label in zip(self.rows, labels, strict=True) if label == g and x is not None]
-            for g in range(3)
+            for g in range(count)
         ]
         if self.draw(st.booleans()):
             return groups.sum(), [sum(each) for each in members]
         return groups.mean(), [Fraction(sum(each), len(each)) if each else None for each in members]
+
+    def step_add_own_group(self):
+        labels = self.some(st.integers(0, 2))
+        pairs = list(zip(self.rows, labels, strict=True))
+        totals = [sum(x or 0 for x, other in pairs if other == label) for label in labels]
+        return self.apply(operator.add, self.hidden.groupby(np.array(labels)).transform("sum"), totals)
 
     def step_sums_of_repeated_rows(self):
         hidden, rows = self.hidden, self.rows
@@ -130,6 +145,23 @@ class Chain:
     def step_pickle(self):
         return pickle.loads(pickle.dumps(self.hidden)), self.rows
 
+    def step_arrow(self):
+        return pa.array(self.hidden).to_pandas(), self.rows
+
+    def step_explicit(self):
+        return pd.Series(EncryptedArray(answers.explicit(self.hidden.array._column))), self.rows
+
+    def step_pack(self):
+        return self.hidden.he.compact(self.evaluation), self.rows
+
+    def step_compact(self):
+        try:
+            result = self.hidden.he.compact()
+        except (ValueError, he.CapacityError):
+            return self.hidden, self.rows
+        assert result.he.info()["carried_rows"] == 0
+        return result, self.rows
+
     def step_repack(self):
         return self.hidden.he.repack(self.key), self.rows
 
@@ -144,13 +176,17 @@ STEPS = [getattr(Chain, name) for name in vars(Chain) if name.startswith("step_"
 def test_random_chains(scheme):
     key, outcomes = SCHEMES[scheme].keygen(), Counter()
 
-    @settings(max_examples=80)
+    evaluation, forms = key.evaluation_key(), Counter()
+
+    @settings(max_examples=150)
     @given(st.data())
     def run(data):
-        chain = Chain(key, data.draw)
+        chain = Chain(key, evaluation, data.draw)
         try:
             for step in data.draw(st.lists(st.sampled_from(STEPS), min_size=3, max_size=8)):
+                was_factored = is_factored(chain.hidden)
                 hidden, chain.rows = step(chain)
+                forms[step.__name__, was_factored, is_factored(hidden)] += 1
                 chain.hidden = hidden.reset_index(drop=True)
                 chain.check()
                 # Only slow from here on. The next test goes to the last part that a sum may have.
@@ -164,6 +200,17 @@ def test_random_chains(scheme):
 
     run()
     assert outcomes["right"] > outcomes["refused"] > 0
+    assert {
+        ("step_group", False, True),
+        ("step_group", True, True),
+        ("step_group", True, False),
+        ("step_pickle", False, True),
+        ("step_pickle", True, True),
+        ("step_arrow", True, True),
+        ("step_explicit", True, False),
+        ("step_pack", True, False),
+        ("step_compact", False, False),
+    } <= forms.keys()
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -180,6 +227,31 @@ def test_sums_of_sums_are_right_until_they_are_refused(scheme, value):
             assert key.decrypt(total).tolist() == [expected]
     assert rounds > 0
     assert key.decrypt(total.he.repack(key).repeat(2).dot(weights)) == expected * int(weights.sum())
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("form", ["factored", "stored", "packed"])
+def test_sums_of_many_groups_are_right_until_they_are_refused(scheme, form):
+    key = SCHEMES[scheme].keygen()
+    change = {
+        "factored": lambda sums: sums,
+        "stored": lambda sums: pickle.loads(pickle.dumps(sums)),
+        "packed": lambda sums, evaluation=key.evaluation_key(): sums.he.compact(evaluation),  # noqa: B008
+    }[form]
+    expected = [2**31 - 1, -(2**31)] * 5
+    sums, rounds = pd.Series(expected).he.encrypt(key.public), 0
+    # Each group takes its own row and the next, with odd weights that share no factor.
+    rows, labels = np.arange(1, 21) // 2 % 10, np.arange(20) // 2
+    weights = [2**2000 + 1, 2**2000 + 3] if form == "factored" else [2**20 + 1, 2**20 + 3]
+    with pytest.raises(he.CapacityError, match="repack"):
+        while form == "factored" or rounds < 3:
+            sums = change((sums.iloc[rows] * (weights * 10)).groupby(labels).sum())
+            expected = [expected[i] * weights[0] + expected[(i + 1) % 10] * weights[1] for i in range(10)]
+            assert key.decrypt(sums).tolist() == expected
+            rounds += 1
+        for _ in range(5):
+            sums = (sums * ([2**2000 + 1, 2**2000 + 3] * 5)).groupby(level=0).sum()
+    assert rounds > 0
 
 
 @given(st.lists(st.tuples(DECIMALS, INTEGERS, DECIMALS), min_size=2, max_size=6))

@@ -132,12 +132,11 @@ def test_a_short_float_column_widens_to_hold_an_encrypted_double(key):
     assert key.decrypt(short).tolist() == [16777217, 2]
 
 
-def test_a_selection_carries_its_blocks_until_it_is_repacked(key):
+def test_repacking_moves_the_multipliers_inside(key):
     chosen = pd.Series(np.arange(10_000)).he.encrypt(key).iloc[[5, 9_000]] * [2, 3]
     repacked = chosen.he.repack(key)
-    assert chosen.he.info()["carried_rows"] > 4096
     assert "clear multipliers" in chosen.he.info()["visible"]
-    assert repacked.he.info()["carried_rows"] == 0
+    assert "clear multipliers" not in repacked.he.info()["visible"]
     assert len(pickle.dumps(repacked)) < len(pickle.dumps(chosen))
     assert key.decrypt(repacked).to_dict() == {5: 10, 9_000: 27_000}
 

@@ -1,4 +1,6 @@
 // Columns: the blocks in Parquet files, Arrow arrays and pickles.
+#include <algorithm>
+
 #include "fuzz/samples.hpp"
 #include "fuzz/target.hpp"
 #include "fuzz/use.hpp"
@@ -6,13 +8,6 @@
 
 namespace hecache::fuzz {
 namespace {
-
-Blob column_file(Bytes layout, const std::vector<Store>& stores) {
-  std::vector<const Store*> pointers;
-  pointers.reserve(stores.size());
-  for (const Store& store : stores) pointers.push_back(&store);
-  return to_bytes([&](Writer& writer) { wire::write_column(writer, layout, pointers); });
-}
 
 std::vector<Input> block_samples() {
   const Blob layout = to_blob("{}");
@@ -31,6 +26,8 @@ void run_blocks(Input& input) {
   Blob& data = input.front();
   reseal(data);
   const wire::Column column = wire::read_column(data);
+  // A factored block has several stored forms. The target `sums` sees to those.
+  if (std::ranges::any_of(column.stores, &Store::has_factored)) return;
   must("a column cannot be written again", [&] {
     check(column.stores.empty() || column_file(column.layout, column.stores) == data,
           "a column is written otherwise than it was read");

@@ -82,7 +82,7 @@ bool succeeds(const std::function<void()>& step) {
 
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** values) {
   const std::span arguments(*values, static_cast<std::size_t>(*count));
-  for (const Target* target : {&kKeys, &kBlocks, &kResults, &kOpenFhe, &kSql}) {
+  for (const Target* target : {&kKeys, &kBlocks, &kSums, &kResults, &kOpenFhe, &kSql}) {
     if (target->name == option(arguments, "--target=")) chosen = target;
   }
   check(chosen != nullptr, "pass --target=keys, blocks, results, openfhe or sql");

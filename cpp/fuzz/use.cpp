@@ -9,8 +9,9 @@
 #include "fuzz/samples.hpp"
 #include "fuzz/target.hpp"
 #include "hecache/columns/decrypt.hpp"
-#include "hecache/columns/weighted_sum.hpp"
+#include "hecache/columns/factored_sum.hpp"
 #include "hecache/schemes/openfhe/interop.hpp"
+#include "hecache/wire/column_format.hpp"
 #include "hecache/wire/openfhe_columns.hpp"
 #include "hecache/wire/openfhe_format.hpp"
 
@@ -22,6 +23,13 @@ void export_to_openfhe(const Store& store) {
         to_bytes([&](Writer& writer) { format.write(writer, wire::openfhe_ciphertext(*block)); });
     wire::read_openfhe_ciphertext(data, wire::openfhe_parameters(store.scheme()));
   }
+}
+
+Blob column_file(Bytes layout, const std::vector<Store>& stores) {
+  std::vector<const Store*> pointers;
+  pointers.reserve(stores.size());
+  for (const Store& store : stores) pointers.push_back(&store);
+  return to_bytes([&](Writer& writer) { wire::write_column(writer, layout, pointers); });
 }
 
 void encrypt_one(const Key& key) {
@@ -51,7 +59,7 @@ Store weighted_total(const Store& store) {
   const std::size_t rows = std::min(store.size(), kWeights.size());
   const SumTerm term{{&store, {nullptr, 0, rows}}, std::span(kWeights).first(rows)};
   Job job;
-  return weighted_sums({&term, 1}, {}, job);
+  return (store.has_factored() ? factored_sums : weighted_sums)({&term, 1}, {}, job);
 }
 
 void decrypt(const Store& store) {

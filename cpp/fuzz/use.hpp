@@ -1,6 +1,9 @@
 // What a program goes on to do with values that parsed. Each may refuse them.
 #pragma once
 
+#include <vector>
+
+#include "fuzz/input.hpp"
 #include "hecache/columns/store.hpp"
 
 namespace hecache::fuzz {
@@ -19,5 +22,8 @@ void decrypt(const Store& store);
 
 // Sums, decrypts and exports, and carries on past a refusal.
 void use(const Store& store);
+
+// The stores as a column's envelope.
+Blob column_file(Bytes layout, const std::vector<Store>& stores);
 
 }  // namespace hecache::fuzz

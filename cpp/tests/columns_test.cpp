@@ -12,24 +12,12 @@
 #include "hecache/columns/weighted_sum.hpp"
 #include "hecache/schemes/bgv/bgv.hpp"
 #include "hecache/schemes/rlwe/keys.hpp"
+#include "decrypted.hpp"
 
 namespace hecache::testing {
 namespace {
 
 using Values = std::vector<std::int64_t>;
-
-// Modulo 2^128, which every expected total fits.
-std::vector<Int128> decrypted(const SecretKey& key, const Store& store) {
-  Values planes(plane_count(store) * store.size());
-  Job job;
-  decrypt_planes(key, store, planes, job);
-  std::vector<Int128> out(store.size());
-  for (std::size_t i = 0; i < std::min(planes.size(), 4 * out.size()); ++i) {
-    Int128& total = out[i % out.size()];
-    total = Int128(Uint128(total) + (Uint128(Int128{planes[i]}) << (32 * (i / out.size()))));
-  }
-  return out;
-}
 
 struct Case {
   unsigned prime_bits;

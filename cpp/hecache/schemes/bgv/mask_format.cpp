@@ -18,6 +18,10 @@ constexpr std::uint8_t kRepeatedList = 0xff;
 // In place of the form of a c1: links follow.
 constexpr std::uint8_t kSumOfMasks = 3;
 
+// A longer list that is not one constant takes at least a bit for each entry, so that reading it
+// needs memory in proportion to the data.
+constexpr std::size_t kLongestFreeList = 512;
+
 // Entry i is base + step * i + an unsigned number of `width` bits.
 struct ListForm {
   std::uint8_t width;
@@ -54,8 +58,9 @@ class ListWriter {
     }
     ++count_;
     const std::span<const T> entries = list.span();
-    const ListForm form =
+    ListForm form =
         std::ranges::min(form_of(entries, 0), form_of(entries, 1), {}, &ListForm::width);
+    if (form.width == 0 && entries.size() > kLongestFreeList) form.width = 1;
     writer.put<std::uint8_t>(form.width);
     writer.put<std::uint8_t>(form.step);
     writer.put<std::int64_t>(form.base);
@@ -91,7 +96,7 @@ class ListWriter {
 template <class T>
 class ListReader {
  public:
-  ListReader(MapBudget& budget, bool collapses) : budget_(budget), collapses_(collapses) {}
+  explicit ListReader(bool collapses) : collapses_(collapses) {}
 
   // Unless T is signed, every entry must be below `end`.
   Sequence<T> read(Reader& reader, std::size_t rows, std::uint64_t end = 0) {
@@ -121,7 +126,7 @@ class ListReader {
     require_valid(width <= 64 && step <= 1, "a list is of an unknown form");
     const Bytes packed = reader.bytes(kernels::packed_size(rows, width));
     const std::size_t count = collapses_ && width == 0 && step == 0 ? 1 : rows;
-    budget_.hold(count);
+    require_valid(width > 0 || count <= kLongestFreeList, "a long list takes no room");
 
     Buffer<T> entries(count);
     std::uint64_t largest = 0;
@@ -147,7 +152,6 @@ class ListReader {
     return {Sequence<T>(std::move(entries)), rows, largest};
   }
 
-  MapBudget& budget_;
   bool collapses_;  // whether a constant is kept as one entry
   std::vector<List> lists_;
 };
@@ -209,9 +213,9 @@ std::vector<std::unique_ptr<Factored>> read_factored(Reader& reader, const Schem
     return table[number];
   };
 
-  ListReader<std::uint32_t> slots(budget, false);
-  ListReader<std::uint32_t> targets(budget, true);
-  ListReader<std::int64_t> weights(budget, true);
+  ListReader<std::uint32_t> slots(false);
+  ListReader<std::uint32_t> targets(true);
+  ListReader<std::int64_t> weights(true);
   for (auto left = reader.get<std::uint32_t>(); left > 0; --left) {
     const std::size_t count = reader.get<std::uint32_t>();
     const auto form = reader.get<std::uint8_t>();
@@ -240,7 +244,7 @@ std::vector<std::unique_ptr<Factored>> read_factored(Reader& reader, const Schem
   }
 
   std::vector<std::unique_ptr<Factored>> out;
-  ListReader<Share> shares(budget, true);
+  ListReader<Share> shares(true);
   while (out.size() < ciphertexts) {
     Factored& each = *out.emplace_back(std::make_unique<Factored>());
     each.masks = earlier();

@@ -16,15 +16,15 @@ namespace hecache::bgv {
 void write_factored(Writer& writer, const Scheme& scheme,
                     std::span<const Factored* const> ciphertexts);
 
-// A few bytes can stand for a long run of rows. This is what all the maps of one column may come to,
-// so that time and memory stay in proportion to the data.
+// A few bytes can state many sums, or name a long list again. This is what all the maps of one column
+// may come to, so that time and memory stay in proportion to the data.
 class MapBudget {
  public:
   explicit MapBudget(std::size_t stored_bytes)
-      : entries_((std::size_t{1} << 24U) + 64 * stored_bytes), rows_(16 * entries_) {}
+      : residues_((std::size_t{1} << 24U) + 64 * stored_bytes), rows_(16 * residues_) {}
 
   // Both throw CorruptDataError once it is spent.
-  void hold(std::size_t entries) { spend(entries_, entries); }
+  void hold(std::size_t residues) { spend(residues_, residues); }
   void visit(std::size_t rows) { spend(rows_, rows); }
 
  private:
@@ -33,7 +33,7 @@ class MapBudget {
     left -= amount;
   }
 
-  std::size_t entries_;
+  std::size_t residues_;
   std::size_t rows_;
 };
 
