@@ -6,6 +6,7 @@
 #include "hecache/kernels/generic/packing.hpp"
 #include "hecache/kernels/generic/pointwise.hpp"
 #include "hecache/kernels/generic/sampling.hpp"
+#include "hecache/kernels/generic/shifts.hpp"
 #include "hecache/kernels/generic/transform.hpp"
 #include "hecache/kernels/kernel_set.hpp"
 
@@ -39,6 +40,8 @@ consteval StreamKernels stream_kernels() {
       .add = Linear<Simd>::add,
       .add_several = Linear<Simd>::template add_several<kMostAddends>,
       .subtract = Linear<Simd>::subtract,
+      .add_shifted = Shifts<Simd>::add,
+      .add_shifted_multiples = Shifts<Simd>::add_multiples,
       .lift = Linear<Simd>::template lift<Output::kAssign>,
       .lift_add = Linear<Simd>::template lift<Output::kAdd>,
       .lift_small = Linear<Simd>::template lift_small<Output::kAssign>,

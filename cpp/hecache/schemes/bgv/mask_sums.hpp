@@ -21,7 +21,9 @@ struct MaskRows {
 };
 
 // For each of `count` sums, the total over its rows of weight * c1 / X^slot, transformed. A sum
-// with no row gets an empty polynomial.
+// with no row gets an empty polynomial. Throws std::invalid_argument if a slot or a target is out
+// of range, or the lengths differ. The time and the addresses read depend on the rows, which are
+// public.
 std::vector<Polynomial> sum_masks(const Ring& ring, std::span<const MaskRows> rows,
                                   std::size_t count, Job& job);
 
