@@ -169,7 +169,7 @@ TEST_P(MaskSums, OnlySumsWithNoRowAreEmpty) {
 TEST_P(MaskSums, ScatteredGroupsOverSeveralBatches) {
   // Each group of sources has targets of its own, so some sums miss the last batch.
   for (std::uint32_t k = 0; k < 24; ++k) {
-    for (std::uint32_t& target : scattered(100, 10, k % 3 == 0 ? -77 : 1).targets) target += k / 4;
+    for (std::uint32_t& target : scattered(150, 10, k % 3 == 0 ? -77 : 1).targets) target += k / 4;
   }
   expect_sums(16);
 }

@@ -88,9 +88,10 @@ struct StreamKernels {
   void (*add)(Out, In, In, std::size_t, std::uint64_t q);
   void (*add_several)(Out, const In*, std::size_t addends, std::size_t, std::uint64_t q);
   void (*subtract)(Out, In, In, std::size_t, std::uint64_t q);
-  // These two take the copies in order of shift, and the first ignores their weights.
-  void (*add_shifted)(Out, std::size_t, const ShiftedCopy*, std::size_t copies);
-  void (*add_shifted_multiples)(Out, std::size_t, const ShiftedCopy*, std::size_t copies);
+  // These two take the copies in order of shift, and the first ignores their weights. `ahead` is
+  // null, or half as long as the sum.
+  void (*add_shifted)(Out, std::size_t, const ShiftedCopy*, std::size_t copies, In ahead);
+  void (*add_shifted_multiples)(Out, std::size_t, const ShiftedCopy*, std::size_t copies, In ahead);
   // These four are for magnitudes, after any factor, below q.
   void (*lift)(Out, const std::int64_t*, std::size_t, std::uint64_t q);
   void (*lift_add)(Out, const std::int64_t*, std::size_t, std::uint64_t q);

@@ -38,7 +38,8 @@ void pad_for_shifts(std::span<std::uint64_t> padded, const Modulus& q) {
                          [&](std::uint64_t residue) { return q.subtract(0, residue); });
 }
 
-void add_shifted(std::span<std::uint64_t> sum, std::span<const ShiftedCopy> copies) {
+void add_shifted(std::span<std::uint64_t> sum, std::span<const ShiftedCopy> copies,
+                 std::span<const std::uint64_t> upcoming) {
   const std::size_t limit = std::min(2 * sum.size(), UINT32_MAX / kCopiesInPass);
   if (sum.size() % kShiftPadding != 0 ||
       std::ranges::any_of(copies, [&](const ShiftedCopy& copy) { return copy.shift >= limit; })) {
@@ -49,7 +50,10 @@ void add_shifted(std::span<std::uint64_t> sum, std::span<const ShiftedCopy> copi
     const auto pass = copies.first(copies.size() / left);
     const bool ones = std::ranges::all_of(pass, [](const auto& copy) { return copy.weight == 1; });
     const auto kernel = ones ? set.add_shifted : set.add_shifted_multiples;
-    kernel(sum.data(), sum.size(), in_order_of_shift(pass).data(), pass.size());
+    // The last two passes fetch half each, since one would have to wait for the memory.
+    const bool fetches = left <= 2 && upcoming.size() == sum.size();
+    const std::uint64_t* ahead = fetches ? &upcoming[(left - 1) * sum.size() / 2] : nullptr;
+    kernel(sum.data(), sum.size(), in_order_of_shift(pass).data(), pass.size(), ahead);
     copies = copies.subspan(pass.size());
   }
 }

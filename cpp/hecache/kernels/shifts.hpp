@@ -27,7 +27,8 @@ struct ShiftedCopy {
 // sum += each copy, as signed words that wrap. Each copy moves a word by less than weight * q, and
 // the caller has to reduce the sum before that overflows. Fastest when every weight is 1, and the
 // copies of one polynomial are together. Throws std::invalid_argument if the size of `sum` is not a
-// multiple of kShiftPadding, or a shift is too large.
-void add_shifted(std::span<std::uint64_t> sum, std::span<const ShiftedCopy> copies);
+// multiple of kShiftPadding, or a shift is too large. `upcoming` is as in an Upcoming.
+void add_shifted(std::span<std::uint64_t> sum, std::span<const ShiftedCopy> copies,
+                 std::span<const std::uint64_t> upcoming = {});
 
 }  // namespace hecache::kernels

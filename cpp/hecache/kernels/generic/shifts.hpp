@@ -12,13 +12,14 @@ template <class Simd>
 class Shifts {
  public:
   [[gnu::flatten]] static void add(std::uint64_t* sum, std::size_t size, const ShiftedCopy* copies,
-                                   std::size_t count) {
-    add_tiles(sum, size, copies, count, [](Words x, std::uint32_t /*weight*/) { return x; });
+                                   std::size_t count, const std::uint64_t* ahead) {
+    add_tiles(sum, size, copies, count, ahead, [](Words x, std::uint32_t /*weight*/) { return x; });
   }
 
   [[gnu::flatten]] static void add_multiples(std::uint64_t* sum, std::size_t size,
-                                             const ShiftedCopy* copies, std::size_t count) {
-    add_tiles(sum, size, copies, count, [](Words x, std::uint32_t weight) {
+                                             const ShiftedCopy* copies, std::size_t count,
+                                             const std::uint64_t* ahead) {
+    add_tiles(sum, size, copies, count, ahead, [](Words x, std::uint32_t weight) {
       const Words factor = broadcast<Simd>(weight);
       if constexpr (requires { Simd::multiply_halves(x, factor); }) {
         return Simd::multiply_halves(x, factor) + (Simd::multiply_halves(x >> 32, factor) << 32);
@@ -40,13 +41,14 @@ class Shifts {
   // are in order, those that have passed it once, and twice, are the last ones.
   template <class Weigh>
   static void add_tiles(std::uint64_t* sum, std::size_t size, const ShiftedCopy* copies,
-                        std::size_t count, Weigh weigh) {
+                        std::size_t count, const std::uint64_t* ahead, Weigh weigh) {
     const ShiftedCopy* const end = copies + count;
     const ShiftedCopy* once = end;
     const ShiftedCopy* twice = end;
     for (std::size_t at = 0; at < size; at += kTile) {
       while (once != copies && once[-1].shift + at >= size) --once;
       while (twice != copies && twice[-1].shift + at >= 2 * size) --twice;
+      fetch<kTile / 2>(ahead);
 
       Words tile[kRegisters];
       const ShiftedCopy* copy = copies;

@@ -9,7 +9,7 @@ namespace {
 
 // A batch should be small, so that its sources stay in the processor's cache. But each batch reads
 // and writes every sum that it touches, so it grows until they have this many rows on average.
-constexpr std::size_t kRowsForEachSum = 48;
+constexpr std::size_t kRowsForEachSum = 60;
 // Even then, sums that are visited again soon are still in the cache.
 constexpr std::size_t kFewestSourcesInBatch = 4;
 // The most copies between two chances to stop the job.
@@ -81,14 +81,17 @@ void MaskShifts::add_batch(bool last) {
   sort_batch();
   for (std::size_t i = 0; i < ring_.limbs(); ++i) {
     load_sources(i);
-    for (const std::uint32_t index : touched_) {
+    for (std::size_t k = 0; k < touched_.size(); ++k) {
+      const std::uint32_t index = touched_[k];
       Target& target = targets_[index];
       if (sums_[index].empty()) sums_[index] = Polynomial(ring_.limbs(), ring_.size());
       const auto sum = sums_[index].limb(i);
       if (target.load == 0) std::ranges::fill(sum, 0);
       const auto rows = std::span(sorted_).subspan(target.start, target.rows);
+      const Polynomial& next = sums_[touched_[(k + 1) % touched_.size()]];
       const std::uint64_t load =
-          add_rows(sum, std::max<std::uint64_t>(target.load, 1), rows, ring_.prime(i));
+          add_rows(sum, std::max<std::uint64_t>(target.load, 1), rows, ring_.prime(i),
+                   next.empty() ? kernels::ConstResidues{} : next.limb(i));
       if (last) transform(sum, load, i);
       if (i + 1 == ring_.limbs()) target = {.load = last ? 0 : load};
     }
@@ -141,9 +144,10 @@ void MaskShifts::load_sources(std::size_t limb) {
 }
 
 std::uint64_t MaskShifts::add_rows(std::span<std::uint64_t> sum, std::uint64_t load,
-                                   std::span<const Row> rows, const Modulus& q) {
+                                   std::span<const Row> rows, const Modulus& q,
+                                   std::span<const std::uint64_t> upcoming) {
   const auto add_copies = [&] {
-    kernels::add_shifted(sum, copies_);
+    kernels::add_shifted(sum, copies_, upcoming);
     copies_.clear();
     job_.advance(0);
   };

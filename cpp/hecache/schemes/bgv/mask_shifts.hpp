@@ -48,7 +48,8 @@ class MaskShifts {
   void load_sources(std::size_t limb);
   // Returns the load afterwards, which is the same for every limb.
   std::uint64_t add_rows(std::span<std::uint64_t> sum, std::uint64_t load,
-                         std::span<const Row> rows, const Modulus& q);
+                         std::span<const Row> rows, const Modulus& q,
+                         std::span<const std::uint64_t> upcoming);
   void add_heavy_row(std::span<std::uint64_t> sum, const Row& row, const Modulus& q) const;
   void transform(std::span<std::uint64_t> sum, std::uint64_t load, std::size_t limb) const;
 

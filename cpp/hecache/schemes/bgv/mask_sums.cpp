@@ -23,9 +23,10 @@ constexpr std::size_t kPartialSumBytes = std::size_t{32} << 20U;
 constexpr std::size_t kLightCopyCost = 2;
 constexpr std::size_t kHeavyCopyCost = 5;
 constexpr std::size_t kSingleRowCost = 11;
-constexpr std::size_t kMaskProductCost = 22;
+constexpr std::size_t kMaskProductCost = 26;
 constexpr std::size_t kAnyProductCost = 34;
-constexpr std::size_t kTransformCost = 28;
+constexpr std::size_t kSourceCost = 30;  // to transform it back
+constexpr std::size_t kTargetCost = 50;  // to clear, fetch, reduce and transform it
 
 // The sums of a run of targets, on one thread.
 class MaskSummer {
@@ -85,7 +86,7 @@ class MaskSummer {
       const auto cells = dealer_.measure(piece);
       std::size_t total = 0;
       for (const MaskCell& cell : cells) total += saving(piece, cell.size);
-      if (total <= kTransformCost) continue;
+      if (total <= kSourceCost) continue;
       piece_may_shift_[p] = true;
       for (const MaskCell& cell : cells) target_savings_[cell.target] += saving(piece, cell.size);
     }
@@ -97,7 +98,7 @@ class MaskSummer {
     const auto cells = dealer_.deal(pieces_[p]);
     chosen_.clear();
     for (const MaskCell& cell : cells) {
-      const bool shifts = piece_may_shift_[p] && target_savings_[cell.target] > kTransformCost &&
+      const bool shifts = piece_may_shift_[p] && target_savings_[cell.target] > kTargetCost &&
                           saving(pieces_[p], cell.size) > 0;
       if (shifts == shifted) chosen_.push_back(cell);
     }
@@ -140,8 +141,8 @@ void share_pieces(const Ring& ring, std::span<const MaskPiece> pieces,
 // For many sums: each thread takes a run of them, of about the same cost.
 void share_targets(const Ring& ring, std::span<const MaskPiece> pieces,
                    std::vector<Polynomial>& sums, Job& job) {
-  std::vector<std::size_t> costs(sums.size(), kTransformCost);
-  std::size_t total = sums.size() * kTransformCost;
+  std::vector<std::size_t> costs(sums.size(), kTargetCost);
+  std::size_t total = sums.size() * kTargetCost;
   MaskDealer dealer(0, sums.size());
   for (const MaskPiece& piece : pieces) {
     for (const MaskCell& cell : dealer.measure(piece)) {
