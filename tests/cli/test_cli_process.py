@@ -7,13 +7,16 @@ import signal
 import subprocess
 import sys
 import time
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from hecache._cli import console
+import hecache as he
+from hecache._cli import console, demo
+from hecache._pandas.accessors import SeriesAccessor
 from hecache.reproduce import _tpch
 
 PROGRAM = Path(sys.executable).with_name("hecache")
@@ -98,5 +101,33 @@ def test_demo(run, monkeypatch, tmp_path):
     monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
     assert "hecache[reproduce]" in run("demo", 1).err
     np.save(tmp_path / "l_extendedprice.npy", [115, 29, 1999])
+    np.save(tmp_path / "l_orderkey.npy", [7, 3])
+    with pytest.raises(he.Error, match="3 prices and 2 order keys"):
+        demo.run()
+    np.save(tmp_path / "l_orderkey.npy", [7, 3, 7])
     monkeypatch.setattr(_tpch, "PRICE_TOTAL", _tpch.from_cents(2143))
-    assert "Decimal('21.43'), is exact" in run("demo").out
+    out = run("demo").out
+    assert "Decimal('21.43'), is exact" in out
+    assert 'ms  totals = table.groupby("l_orderkey")' in out
+    assert out.endswith("The totals of all 2 orders equal exact integer arithmetic.\n")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda totals: totals.add([0, Decimal("0.01")]), lambda totals: totals.set_axis([3, 8])],
+    ids=["a cent", "a label"],
+)
+def test_demo_refuses_wrong_totals(monkeypatch, tmp_path, spoil):
+    monkeypatch.setenv("HECACHE_CACHE", str(tmp_path))
+    np.save(tmp_path / "l_extendedprice.npy", [115, 29, 1999])
+    np.save(tmp_path / "l_orderkey.npy", [7, 3, 7])
+    monkeypatch.setattr(_tpch, "PRICE_TOTAL", _tpch.from_cents(2143))
+    decrypt = SeriesAccessor.decrypt
+
+    def decrypt_wrongly(self, key, exact=False):
+        values = decrypt(self, key, exact=exact)
+        return spoil(values) if exact else values
+
+    monkeypatch.setattr(SeriesAccessor, "decrypt", decrypt_wrongly)
+    with pytest.raises(he.Error, match="differ from exact arithmetic"):
+        demo.run()

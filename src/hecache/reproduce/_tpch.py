@@ -42,6 +42,16 @@ def load_cents(table: str = "lineitem", column: str = "l_extendedprice") -> Inte
     return cents
 
 
+def load_order_keys() -> Integers:
+    """Return `l_orderkey` of scale 1, with its rows in the order of `load_cents()`."""
+
+    def write(staged: Path) -> None:
+        np.save(staged, _generate("lineitem", ["l_orderkey"], 1, staged.parent)[0].to_numpy())
+
+    keys: Integers = np.load(cached("l_orderkey.npy", write))
+    return keys
+
+
 def from_cents(cents: int) -> Decimal:
     return Decimal(cents).scaleb(-2)
 
