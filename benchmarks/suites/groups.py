@@ -20,7 +20,7 @@ import hecache as he
 from benchmarks.report import Row, Target, duration
 from benchmarks.workload import Workload
 from hecache import _core
-from hecache._column import sums
+from hecache._column import answers
 from hecache._column.linear import Linear, Term
 from hecache._job import Job
 from hecache.reproduce import _tpch as tpch
@@ -133,7 +133,7 @@ def _explicit(workload: Workload, key: he.SecretKey, prices: pd.Series) -> Itera
 
     def through_factored() -> pd.Series:
         answer = _group(table)
-        return _with_values(answer, sums.explicit(answer.array._column.values))
+        return _with_values(answer, answers.explicit(answer.array._column).values)
 
     ours, direct = _in_turns(
         min(workload.repeats, 2),
@@ -314,7 +314,7 @@ def _group_directly(table: pd.DataFrame) -> pd.Series:
 
 def _with_values(like: pd.Series, values: Linear) -> pd.Series:
     array = like.array
-    return pd.Series(type(array)(replace(array._column, values=values)), like.index)
+    return pd.Series(type(array)(replace(array._column, values=values)), like.index, name=like.name)
 
 
 def _explicit_rows(
