@@ -191,7 +191,10 @@ def read_factored(body, secret):
         products, bodies = table[body.get("I")], body.polynomial(count)
         values = decoded(body, bodies, products, range(count), value_bound)
         for i, share in enumerate(body.entries(count, lists[3])):
-            assert abs(values[i]) <= value_bound * struct.unpack("<f", struct.pack("<I", share << 16))[0]
+            assert (
+                abs(values[i])
+                <= value_bound * struct.unpack("<f", struct.pack("<I", share << 16))[0]
+            )
         parts.append((shift, values))
     return count, parts
 
@@ -205,7 +208,9 @@ def read_stores(body, secret):
             if (count := body.get("I")) == 2**32 - 1:
                 blocks.append(read_factored(body, secret))
             elif count:
-                blocks.append((count, [read_part(body, count, secret) for _ in range(body.get("H"))]))
+                blocks.append(
+                    (count, [read_part(body, count, secret) for _ in range(body.get("H"))])
+                )
             store.append(blocks[-1 if count else body.get("Q")])
     assert not body.read()
     return stores
@@ -227,7 +232,9 @@ def everything_in(data, secret):
 def decrypt_column(data, secret, versions=(1,)):
     _, body = open_envelope(data, 4, versions)
     arrays = Stream(body.read(body.get("Q")))
-    stores = [[each for block in store for each in numbers(block)] for store in read_stores(body, secret)]
+    stores = [
+        [each for block in store for each in numbers(block)] for store in read_stores(body, secret)
+    ]
     fields = json.loads(arrays.readline())
     rows = range(fields["rows"])
 

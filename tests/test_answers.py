@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from specification import everything_in, read_secret, unpickled
 
 import hecache as he
 from hecache._column import answers
-from specification import everything_in, read_secret, unpickled
 
 ROWS = 5000
 RANDOM = np.random.default_rng(15)
@@ -99,7 +99,7 @@ def test_one_number_holds_only_itself(secret, table):
 def test_a_selection_in_a_database_holds_only_itself(key, table, tmp_path):
     for name in ["selection", "lined up and filtered", "some groups"]:
         with he.sql.connect(f"sqlite:///{tmp_path}/{name}.db", key=key.public) as db:
-            db.write(ANSWERS[name](table).to_frame("x"), "t")
+            db.write("t", ANSWERS[name](table).to_frame("x").reset_index(drop=True))
             back, total = db.query("SELECT x FROM t").x, db.query("SELECT SUM(x) AS s FROM t").s
         assert held(back) == 0
         assert key.decrypt(back).tolist() == ANSWERS[name](CLEAR).tolist()
@@ -179,7 +179,9 @@ def test_schemes_that_cannot_drop_a_slot_count_it(scheme):
         (t.a + t.b, 1),
         (t.b + t.b[::-1].array, 5),
     ]:
-        assert answer.he.info()["carried_rows"] == stored(answer).he.info()["carried_rows"] == carried
+        assert (
+            answer.he.info()["carried_rows"] == stored(answer).he.info()["carried_rows"] == carried
+        )
         if carried:
             with pytest.raises(ValueError, match="repack"):
                 answer.he.compact()

@@ -1,5 +1,6 @@
 """Random chains of operations against Fractions: the right answer, or CapacityError."""
 
+import itertools
 import operator
 import pickle
 from collections import Counter
@@ -59,7 +60,8 @@ def is_factored(hidden):
 
 
 class Chain:
-    """An encrypted Series beside its exact rows. Each `step_` method changes both alike."""
+    """An encrypted Series beside its exact rows. A `step_` method changes both alike, and a
+    `form_` method changes only how the Series is held."""
 
     def __init__(self, key, evaluation, draw):
         self.key, self.evaluation, self.draw = key, evaluation, draw
@@ -127,7 +129,9 @@ class Chain:
         labels = self.some(st.integers(0, 2))
         pairs = list(zip(self.rows, labels, strict=True))
         totals = [sum(x or 0 for x, other in pairs if other == label) for label in labels]
-        return self.apply(operator.add, self.hidden.groupby(np.array(labels)).transform("sum"), totals)
+        return self.apply(
+            operator.add, self.hidden.groupby(np.array(labels)).transform("sum"), totals
+        )
 
     def step_sums_of_repeated_rows(self):
         hidden, rows = self.hidden, self.rows
@@ -142,19 +146,19 @@ class Chain:
         means = [Fraction(sum(pair), len(pair)) if pair else None for pair in pairs]
         return pd.concat([self.hidden, other], axis=1).mean(axis=1), means
 
-    def step_pickle(self):
+    def form_pickle(self):
         return pickle.loads(pickle.dumps(self.hidden)), self.rows
 
-    def step_arrow(self):
+    def form_arrow(self):
         return pa.array(self.hidden).to_pandas(), self.rows
 
-    def step_explicit(self):
+    def form_explicit(self):
         return pd.Series(EncryptedArray(answers.explicit(self.hidden.array._column))), self.rows
 
-    def step_pack(self):
+    def form_pack(self):
         return self.hidden.he.compact(self.evaluation), self.rows
 
-    def step_compact(self):
+    def form_compact(self):
         try:
             result = self.hidden.he.compact()
         except (ValueError, he.CapacityError):
@@ -170,23 +174,25 @@ class Chain:
 
 
 STEPS = [getattr(Chain, name) for name in vars(Chain) if name.startswith("step_")]
+CHANGES_OF_FORM = [getattr(Chain, name) for name in vars(Chain) if name.startswith("form_")]
+CHANGES_OF_FORM += [Chain.step_group]
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_random_chains(scheme):
     key, outcomes = SCHEMES[scheme].keygen(), Counter()
 
-    evaluation, forms = key.evaluation_key(), Counter()
+    evaluation, forms = key.evaluation_key(), set()
 
-    @settings(max_examples=150)
+    @settings(max_examples=100)
     @given(st.data())
     def run(data):
         chain = Chain(key, evaluation, data.draw)
         try:
-            for step in data.draw(st.lists(st.sampled_from(STEPS), min_size=3, max_size=8)):
-                was_factored = is_factored(chain.hidden)
+            pairs = st.tuples(st.sampled_from(STEPS), st.sampled_from(CHANGES_OF_FORM))
+            for step in itertools.chain(*data.draw(st.lists(pairs, min_size=3, max_size=6))):
+                forms.add((step, is_factored(chain.hidden)))
                 hidden, chain.rows = step(chain)
-                forms[step.__name__, was_factored, is_factored(hidden)] += 1
                 chain.hidden = hidden.reset_index(drop=True)
                 chain.check()
                 # Only slow from here on. The next test goes to the last part that a sum may have.
@@ -200,17 +206,7 @@ def test_random_chains(scheme):
 
     run()
     assert outcomes["right"] > outcomes["refused"] > 0
-    assert {
-        ("step_group", False, True),
-        ("step_group", True, True),
-        ("step_group", True, False),
-        ("step_pickle", False, True),
-        ("step_pickle", True, True),
-        ("step_arrow", True, True),
-        ("step_explicit", True, False),
-        ("step_pack", True, False),
-        ("step_compact", False, False),
-    } <= forms.keys()
+    assert forms >= {(change, factored) for change in CHANGES_OF_FORM for factored in (False, True)}
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -233,24 +229,20 @@ def test_sums_of_sums_are_right_until_they_are_refused(scheme, value):
 @pytest.mark.parametrize("form", ["factored", "stored", "packed"])
 def test_sums_of_many_groups_are_right_until_they_are_refused(scheme, form):
     key = SCHEMES[scheme].keygen()
-    change = {
-        "factored": lambda sums: sums,
-        "stored": lambda sums: pickle.loads(pickle.dumps(sums)),
-        "packed": lambda sums, evaluation=key.evaluation_key(): sums.he.compact(evaluation),  # noqa: B008
-    }[form]
-    expected = [2**31 - 1, -(2**31)] * 5
+    evaluation, expected = key.evaluation_key(), [2**31 - 1, -(2**31)] * 5
     sums, rounds = pd.Series(expected).he.encrypt(key.public), 0
     # Each group takes its own row and the next, with odd weights that share no factor.
-    rows, labels = np.arange(1, 21) // 2 % 10, np.arange(20) // 2
-    weights = [2**2000 + 1, 2**2000 + 3] if form == "factored" else [2**20 + 1, 2**20 + 3]
+    rows, labels, (own, next_) = np.arange(1, 21) // 2 % 10, np.arange(20) // 2, (1025, 1027)
     with pytest.raises(he.CapacityError, match="repack"):
-        while form == "factored" or rounds < 3:
-            sums = change((sums.iloc[rows] * (weights * 10)).groupby(labels).sum())
-            expected = [expected[i] * weights[0] + expected[(i + 1) % 10] * weights[1] for i in range(10)]
+        for rounds in range(200):  # noqa: B007
+            sums = (sums.iloc[rows] * ([own, next_] * 10)).groupby(labels).sum()
+            if form != "factored" and rounds < 3:
+                is_packed = form == "packed"
+                sums = (
+                    sums.he.compact(evaluation) if is_packed else pickle.loads(pickle.dumps(sums))
+                )
+            expected = [expected[i] * own + expected[(i + 1) % 10] * next_ for i in range(10)]
             assert key.decrypt(sums).tolist() == expected
-            rounds += 1
-        for _ in range(5):
-            sums = (sums * ([2**2000 + 1, 2**2000 + 3] * 5)).groupby(level=0).sum()
     assert rounds > 0
 
 

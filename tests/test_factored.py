@@ -8,10 +8,10 @@ import weakref
 import numpy as np
 import pandas as pd
 import pytest
+from specification import checksum
 
 import hecache as he
 from hecache._column import serial, sums
-from specification import checksum
 
 ROWS = 40_000
 RANDOM = np.random.default_rng(15)
@@ -55,7 +55,9 @@ QUERIES = {
     "sum": lambda t: t.groupby("k").x.sum(),
     "agg": lambda t: t.groupby("k").x.agg(["mean", "var", "std", "count"]),
     "weighted": lambda t: (t.x * t.w).groupby(t.k).sum(),
-    "filtered and shuffled": lambda t: t[t.w > 0].sample(frac=1, random_state=1).groupby("k").x.sum(),
+    "filtered and shuffled": lambda t: (
+        t[t.w > 0].sample(frac=1, random_state=1).groupby("k").x.sum()
+    ),
     "pivot_table": lambda t: t.pivot_table("x", "k", t.w % 3, aggfunc="sum"),
     "resample": lambda t: t.resample("W", on="day").x.sum(),
     "transform": lambda t: t.groupby("k").x.transform("mean"),
@@ -80,7 +82,9 @@ def test_equal_to_pandas_in_memory_and_stored(key, table, name, tmp_path):
 def test_a_large_group_among_small_ones_can_be_summed_again_after_storing(key):
     labels = np.maximum(np.arange(200_000) - 100_000, 0)
     column = pd.Series(np.full(200_000, 2**31 - 1)).he.encrypt(key.public)
-    total = pickle.loads(pickle.dumps(column.groupby(labels).sum())).groupby(np.zeros(100_000)).sum()
+    total = (
+        pickle.loads(pickle.dumps(column.groupby(labels).sum())).groupby(np.zeros(100_000)).sum()
+    )
     assert total.he.info()["ciphertexts"] == 1
     assert key.decrypt(total).tolist() == [200_000 * (2**31 - 1)]
 
@@ -89,7 +93,9 @@ def test_a_running_total_of_stored_sums_does_not_nest(key):
     labels = np.arange(40) % 20
     total = pd.Series(np.zeros(20, int)).he.encrypt(key)
     for month in range(100):
-        total = pickle.loads(pickle.dumps(total + pd.Series([month] * 40).he.encrypt(key).groupby(labels).sum()))
+        total = pickle.loads(
+            pickle.dumps(total + pd.Series([month] * 40).he.encrypt(key).groupby(labels).sum())
+        )
     assert key.decrypt(total).tolist() == [9900] * 20
 
 
@@ -167,13 +173,11 @@ def test_any_result_is_packed(key, evaluation):
         assert_same(key.decrypt(compute(t).he.compact(evaluation)), compute(plain))
 
 
-def test_more_sums_than_a_ciphertext_holds_are_packed():
-    key = he.BGV(ring_size=2048, prime_bits=(53,), plaintext_modulus=2**34).keygen()
-    labels = np.arange(4300) // 2
-    column = pd.Series(np.arange(4300)).he.encrypt(key)
-    packed = column.groupby(labels).sum().he.compact(key.evaluation_key())
+def test_more_sums_than_a_ciphertext_holds_are_packed(key, evaluation):
+    column = pd.Series(np.arange(8400)).he.encrypt(key)
+    packed = column.groupby(np.arange(8400) // 2).sum().he.compact(evaluation)
     assert packed.he.info()["ciphertexts"] == 2
-    assert key.decrypt(packed).tolist() == (np.arange(2150) * 4 + 1).tolist()
+    assert key.decrypt(packed).tolist() == (np.arange(4200) * 4 + 1).tolist()
 
 
 def test_packing_takes_only_the_right_evaluation_key(key, table):

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from specification import decrypt_column, read_secret, unpickled
 
 import hecache as he
 from hecache.sql import _blobs
-from specification import decrypt_column, read_secret, unpickled
 
 FROZEN = Path(__file__).parent / "frozen"
 FOLDER = FROZEN / "v2" / "answers"
@@ -22,7 +22,9 @@ EXPECTED = {
     "many-dropped": B[::50],
     "seeds": [3 * b + 2 * (i % 3) for i, b in enumerate(B)],
     "factored": [sum(A[k::30]) for k in range(30)],
-    "weighted": [sum(B[i] * (i * 7919 + 2**40) for i in range(k, k + 20)) for k in range(0, 600, 20)],
+    "weighted": [
+        sum(B[i] * (i * 7919 + 2**40) for i in range(k, k + 20)) for k in range(0, 600, 20)
+    ],
     "nested": [Fraction(sum(SPREAD[k::17]), len(SPREAD[k::17])) for k in range(17)],
     "shifted": [None] + [5] * 599,
     "correlated": [i % 3 * 2**17 + (i + 1) % 3 * (2**17 + 1) for i in range(0, 600, 2)],

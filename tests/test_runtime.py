@@ -17,13 +17,11 @@ from hecache import _job
 
 
 @pytest.fixture(scope="module")
-def long_call(key):
+def long_call():
     """Takes several seconds in the core, and little memory."""
     rows = 400_000
     groups = np.random.default_rng(0).integers(0, 300, rows)
-    weights = np.random.default_rng(1).integers(0, 2**62, rows)
-    grouped = (pd.Series(np.arange(rows) << 32).he.encrypt(key) * weights).groupby(groups)
-    return grouped.sum
+    return pd.Series(np.arange(rows)).he.encrypt(he.CKKS().keygen()).groupby(groups).sum
 
 
 class Stop(Exception):
@@ -160,7 +158,7 @@ def test_exit_while_a_daemon_thread_reports_progress():
             while True:
                 time.sleep(0.001)  # gives up the GIL, as drawing a bar does
 
-        def sum_for_ever(column=pd.Series(np.arange(400_000)).he.encrypt(he.keygen())):
+        def sum_for_ever(column=pd.Series(np.arange(400_000)).he.encrypt(he.CKKS().keygen())):
             while True:
                 column.groupby(np.arange(400_000) % 400).sum()
 

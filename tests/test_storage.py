@@ -147,7 +147,12 @@ def test_other_files(path, tmp_path):
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "full"), KeyboardInterrupt()])
 @pytest.mark.parametrize(
     "step",
-    [(serial, "to_bytes"), (parquet_manifest.Writer, "finish"), (os, "fsync"), (os, "replace")],
+    [
+        (serial, "piece_to_bytes"),
+        (parquet_manifest.Writer, "finish"),
+        (os, "fsync"),
+        (os, "replace"),
+    ],
 )
 def test_failed_write_leaves_the_old_file(table, path, monkeypatch, step, failure):
     def fail(*_):
@@ -239,8 +244,10 @@ def test_layout_that_is_no_description(layout):
         serial.from_bytes(_core.write_column(layout, []))
 
 
-def test_terms_share_their_blocks(table):
-    data = serial.to_bytes((table.x + table.x.shift(1)).array._column)
+def test_terms_share_their_blocks():
+    # Under CKKS these rows cannot be added, so both terms are stored.
+    x = pd.Series([1, 2, 3]).he.encrypt(he.CKKS().keygen())
+    data = serial.to_bytes((x + x.shift(1)).array._column)
     assert data[-36:-16] == struct.pack("<QIQ", 1, 0, 0)
     with pytest.raises(he.CorruptDataError, match="shared block"):
         serial.from_bytes(resealed(data[:-24] + struct.pack("<Q", 1) + data[-16:]))

@@ -51,11 +51,10 @@ std::vector<Input> sum_samples() {
                                        SumTerm{{&rows, {nullptr, 0, all.size()}}, once}};
     Numbers64 places(all.size());
     const Store doubled = add_lined_up(terms, {}, 33, places, job).value_or(rows);
-    for (const Store& store :
-         {sums, grouped(rows, {5, 4, 4}, {3, -70000, 2}, {0, 1, 1}),
-          grouped(sums, {0, 0, 1, 2}, {1}, {0, 1, 1, 2}), doubled,
-          grouped(doubled, {1, 2}, {1}, {1, 0}), selected(rows, {3, 17}),
-          selected(doubled, {all.begin() + 1, all.end()})}) {
+    for (const Store& store : {sums, grouped(rows, {5, 4, 4}, {3, -70000, 2}, {0, 1, 1}),
+                               grouped(sums, {0, 0, 1, 2}, {1}, {0, 1, 1, 2}), doubled,
+                               grouped(doubled, {1, 2}, {1}, {1, 0}), selected(rows, {3, 17}),
+                               selected(doubled, {all.begin() + 1, all.end()})}) {
       samples.push_back({column_file(to_blob("{}"), {store})});
     }
   }

@@ -6,13 +6,13 @@
 #include <random>
 #include <vector>
 
+#include "decrypted.hpp"
 #include "hecache/base/errors.hpp"
 #include "hecache/columns/decrypt.hpp"
 #include "hecache/columns/encrypt.hpp"
 #include "hecache/columns/weighted_sum.hpp"
 #include "hecache/schemes/bgv/bgv.hpp"
 #include "hecache/schemes/rlwe/keys.hpp"
-#include "decrypted.hpp"
 
 namespace hecache::testing {
 namespace {

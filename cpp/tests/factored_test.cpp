@@ -7,6 +7,7 @@
 #include <random>
 #include <vector>
 
+#include "decrypted.hpp"
 #include "hecache/base/errors.hpp"
 #include "hecache/columns/encrypt.hpp"
 #include "hecache/columns/factored_sum.hpp"
@@ -16,7 +17,6 @@
 #include "hecache/schemes/rlwe/keys.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
 #include "hecache/wire/column_format.hpp"
-#include "decrypted.hpp"
 
 namespace hecache::testing {
 namespace {

@@ -52,7 +52,8 @@ class Dealer {
       for (std::size_t k = 0; k < hand.groups.size(); ++k) {
         hand.groups[k] = static_cast<std::uint32_t>(ids_[row + k]);
       }
-      if (!hand.weights.empty()) std::ranges::copy(weights_.subspan(row, size), hand.weights.begin());
+      if (!hand.weights.empty())
+        std::ranges::copy(weights_.subspan(row, size), hand.weights.begin());
 
       BlockRows rows = finished(block, std::move(hand));
       if (!out.empty() && out.back().size() == size && out.back().slots.span()[0] == first) {

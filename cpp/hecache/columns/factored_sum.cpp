@@ -48,7 +48,9 @@ std::optional<Sequence<std::int64_t>> digit_of(const Sequence<std::int64_t>& wei
 class Planner {
  public:
   Planner(std::span<const SumTerm> terms, const Groups& groups, Job& job)
-      : limits_(terms.front().selection.store->scheme().limits()), groups_(groups.count), job_(job) {
+      : limits_(terms.front().selection.store->scheme().limits()),
+        groups_(groups.count),
+        job_(job) {
     for (const SumTerm& term : terms) {
       const auto blocks = term.selection.store->blocks();
       for (const BlockRows& rows : rows_by_block(term, groups, job)) {
@@ -139,9 +141,9 @@ class Planner {
         fullest_row = std::max(fullest_row, each.bounds.load(limits_));
       }
       const SumBounds bounds(addends, groups_, true, job_);
-      units.push_back({shift, static_cast<unsigned>(std::bit_width(mask)),
-                       std::max(bounds.largest().load(limits_),
-                                bounds.total().load(limits_) / kPartsOfTotal)});
+      units.push_back(
+          {shift, static_cast<unsigned>(std::bit_width(mask)),
+           std::max(bounds.largest().load(limits_), bounds.total().load(limits_) / kPartsOfTotal)});
     }
 
     unsigned best = 1;
@@ -254,8 +256,7 @@ Store factored_sums(std::span<const SumTerm> terms, const Groups& groups, Job& j
     std::vector<bgv::Link> links;
     links.reserve(addends.size());
     for (Addend& each : addends) links.push_back(std::move(each.link));
-    sums->masks =
-        std::make_shared<bgv::Masks>(groups.count, bgv::flattened(std::move(links), job));
+    sums->masks = std::make_shared<bgv::Masks>(groups.count, bgv::flattened(std::move(links), job));
     block->parts.push_back({std::move(sums), shift});
   }
   return {context, {std::move(block)}};

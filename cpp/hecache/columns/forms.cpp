@@ -37,7 +37,8 @@ Store explicit_sums(const Context& context, const Block& block, Job& job) {
       auto sum = scheme.blank(sums.bounds.noise * share);
       sum->bounds.value = sums.bounds.value * share;
       sum->c0 = Polynomial(ring.limbs(), 1);
-      for (std::size_t i = 0; i < ring.limbs(); ++i) sum->c0.limb(i)[0] = sums.bodies.limb(i)[group];
+      for (std::size_t i = 0; i < ring.limbs(); ++i)
+        sum->c0.limb(i)[0] = sums.bodies.limb(i)[group];
       sum->c1 = masks[group].empty() ? ring.zero(ring.size()) : std::move(masks[group]);
       totals.add(group, {std::move(sum), shift});
     }
@@ -56,7 +57,8 @@ FormSizes form_sizes(const Store& store) {
     const auto& scheme = dynamic_cast<const bgv::Scheme&>(store.scheme());
     Writer counter;
     bgv::write_factored(counter, scheme, parts);
-    sizes.factored += sizeof(std::uint32_t) + kBlockBytes + parts.size() * kPartBytes + counter.size();
+    sizes.factored +=
+        sizeof(std::uint32_t) + kBlockBytes + parts.size() * kPartBytes + counter.size();
     sizes.explicit_form += block->count * kBlockBytes;
     for (const bgv::Factored* part : parts) {
       sizes.explicit_form += part->occupied() * explicit_sum_bytes(scheme.ring());

@@ -37,7 +37,9 @@ std::shared_ptr<const Block> with_only(const Scheme& scheme, std::shared_ptr<con
   if (std::ranges::find(used, 0) == used.end()) return block;
   std::vector<bool> unused(used.size());
   for (std::size_t slot = 0; slot < used.size(); ++slot) unused[slot] = used[slot] == 0;
-  const auto is_done = [&](const Part& part) { return rlwe::cast(*part.ciphertext).dropped == unused; };
+  const auto is_done = [&](const Part& part) {
+    return rlwe::cast(*part.ciphertext).dropped == unused;
+  };
   if (std::ranges::all_of(block->parts, is_done)) return block;
 
   auto out = std::make_shared<Block>();
@@ -49,7 +51,8 @@ std::shared_ptr<const Block> with_only(const Scheme& scheme, std::shared_ptr<con
     for (std::size_t slot = 0; slot < used.size(); ++slot) {
       if (used[slot] == 0) dropped[slot] = true;
     }
-    if (std::ranges::find(dropped, false) != dropped.end()) out->parts.push_back({std::move(copy), shift});
+    if (std::ranges::find(dropped, false) != dropped.end())
+      out->parts.push_back({std::move(copy), shift});
   }
   require_valid(!out->parts.empty(), "a row points to a slot that was dropped");
   return out;

@@ -27,8 +27,8 @@ struct Block {
   std::vector<Part> parts;
 };
 
-// The parts of a block are all factored sums, or none is. Only a factored block can have more numbers
-// than the scheme has slots.
+// The parts of a block are all factored sums, or none is. Only a factored block can have more
+// numbers than the scheme has slots.
 bool is_factored(const Block& block);
 // Empty for any other block.
 std::vector<const bgv::Factored*> factored_parts(const Block& block);

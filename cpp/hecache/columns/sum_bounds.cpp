@@ -31,7 +31,8 @@ void count_row(Group& group, double size) {
 Group settled(const Group& group, const Addend& addend) {
   // Unrounded, so that a ciphertext with no room to spare can still be taken once.
   const double margin = group.l1 == 1 ? 1 : kSumMargin;
-  const double l2 = std::isinf(addend.repeats) ? group.l1 : std::sqrt(addend.repeats * group.squares);
+  const double l2 =
+      std::isinf(addend.repeats) ? group.l1 : std::sqrt(addend.repeats * group.squares);
   const double carry = group.value == 0 || group.l1 == 0 ? 1 : round_up(1);
   return {(group.value + addend.bounds.value * group.l1 * margin) * carry,
           (group.noise + addend.bounds.noise * std::min(group.l1, l2) * margin) * carry, 0, 0};

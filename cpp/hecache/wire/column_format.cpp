@@ -99,7 +99,7 @@ void write_stores(Writer& writer, std::span<const Store* const> stores) {
       Written& entry = written.try_emplace(block.get(), Written{next, i}).first->second;
       if (std::exchange(entry.last_store, i) == i) {
         (is_factored(*block) ? write_factored_block : write_block)(writer, stores[i]->scheme(),
-                                                                  *block);
+                                                                   *block);
         ++next;
       } else {
         writer.put<std::uint32_t>(kShared);

@@ -31,7 +31,7 @@ def settled(column: Column) -> Column:
 
     This needs the whole column. Any of its rows can then be `trimmed`.
     """
-    return _with_terms(with_operands_added(column), _in_smaller_form, factored_only=True)
+    return in_form(with_operands_added(column), _in_smaller_form, factored_only=True)
 
 
 def with_operands_added(column: Column, *, factoring: bool = True) -> Column:
@@ -43,18 +43,18 @@ def with_operands_added(column: Column, *, factoring: bool = True) -> Column:
 
 def trimmed(column: Column) -> Column:
     """With no slot that its rows do not use, if the scheme can drop one, and with no such block."""
-    return _with_terms(column, _in_smaller_form, factored_only=False)
+    return in_form(column, _in_smaller_form)
 
 
 def explicit(column: Column) -> Column:
     """With a ciphertext for each number of a factored sum."""
-    return _with_terms(column, sums.explicit_store, factored_only=True)
+    return in_form(column, sums.explicit_store, factored_only=True)
 
 
 def for_blobs(column: Column) -> Column:
     """Settled and trimmed for SQL, where nothing is factored and only lined-up operands are added."""
     column = with_operands_added(column, factoring=False)
-    return _with_terms(column, sums.explicit_store, factored_only=False)
+    return in_form(column, sums.explicit_store)
 
 
 def carried_rows(column: Column) -> int:
@@ -102,12 +102,16 @@ def _in_smaller_form(store: _core.Store) -> _core.Store:
         return store
 
 
-def _with_terms(column: Column, form: sums.Form, *, factored_only: bool) -> Column:
+def in_form(column: Column, form: sums.Form, *, factored_only: bool = False) -> Column:
+    """Trimmed, with `form` applied to each store of factored sums."""
+
     def changed(linear: Linear) -> Linear:
         if factored_only and not any(term.store.has_factored for term in linear.terms):
             return linear
         linear = _own_rows(linear, column.nulls)
-        terms = (replace(t, store=form(t.store)) if t.store.has_factored else t for t in linear.terms)
+        terms = (
+            replace(t, store=form(t.store)) if t.store.has_factored else t for t in linear.terms
+        )
         return replace(linear, terms=tuple(terms))
 
     squares = column.squares and changed(column.squares)
@@ -163,7 +167,11 @@ def _as_run(slots: Indices, free: Mask | None, size: int) -> Slots:
     if first < 0 or first + len(slots) > size:
         return slots
     right = slots == np.arange(first, first + len(slots))
-    return range(first, first + len(slots)) if (right if free is None else right | free).all() else slots
+    return (
+        range(first, first + len(slots))
+        if (right if free is None else right | free).all()
+        else slots
+    )
 
 
 def _added(linear: Linear, nulls: Mask | None, factoring: bool) -> Linear:
@@ -173,22 +181,29 @@ def _added(linear: Linear, nulls: Mask | None, factoring: bool) -> Linear:
     if len(linear.terms) == 1 or scheme.slot_limit is not None:
         return linear
     operand_parts = sum(_parts_of_a_block(term.store) for term in linear.terms)
-    for bits in _DIGIT_BITS:
+    short = has_short_weights(linear)
+    for bits in _DIGIT_BITS if short else _DIGIT_BITS[1:]:
         try:
             term = lined_up_sum(linear, nulls, bits)
             is_last = term is None or scheme.slots == 1
-            if term is None and factoring and _core.can_factor(scheme):
+            if term is None and short and factoring and _core.can_factor(scheme):
                 term = sums.row_sums(linear, nulls)
         except CapacityError:
             continue
         if term is not None and _core.parts_of_total(term.store) <= _MOST_PARTS_OF_TOTAL:
             # Digits of the weights show some of the operands, but fewer than they all would.
-            is_whole = _core.contents_of(term.store)[1] == 0
+            is_whole = short and _core.contents_of(term.store)[1] == 0
             if is_whole or (not is_last and _parts_of_a_block(term.store) < operand_parts):
                 return replace(linear, terms=(term,))
         if is_last:
             break
     return linear
+
+
+def has_short_weights(linear: Linear) -> bool:
+    """Whether each term's weights are one digit, so that no part of a sum is for a digit of them."""
+    digits = [weights for _, _, weights, _ in sums.pieces(linear.terms)[1] if weights.any()]
+    return len(digits) <= len(linear.terms)
 
 
 def _parts_of_a_block(store: _core.Store) -> int:

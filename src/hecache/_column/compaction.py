@@ -46,7 +46,7 @@ def _lined_up(column: Column) -> Column:
                 "the rows of the added columns do not lie in the same slots, or a multiplier "
                 f"changes from row to row; {_WITH_KEY}, or have the key holder use .he.repack(key)"
             )
-        if _core.contents_of(term.store)[1]:
+        if _core.contents_of(term.store)[1] or not answers.has_short_weights(values):
             raise _too_far_apart()
         values = replace(values, terms=(term,))
     result = answers.trimmed(replace(column, values=values))

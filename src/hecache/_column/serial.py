@@ -66,7 +66,7 @@ def piece_to_bytes(column: Column, label: int | None = None) -> bytes:
 
 def fingerprint(column: Column) -> bytes:
     """A checksum of the ciphertexts and the row map. No sum is worked out for it."""
-    return _write(column.compacted())[-_CHECKSUM_BYTES:]
+    return _write(answers.in_form(column, lambda store: store))[-_CHECKSUM_BYTES:]
 
 
 def _write(column: Column, label: int | None = None) -> bytes:

@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hecache._column import column as columns
 from hecache._column import answers, number_type, serial
+from hecache._column import column as columns
 from hecache._column.column import Column
 from hecache._column.integers import Array
 from hecache._column.linear import Rows

@@ -3,8 +3,8 @@
 // Each slot of a ring ciphertext is a pair: a body, which is one coefficient of c0, and a mask,
 // which is a shifted copy of c1. Both are linear in the slot's value, so a sum of slots is the sum
 // of their bodies and the sum of their masks. The bodies cost one addition a row. The masks would
-// cost up to N, so a factored sum keeps only the c1 that it touches and a clear map from their slots
-// to its sums. The key holder multiplies each c1 by the secret once, and adds up by that map.
+// cost up to N, so a factored sum keeps only the c1 that it touches and a clear map from their
+// slots to its sums. The key holder multiplies each c1 by the secret once, and adds up by that map.
 //
 // It is the same ciphertext as the explicit sum, with the same bounds. It holds no row, because no
 // c1 depends on a value.

@@ -23,8 +23,8 @@ class Products {
     std::unordered_map<const void*, std::size_t> numbers;
     for (std::size_t i = 0; i < level.size(); ++i) {
       for (const Link& link : level[i]->links) {
-        edges.push_back({numbers.try_emplace(link.source.get(), numbers.size()).first->second, i,
-                         &link});
+        edges.push_back(
+            {numbers.try_emplace(link.source.get(), numbers.size()).first->second, i, &link});
       }
     }
     std::ranges::stable_sort(edges, {}, &Edge::source);

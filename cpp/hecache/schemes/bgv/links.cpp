@@ -249,8 +249,7 @@ void apply(const Link& link, kernels::ConstResidues from, kernels::Residues to,
 std::vector<Link> flattened(std::vector<Link> links, Job& job) {
   return rewritten(std::move(links), [&](std::span<const Link> own) {
     const Uses uses(own, job);
-    return uses.fans_out() ? std::nullopt
-                           : std::optional(composed(*own.front().source, uses, job));
+    return uses.fans_out() ? std::nullopt : std::optional(composed(*own.front().source, uses, job));
   });
 }
 

@@ -12,12 +12,13 @@
 
 namespace hecache::bgv {
 
-// Ciphertexts of one size, and once whatever masks they share. The bounds are the caller's to store.
+// Ciphertexts of one size, and once whatever masks they share. The bounds are the caller's to
+// store.
 void write_factored(Writer& writer, const Scheme& scheme,
                     std::span<const Factored* const> ciphertexts);
 
-// A few bytes can state many sums, or name a long list again. This is what all the maps of one column
-// may come to, so that time and memory stay in proportion to the data.
+// A few bytes can state many sums, or name a long list again. This is what all the maps of one
+// column may come to, so that time and memory stay in proportion to the data.
 class MapBudget {
  public:
   explicit MapBudget(std::size_t stored_bytes)
