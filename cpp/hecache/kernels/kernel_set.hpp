@@ -21,6 +21,8 @@ constexpr unsigned kOperandBits = 52;
 constexpr std::size_t kLongestDot = std::size_t{1} << 15;
 // The most addends that `add_several` takes.
 constexpr std::size_t kMostAddends = 6;
+// The most copies that `add_shifted` takes. With more, the prefetcher loses track of them.
+constexpr std::size_t kCopiesInPass = 16;
 
 struct Prime {
   std::uint64_t value;

@@ -9,9 +9,6 @@
 namespace hecache::kernels {
 namespace {
 
-// The copies in one pass over the sum. With more, the processor's prefetcher loses track of them.
-constexpr std::size_t kCopiesInPass = 16;
-
 // Sorts by counting the smaller keys, since a sort that branches would mostly guess wrong.
 std::array<ShiftedCopy, kCopiesInPass> in_order_of_shift(std::span<const ShiftedCopy> copies) {
   std::array<std::uint32_t, kCopiesInPass> keys;

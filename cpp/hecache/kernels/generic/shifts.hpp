@@ -3,7 +3,7 @@
 #pragma once
 
 #include "hecache/kernels/generic/lanes.hpp"
-#include "hecache/kernels/shifts.hpp"
+#include "hecache/kernels/kernel_set.hpp"
 
 namespace hecache::kernels {
 namespace {
@@ -42,30 +42,50 @@ class Shifts {
   template <class Weigh>
   static void add_tiles(std::uint64_t* sum, std::size_t size, const ShiftedCopy* copies,
                         std::size_t count, const std::uint64_t* ahead, Weigh weigh) {
-    const ShiftedCopy* const end = copies + count;
-    const ShiftedCopy* once = end;
-    const ShiftedCopy* twice = end;
-    for (std::size_t at = 0; at < size; at += kTile) {
-      while (once != copies && once[-1].shift + at >= size) --once;
-      while (twice != copies && twice[-1].shift + at >= 2 * size) --twice;
-      fetch<kTile / 2>(ahead);
+    const std::uint64_t* from[kCopiesInPass];
+    for (std::size_t k = 0; k < count; ++k) {
+      from[k] = copies[k].padded + (copies[k].shift - (copies[k].shift < size ? 0 : size));
+    }
+    std::size_t once = count;
+    while (once != 0 && copies[once - 1].shift >= size) --once;
+    std::size_t twice = count;
 
-      Words tile[kRegisters];
-      const ShiftedCopy* copy = copies;
-      const auto take_until = [&](const ShiftedCopy* stop, std::size_t laps) {
-        for (; copy != stop; ++copy) {
-          const std::uint64_t* from = copy->padded + (copy->shift + at - laps * size);
-          each<kRegisters>([&](std::size_t j) {
-            const Words term = weigh(load<Words>(from + j * kWidth), copy->weight);
-            tile[j] = laps == 1 ? tile[j] - term : tile[j] + term;
-          });
-        }
+    // In each stretch of tiles, no copy passes the end.
+    for (std::size_t start = 0; start < size;) {
+      std::size_t stop = size;
+      const auto pass_end = [&](std::size_t& first, std::size_t end) {
+        while (first != 0 && copies[first - 1].shift + start >= end) from[--first] -= size;
+        if (first == 0) return;
+        const std::size_t next = end - copies[first - 1].shift;
+        if (next < stop) stop = next;
       };
-      each<kRegisters>([&](std::size_t j) { tile[j] = load<Words>(sum + at + j * kWidth); });
-      take_until(once, 0);
-      take_until(twice, 1);
-      take_until(end, 2);
-      each<kRegisters>([&](std::size_t j) { store(sum + at + j * kWidth, tile[j]); });
+      pass_end(once, size);
+      pass_end(twice, 2 * size);
+
+      std::size_t at = 0;
+      for (; start + at < stop; at += kTile) {
+        fetch<kTile / 2>(ahead);
+        std::uint64_t* const out = sum + start + at;
+        Words tile[kRegisters];
+        const auto take = [&](std::size_t first, std::size_t end, bool negative) {
+          for (std::size_t k = first; k < end; ++k) {
+            // The empty assembly keeps the index out of each load, where it would cost a step.
+            const std::uint64_t* words = from[k] + at;
+            __asm__("" : "+r"(words));
+            each<kRegisters>([&](std::size_t j) {
+              const Words term = weigh(load<Words>(words + j * kWidth), copies[k].weight);
+              tile[j] = negative ? tile[j] - term : tile[j] + term;
+            });
+          }
+        };
+        each<kRegisters>([&](std::size_t j) { tile[j] = load<Words>(out + j * kWidth); });
+        take(0, once, false);
+        take(once, twice, true);
+        take(twice, count, false);
+        each<kRegisters>([&](std::size_t j) { store(out + j * kWidth, tile[j]); });
+      }
+      for (std::size_t k = 0; k < count; ++k) from[k] += at;
+      start += at;
     }
   }
 };

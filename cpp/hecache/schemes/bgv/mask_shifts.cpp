@@ -9,7 +9,7 @@ namespace {
 
 // A batch should be small, so that its sources stay in the processor's cache. But each batch reads
 // and writes every sum that it touches, so it grows until they have this many rows on average.
-constexpr std::size_t kRowsForEachSum = 60;
+constexpr std::size_t kRowsForEachSum = 40;
 // Even then, sums that are visited again soon are still in the cache.
 constexpr std::size_t kFewestSourcesInBatch = 4;
 // The most copies between two chances to stop the job.
