@@ -18,7 +18,7 @@ constexpr unsigned kNarrowBits = 50;
 constexpr unsigned kOperandBits = 52;
 // The most products that the accumulators of any `dot` can hold.
 constexpr std::size_t kLongestDot = std::size_t{1} << 15;
-// The most addends that `add_several` takes.
+// The most addends that `add_several` takes, and the most terms of `multiply_add_pairs`.
 constexpr std::size_t kMostAddends = 6;
 
 struct Prime {
@@ -56,6 +56,13 @@ struct Ahead {
   const std::uint64_t* second;
 };
 
+// The arrays of a PairTerm.
+struct PairStarts {
+  const std::uint64_t* factor;
+  const std::uint64_t* first;
+  const std::uint64_t* second;
+};
+
 // The kernels that multiply, for one range of moduli. kernels.hpp has the contracts.
 struct ProductKernels {
   using Out = std::uint64_t*;
@@ -68,6 +75,8 @@ struct ProductKernels {
   void (*multiply_add)(Out, In, In, std::size_t, Prime);
   void (*multiply_mask_add)(Out sum, In, MaskLookup, Out scratch, std::size_t, Twiddles, Prime,
                             In ahead);
+  void (*multiply_add_pairs)(Out, Out, const PairStarts*, std::size_t terms, std::size_t, Prime);
+  void (*half_butterfly)(Out sum, Out difference, In, In, In, std::size_t, Prime);
   void (*scale)(Out, In, std::size_t, Factor, Prime);
   void (*scale_add)(Out, In, std::size_t, Factor, Prime);
   void (*scale_small)(Out, const std::int8_t*, std::size_t, Factor, Prime);

@@ -105,6 +105,27 @@ void multiply_add(Residues sum, ConstResidues a, const Mask& mask, const NttTabl
   if (mask.has_constant()) add(sum, sum, a, q);
 }
 
+void multiply_add_pairs(Residues first, Residues second, std::span<const PairTerm> terms,
+                        const Modulus& q) {
+  while (!terms.empty()) {
+    const std::size_t count = std::min(terms.size(), kMostAddends);
+    std::array<PairStarts, kMostAddends> starts{};
+    for (std::size_t k = 0; k < count; ++k) {
+      common_length(first, second, terms[k].factor, terms[k].first, terms[k].second);
+      starts[k] = {terms[k].factor.data(), terms[k].first.data(), terms[k].second.data()};
+    }
+    products_for(q).multiply_add_pairs(first.data(), second.data(), starts.data(), count,
+                                       first.size(), as_prime(q));
+    terms = terms.subspan(count);
+  }
+}
+
+void half_butterfly(Residues sum, Residues difference, ConstResidues x, ConstResidues y,
+                    ConstResidues w, const Modulus& q) {
+  products_for(q).half_butterfly(sum.data(), difference.data(), x.data(), y.data(), w.data(),
+                                 common_length(sum, difference, x, y, w), as_prime(q));
+}
+
 void scale(Residues out, ConstResidues a, std::uint64_t factor, const Modulus& q) {
   products_for(q).scale(out.data(), a.data(), common_length(out, a), reduced(factor, q),
                         as_prime(q));

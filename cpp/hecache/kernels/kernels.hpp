@@ -50,6 +50,19 @@ void multiply_add(Residues sum, ConstResidues a, ConstResidues b, const Modulus&
 // sum += a * forward(mask). No two spans overlap, and `upcoming` is as in an Upcoming.
 void multiply_add(Residues sum, ConstResidues a, const Mask& mask, const NttTables& tables,
                   Residues scratch, ConstResidues upcoming = {});
+struct PairTerm {
+  ConstResidues factor;
+  ConstResidues first;
+  ConstResidues second;
+};
+// Over the terms, first += factor * term.first and second += factor * term.second. Neither sum
+// overlaps anything else. Faster than multiplying and adding them one by one, most of all if the
+// spans do not start a multiple of 4 KiB apart, where they would share the same sets of the cache.
+void multiply_add_pairs(Residues first, Residues second, std::span<const PairTerm> terms,
+                        const Modulus& q);
+// sum = (x + y * w) / 2 and difference = (x - y * w) / 2
+void half_butterfly(Residues sum, Residues difference, ConstResidues x, ConstResidues y,
+                    ConstResidues w, const Modulus& q);
 void scale(Residues out, ConstResidues a, std::uint64_t factor, const Modulus& q);
 // sum += a * factor
 void scale_add(Residues sum, ConstResidues a, std::uint64_t factor, const Modulus& q);

@@ -118,6 +118,29 @@ class FmaArithmetic {
   }
   Words multiply(Words a, Words b) const { return multiply_tight(enter(a), b); }
 
+  // The exact sum is high - 2^103 + low. Six products keep `high` below 2^104, where it moves in
+  // steps of 2^51, and `low` gets what that rounds off: at most 2^50 each time.
+  static_assert(kMostAddends <= 6);
+  struct Total {
+    Reals high = Reals{} + 0x1p103;
+    Reals low{};
+  };
+  static void accumulate(Total& total, Words a, Words b) {
+    const Reals x = reals(enter(a));
+    const Reals y = reals(enter(b));
+    const Reals high = _mm256_fmadd_pd(x, y, total.high);
+    total.low += _mm256_fmadd_pd(x, y, total.high - high);
+    total.high = high;
+  }
+  // Two roundings move the quotient by under 3/2, so the remainder is under 2q. With `low` that is
+  // under 2^53, and exact.
+  Words residue_of(Total total) const {
+    const Reals high = total.high - 0x1p103;
+    const Reals quotient =
+        _mm256_round_pd(high * reciprocal_, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    return leave(tighten(words(_mm256_fnmadd_pd(quotient, q_, high) + total.low)));
+  }
+
  private:
   static constexpr Reals kTwoTo52 = {0x1p52, 0x1p52, 0x1p52, 0x1p52};
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "hecache/kernels/generic/decimals.hpp"
-#include "hecache/kernels/generic/digits.hpp"
 #include "hecache/kernels/generic/mask.hpp"
 #include "hecache/kernels/generic/packing.hpp"
 #include "hecache/kernels/generic/pointwise.hpp"
 #include "hecache/kernels/generic/sampling.hpp"
+#include "hecache/kernels/generic/switching.hpp"
 #include "hecache/kernels/generic/transform.hpp"
 #include "hecache/kernels/kernel_set.hpp"
 
@@ -24,6 +24,8 @@ consteval ProductKernels product_kernels(decltype(ProductKernels::dot) dot) {
       .multiply = Pointwise::template multiply<Output::kAssign>,
       .multiply_add = Pointwise::template multiply<Output::kAdd>,
       .multiply_mask_add = MaskProduct<Arithmetic, kDepth>::add,
+      .multiply_add_pairs = Switching<Arithmetic>::template multiply_add_pairs<>,
+      .half_butterfly = Switching<Arithmetic>::half_butterfly,
       .scale = Pointwise::template scale<Output::kAssign>,
       .scale_add = Pointwise::template scale<Output::kAdd>,
       .scale_small = Pointwise::template scale_small<Output::kAssign>,

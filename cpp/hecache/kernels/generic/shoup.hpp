@@ -55,6 +55,12 @@ class ShoupArithmetic {
   }
   Words multiply_tight(Words a, Words b) const { return multiply(leave(a), b); }
 
+  using Total = Words;
+  void accumulate(Total& total, Words a, Words b) const {
+    total = Simd::reduce_once(total + multiply(a, b), q_);
+  }
+  static Words residue_of(Total total) { return total; }
+
  private:
   static constexpr unsigned kUnusedBits = 64 - Multiplier::kBits;
 

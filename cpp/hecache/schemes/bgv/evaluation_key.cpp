@@ -100,17 +100,16 @@ std::vector<SmallPolynomial> draw_level_errors(const Ring& ring, unsigned digit_
   return errors;
 }
 
-// `negated` is -s, transformed.
-EvaluationKey::Entry encrypt_error(const Scheme& scheme, const SecretPolynomial& negated,
-                                   const SmallPolynomial& error) {
+// t*e - a*s, where `negated` is -s, transformed.
+Polynomial encrypt_error(const Scheme& scheme, const SecretPolynomial& negated,
+                         const SmallPolynomial& error, const Polynomial& a) {
   const Ring& ring = scheme.ring();
-  const Seed seed = system_seed();
-  EvaluationKey::Entry entry{seed, ring.expand(seed), Polynomial(ring.limbs(), ring.size())};
+  Polynomial b(ring.limbs(), ring.size());
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
-    rlwe::transform_small(entry.b.limb(i), error, scheme.error_factor(), ring.tables(i));
-    kernels::multiply_add(entry.b.limb(i), entry.a.limb(i), negated.limb(i), ring.prime(i));
+    rlwe::transform_small(b.limb(i), error, scheme.error_factor(), ring.tables(i));
+    kernels::multiply_add(b.limb(i), a.limb(i), negated.limb(i), ring.prime(i));
   }
-  return entry;
+  return b;
 }
 
 std::vector<std::uint16_t> reversed_indices(std::size_t size) {
@@ -184,10 +183,29 @@ EvaluationKey::EvaluationKey(Context context, unsigned digit_bits)
   for (std::size_t shift = 1; shift < ring.size(); shift *= 2) {
     Polynomial monomial = ring.zero(ring.size());
     for (std::size_t i = 0; i < ring.limbs(); ++i) {
-      monomial.limb(i)[shift] = ring.prime(i).value() / 2;
+      monomial.limb(i)[shift] = 1;
       kernels::forward(monomial.limb(i), ring.tables(i));
     }
-    levels_.push_back({{ring.size(), ring.size() / shift + 1}, std::move(monomial), {}});
+    levels_.push_back({{ring.size(), ring.size() / shift + 1}, std::move(monomial), {}, {}});
+    for (std::size_t i = 0; i < ring.limbs(); ++i) {
+      levels_.back().limbs.emplace_back(2 * entries_in_level(ring, digit_bits), ring.size());
+    }
+  }
+}
+
+void EvaluationKey::add_entry(Level& level, std::size_t i, unsigned k, const Polynomial& b,
+                              const Polynomial& a, const Seed& seed) const {
+  const std::size_t row = 2 * level.seeds.size();
+  level.seeds.push_back(seed);
+  for (std::size_t limb = 0; limb < b.limbs(); ++limb) {
+    std::ranges::copy(b.limb(limb), level.limbs[limb][row].begin());
+    std::ranges::copy(a.limb(limb), level.limbs[limb][row + 1].begin());
+  }
+  if (k == 0) return;
+  const Modulus& q = scheme().ring().prime(i);
+  for (const std::size_t half : {row, row + 1}) {
+    kernels::scale_add(level.limbs[i][half], level.limbs[i][half - 2 * k],
+                       q.value() - (std::uint64_t{1} << (k * digit_bits_)), q);
   }
 }
 
@@ -216,9 +234,11 @@ std::shared_ptr<EvaluationKey> EvaluationKey::generate(const SecretKey& key, Job
       const Modulus& q = ring.prime(i);
       level.tau.apply(image, negated.limb(i));
       for (unsigned k = 0; k < digits_in(q, bits); ++k) {
-        Entry entry = encrypt_error(*scheme, negated, errors[level.entries.size()]);
-        kernels::scale_add(entry.b.limb(i), image, q.value() - (std::uint64_t{1} << (k * bits)), q);
-        level.entries.push_back(std::move(entry));
+        const Seed seed = system_seed();
+        const Polynomial a = ring.expand(seed);
+        Polynomial b = encrypt_error(*scheme, negated, errors[level.seeds.size()], a);
+        kernels::scale_add(b.limb(i), image, q.value() - (std::uint64_t{1} << (k * bits)), q);
+        out->add_entry(level, i, k, b, a, seed);
         job.advance(1);
       }
     }
@@ -229,10 +249,21 @@ std::shared_ptr<EvaluationKey> EvaluationKey::generate(const SecretKey& key, Job
 void EvaluationKey::write(Writer& writer) const {
   const Ring& ring = scheme().ring();
   writer.put<std::uint8_t>(static_cast<std::uint8_t>(digit_bits_));
+  Polynomial b(ring.limbs(), ring.size());
   for (const Level& level : levels_) {
-    for (const Entry& entry : level.entries) {
-      ring.write_polynomial(writer, entry.b, ring.size());
-      writer.put<Seed>(entry.seed);
+    std::size_t entry = 0;
+    for (std::size_t i = 0; i < ring.limbs(); ++i) {
+      for (unsigned k = 0; k < digits(ring.prime(i)); ++k, ++entry) {
+        for (std::size_t limb = 0; limb < ring.limbs(); ++limb) {
+          std::ranges::copy(level.limbs[limb][2 * entry], b.limb(limb).begin());
+        }
+        if (k > 0) {
+          kernels::scale_add(b.limb(i), level.limbs[i][2 * (entry - k)],
+                             std::uint64_t{1} << (k * digit_bits_), ring.prime(i));
+        }
+        ring.write_polynomial(writer, b, ring.size());
+        writer.put<Seed>(level.seeds[entry]);
+      }
     }
   }
 }
@@ -250,11 +281,12 @@ std::shared_ptr<EvaluationKey> EvaluationKey::read(const Context& context, Reade
 
   std::shared_ptr<EvaluationKey> out(new EvaluationKey(context, bits));
   for (Level& level : out->levels_) {
-    level.entries.resize(entries_in_level(ring, bits));
-    for (Entry& entry : level.entries) {
-      entry.b = ring.read_polynomial(reader, ring.size());
-      entry.seed = reader.get<Seed>();
-      entry.a = ring.expand(entry.seed);
+    for (std::size_t i = 0; i < ring.limbs(); ++i) {
+      for (unsigned k = 0; k < digits_in(ring.prime(i), bits); ++k) {
+        const Polynomial b = ring.read_polynomial(reader, ring.size());
+        const auto seed = reader.get<Seed>();
+        out->add_entry(level, i, k, b, ring.expand(seed), seed);
+      }
     }
   }
   return out;

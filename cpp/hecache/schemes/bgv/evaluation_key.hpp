@@ -28,6 +28,23 @@ class Automorphism {
   std::vector<std::uint16_t> sources_;
 };
 
+// Rows of residues that one loop reads side by side. A gap after each keeps them from competing for
+// the same sets of the cache. They start uninitialised.
+class StaggeredRows {
+ public:
+  StaggeredRows(std::size_t count, std::size_t width) : rows_(count, width + kGap) {}
+
+  kernels::Residues operator[](std::size_t i) { return rows_.limb(i).first(rows_.width() - kGap); }
+  kernels::ConstResidues operator[](std::size_t i) const {
+    return rows_.limb(i).first(rows_.width() - kGap);
+  }
+
+ private:
+  static constexpr std::size_t kGap = 40;
+
+  Polynomial rows_;
+};
+
 // The largest sum over `errors` of |e(z)|^2, among the roots z of X^N + 1. No branch or address
 // depends on the errors.
 double largest_spectrum(std::span<const SmallPolynomial> errors);
@@ -38,18 +55,18 @@ class EvaluationKey {
   // Of all the entries, as they are stored.
   static constexpr std::size_t kMaxBytes = std::size_t{1} << 30U;
 
-  // For digit k of prime i: b + a*s = t*e, plus 2^(k * digit_bits) * tau(s) modulo prime i alone.
-  struct Entry {
-    Seed seed;  // stands for a
-    Polynomial a;
-    Polynomial b;
-  };
-
-  // Level j has tau(X) = X^(N / 2^j + 1), which negates X^(2^j) and fixes its square.
+  // Level j has tau(X) = X^(N / 2^j + 1), which negates X^(2^j) and fixes its square. Its entries
+  // go by prime, and then from the lowest digit. That of digit k of prime i is transformed (b, a),
+  // with b + a*s = t*e, plus 2^(k * digit_bits) * tau(s) modulo prime i alone.
+  //
+  // In memory the entries are folded: modulo prime i, each entry k above 0 is less entry 0 times
+  // 2^(k * digit_bits). Entry 0 then takes the whole residue there, which saves a transform.
   struct Level {
     Automorphism tau;
-    Polynomial minus_half_shift;  // -X^(2^j) / 2, transformed
-    std::vector<Entry> entries;   // by prime, and then from the lowest digit
+    Polynomial shift;         // X^(2^j), transformed
+    std::vector<Seed> seeds;  // of each a
+    // For each prime, the limbs of each entry's b and a in turn.
+    std::vector<StaggeredRows> limbs;
   };
 
   // Picks the digit size. Throws std::invalid_argument for a key of another scheme, and
@@ -73,6 +90,10 @@ class EvaluationKey {
  private:
   // With no entries yet.
   EvaluationKey(Context context, unsigned digit_bits);
+
+  // The next entry of a level, which is digit k of prime i.
+  void add_entry(Level& level, std::size_t i, unsigned k, const Polynomial& b, const Polynomial& a,
+                 const Seed& seed) const;
 
   Context context_;
   unsigned digit_bits_;

@@ -90,12 +90,8 @@ class Packer {
         kernels::add(out.c0.limb(i), out.c0.limb(i), uniform_, ring_.prime(i));
       }
     }
-    std::span<const EvaluationKey::Entry> entries = level.entries;
-    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
-      const std::size_t count = key_.digits(ring_.prime(i));
-      switch_limb(out, i, entries.first(count));
-      entries = entries.subspan(count);
-    }
+    cut_image();
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) add_switched(out, i, level.limbs[i]);
     return out;
   }
 
@@ -109,51 +105,43 @@ class Packer {
   // sum = (even + X^h * odd) / 2 and image = tau((even - X^h * odd) / 2), modulo prime i.
   void butterfly(kernels::Residues sum, kernels::Residues image, const Polynomial& even,
                  const Polynomial& odd, std::size_t i, const EvaluationKey::Level& level) {
-    const Modulus& q = ring_.prime(i);
-    if (even.empty()) {
-      kernels::multiply(work_, odd.limb(i), level.minus_half_shift.limb(i), q);
-      kernels::scale(sum, work_, q.value() - 1, q);
-    } else {
-      kernels::scale(work_, even.limb(i), (q.value() + 1) / 2, q);
-      if (!odd.empty())
-        kernels::multiply_add(work_, odd.limb(i), level.minus_half_shift.limb(i), q);
-      kernels::subtract(sum, even.limb(i), work_, q);
-    }
+    if (even.empty() || odd.empty()) work_.wipe();
+    const auto limb = [&](const Polynomial& half) -> kernels::ConstResidues {
+      return half.empty() ? work_.span() : half.limb(i);
+    };
+    kernels::half_butterfly(sum, work_, limb(even), limb(odd), level.shift.limb(i), ring_.prime(i));
     level.tau.apply(image, work_);
   }
 
-  // Adds the digits of one limb of `image_`, which it overwrites, times their entries.
-  void switch_limb(PackingNode& out, std::size_t source,
-                   std::span<const EvaluationKey::Entry> entries) {
-    const Modulus& p = ring_.prime(source);
-    const unsigned bits = key_.digit_bits();
-    const auto rest = image_.limb(source);
-    std::ranges::copy(rest, work_.begin());
-    kernels::inverse(work_, ring_.tables(source));
-    sample_uniform(generator_, uniform_, p);
-    if (entries.size() > 1) generator_.fill(coins_.span());
-    if (digits_.size() < entries.size() * size_)
-      digits_ = Buffer<std::int64_t>(entries.size() * size_);
-    const auto digits = digits_.span().first(entries.size() * size_);
-    kernels::random_digits(digits, work_, uniform_, coins_, bits, p);
-
+  // From `image_` to `digits_`, which has a row for each entry of a level.
+  void cut_image() {
+    std::span<std::int64_t> rows = digits_;
     for (std::size_t i = 0; i < ring_.limbs(); ++i) {
-      const Modulus& q = ring_.prime(i);
-      for (std::size_t k = entries.size(); k-- > 0;) {
-        // Under their own prime, the lowest digit is what the others leave, with no transform.
-        const bool known = i == source && k == 0;
-        if (!known) {
-          kernels::lift(work_, digits.subspan(k * size_, size_), std::uint64_t{1} << bits, q);
-          kernels::forward(work_, ring_.tables(i), {entries[k].b.limb(i), entries[k].a.limb(i)});
-          if (i == source) {
-            kernels::scale_add(rest, work_, q.value() - (std::uint64_t{1} << (k * bits)), q);
-          }
-        }
-        const kernels::ConstResidues digit = known ? rest : work_.span();
-        kernels::multiply_add(out.c0.limb(i), digit, entries[k].b.limb(i), q);
-        kernels::multiply_add(out.c1.limb(i), digit, entries[k].a.limb(i), q);
-      }
+      const Modulus& p = ring_.prime(i);
+      const std::size_t length = key_.digits(p) * size_;
+      std::ranges::copy(image_.limb(i), work_.begin());
+      kernels::inverse(work_, ring_.tables(i));
+      sample_uniform(generator_, uniform_, p);
+      if (length > size_) generator_.fill(coins_.span());
+      kernels::random_digits(rows.first(length), work_, uniform_, coins_, key_.digit_bits(), p);
+      rows = rows.subspan(length);
     }
+  }
+
+  // Adds each digit times its entry, modulo prime i.
+  void add_switched(PackingNode& out, std::size_t i, const StaggeredRows& entries) {
+    const Modulus& q = ring_.prime(i);
+    std::size_t own = 0;
+    for (std::size_t earlier = 0; earlier < i; ++earlier) own += key_.digits(ring_.prime(earlier));
+    for (std::size_t k = 0; k < terms_.size(); ++k) {
+      // The entries are folded, so that the limb itself stands in for its lowest digit.
+      terms_[k] = {k == own ? image_.limb(i) : transformed_[k], entries[2 * k], entries[2 * k + 1]};
+      if (k == own) continue;
+      kernels::lift(transformed_[k], digits_.span().subspan(k * size_, size_),
+                    std::uint64_t{1} << key_.digit_bits(), q);
+      kernels::forward(transformed_[k], ring_.tables(i));
+    }
+    kernels::multiply_add_pairs(out.c0.limb(i), out.c1.limb(i), terms_, q);
   }
 
   SumsToPack sums_;
@@ -166,7 +154,9 @@ class Packer {
   Buffer<std::uint64_t> work_{size_};
   Buffer<std::uint64_t> uniform_{size_};
   Buffer<std::uint64_t> coins_{size_};
-  Buffer<std::int64_t> digits_;
+  std::vector<kernels::PairTerm> terms_{key_.level(0).seeds.size()};
+  Buffer<std::int64_t> digits_{terms_.size() * size_};
+  StaggeredRows transformed_{terms_.size(), size_};  // those digits, modulo one prime
 };
 
 // Threads take whole subtrees, and then the nodes of each level above those.
