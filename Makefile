@@ -55,6 +55,7 @@ test: ## Lint, types, tests, notebooks and the wheel
 	$(AT_ONCE) build $(addprefix .venv310/.has-,build test notebooks peers openfhe)
 	$(AT_ONCE) lint test-cpp test-python test-python310 test-address test-notebooks test-fuzz \
 		dist test-threads
+	@! [ -f build/thread/skipped ] || cat build/thread/skipped
 
 lint: lint-python lint-cpp ## ruff, mypy, clang-format and clang-tidy
 
@@ -119,8 +120,7 @@ test-python: build servers .venv/.has-test ## pytest on the default Python; ARGS
 
 # Slow schemes and parts that depend little on either version are left to the default Python.
 test-python310: build310 .venv310/.has-test .venv310/.has-openfhe ## pytest on 3.10 and pandas 2.2
-	$(BIN310)/python $(PYTEST) -m 'not once and not server' \
-		-k 'not (paillier or fahe or test_cli or test_files or test_threads or test_zero_pool)' $(ARGS)
+	$(BIN310)/python $(PYTEST) -m 'not once and not server' $(ARGS)
 
 # With HECACHE_DATA set, nothing is downloaded.
 test-notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## Run them, small

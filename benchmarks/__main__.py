@@ -9,9 +9,9 @@ from importlib.metadata import version
 import hecache as he
 from benchmarks import report, suites
 from benchmarks.workload import Workload
-from hecache.reproduce import _tpch as tpch
-from hecache.reproduce._machine import processor
-from hecache.reproduce._measure import environment
+from hecache.reproduce._harness import tpch
+from hecache.reproduce._harness.machine import processor
+from hecache.reproduce._harness.measure import environment
 
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 

@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 import hecache as he
 from benchmarks import baselines, jobs, peers, report
 from benchmarks.workload import Workload
-from hecache.reproduce import Result, _plot
-from hecache.reproduce._machine import processor
-from hecache.reproduce._measure import Timing, environment
-from hecache.reproduce._mode import mode, pick
-from hecache.reproduce._tpch import LINEITEM_ROWS
+from hecache.reproduce import Result
+from hecache.reproduce._harness import plot
+from hecache.reproduce._harness.machine import processor
+from hecache.reproduce._harness.measure import Timing, environment
+from hecache.reproduce._harness.mode import mode, pick
+from hecache.reproduce._harness.tpch import LINEITEM_ROWS
 
 _OURS = "hecache"
 _EXACT_PEERS = (peers.OpenFheBfv, peers.TenSealBfv)
@@ -68,7 +69,7 @@ def write_headline(result: Result) -> str:
     if page is None or result.left_out or mode() != "full":
         return "The README's chart stays as it is: it takes a full run with every peer."
     page.suptitle(f"{result.title} ({processor()})", fontsize=11.5, fontweight="bold")
-    _plot.save(page, _HEADLINE, dpi=150)
+    plot.save(page, _HEADLINE, dpi=150)
     return f"Wrote docs/{_HEADLINE.name}."
 
 
@@ -112,14 +113,14 @@ def _result(title: str, rows: list[Observation], left_out: list[str]) -> Result:
 
 def _draw(title: str, table: pd.DataFrame) -> Figure:
     panels = list(table.groupby("job", sort=False))
-    page, axes = _plot.figure(title, len(panels), height=2.7, sharey=True)
+    page, axes = plot.figure(title, len(panels), height=2.7, sharey=True)
     # Past this, hecache's bar would be too thin to see.
     log = bool(table["ratio"].max() > 500)
     for panel, (job, rows) in zip(axes, panels, strict=True):
         unit, scale = ("seconds", 1) if rows["seconds"].max() >= 0.1 else ("milliseconds", 1e3)
         rows = rows.assign(time=rows["seconds"] * scale)
         label = f"{unit}{', log scale' * log}; shorter is better"
-        _plot.bars(panel, rows, "method", "time", label=label, log=log, horizontal=True)
+        plot.bars(panel, rows, "method", "time", label=label, log=log, horizontal=True)
         for place, row in enumerate(rows.itertuples()):
             text = report.duration(row.seconds)
             if row.method != _OURS:
@@ -133,4 +134,4 @@ def _draw(title: str, table: pd.DataFrame) -> Figure:
         else:
             panel.set_xlim(0, longest * 1.6)
             panel.locator_params("x", nbins=5, prune="upper")
-    return _plot.legend(page)
+    return plot.legend(page)

@@ -20,8 +20,8 @@ from benchmarks.peers import (
     TenSealBfv,
 )
 from benchmarks.workload import Workload
-from hecache.reproduce import _tpch as tpch
-from hecache.reproduce._measure import Timing, measure
+from hecache.reproduce._harness import tpch
+from hecache.reproduce._harness.measure import Timing, measure
 
 _SINGLE_VALUES = 50
 

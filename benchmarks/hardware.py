@@ -10,7 +10,7 @@ import numpy as np
 
 import hecache as he
 from benchmarks.report import duration
-from hecache.reproduce._measure import Timing, measure
+from hecache.reproduce._harness.measure import Timing, measure
 
 _RUNS = 5
 _BLOCK_BYTES = 2**17

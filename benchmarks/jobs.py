@@ -8,7 +8,7 @@ import pandas as pd
 
 import hecache as he
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, measure, require_full_pool
+from hecache.reproduce._harness.measure import Timing, measure, require_full_pool
 
 
 def in_turns(rounds: int, *jobs: Callable[[], Timing]) -> list[Timing]:

@@ -4,7 +4,7 @@ import operator
 from dataclasses import dataclass
 from typing import Literal
 
-from hecache.reproduce._measure import Timing
+from hecache.reproduce._harness.measure import Timing
 
 Target = tuple[Literal["at least", "at most", "under"], float]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hecache.reproduce import _tpch as tpch
+from hecache.reproduce._harness import tpch
 
 
 @dataclass(frozen=True)

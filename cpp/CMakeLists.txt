@@ -47,13 +47,14 @@ if(HECACHE_SANITIZE)
   hecache_batch_by_folder(hecache)
 endif()
 
-add_subdirectory(mysql)
+add_subdirectory(adapters/mysql)
 
 # scikit-build-core sets SKBUILD when pip builds the package.
 if(SKBUILD)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 3 CONFIG REQUIRED)
-  file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
+  file(GLOB binding_sources CONFIGURE_DEPENDS
+    bindings/*.cpp adapters/*.cpp adapters/openfhe/*.cpp)
   pybind11_add_module(_core MODULE ${binding_sources})
   # Most of the time for a binding file goes on pybind11 itself, and none has a loop over values.
   set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)

@@ -31,7 +31,7 @@ python -m pip --python "$work/clean/bin/python" install --quiet --no-compile --o
   "$work"/out/*.whl
 mkdir "$work/home"
 cd "$work/home"
-env -i HOME="$PWD" PATH="$work/clean/bin" python "$root/tests/installed_wheel.py"
+env -i HOME="$PWD" PATH="$work/clean/bin" python "$root/tests/project/installed_wheel.py"
 
 mv "$work/out" "$root/dist"
 rm -rf "$work"

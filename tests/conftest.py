@@ -36,7 +36,10 @@ def key():
     return he.keygen()
 
 
-@pytest.fixture(scope="session", params=EXACT_SCHEMES)
+@pytest.fixture(
+    scope="session",
+    params=[pytest.param(n, marks=() if n == "bgv" else pytest.mark.once) for n in EXACT_SCHEMES],
+)
 def exact_scheme(request):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "FAHE. is experimental", he.InsecureSchemeWarning)

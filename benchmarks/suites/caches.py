@@ -6,9 +6,9 @@ from typing import Any
 import hecache as he
 from benchmarks.report import HEADER, Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._cache_bases import OPENFHE, OURS, SCHEMES
-from hecache.reproduce._cache_costs import Costs, costs, make_cache, time_each
-from hecache.reproduce._measure import Timing, environment
+from hecache.reproduce._caches.bases import OPENFHE, OURS, SCHEMES
+from hecache.reproduce._caches.costs import Costs, costs, make_cache, time_each
+from hecache.reproduce._harness.measure import Timing, environment
 
 _VALUES = 16
 # FStreche spends up to 33 ciphertexts on a value.

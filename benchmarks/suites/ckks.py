@@ -10,7 +10,7 @@ import hecache as he
 from benchmarks import peers
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, measure
+from hecache.reproduce._harness.measure import Timing, measure
 
 _PEER = "OpenFHE CKKS"
 _PEER_SLOTS = 2048

@@ -16,7 +16,7 @@ import hecache as he
 from benchmarks.report import Row
 from benchmarks.workload import Workload
 from hecache import _cli
-from hecache.reproduce._measure import Timing, in_new_process, peak_memory, require
+from hecache.reproduce._harness.measure import Timing, in_new_process, peak_memory, require
 
 
 def run(workload: Workload) -> Iterator[Row]:

@@ -15,7 +15,7 @@ import hecache as he
 from benchmarks.report import Row
 from benchmarks.workload import Workload
 from hecache.dask import read_parquet
-from hecache.reproduce._measure import Timing, measure, peak_memory
+from hecache.reproduce._harness.measure import Timing, measure, peak_memory
 
 _GROUPS = 25
 _PARTITIONS = 6

@@ -8,7 +8,7 @@ import hecache as he
 from benchmarks.jobs import in_turns, time_encrypt
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import measure
+from hecache.reproduce._harness.measure import measure
 
 
 def run(workload: Workload) -> Iterator[Row]:

@@ -8,7 +8,7 @@ import pandas as pd
 import hecache as he
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, measure
+from hecache.reproduce._harness.measure import Timing, measure
 
 _VALUES = 500
 # A Paillier decryption takes milliseconds.

@@ -20,11 +20,11 @@ import hecache as he
 from benchmarks.report import Row, Target, duration
 from benchmarks.workload import Workload
 from hecache import _core
+from hecache._base.job import Job
 from hecache._column import answers
-from hecache._column.linear import Linear, Term
-from hecache._job import Job
-from hecache.reproduce import _tpch as tpch
-from hecache.reproduce._measure import (
+from hecache._column.row_map import Linear, Term
+from hecache.reproduce._harness import tpch
+from hecache.reproduce._harness.measure import (
     Timing,
     in_new_process,
     peak_memory,

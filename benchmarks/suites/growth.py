@@ -8,7 +8,7 @@ import pandas as pd
 import hecache as he
 from benchmarks.report import Row, slowdown
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import (
+from hecache.reproduce._harness.measure import (
     Timing,
     in_new_process,
     measure,

@@ -14,8 +14,8 @@ from benchmarks import baselines, hardware, jobs, peers
 from benchmarks.report import Row, slowdown, speedup
 from benchmarks.suites import storage
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, environment, in_new_process, measure, require
-from hecache.reproduce._tpch import from_cents
+from hecache.reproduce._harness.measure import Timing, environment, in_new_process, measure, require
+from hecache.reproduce._harness.tpch import from_cents
 
 _LEAST_SPEEDUP = {"avx512": 30, "avx2": 12}
 _FEW_VALUES = 100

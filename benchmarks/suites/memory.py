@@ -5,7 +5,12 @@ from collections.abc import Iterator
 import hecache as he
 from benchmarks.report import Row
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import in_new_process, peak_memory, require, reset_peak_memory
+from hecache.reproduce._harness.measure import (
+    in_new_process,
+    peak_memory,
+    require,
+    reset_peak_memory,
+)
 
 
 def run(workload: Workload) -> Iterator[Row]:

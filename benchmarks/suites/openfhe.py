@@ -10,7 +10,7 @@ import hecache as he
 from benchmarks import peers
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import environment, measure
+from hecache.reproduce._harness.measure import environment, measure
 
 _openfhe = peers.load("openfhe")
 

@@ -9,7 +9,7 @@ from benchmarks.jobs import time_encrypt, time_numbers
 from benchmarks.peers import PAILLIER_BITS, HeuPaillier, PhePaillier
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import require
+from hecache.reproduce._harness.measure import require
 
 _COLUMN_ROWS = 200_000
 _SINGLE_VALUES = 200

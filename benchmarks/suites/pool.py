@@ -7,7 +7,7 @@ from benchmarks import baselines, jobs
 from benchmarks.jobs import time_encrypt, time_fresh_encrypt
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import measure, require
+from hecache.reproduce._harness.measure import measure, require
 
 _SINGLE_VALUES = 500
 

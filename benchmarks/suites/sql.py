@@ -11,8 +11,8 @@ import pyarrow as pa
 import hecache as he
 from benchmarks.report import Row, duration
 from benchmarks.workload import Workload
-from hecache.reproduce import _tpch as tpch
-from hecache.reproduce._measure import Timing, in_new_process, measure, peak_memory
+from hecache.reproduce._harness import tpch
+from hecache.reproduce._harness.measure import Timing, in_new_process, measure, peak_memory
 from hecache.sql._install import install
 from hecache.sql._local_server import local_server
 
@@ -107,7 +107,9 @@ def run(workload: Workload) -> Iterator[Row]:
 
 
 def _q6(url: str, key_file: str, revenue: Fraction, repeats: int) -> tuple[Timing, int]:
-    with he.sql.connect(url, he.load_key(key_file)) as db:
+    key = he.load_key(key_file)
+    assert isinstance(key, he.SecretKey)
+    with he.sql.connect(url, key) as db:
         timing = measure(
             lambda: db.query(Q6, exact=True), lambda r: r.revenue[0] == revenue, repeats
         )

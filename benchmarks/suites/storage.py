@@ -14,7 +14,7 @@ import hecache as he
 from benchmarks import hardware
 from benchmarks.report import Row, slowdown
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, measure, require
+from hecache.reproduce._harness.measure import Timing, measure, require
 
 _BLOB_BYTES = 2**16
 

@@ -10,8 +10,8 @@ import pandas as pd
 import hecache as he
 from benchmarks.report import Row, duration
 from benchmarks.workload import Workload
-from hecache.reproduce import _tpch as tpch
-from hecache.reproduce._measure import measure
+from hecache.reproduce._harness import tpch
+from hecache.reproduce._harness.measure import measure
 
 # The specification's validation queries, before its rounding to two places. For each group: its
 # rows, and the sums of quantity, price, discounted price and charge.

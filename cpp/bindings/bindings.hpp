@@ -9,12 +9,11 @@
 #include <span>
 #include <utility>
 
+#include "adapters/gil.hpp"
 #include "hecache/base/bytes.hpp"
 #include "hecache/base/job.hpp"
 
 namespace hecache::bindings {
-
-namespace py = pybind11;
 
 // Schemes and keys come first, since the other areas name them.
 void bind_keys(py::module_& module);
@@ -22,8 +21,6 @@ void bind_bgv(py::module_& module);
 void bind_ckks(py::module_& module);
 void bind_paillier(py::module_& module);
 void bind_fahe(py::module_& module);
-void bind_foreign_calls(py::module_& module);
-void bind_foreign_openfhe(py::module_& module);
 void bind_caches(py::module_& module);
 void bind_rache(py::module_& module);
 void bind_silca(py::module_& module);
@@ -65,25 +62,6 @@ class ByteView {
 
  private:
   Py_buffer view_{};
-};
-
-// Releases the GIL for its lifetime. Unlike pybind11's guard, it lets the interpreter exit while a
-// daemon thread is inside.
-class WithoutGil {
- public:
-  WithoutGil() : state_(PyEval_SaveThread()) {}
-  WithoutGil(const WithoutGil&) = delete;
-  WithoutGil& operator=(const WithoutGil&) = delete;
-  ~WithoutGil() { acquire(); }
-
-  // Calls progress(fraction) with the GIL. Python runs its signal handlers there, so Ctrl-C comes
-  // back as an exception.
-  void report(py::handle progress, double fraction);
-
- private:
-  void acquire() noexcept;
-
-  PyThreadState* state_;
 };
 
 // Runs work(job) without the GIL. `control` has `threads`, and is called with the progress.

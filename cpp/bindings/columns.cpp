@@ -19,6 +19,7 @@ void bind_store(py::module_& module) {
       .def_readonly("ciphertexts", &Store::Summary::ciphertexts)
       .def_readonly("memory", &Store::Summary::memory)
       .def_readonly("widest_shift", &Store::Summary::widest_shift)
+      .def_readonly("depth", &Store::Summary::depth)
       .def_readonly("largest_bits", &Store::Summary::largest_bits)
       .def_readonly("load", &Store::Summary::load)
       .def_readonly("error", &Store::Summary::error);

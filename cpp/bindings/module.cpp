@@ -1,9 +1,8 @@
 #include <openssl/crypto.h>
-#include <unistd.h>
 
 #include <exception>
-#include <functional>
 
+#include "adapters/openfhe/scheme.hpp"
 #include "bindings/bindings.hpp"
 #include "hecache/base/errors.hpp"
 #include "hecache/bigint/version.hpp"
@@ -40,36 +39,7 @@ py::dict build_info() {
   return info;
 }
 
-// Once the interpreter is exiting, Python ends a thread that asks for the GIL by unwinding it,
-// which would abort the process. Such a thread waits here for the exit instead. This needs a frame
-// of its own, which is not noexcept.
-[[gnu::noinline]] void call_or_park(const std::function<void()>& python_call) {
-  struct Parking {
-    bool unwound = true;
-    ~Parking() {
-      while (unwound) pause();
-    }
-  } parking;
-  python_call();
-  parking.unwound = false;
-}
-
 }  // namespace
-
-void WithoutGil::acquire() noexcept {
-  call_or_park([this] { PyEval_RestoreThread(state_); });
-}
-
-void WithoutGil::report(py::handle progress, double fraction) {
-  acquire();
-  PyObject* result = nullptr;
-  call_or_park([&] { result = PyObject_CallFunction(progress.ptr(), "d", fraction); });
-  const auto failure =
-      result != nullptr ? nullptr : std::make_exception_ptr(py::error_already_set());
-  Py_XDECREF(result);
-  state_ = PyEval_SaveThread();
-  if (failure) std::rethrow_exception(failure);
-}
 
 }  // namespace hecache::bindings
 
@@ -83,8 +53,8 @@ PYBIND11_MODULE(_core, module) {
   bind_ckks(module);
   bind_paillier(module);
   bind_fahe(module);
-  bind_foreign_calls(module);
-  bind_foreign_openfhe(module);
+  hecache::foreign::guard_forks_and_exit();
+  module.def("openfhe_backend_keygen", hecache::foreign::keygen);
   bind_caches(module);
   bind_silca(module);
   bind_rache(module);

@@ -1,5 +1,6 @@
 file(GLOB fuzz_sources CONFIGURE_DEPENDS *.cpp)
-add_executable(hecache_fuzz ${fuzz_sources} ../mysql/evaluation.cpp ../mysql/encryption/functions.cpp)
+add_executable(hecache_fuzz ${fuzz_sources}
+  ../adapters/mysql/evaluation.cpp ../adapters/mysql/encryption/functions.cpp)
 hecache_batch_by_folder(hecache_fuzz)
 target_compile_definitions(hecache_fuzz PRIVATE HECACHE_FROZEN="${PROJECT_SOURCE_DIR}/tests/frozen")
 # Like a server, the program looks the loadable functions up by name.

@@ -9,8 +9,8 @@
 #include <string>
 #include <utility>
 
+#include "adapters/mysql/guard.hpp"
 #include "fuzz/target.hpp"
-#include "mysql/guard.hpp"
 
 namespace hecache::fuzz {
 namespace {

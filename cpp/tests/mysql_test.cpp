@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "adapters/mysql/guard.hpp"
 #include "hecache/sql/functions.hpp"
-#include "mysql/guard.hpp"
 
 namespace {
 std::vector<std::string> raised;

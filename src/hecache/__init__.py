@@ -8,15 +8,16 @@ import platform as _platform
 from importlib import metadata as _metadata
 from typing import Any as _Any
 
-from hecache import _core, _exports, _unpickle, caches, paillier  # noqa: F401
+from hecache import _core, _unpickle, caches, paillier  # noqa: F401
+from hecache._base import exports as _exports
+from hecache._base.job import default_threads as _default_threads
 from hecache._column.number import EncryptedNumber
-from hecache._encryptor import Encryptor
-from hecache._fahe import FAHE1, FAHE2
-from hecache._job import default_threads as _default_threads
-from hecache._keys import EvaluationKey, PublicKey, SecretKey, load_key
-from hecache._pandas import accessors as _accessors  # noqa: F401
-from hecache._pandas.parquet_reader import read_parquet
-from hecache._schemes import BGV, CKKS, Paillier, keygen
+from hecache._keys.encryptor import Encryptor
+from hecache._keys.fahe import FAHE1, FAHE2
+from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, load_key
+from hecache._keys.schemes import BGV, CKKS, Paillier, keygen
+from hecache._parquet import accessors as _accessors  # noqa: F401
+from hecache._parquet.reader import read_parquet
 from hecache.errors import (
     CapacityError,
     CorruptDataError,

@@ -1,4 +1,4 @@
-"""The pickles of encrypted data, which docs/formats.md specifies.
+"""The pickles of encrypted data, which docs/formats/index.md specifies.
 
 Stored pickles import the public functions here, so they can be neither moved nor renamed.
 """
@@ -12,11 +12,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from hecache import _core, _keys, paillier
-from hecache._column import reductions, serial, whole
+from hecache import _core, paillier
+from hecache._column import paillier as phe_numbers
+from hecache._column import reductions, serial
 from hecache._column.number import EncryptedNumber, box
-from hecache._pandas.array import EncryptedArray
-from hecache._pandas.dtype import EncryptedDtype
+from hecache._keys import keys
+from hecache._pandas.array import EncryptedArray, EncryptedDtype
 from hecache.errors import Error
 from hecache.paillier._shared import Sealed
 
@@ -43,16 +44,16 @@ def dtype(name: str) -> EncryptedDtype:
     return EncryptedDtype.construct_from_string(name)
 
 
-def public_key(data: bytes) -> _keys.PublicKey | _keys.SecretKey:
-    return _keys._from_bytes(data)
+def public_key(data: bytes) -> keys.PublicKey | keys.SecretKey:
+    return keys._from_bytes(data)
 
 
-def evaluation_key(data: bytes) -> _keys.EvaluationKey:
-    return _keys.EvaluationKey(_core.read_evaluation_key(data))
+def evaluation_key(data: bytes) -> keys.EvaluationKey:
+    return keys.EvaluationKey(_core.read_evaluation_key(data))
 
 
-def whole_number(data: bytes) -> whole.WholeNumber:
-    return whole.from_bytes(data)
+def whole_number(data: bytes) -> phe_numbers.WholeNumber:
+    return phe_numbers.from_bytes(data)
 
 
 def layout(data: bytes) -> Any:
@@ -78,8 +79,8 @@ def _register(kind: type[Any], load: Callable[[Any], Any], store: Callable[[Any]
 _register(EncryptedNumber, number, lambda own: serial.to_bytes(reductions.folded(own._column)))
 _register(EncryptedArray, array, lambda own: serial.to_bytes(own._column))
 _register(EncryptedDtype, dtype, lambda own: own.name)
-_register(_keys.PublicKey, public_key, lambda own: bytes(_core.write_key(own._key, None)))
-_register(_keys.EvaluationKey, evaluation_key, lambda own: _core.write_evaluation_key(own._key))
-_register(whole.WholeNumber, whole_number, whole.to_bytes)
+_register(keys.PublicKey, public_key, lambda own: bytes(_core.write_key(own._key, None)))
+_register(keys.EvaluationKey, evaluation_key, lambda own: _core.write_evaluation_key(own._key))
+_register(phe_numbers.WholeNumber, whole_number, phe_numbers.to_bytes)
 for _kind in Sealed.__subclasses__():
     _register(_kind, layout, _layout_bytes)

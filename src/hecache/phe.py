@@ -14,12 +14,14 @@ from decimal import Decimal as _Decimal
 from fractions import Fraction as _Fraction
 from typing import Any as _Any
 
-from hecache import _core, _disk, _keys
+from hecache import _core
 from hecache import errors as _errors
-from hecache._column import number_type as _number_type
-from hecache._column import whole as _whole
+from hecache._base import disk as _disk
+from hecache._column import paillier as _whole
 from hecache._column.encryption import Options as _Options
 from hecache._column.number import EncryptedNumber as _EncryptedNumber
+from hecache._keys import keys as _keys
+from hecache._numbers import number_type as _number_type
 
 __all__ = ["dumps", "load_key", "loads", "save_key"]
 

@@ -1,7 +1,8 @@
 import os
-from pathlib import Path
 
 import pytest
+
+from tests.support import paths
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -9,6 +10,6 @@ def quick_and_offline():
     """With HECACHE_DATA set, nothing is downloaded."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HECACHE_REPRODUCE", "quick")
-        own = Path(__file__).parents[2] / "datasets"
+        own = paths.ROOT / "datasets"
         patch.setenv("HECACHE_DATA", os.environ.get("HECACHE_DATA") or str(own))
         yield

@@ -5,8 +5,12 @@ import pytest
 
 import hecache as he
 from hecache.openfhe import _wheel
-from hecache.reproduce import _cache_costs, _cache_experiment, _cache_tables, _server, silca, smuche
-from hecache.reproduce._cache_bases import time_packed
+from hecache.reproduce import silca, smuche
+from hecache.reproduce._caches import costs as _cache_costs
+from hecache.reproduce._caches import experiment as _cache_experiment
+from hecache.reproduce._caches import tables as _cache_tables
+from hecache.reproduce._caches.bases import time_packed
+from hecache.reproduce._harness import server
 
 
 @pytest.fixture(autouse=True)
@@ -75,7 +79,7 @@ def test_without_data_only_the_paper_is_shown(monkeypatch, tmp_path):
 
 
 def test_without_a_server_only_the_paper_is_shown(monkeypatch):
-    monkeypatch.setattr(_server, "find_server", lambda kind: None)
+    monkeypatch.setattr(server, "find_server", lambda kind: None)
     result = silca.in_mysql()
     assert set(result.table["origin"]) == {"paper"}
     assert "no MySQL or MariaDB server" in repr(result)

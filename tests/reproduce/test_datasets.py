@@ -9,10 +9,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from helpers import python_command
 
 import hecache as he
-from hecache.reproduce import _files, datasets
+from hecache.reproduce import datasets
+from hecache.reproduce._harness import files
+from tests.support.processes import python_command
 
 # Rows, mean and population standard deviation.
 TABLE_1 = {
@@ -163,14 +164,14 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
 
     monkeypatch.setenv("HECACHE_CACHE", str(tmp_path))
     with pytest.raises(KeyboardInterrupt):
-        _files.cached("file", write)
+        files.cached("file", write)
     assert [path.name for path in tmp_path.iterdir()] == [".file.lock"]
 
 
 def test_another_process_waits_for_the_writer(tmp_path, monkeypatch):
     monkeypatch.setenv("HECACHE_CACHE", str(tmp_path))
     code = """
-        from hecache.reproduce._files import cached
+        from hecache.reproduce._harness.files import cached
         print(flush=True)
         print(cached("file", lambda staged: staged.write_text("second")).read_text())
     """
@@ -182,5 +183,5 @@ def test_another_process_waits_for_the_writer(tmp_path, monkeypatch):
         time.sleep(0.2)
         staged.write_text("first")
 
-    _files.cached("file", write)
+    files.cached("file", write)
     assert others[0].communicate()[0] == "first\n"

@@ -2,23 +2,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import run_python
 
 import hecache as he
 from benchmarks import against_peers, peers
-from hecache.reproduce import (
-    Result,
-    _fahe_sql,
-    _machine,
-    _measure,
-    _mode,
-    _papers,
-    _plot,
-    _result,
-    _salaries,
-    _server,
-    packed_paillier,
-)
+from hecache.reproduce import Result, _papers, packed_paillier
+from hecache.reproduce._fahe import sql as _fahe_sql
+from hecache.reproduce._harness import machine, measure, mode, plot, server
+from hecache.reproduce._harness import result as _result
+from hecache.reproduce._packed_paillier import salaries
+from tests.support.processes import run_python
 
 PAPERS = sorted(Path(_papers.__file__).parent.glob("*/*.csv"))
 TABLE = pd.DataFrame(
@@ -38,36 +30,36 @@ def test_imported_on_first_use_and_names_the_extra():
         sys.modules["matplotlib"] = None
         assert not hasattr(he.reproduce, "nothing") and he.reproduce.datasets.NAMES
         with pytest.raises(ImportError, match=r"needs matplotlib.*hecache.reproduce."):
-            import hecache.reproduce._plot
+            import hecache.reproduce._harness.plot
     """)
 
 
 def test_modes(monkeypatch):
-    assert _mode.pick(quick=1, full=2) == 1
+    assert mode.pick(quick=1, full=2) == 1
     monkeypatch.delenv("HECACHE_REPRODUCE")
-    assert _mode.pick(quick=1, full=2) == 2
+    assert mode.pick(quick=1, full=2) == 2
     assert he.reproduce.machine().startswith("A full run on ")
     monkeypatch.setenv("HECACHE_REPRODUCE", "fast")
     with pytest.raises(ValueError, match="'quick' or 'full'"):
-        _mode.mode()
+        mode.mode()
 
 
 def test_threads_stop_at_the_machine(monkeypatch):
-    monkeypatch.setattr(_machine, "cores", lambda: 4)
-    assert _machine.thread_counts([1, 2, 4, 8]) == [1, 2, 4]
+    monkeypatch.setattr(machine, "cores", lambda: 4)
+    assert machine.thread_counts([1, 2, 4, 8]) == [1, 2, 4]
 
 
 def test_every_run_is_checked():
     results = iter([1, 1, 2])
     with pytest.raises(AssertionError, match="wrong result"):
-        _measure.measure(lambda: next(results), lambda result: result == 1, repeats=2)
+        measure.measure(lambda: next(results), lambda result: result == 1, repeats=2)
 
 
 def test_a_sample_is_spread_out_and_a_scaled_time_says_so():
-    values, timing = pd.Series(range(6)), _measure.Timing(2, 1)
-    assert _measure.sample(values, 2).tolist() == [0, 3]
-    assert _measure.sample(values, 9).equals(values)
-    assert timing.scaled(3).scaled(0.5) == _measure.Timing(3, 1.5, "scaled")
+    values, timing = pd.Series(range(6)), measure.Timing(2, 1)
+    assert measure.sample(values, 2).tolist() == [0, 3]
+    assert measure.sample(values, 9).equals(values)
+    assert timing.scaled(3).scaled(0.5) == measure.Timing(3, 1.5, "scaled")
     assert timing.scaled(0.5).origin == "measured"
 
 
@@ -77,7 +69,7 @@ def test_an_online_time_needs_a_pool_that_served_it(uses):
         for _ in range(uses):
             encryptor.encrypt(1)
         with pytest.raises(AssertionError, match="ran out, or was not used"):
-            _measure.require_full_pool(encryptor)
+            measure.require_full_pool(encryptor)
 
 
 def test_a_result_shows_origins_and_what_is_missing():
@@ -94,9 +86,9 @@ def test_a_result_shows_origins_and_what_is_missing():
 
 def test_bars_tell_the_origins_apart():
     def draw():
-        page, (axes,) = _plot.figure("Times")
-        _plot.bars(axes, TABLE, "data", "seconds", label="seconds")
-        return _plot.legend(page)
+        page, (axes,) = plot.figure("Times")
+        plot.bars(axes, TABLE, "data", "seconds", label="seconds")
+        return plot.legend(page)
 
     result = Result("Times", TABLE, draw=draw)
     page = result.plot()
@@ -122,13 +114,13 @@ def both_forms(*caches):
         both_forms("Rache", "AStreche", "FStreche"),
         both_forms("Rache", "Smuche"),
         _fahe_sql._METHODS,
-        packed_paillier._methods(_salaries.ALGORITHM_2, _salaries.ALGORITHM_3, _salaries.OVERFLOW),
+        packed_paillier._methods(salaries.ALGORITHM_2, salaries.ALGORITHM_3, salaries.OVERFLOW),
     ],
 )
 def test_a_method_keeps_its_own_colour(methods):
-    together = _plot.colours(["other", *methods])
+    together = plot.colours(["other", *methods])
     assert len(set(together.values())) == 1 + len(methods)
-    assert all(_plot.colours([method])[method] == together[method] for method in methods)
+    assert all(plot.colours([method])[method] == together[method] for method in methods)
 
 
 def test_the_papers_figures_have_sources():
@@ -138,8 +130,8 @@ def test_the_papers_figures_have_sources():
 
 
 def test_no_server_gives_the_reason(monkeypatch):
-    monkeypatch.setattr(_server, "find_server", lambda kind: None)
-    with _server.server() as outcome:
+    monkeypatch.setattr(server, "find_server", lambda kind: None)
+    with server.server() as outcome:
         assert "HECACHE_MYSQLD" in outcome
 
 

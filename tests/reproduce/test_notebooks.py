@@ -3,13 +3,13 @@
 import json
 import re
 import runpy
-from pathlib import Path
 
 import pytest
 
+from tests.support.paths import ROOT
+
 pytestmark = pytest.mark.once
 
-ROOT = Path(__file__).parents[2]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 ABSOLUTE_PATH = re.compile(r"(?<![\w.:/<)}\]*])(?:file://|~)?/[A-Za-z.][\w.-]*/[\w.-]+")
 

@@ -7,7 +7,11 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache.reproduce import _fahe_operations, _fahe_sql, _salaries, _server, fahe, packed_paillier
+from hecache.reproduce import fahe, packed_paillier
+from hecache.reproduce._fahe import operations as _fahe_operations
+from hecache.reproduce._fahe import sql as _fahe_sql
+from hecache.reproduce._harness import server
+from hecache.reproduce._packed_paillier import salaries
 
 pytestmark = pytest.mark.once
 
@@ -30,20 +34,20 @@ def test_the_papers_bound():
 
 
 @pytest.mark.parametrize(
-    "method", packed_paillier._methods(_salaries.ALGORITHM_3, _salaries.OVERFLOW)
+    "method", packed_paillier._methods(salaries.ALGORITHM_3, salaries.OVERFLOW)
 )
 def test_a_total_that_is_off_by_one_stops_the_run(method):
-    stored = _salaries.store(method, 200)
-    assert _salaries.query(stored, 50, 0)["seconds"] > 0
+    stored = salaries.store(method, 200)
+    assert salaries.query(stored, 50, 0)["seconds"] > 0
     other = stored.values.copy()
-    other[_salaries.chosen(200, 50).argmax()] += 1
+    other[salaries.chosen(200, 50).argmax()] += 1
     with pytest.raises(AssertionError, match="wrong result"):
-        _salaries.query(replace(stored, values=other), 50, 0)
+        salaries.query(replace(stored, values=other), 50, 0)
 
 
-@pytest.mark.parametrize("method", [_salaries.DES, _salaries.AES])
+@pytest.mark.parametrize("method", [salaries.DES, salaries.AES])
 def test_equal_values_get_different_cipher_blocks(method):
-    assert len(np.unique(_salaries.CipherColumn(pd.Series([7] * 50), method).blocks)) == 50
+    assert len(np.unique(salaries.CipherColumn(pd.Series([7] * 50), method).blocks)) == 50
 
 
 def test_only_rows_at_the_papers_size_are_scaled():
@@ -57,8 +61,8 @@ def test_only_rows_at_the_papers_size_are_scaled():
 def test_algorithm_3_levels_off_while_algorithm_2_grows():
     result = packed_paillier.figure_10()
     counts = result.table.pivot_table("multiplications", "percent", "method")
-    assert counts[_salaries.ALGORITHM_2].tolist() == pytest.approx(counts.index / 100, abs=0.03)
-    assert (counts[_salaries.ALGORITHM_3] <= counts[_salaries.ALGORITHM_2].clip(upper=0.33)).all()
+    assert counts[salaries.ALGORITHM_2].tolist() == pytest.approx(counts.index / 100, abs=0.03)
+    assert (counts[salaries.ALGORITHM_3] <= counts[salaries.ALGORITHM_2].clip(upper=0.33)).all()
     assert "(scaled)" in repr(result)
 
 
@@ -84,7 +88,7 @@ def test_a_wrong_update_stops_the_run(monkeypatch):
 
 
 def test_without_a_server_the_statements_run_on_sqlite_and_say_so(monkeypatch):
-    monkeypatch.setattr(_server, "find_server", lambda kind: None)
+    monkeypatch.setattr(server, "find_server", lambda kind: None)
     result = fahe.figures_20_and_21()
     assert "SQLite" in result.title
     assert "no MySQL or MariaDB server" in result.left_out[0]

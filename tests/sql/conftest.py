@@ -17,7 +17,6 @@ import itertools
 import os
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from pathlib import Path
 from urllib.parse import quote
 
 import pymysql
@@ -26,6 +25,7 @@ import pytest
 from hecache.sql._install import install
 from hecache.sql._local_server import find_server, local_server
 from hecache.sql._url import parse_url
+from tests.support import paths
 
 SERVERS = [pytest.param(kind, marks=pytest.mark.server) for kind in ("mysql", "mariadb")]
 NAMES = (f"test_{number}" for number in itertools.count())
@@ -41,7 +41,7 @@ def running():
     """A function from a kind to its server."""
     with ExitStack() as stack:
         # Where scripts/mysql.sh installs MySQL, for a pytest that make did not start.
-        own = Path(__file__).parents[2] / ".mysql" / "bin" / "mysqld"
+        own = paths.ROOT / ".mysql" / "bin" / "mysqld"
         if own.exists() and "HECACHE_MYSQLD" not in os.environ:
             stack.enter_context(pytest.MonkeyPatch.context()).setenv("HECACHE_MYSQLD", str(own))
 

@@ -6,9 +6,9 @@ from fractions import Fraction
 
 import pandas as pd
 import pytest
-from tables import contents, plain_sql, rows_of, staff
 
 import hecache as he
+from tests.support.sql_tables import contents, plain_sql, rows_of, staff
 
 MONEY = ["salary", "bonus"]
 # Every kind of connection can run these, and each set adds to the one before.

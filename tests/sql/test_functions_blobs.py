@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,9 @@ import hecache as he
 from hecache import _core
 from hecache._column.number import box
 from hecache.sql import _blobs
+from tests.support import paths
 
-FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
+FROZEN = paths.FROZEN / "v1"
 
 
 def rows_of(key, column):
@@ -124,5 +124,5 @@ def test_frozen_samples():
         total = _core.SqlWeightedSum()
         total.step(block, weights)
         assert key.decrypt(_blobs.from_blob(total.finalize()), exact=True) == expected
-    # The body as docs/formats.md gives it: 7 and -200 over 100, on slots 0 and 2.
+    # The body as docs/formats/index.md gives it: 7 and -200 over 100, on slots 0 and 2.
     assert narrow[36:-16].hex(" ") == "01 00 c8 02 00 00 00 02 00 00 00 02 00 0e 00 91 01"

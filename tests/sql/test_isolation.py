@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from tables import plain_sql
 
 import hecache as he
 from hecache.sql._url import parse_url
+from tests.support.sql_tables import plain_sql
 
 FRAME = pd.DataFrame({"id": [1, 2], "x": [30, 12], "note": ["a", "b"]})
 LONG = "y" * 300

@@ -8,9 +8,9 @@ from decimal import Decimal
 from fractions import Fraction
 
 import pandas as pd
-from tables import rows_of
 
 import hecache as he
+from tests.support.sql_tables import rows_of
 
 NUMBERS = ["0", "1", "-7", "0.5", "0.25", "-19.99", "1.1", "4294967296", "123456789012.125"]
 CONDITIONS = {

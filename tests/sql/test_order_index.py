@@ -2,7 +2,6 @@
 
 import hashlib
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,9 @@ from hypothesis import strategies as st
 
 import hecache as he
 from hecache import _core
+from tests.support import paths
 
-FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
+FROZEN = paths.FROZEN / "v1"
 NEAR = st.builds(
     "{}{}{}e{}".format,
     st.sampled_from(["", "-"]),
@@ -31,7 +31,7 @@ def codes(key, texts, label=b"a"):
 
 
 def documented_code(fields, label, number):
-    """By the Format section of docs/sql-queries.md."""
+    """By the Format section of docs/reference/sql-queries.md."""
 
     def derived(secret, data):
         info = hashlib.sha256(data).digest()

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import hecache as he
+from hecache.sql._sqlite import SQLite
 
 QUERIES = 40
 SOURCES = [
@@ -119,9 +120,12 @@ def compare(db, sql, params):
     native = [each.item() if isinstance(each, np.generic) else each for each in params]
     expected = cells(db._backend.run(re.sub(r"\b(t|nothing) ", r"clear_\1 ", sql), native))
     actual = cells(db.query(sql, params).itertuples(index=False))
-    # MySQL rounds a quotient of integers to four places.
-    close = [[pytest.approx(v, abs=1e-3) if type(v) is float else v for v in r] for r in expected]
-    assert actual == close, (sql, params)
+    if not isinstance(db._backend, SQLite):
+        # MySQL rounds a quotient of integers to four places.
+        expected = [
+            [pytest.approx(v, abs=1e-3) if type(v) is float else v for v in row] for row in expected
+        ]
+    assert actual == expected, (sql, params)
 
 
 def test_random_queries_agree_with_a_clear_table(url, key):

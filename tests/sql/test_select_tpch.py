@@ -4,7 +4,7 @@ import pytest
 
 import hecache as he
 from benchmarks.suites.sql import Q1, Q6, answers, q1_rows, typed
-from hecache.reproduce._tpch import load_lineitem
+from hecache.reproduce._harness.tpch import load_lineitem
 
 
 @pytest.mark.parametrize("types", [typed, lambda frame: frame], ids=["decimals", "floats"])

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tables import contents, plain_sql, rows_of, staff, table_names
 
 import hecache as he
 from hecache.sql import _blobs
 from hecache.sql._url import parse_url
+from tests.support.sql_tables import contents, plain_sql, rows_of, staff, table_names
 
 MONEY = ["salary", "bonus"]
 

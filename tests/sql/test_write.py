@@ -3,20 +3,20 @@ import pickle
 import shutil
 from decimal import Decimal
 from fractions import Fraction
-from pathlib import Path
 
 import dateutil.tz
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from tables import contents, plain_sql, rows_of, staff, table_names
 
 import hecache as he
 from hecache import _core
 from hecache.sql import _write
+from tests.support import paths
+from tests.support.sql_tables import contents, plain_sql, rows_of, staff, table_names
 
-FROZEN = Path(__file__).parents[1] / "frozen" / "v1"
+FROZEN = paths.FROZEN / "v1"
 MONEY = ["salary", "bonus"]
 OWN = {"staff", "_he_blocks_staff", "_he_catalog_staff"}
 

@@ -14,6 +14,10 @@
 namespace hecache {
 namespace {
 
+// Factored blocks are merged, so that the masks they share are stored once. One that is this long
+// and wholly used stays, so that a file can still be cut there.
+constexpr std::size_t kLongFactoredBlock = std::size_t{1} << 16U;
+
 // Null if nothing is dropped.
 const std::vector<bool>* dropped_slots(const Ciphertext& any) {
   const auto* own = dynamic_cast<const rlwe::Ciphertext*>(&any);
@@ -93,7 +97,8 @@ Store own_slots(const Selection& selection, std::span<const bool> ignored,
   for (std::size_t i = 0; i < used.size(); ++i) {
     const std::shared_ptr<const Block>& block = store.blocks()[i];
     if (used[i].empty()) continue;
-    if (!is_factored(*block)) {
+    const bool stays = block->count >= kLongFactoredBlock && std::ranges::count(used[i], 0) == 0;
+    if (!is_factored(*block) || stays) {
       blocks.push_back(can_drop ? with_only(store.scheme(), block, used[i]) : block);
       starts[i] = std::exchange(size, size + static_cast<std::int64_t>(block->count));
       job.advance(0);

@@ -12,8 +12,8 @@ namespace hecache {
 
 // Like `gather`, but the store also holds no other number of those blocks, where the scheme can
 // drop one. BGV can: a slot without its coefficient of c0 is lost even to the key holder. Whatever
-// comes from factored blocks becomes one, at the end. Rows that are `ignored` count as having no
-// slot; that span is empty, or has an entry for each row.
+// comes from short or partly used factored blocks becomes one, at the end. Rows that are `ignored`
+// count as having no slot; that span is empty, or has an entry for each row.
 Store own_slots(const Selection& selection, std::span<const bool> ignored,
                 std::span<std::int64_t> slots, Job& job);
 

@@ -57,6 +57,7 @@ Store::Summary Store::summarize() const {
     summary.largest_bits = std::max(summary.largest_bits, static_cast<double>(std::log2(largest)));
     summary.error = std::max(summary.error, error);
   }
+  for (const bgv::Masks* each : masks) summary.depth = std::max(summary.depth, each->depth);
   summary.memory += bgv::memory_of(masks);
   return summary;
 }

@@ -57,6 +57,7 @@ class Store {
     std::size_t ciphertexts = 0;
     std::size_t memory = 0;
     unsigned widest_shift = 0;
+    unsigned depth = 0;       // of the most deeply nested factored sum
     double largest_bits = 0;  // no number is above 2 to this power
     double load = 0;          // of the fullest ciphertext
     double error = 0;         // of the least exact number

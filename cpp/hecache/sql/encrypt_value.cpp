@@ -29,7 +29,7 @@ std::vector<std::int64_t> digits_of(Integer rest) {
   return digits;
 }
 
-// The unit of docs/ckks.md: the least multiple of 32 that brings value / 2^e within 2^31.
+// The unit of docs/reference/ckks.md: the least multiple of 32 that brings value / 2^e within 2^31.
 int unit_exponent(double value) {
   int bits = 0;
   const double fraction = std::frexp(value == 0 ? 1 : std::abs(value), &bits);

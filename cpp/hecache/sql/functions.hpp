@@ -1,6 +1,7 @@
-// The SQL functions that need no key; docs/sql-functions.md describes them. MySQL and SQLite both
-// call these classes, with from kLeast to kMost arguments. A NULL argument makes a scalar NULL, and
-// an aggregate skip the row. An aggregate serves one group, and nothing after an exception.
+// The SQL functions that need no key; docs/reference/sql-functions.md describes them. MySQL and
+// SQLite both call these classes, with from kLeast to kMost arguments. A NULL argument makes a
+// scalar NULL, and an aggregate skip the row. An aggregate serves one group, and nothing after an
+// exception.
 #pragma once
 
 #include "hecache/columns/streaming_sum.hpp"

@@ -1,4 +1,5 @@
-// What a database stores and passes between SQL functions; docs/formats.md specifies it.
+// What a database stores and passes between SQL functions; docs/formats/index.md
+// specifies it.
 #pragma once
 
 #include <span>

@@ -1,5 +1,5 @@
-// The frame around everything that is stored; docs/formats.md specifies it. The frame is the same
-// in every format version, so that damage can be told from a newer format.
+// The frame around everything that is stored; docs/formats/index.md specifies it. The
+// frame is the same in every format version, so that damage can be told from a newer format.
 #pragma once
 
 #include <cstdint>

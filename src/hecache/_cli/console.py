@@ -90,11 +90,11 @@ def progress(label: str, rows: int | None = None) -> Iterator[Callable[[int], An
 
     from tqdm import tqdm
 
-    from hecache import _job
+    from hecache._base import job
 
     # The library's own bars would start anew for each batch.
     with (
-        mock.patch.object(_job, "QUIET_SECONDS", math.inf),
+        mock.patch.object(job, "QUIET_SECONDS", math.inf),
         tqdm(
             desc=printable(label),
             total=rows,

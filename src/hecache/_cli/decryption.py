@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._cli import console, key_files, targets
-from hecache._cli.decimals import Decimals
 from hecache._cli.stored import Stored, clear_array, encrypted_columns
-from hecache._keys import SecretKey
+from hecache._files.decimals import Decimals
+from hecache._keys.keys import SecretKey
 
 
 def run(

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 import hecache as he
-from hecache.reproduce import _tpch as tpch
-from hecache.reproduce._files import folder
-from hecache.reproduce._machine import processor
+from hecache.reproduce._harness import tpch
+from hecache.reproduce._harness.files import folder
+from hecache.reproduce._harness.machine import processor
 
 
 @contextmanager

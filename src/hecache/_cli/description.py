@@ -8,7 +8,7 @@ from typing import Any
 
 from hecache._cli import console
 from hecache._cli.stored import Stored, encrypted_columns
-from hecache._keys import key_kind, load_key
+from hecache._keys.keys import key_kind, load_key
 from hecache._pandas import summary
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._cli import console, key_files, targets
-from hecache._encryptor import Encryptor
 from hecache._files import FileError, ReadOptions, Source, open_table
-from hecache._keys import key_kind
+from hecache._keys.encryptor import Encryptor
+from hecache._keys.keys import key_kind
 from hecache._pandas.accessors import FrameAccessor
 from hecache._pandas.arrow import EncryptedType
 from hecache.errors import CapacityError

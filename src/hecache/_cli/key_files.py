@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import hecache as he
-from hecache import _default_key
 from hecache._cli import console
-from hecache._keys import EvaluationKey, PublicKey, SecretKey, key_kind, load_key
+from hecache._keys import default_key
+from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, key_kind, load_key
 from hecache.errors import WrongKeyError
 
 _VARIABLE = "HECACHE_PASSPHRASE"
@@ -32,9 +32,9 @@ def _passphrase(path: Path, *, new: bool) -> bytes:
 def load(path: Path | None, *, create: bool = False) -> PublicKey | SecretKey:
     """With no path, the library's default key, which `create` allows to be made."""
     if path is None:
-        path = Path(os.environ.get("HECACHE_KEY") or _default_key._config_path()).expanduser()
+        path = Path(os.environ.get("HECACHE_KEY") or default_key._config_path()).expanduser()
         if not path.exists():
-            return _default_key.default_key(create=create)
+            return default_key.default_key(create=create)
     # A pipe can be read only once, so there is no looking at its kind first.
     is_locked = key_kind(path) == "locked" or (not path.is_file() and os.environ.get(_VARIABLE))
     try:

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hecache._cli import console
+from hecache._cli.sql_analysis import Usage
 from hecache._cli.stored import clear_array
-from hecache._cli.usage import Usage
 
 # Each kind of text that matters: a pattern, and whether the text matches it.
 _KINDS = {

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hecache._cli import console, decryption, key_files, targets, usage
+from hecache._cli import console, decryption, key_files, sql_analysis, targets
 from hecache._cli.numeric_text import NumericText, trimmed
+from hecache._cli.sql_analysis import Usage
 from hecache._cli.stored import Stored, clear_array, encrypted_columns
-from hecache._cli.usage import Usage
-from hecache._column.column import Column
 from hecache._column.decryption import require_key
-from hecache._keys import SecretKey
+from hecache._column.numeric import NumericColumn
+from hecache._keys.keys import SecretKey
 from hecache._pandas.array import EncryptedArray
 from hecache.sql import Database, _select, connect
 
@@ -27,7 +27,7 @@ def run(
 ) -> None:
     if target:
         targets.check(target, paths, force=force)
-    used = usage.read(sql)
+    used = sql_analysis.read(sql)
     tables = _tables(paths, used)
     key = key_files.load_secret(key_path) if key_path else None
     with (
@@ -137,10 +137,10 @@ class _Loader:
                 frame[name] = pd.arrays.ArrowExtensionArray(array)
         return frame
 
-    def _samples(self) -> dict[str, Column]:
+    def _samples(self) -> dict[str, NumericColumn]:
         """A row with a ciphertext from each encrypted column that has one. It names the key."""
         names = [name for name in self._names if name in self._table.encrypted]
-        found: dict[str, Column] = {}
+        found: dict[str, NumericColumn] = {}
         batches = self._table.batches("Checking", names)
         with contextlib.closing(batches):
             while len(found) < len(names) and (frame := next(batches, None)) is not None:

@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._cli import console
-from hecache._column.column import Column
-from hecache._keys import key_kind
+from hecache._column.numeric import NumericColumn
+from hecache._keys.keys import key_kind
 from hecache._pandas import accessors, operands
-from hecache._pandas.dtype import EncryptedDtype
-from hecache._pandas.parquet_reader import open_reader
-from hecache._pandas.parquet_schema import require_distinct
+from hecache._pandas.array import EncryptedDtype
+from hecache._parquet.reader import open_reader
+from hecache._parquet.schema import require_distinct
 
 
 class Stored:
@@ -98,6 +98,6 @@ def clear_array(series: pd.Series, kind: Any = None) -> Any:
     return array if kind is None else array.cast(kind)
 
 
-def encrypted_columns(frame: pd.DataFrame) -> dict[str, Column]:
-    found = {name: series for name, series in frame.items() if accessors._is_encrypted(series)}
+def encrypted_columns(frame: pd.DataFrame) -> dict[str, NumericColumn]:
+    found = {name: series for name, series in frame.items() if accessors.is_encrypted(series)}
     return {name: operands.to_column(series) for name, series in found.items()}

@@ -13,9 +13,10 @@ from typing import Any
 import pandas as pd
 import pyarrow.parquet as pq
 
-from hecache import _disk, _files
-from hecache._keys import holds_key
-from hecache._pandas.parquet_writer import write_batches
+from hecache import _files
+from hecache._base import disk
+from hecache._keys.keys import holds_key
+from hecache._parquet.writer import write_batches
 
 _PLAIN = (".csv", ".tsv", ".xlsx", ".parquet")
 
@@ -69,7 +70,7 @@ def write_plain(target: Path | None, tables: Iterator[Any], *, force: bool) -> l
         return _files.write_csv(tables, sys.stdout.buffer)
     suffix = target.suffix.lower()
     # Plaintext is for its owner alone, as the key is.
-    with _disk.atomic_file(target, overwrite=force, mode=0o600) as file:
+    with disk.atomic_file(target, overwrite=force, mode=0o600) as file:
         if suffix == ".xlsx":
             return _files.write_xlsx(tables, file)
         if suffix != ".parquet":

@@ -12,11 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from hecache import _core
+from hecache._base.job import Job
 from hecache._column import sums
-from hecache._column.column import Column
-from hecache._column.integers import Indices, Mask
-from hecache._column.linear import Linear, Slots, Term, slot_array
-from hecache._job import Job
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, Slots, Term, slot_array
+from hecache._numbers.integers import Indices, Mask
 from hecache.errors import CapacityError
 
 # Adding uses up room for noise. A stored column must leave enough of it to be summed, which may
@@ -26,7 +26,7 @@ _MOST_PARTS_OF_TOTAL = 1024
 _DIGIT_BITS = (33, 16, 8)
 
 
-def settled(column: Column) -> Column:
+def settled(column: NumericColumn) -> NumericColumn:
     """With its operands added, and its sums in their smaller form.
 
     This needs the whole column. Any of its rows can then be `trimmed`.
@@ -34,36 +34,35 @@ def settled(column: Column) -> Column:
     return in_form(with_operands_added(column), _in_smaller_form, factored_only=True)
 
 
-def with_operands_added(column: Column, *, factoring: bool = True) -> Column:
+def with_operands_added(column: NumericColumn, *, factoring: bool = True) -> NumericColumn:
     """As far as they can be. The terms of the squares show only what the values do."""
     if len(column.values.terms) <= 1:
         return column
     return replace(column, values=_added(column.values, column.nulls, factoring))
 
 
-def trimmed(column: Column) -> Column:
+def trimmed(column: NumericColumn) -> NumericColumn:
     """With no slot that its rows do not use, if the scheme can drop one, and with no such block."""
     return in_form(column, _in_smaller_form)
 
 
-def explicit(column: Column) -> Column:
+def explicit(column: NumericColumn) -> NumericColumn:
     """With a ciphertext for each number of a factored sum."""
     return in_form(column, sums.explicit_store, factored_only=True)
 
 
-def for_blobs(column: Column) -> Column:
-    """Settled and trimmed for SQL, where nothing is factored and only lined-up operands are added."""
+def for_blobs(column: NumericColumn) -> NumericColumn:
+    """Settled and trimmed for SQL, which has no factored sums and adds only lined-up operands."""
     column = with_operands_added(column, factoring=False)
     return in_form(column, sums.explicit_store)
 
 
-def carried_rows(column: Column) -> int:
+def carried_rows(column: NumericColumn) -> int:
     """How many values other than its rows the key holder could read once it is stored."""
-    values = _own_rows(with_operands_added(column).values, column.nulls)
-    return held_beside_rows(replace(column, values=values))
+    return held_beside_rows(in_form(with_operands_added(column), lambda store: store))
 
 
-def held_beside_rows(column: Column) -> int:
+def held_beside_rows(column: NumericColumn) -> int:
     """The same for the column's ciphertexts just as they are."""
     carried, distinct = 0, []
     operands = np.zeros(len(column), np.int64)
@@ -77,6 +76,9 @@ def held_beside_rows(column: Column) -> int:
         operands += slots >= 0
         numbers, partial_sums = _core.contents_of(term.store)
         carried += numbers - distinct[-1] + partial_sums + _neighbouring_slots(term.store)
+    # Whole squares show no more than their values do, but their partial sums may.
+    for term in column.squares.compacted().terms if column.squares else ():
+        carried += _core.contents_of(term.store)[1]
     # A row of three operands shows two values more than its own, unless others show them too.
     surplus = int(np.maximum(operands - 1, 0).sum())
     return carried + min(surplus, sum(distinct) - max(distinct, default=0))
@@ -102,7 +104,9 @@ def _in_smaller_form(store: _core.Store) -> _core.Store:
         return store
 
 
-def in_form(column: Column, form: sums.Form, *, factored_only: bool = False) -> Column:
+def in_form(
+    column: NumericColumn, form: sums.Form, *, factored_only: bool = False
+) -> NumericColumn:
     """Trimmed, with `form` applied to each store of factored sums."""
 
     def changed(linear: Linear) -> Linear:
@@ -201,7 +205,7 @@ def _added(linear: Linear, nulls: Mask | None, factoring: bool) -> Linear:
 
 
 def has_short_weights(linear: Linear) -> bool:
-    """Whether each term's weights are one digit, so that no part of a sum is for a digit of them."""
+    """Whether each term's weights are one digit, so that a sum has no part for each digit."""
     digits = [weights for _, _, weights, _ in sums.pieces(linear.terms)[1] if weights.any()]
     return len(digits) <= len(linear.terms)
 
@@ -225,7 +229,7 @@ def lined_up_sum(linear: Linear, nulls: Mask | None, digit_bits: int = 33) -> Te
     return _own_slots(term, ignored) if ignored is not None and ignored.any() else term
 
 
-def require_slots(column: Column) -> None:
+def require_slots(column: NumericColumn) -> None:
     """Raises ValueError if a row that counts points to a slot that was dropped."""
     for term in column.terms():
         if not _core.holds_rows(term.store, term.slots, unneeded_rows(term, column.nulls)):

@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from hecache._column import integers, number_type
-from hecache._column.column import Column
-from hecache._column.integers import Integers, Mask
-from hecache._column.linear import Linear
-from hecache._column.number_type import Family, NumberType
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
+from hecache._numbers import decimals, integers, number_type
+from hecache._numbers.integers import Integers, Mask
+from hecache._numbers.number_type import Family, NumberType
 
 # A reciprocal that ends within this many places keeps the result a decimal.
 _RECIPROCAL_PLACES = 22
 
 
-def require_linear(column: Column) -> None:
-    if column.spread is not None:
+def require_linear(column: NumericColumn) -> None:
+    if column.variances is not None:
         raise TypeError(
             "an encrypted variance or standard deviation is finished only on decryption, so it "
             "cannot be computed with; decrypt it first"
         )
 
 
-def _result(a: Column, b: Column, family: Family = "int") -> tuple[NumberType, Mask | None]:
+def _result(
+    a: NumericColumn, b: NumericColumn, family: Family = "int"
+) -> tuple[NumberType, Mask | None]:
     require_linear(a)
     require_linear(b)
     kind = number_type.common([a.type, b.type]).widened(family)
@@ -34,7 +37,7 @@ def _result(a: Column, b: Column, family: Family = "int") -> tuple[NumberType, M
     return kind, a.nulls | b.nulls
 
 
-def _beside(hidden: Column, clear: Column) -> Column:
+def _beside(hidden: NumericColumn, clear: NumericColumn) -> NumericColumn:
     """A row that a clear null makes null gives up its slot, which is then known to be carried."""
     if clear.values.terms or clear.nulls is None or not (clear.nulls & ~hidden.null_mask()).any():
         return hidden
@@ -43,20 +46,24 @@ def _beside(hidden: Column, clear: Column) -> Column:
 
 
 def _scaled(
-    column: Column, numerator: Integers, denominator: Integers, kind: NumberType, nulls: Mask | None
-) -> Column:
+    column: NumericColumn,
+    numerator: Integers,
+    denominator: Integers,
+    kind: NumberType,
+    nulls: Mask | None,
+) -> NumericColumn:
     squares = column.squares and column.squares.scaled(numerator, denominator).scaled(
         numerator, denominator
     )
-    return Column(column.values.scaled(numerator, denominator), kind, nulls, squares)
+    return NumericColumn(column.values.scaled(numerator, denominator), kind, nulls, squares)
 
 
-def negate(column: Column) -> Column:
+def negate(column: NumericColumn) -> NumericColumn:
     require_linear(column)
     return replace(column, values=column.values.scaled(-1), type=column.type.widened())
 
 
-def add(a: Column, b: Column) -> Column:
+def add(a: NumericColumn, b: NumericColumn) -> NumericColumn:
     kind, nulls = _result(a, b)
     hidden, clear = (a, b) if a.values.terms else (b, a)
     hidden = _beside(hidden, clear)
@@ -67,24 +74,24 @@ def add(a: Column, b: Column) -> Column:
         squares = hidden.squares.plus(
             hidden.values.scaled(2).plus(c).scaled(c.offset, c.denominator)
         )
-    return Column(hidden.values.plus(clear.values), kind, nulls, squares)
+    return NumericColumn(hidden.values.plus(clear.values), kind, nulls, squares)
 
 
-def subtract(a: Column, b: Column) -> Column:
+def subtract(a: NumericColumn, b: NumericColumn) -> NumericColumn:
     return add(a, negate(b))
 
 
-def multiply(a: Column, b: Column) -> Column:
+def multiply(a: NumericColumn, b: NumericColumn) -> NumericColumn:
     hidden, clear = (a, b) if a.values.terms else (b, a)
     if clear.values.terms:
         raise TypeError(
             "two encrypted values cannot be multiplied; encrypt their product, leave one of "
-            "them clear, or multiply them in OpenFHE through he.openfhe (see docs/openfhe.md)"
+            "them clear, or multiply them in OpenFHE through he.openfhe (see docs/guide/openfhe.md)"
         )
     return _scaled(hidden, clear.values.offset, clear.values.denominator, *_result(a, b))
 
 
-def divide(a: Column, b: Column) -> Column:
+def divide(a: NumericColumn, b: NumericColumn) -> NumericColumn:
     if b.values.terms:
         raise TypeError(
             "an encrypted value cannot be a divisor; decrypt both sides, and then divide"
@@ -105,11 +112,10 @@ def divide(a: Column, b: Column) -> Column:
     numerator = integers.multiply(b.values.denominator, integers.collapsed(sign))
     denominator = integers.multiply(divisor, integers.collapsed(sign))
     if isinstance(numerator, int) and isinstance(denominator, int):
-        for places in range(_RECIPROCAL_PLACES + 1):
-            if numerator * 10**places % denominator == 0:
-                numerator, denominator = numerator * 10**places // denominator, 10**places
-                break
+        places = decimals.places_of(denominator // math.gcd(numerator, denominator))
+        if places is not None and places <= _RECIPROCAL_PLACES:
+            numerator, denominator = numerator * 10**places // denominator, 10**places
     return _scaled(_beside(a, b), numerator, denominator, kind, nulls)
 
 
-Operation = Callable[[Column, Column], Column]
+Operation = Callable[[NumericColumn, NumericColumn], NumericColumn]

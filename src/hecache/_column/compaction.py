@@ -1,22 +1,21 @@
-"""`.he.compact`: the rows of a column as ordinary blocks that hold them alone, with no secret key."""
+"""`.he.compact`: the rows of a column as ordinary blocks of their own, with no secret key."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from hecache import _core
-from hecache._column import answers, sums
-from hecache._column import linear as linears
-from hecache._column.column import Column
-from hecache._column.integers import Mask
-from hecache._column.linear import Linear, Term
-from hecache._job import Job
+from hecache._base.job import Job
+from hecache._column import answers, row_map, sums
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, Term
+from hecache._numbers.integers import Mask
 from hecache.errors import CapacityError, WrongKeyError
 
 _WITH_KEY = "pass the owner's key.evaluation_key(), which packs any BGV result"
 
 
-def compact(column: Column, evaluation: _core.EvaluationKey | None) -> Column:
+def compact(column: NumericColumn, evaluation: _core.EvaluationKey | None) -> NumericColumn:
     if evaluation is None:
         return _lined_up(column)
     if column.key_id not in (None, evaluation.key_id):
@@ -30,7 +29,7 @@ def compact(column: Column, evaluation: _core.EvaluationKey | None) -> Column:
     return answers.trimmed(replace(column, values=values, squares=squares))
 
 
-def _lined_up(column: Column) -> Column:
+def _lined_up(column: NumericColumn) -> NumericColumn:
     values = column.values.compacted()
     if any(term.store.has_factored for term in column.terms()):
         raise ValueError(f"these sums come from rows that do not line up; {_WITH_KEY}")
@@ -91,5 +90,5 @@ def _packed(linear: Linear, nulls: Mask | None, evaluation: _core.EvaluationKey)
             with Job("Packing") as job:
                 store = _core.pack(sums.explicit_store(term.store), evaluation, job)
             pieces.append(Linear(len(store), (Term(store, range(len(store)), term.weights),)))
-    (term,) = linears.concatenate(pieces).terms
+    (term,) = row_map.concatenate(pieces).terms
     return replace(linear, terms=(term.times(weights),))

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import decimal
 import math
-import operator
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from hecache import _core
-from hecache._column import integers, slots
-from hecache._column.clear import Clear
-from hecache._column.column import Column
+from hecache._base.job import Job
+from hecache._column import openfhe
 from hecache._column.error_bounds import is_approximate
-from hecache._column.integers import Array, Integers
-from hecache._column.linear import Linear, Term
-from hecache._column.number_type import DECIMAL, NumberType
-from hecache._job import Job
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, Term
+from hecache._numbers import decimals, integers
+from hecache._numbers.clear import Clear
+from hecache._numbers.floats import as_floats
+from hecache._numbers.integers import Array, Integers
+from hecache._numbers.number_type import DECIMAL, NumberType
 from hecache.errors import CapacityError, WrongKeyError
 
 _NO_ROUNDING = decimal.Context(prec=decimal.MAX_PREC)
@@ -26,7 +27,7 @@ _NO_ROUNDING = decimal.Context(prec=decimal.MAX_PREC)
 _EXACT = NumberType("float", "object")
 
 
-def require_key(column: Column, key: _core.SecretKey, what: str) -> None:
+def require_key(column: NumericColumn, key: _core.SecretKey, what: str) -> None:
     if column.key_id not in (None, key.key_id):
         raise WrongKeyError(
             f"{what} was encrypted under key {column.key_id:.8}, not {key.key_id:.8}; load the key "
@@ -38,7 +39,7 @@ def decrypt_term(term: Term, key: _core.SecretKey, job: Job, divisor: int) -> Ar
     """The number in each row's slot, without its weight, times divisor * 2^fraction_bits."""
     numbers = integers.join(_core.decrypt_planes(key, term.store, job))
     if divisor != 1:
-        numbers = slots.over_divisor(numbers, term.store, divisor)
+        numbers = openfhe.over_divisor(numbers, term.store, divisor)
     if isinstance(term.slots, range):
         return numbers[term.slots.start : term.slots.stop]
     # Slot -1 finds the zero at the end.
@@ -49,9 +50,9 @@ def decrypt_numerators(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[
     """An array that is the caller's own, and a number of binary places.
 
     The rows are the array over `linear.denominator` * 2^places. Exact rows have no such places.
-    Decimals under a CKKS key from OpenFHE are also over `slots.common_divisor(linear)`.
+    Decimals under a CKKS key from OpenFHE are also over `openfhe.common_divisor(linear)`.
     """
-    divisor = slots.common_divisor(linear) if key.has_whole_slots else 1
+    divisor = openfhe.common_divisor(linear) if key.has_whole_slots else 1
     terms = [term.compacted() for term in linear.terms]
     places = max((term.store.fraction_bits for term in terms), default=0)
     total: Integers = 0
@@ -66,11 +67,11 @@ def decrypt_numerators(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[
 
 def decrypt_ratios(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[Array, Integers]:
     numerators, places = decrypt_numerators(linear, key, job)
-    divisor = slots.common_divisor(linear) if key.has_whole_slots else 1
+    divisor = openfhe.common_divisor(linear) if key.has_whole_slots else 1
     return numerators, integers.multiply(linear.denominator, divisor << places)
 
 
-def decrypt(column: Column, key: _core.SecretKey, job: Job, *, exact: bool) -> Clear:
+def decrypt(column: NumericColumn, key: _core.SecretKey, job: Job, *, exact: bool) -> Clear:
     """The result has the column's type if the values fit it, and otherwise a wider one."""
     nulls = column.nulls if column.nulls is not None and column.nulls.any() else None
     if (exact or column.type.family != "float") and any(map(is_approximate, column.linears())):
@@ -81,8 +82,8 @@ def decrypt(column: Column, key: _core.SecretKey, job: Job, *, exact: bool) -> C
     numerators, denominator = decrypt_ratios(column.values, key, job)
     if nulls is not None:
         numerators[nulls] = 0
-    if column.spread is not None:
-        return _finish_spread(column, _fractions(numerators, denominator), key, job, exact)
+    if column.variances is not None:
+        return _finish_variances(column, _fractions(numerators, denominator), key, job, exact)
 
     kind = column.type
     if kind.family in ("bool", "int"):
@@ -102,7 +103,7 @@ def as_decimals(clear: Clear, job: Job) -> Array:
     return _objects([_NO_ROUNDING.scaleb(each, -clear.places) for each in digits])
 
 
-def decrypt_number(column: Column, key: _core.SecretKey, *, exact: bool) -> Any:
+def decrypt_number(column: NumericColumn, key: _core.SecretKey, *, exact: bool) -> Any:
     """The one row of a column, as a Python number."""
     with Job("Decrypting") as job:
         clear = decrypt(column, key, job, exact=exact)
@@ -121,15 +122,9 @@ def _fractions(numerators: Array, denominator: Integers) -> list[Fraction]:
 
 def _decimal_places(denominator: Integers, *, always: bool) -> int | None:
     """The exponent of a power of ten. With `always`, of the first that the denominators divide."""
-    if always:
-        distinct = np.unique(integers.as_array(denominator, 1))
-        denominator = math.lcm(*map(int, distinct))
-        places = range(denominator.bit_length())
-        return next((count for count in places if 10**count % denominator == 0), None)
-    if not isinstance(denominator, int):
-        return None
-    count = len(str(denominator)) - 1
-    return count if denominator == 10**count else None
+    if not always:
+        return decimals.exponent_of(denominator)
+    return decimals.places_of(math.lcm(*map(int, np.unique(integers.as_array(denominator, 1)))))
 
 
 def _as_integers(values: Array, kind: NumberType, nulls: integers.Mask | None) -> Clear:
@@ -143,55 +138,12 @@ def _as_integers(values: Array, kind: NumberType, nulls: integers.Mask | None) -
     return Clear(integers.as_objects(values), NumberType("int", "object"), nulls)
 
 
-def _exactly_as(values: Integers, dtype: Any) -> Any:
-    """`values` as floats, or None if that would round them."""
-    if isinstance(values, int):
-        fits = values.bit_length() < np.finfo(dtype).maxexp and int(dtype(values)) == values
-        return dtype(values) if fits else None
-    if values.dtype == object:
-        return None
-    if values.dtype.kind == "f":
-        return values.astype(np.result_type(values, dtype), copy=False)
-    largest = integers.magnitude(values)
-    if largest <= 2**53:
-        return values
-    fits = largest < 2**62 and (values.astype(dtype).astype(np.int64) == values).all()
-    return values if fits else None
-
-
-def as_floats(numerators: Array, denominator: Integers, base: str) -> Array:
-    """Each quotient, correctly rounded."""
-    if base == "longdouble":
-        wide = np.frompyfunc(np.longdouble, 1, 1)
-        pair = (integers.as_array(each, 1) for each in (numerators, denominator))
-        top, bottom = (wide(integers.as_objects(each)).astype(np.longdouble) for each in pair)
-        return np.asarray(top / bottom)
-
-    top, bottom = _exactly_as(numerators, np.float64), _exactly_as(denominator, np.float64)
-    try:
-        with np.errstate(over="raise"):
-            if top is None or bottom is None:
-                if not isinstance(denominator, int):
-                    denominator = integers.as_objects(denominator)
-                ratios = integers.in_steps(
-                    operator.truediv, integers.as_objects(numerators), denominator
-                )
-            else:
-                ratios = top / bottom
-            floats: Array = ratios.astype(np.float64, copy=False)
-            return floats if base == "float" else floats.astype(base, copy=False)
-    except (OverflowError, FloatingPointError):
-        raise CapacityError(
-            "a result is too large for a float; divide it first, or decrypt with exact=True"
-        ) from None
-
-
-def spread_results(
-    column: Column, sums: list[Fraction], squares: list[Fraction], exact: bool
+def finished_variances(
+    column: NumericColumn, sums: list[Fraction], squares: list[Fraction], exact: bool
 ) -> list[Fraction]:
-    assert column.spread is not None
+    assert column.variances is not None
     results, nulls = sums.copy(), column.null_mask()
-    for row, (count, divisor, root) in enumerate(column.spread.tolist()):
+    for row, (count, divisor, root) in enumerate(column.variances.tolist()):
         if count == 0 or nulls[row]:
             continue
         # Only approximate squares can make this negative.
@@ -200,12 +152,12 @@ def spread_results(
     return results
 
 
-def _finish_spread(
-    column: Column, sums: list[Fraction], key: _core.SecretKey, job: Job, exact: bool
+def _finish_variances(
+    column: NumericColumn, sums: list[Fraction], key: _core.SecretKey, job: Job, exact: bool
 ) -> Clear:
     assert column.squares is not None
     squares = _fractions(*decrypt_ratios(column.squares, key, job))
-    results, nulls = spread_results(column, sums, squares, exact), column.null_mask()
+    results, nulls = finished_variances(column, sums, squares, exact), column.null_mask()
     mask = nulls if nulls.any() else None
     if exact:
         return Clear(_objects(results), _EXACT, mask)

@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 
 from hecache import _core
-from hecache._arguments import check_count, check_flag
-from hecache._column import clear as clear_numbers
-from hecache._column import fixed_point, integers, number_type, reals, slots
-from hecache._column.clear import Clear, RowError
-from hecache._column.column import Column
-from hecache._column.fixed_point import FixedPoint
-from hecache._column.linear import Linear, Term
-from hecache._job import Job
-from hecache._memory import require_memory
+from hecache._base.arguments import check_count, check_flag
+from hecache._base.job import Job
+from hecache._base.memory import require_memory
+from hecache._column import ckks, openfhe
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, Term
+from hecache._numbers import clear as clear_numbers
+from hecache._numbers import fixed_point, integers, number_type
+from hecache._numbers.clear import Clear, RowError
+from hecache._numbers.fixed_point import FixedPoint
 from hecache.errors import CapacityError
 
 FLOAT_BITS = 256
@@ -61,7 +62,7 @@ class Options:
         return Fraction(bound if isinstance(bound, Decimal | Fraction) else int(bound))
 
 
-def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job) -> Column:
+def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job) -> NumericColumn:
     """Raises RowError for a value that cannot be encrypted."""
     if clear.type.family == "float" and clear.values.dtype == object:
         clear = _as_floats(clear, rounding=options.decimals is not None)
@@ -77,7 +78,7 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
     size = len(fixed.values)
     nulls = fixed.nulls.copy() if fixed.nulls is not None and fixed.nulls.any() else None
     if encrypter.has_whole_slots:
-        return Column(_encrypt_whole(fixed, encrypter, options, job), clear.type, nulls)
+        return NumericColumn(_encrypt_whole(fixed, encrypter, options, job), clear.type, nulls)
     _require_room(encrypter, size, digits * (3 if options.variance else 1), options.packed)
 
     def linear(store: _core.Store, power: int) -> Linear:
@@ -95,7 +96,7 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
         numerators = fixed.numerators()
         squared = integers.as_array(integers.multiply(numerators, numerators), size)
         squares = linear(encrypt_integers(squared, 2 * digits, encrypter, options.packed, job), 2)
-    return Column(linear(store, 1), clear.type, nulls, squares)
+    return NumericColumn(linear(store, 1), clear.type, nulls, squares)
 
 
 def _encrypt_whole(
@@ -105,33 +106,35 @@ def _encrypt_whole(
     _require_room(encrypter, size, 1, options.packed)
     numerators = integers.as_array(integers.multiply(fixed.numerators(), fixed.multiplier), size)
     bound = None if options.bound is None else options.exact_bound()
-    return slots.encrypt_ratios(
+    return openfhe.encrypt_ratios(
         numerators, fixed.denominator, encrypter, options.packed, job, bound
     )
 
 
-def _encrypt_reals(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job) -> Column:
-    values, nulls = reals.finite_floats(clear)
+def _encrypt_reals(
+    clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
+) -> NumericColumn:
+    values, nulls = ckks.finite_floats(clear)
     largest = max(values.max(initial=0.0), -values.min(initial=0.0))
     if options.bound is not None:
-        allowed = reals.nearest(options.exact_bound(), clear.values.dtype)
+        allowed = ckks.nearest(options.exact_bound(), clear.values.dtype)
         if largest > allowed:
             raise _past_bound(np.abs(values) > allowed, options)
         largest = allowed
     _require_room(encrypter, len(values), 3 if options.variance else 1, options.packed)
     if encrypter.has_whole_slots:
         bound = None if options.bound is None else largest
-        whole = slots.encrypt_floats(values, encrypter, options.packed, job, bound)
-        return Column(whole, clear.type, nulls)
+        whole = openfhe.encrypt_floats(values, encrypter, options.packed, job, bound)
+        return NumericColumn(whole, clear.type, nulls)
 
-    exponent = reals.unit_exponent(largest, public=options.bound is not None)
+    exponent = ckks.unit_exponent(largest, public=options.bound is not None)
     units = np.require(np.ldexp(values, -exponent) if exponent else values, requirements=["C", "A"])
-    own = reals.in_units(reals.encrypt(units, encrypter, options.packed, job), exponent)
+    own = ckks.in_units(ckks.encrypt(units, encrypter, options.packed, job), exponent)
     squares = None
     if options.variance:
-        store = reals.encrypt_squares(units, encrypter, options.packed, job)
-        squares = reals.in_units(store, 2 * exponent)
-    return Column(own, clear.type, nulls, squares)
+        store = ckks.encrypt_squares(units, encrypter, options.packed, job)
+        squares = ckks.in_units(store, 2 * exponent)
+    return NumericColumn(own, clear.type, nulls, squares)
 
 
 def _past_bound(rows: integers.Mask, options: Options) -> RowError:
@@ -148,7 +151,9 @@ def encrypt_integers(
     return _core.encrypt_digits(encrypter, integers.split(values, digits), packed, job)
 
 
-def encrypt_number(value: Any, encrypter: _core.Encrypter, options: Options | None) -> Column:
+def encrypt_number(
+    value: Any, encrypter: _core.Encrypter, options: Options | None
+) -> NumericColumn:
     """One value, with a short cut for the usual ones, since a pool makes the rest so quick."""
     ratio = None
     if options is None and not encrypter.has_whole_slots:
@@ -157,9 +162,9 @@ def encrypt_number(value: Any, encrypter: _core.Encrypter, options: Options | No
         elif isinstance(value, float) and encrypter.is_exact:
             ratio, kind = fixed_point.short_decimal(value), number_type.FLOAT
         elif isinstance(value, float) and math.isfinite(value):
-            exponent = reals.unit_exponent(abs(value), public=False)
+            exponent = ckks.unit_exponent(abs(value), public=False)
             store = _core.encrypt_real(encrypter, math.ldexp(value, -exponent))
-            return Column(reals.in_units(store, exponent), number_type.FLOAT)
+            return NumericColumn(ckks.in_units(store, exponent), number_type.FLOAT)
     if ratio is None:
         try:
             with Job("Encrypting", threads=1) as job:
@@ -171,7 +176,7 @@ def encrypt_number(value: Any, encrypter: _core.Encrypter, options: Options | No
     numerator, denominator = ratio
     digits = integers.split_number(numerator, integers.digit_count(abs(numerator)))
     term = Term(_core.encrypt_number(encrypter, digits), range(1))
-    return Column(Linear(1, (term,), 0, denominator), kind)
+    return NumericColumn(Linear(1, (term,), 0, denominator), kind)
 
 
 def _as_floats(clear: Clear, rounding: bool) -> Clear:

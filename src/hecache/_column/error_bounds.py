@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from hecache._column import integers
-from hecache._column.column import Column
-from hecache._column.integers import Array, Integers
-from hecache._column.linear import Linear, slot_array
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, slot_array
+from hecache._numbers import integers
+from hecache._numbers.integers import Array, Integers
 
 # More than the floats here can lose to rounding, and to underflow.
 _MARGIN = 1 + 2.0**-40
@@ -33,14 +33,14 @@ def row_errors(linear: Linear) -> Array:
     return _total(linear, _ERROR)
 
 
-def error_bound(column: Column) -> float:
+def error_bound(column: NumericColumn) -> float:
     """The largest over the rows, before the rounding to the column's dtype."""
     if not any(map(is_approximate, column.linears())):
         return 0.0
     errors = row_errors(column.values)
-    if column.spread is not None:
+    if column.variances is not None:
         assert column.squares is not None
-        counts, divisors, roots = column.spread.T
+        counts, divisors, roots = column.variances.T
         own = column.values
         with np.errstate(over="ignore"):
             # The squares of two numbers differ by their difference times their sum.

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from hecache import _core
-from hecache._column import arithmetic, clear, decryption, reductions
-from hecache._column.column import Column, from_clear
+from hecache._column import arithmetic, decryption, reductions
+from hecache._column.numeric import NumericColumn, from_clear
+from hecache._numbers import clear
 
 # A number made of more terms than this is added up, so that a long chain of sums stays small.
 _MAX_TERMS = 8
+
+# A library that holds numbers as objects may export their text, or drop the error of hashing one.
+# The layer for that library lists a check here, which raises or warns if that is happening.
+TEXT_GUARDS: list[Callable[[], None]] = []
+HASH_GUARDS: list[Callable[[], None]] = []
 
 
 def refuse(action: str) -> NoReturn:
@@ -18,6 +26,24 @@ def refuse(action: str) -> NoReturn:
         f"{action} needs the plaintext; decrypt first, with .he.decrypt(key) or "
         "key.decrypt(value), or use a clear column"
     )
+
+
+def refuse_text() -> NoReturn:
+    raise TypeError(
+        "text and cells cannot hold encrypted values, so they would be lost; save the table with "
+        ".he.to_parquet(path), or decrypt it first"
+    )
+
+
+class NotJson(set[None]):
+    """Stops UltraJSON's writer.
+
+    That C code drops an error from any of its hooks, or crashes on it. It passes one on only while
+    it steps through a container.
+    """
+
+    def __iter__(self) -> Iterator[None]:
+        return iter(refuse_text, None)
 
 
 def refusal(action: str) -> Any:
@@ -79,12 +105,12 @@ class EncryptedNumber(Operators):
     __array_priority__ = 100
     __pandas_priority__ = 1400
 
-    def __init__(self, source: Column, row: int = 0) -> None:
+    def __init__(self, source: NumericColumn, row: int = 0) -> None:
         self._source = source
         self._row = row
 
     @property
-    def _column(self) -> Column:
+    def _column(self) -> NumericColumn:
         if len(self._source) == 1:
             return self._source
         return self._source.select(slice(self._row, self._row + 1))
@@ -92,8 +118,7 @@ class EncryptedNumber(Operators):
     def _combine(self, operation: arithmetic.Operation, other: Any, reflected: bool) -> Any:
         operand = scalar_operand(other)
         if operand is None:
-            is_array = getattr(other, "ndim", None) is not None
-            return self._with_array(operation, other, reflected) if is_array else NotImplemented
+            return beside_array(other, self, operation, reflected)
         result = operation(*((operand, self._column) if reflected else (self._column, operand)))
         if len(result.values.terms) > _MAX_TERMS:
             result = reductions.folded(result)
@@ -103,10 +128,6 @@ class EncryptedNumber(Operators):
         decryption.require_key(self._column, key, what)
         return decryption.decrypt_number(self._column, key, exact=exact)
 
-    def _with_array(self, operation: arithmetic.Operation, array: Any, reflected: bool, /) -> Any:
-        """The layer that defines encrypted arrays puts its own function here."""
-        return NotImplemented
-
     __float__ = __int__ = __complex__ = refusal("turning an encrypted value into a number")
     __bool__ = refusal("the truth of an encrypted value")
 
@@ -114,20 +135,42 @@ class EncryptedNumber(Operators):
         key_id = self._source.key_id
         return f"<encrypted {self._source.type.name}{f' under key {key_id:.8}' if key_id else ''}>"
 
+    def __str__(self) -> str:
+        for guard in TEXT_GUARDS:
+            guard()
+        return "<encrypted; text does not keep the value>"
+
+    def __hash__(self) -> NoReturn:
+        for guard in HASH_GUARDS:
+            guard()
+        refuse("hashing an encrypted value")
+
+    def toDict(self) -> dict[str, NotJson]:
+        """UltraJSON, which pandas writes with, would otherwise give an empty object."""
+        return {"": NotJson()}
+
     def __format__(self, spec: str) -> str:
         if spec[-1:] in set("bdeEfFgGnoxX%,_"):
             refuse("formatting an encrypted value as a number")
         return format(str(self), spec)
 
 
-def box(column: Column, row: int = 0) -> Any:
+@functools.singledispatch
+def beside_array(
+    array: Any, number: EncryptedNumber, operation: arithmetic.Operation, reflected: bool
+) -> Any:
+    """Arithmetic between a number and an array, for each type of array that is registered."""
+    return NotImplemented
+
+
+def box(column: NumericColumn, row: int = 0) -> Any:
     """A row as an EncryptedNumber, or NaN if it is null."""
     if column.nulls is not None and column.nulls[row]:
         return math.nan
     return EncryptedNumber(column, row)
 
 
-def scalar_operand(value: object) -> Column | None:
+def scalar_operand(value: object) -> NumericColumn | None:
     """An encrypted number, a clear number or a null as one row, and None for anything else."""
     if isinstance(value, EncryptedNumber):
         return value._column

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import numpy as np
 
-from hecache._column import integers
 from hecache._column.arithmetic import require_linear
-from hecache._column.column import Column
-from hecache._column.integers import Indices, Mask
-from hecache._column.linear import Linear
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
 from hecache._column.sums import Groups, sum_rows
+from hecache._numbers import integers
+from hecache._numbers.integers import Indices, Mask
 
 NAMES = ("sum", "mean", "var", "std", "sem")
 
 
 def reduce(
-    column: Column,
+    column: NumericColumn,
     name: str,
     groups: Groups | None = None,
     *,
     skipna: bool = True,
     min_count: int = 0,
     ddof: int = 1,
-) -> Column:
+) -> NumericColumn:
     """`name` is one of NAMES. Without `groups`, the whole column is one."""
     require_linear(column)
     whole = groups or Groups(len(column))
@@ -37,27 +37,27 @@ def reduce(
         return mask if mask.any() else None
 
     if name == "sum":
-        return Column(
+        return NumericColumn(
             sum_rows(column.values, counted), column.type.widened(), null_below(min_count)
         )
     kind = column.type.widened("float")
     counts = np.maximum(counted.sizes, 1)
     if name == "mean":
         means = sum_rows(column.values, counted).scaled(1, integers.collapsed(counts))
-        return Column(means, kind, null_below(1))
+        return NumericColumn(means, kind, null_below(1))
 
     if (squares := column.known_squares()) is None:
         raise TypeError(
             f"{name} needs the squares of the values; encrypt the column with variance=True. "
             "Squares survive selection and clear arithmetic, but not a sum of encrypted values"
         )
-    spread = _spread(name, counts, ddof)
-    return Column(
+    variances = _variances(name, counts, ddof)
+    return NumericColumn(
         sum_rows(column.values, counted),
         kind,
         null_below(max(int(ddof), 0) + 1),
         sum_rows(squares, counted),
-        spread,
+        variances,
     )
 
 
@@ -66,23 +66,27 @@ def require_ddof(ddof: int) -> None:
         raise ValueError(f"ddof must be a whole number, not {ddof}")
 
 
-def _spread(name: str, counts: Indices, ddof: int) -> Indices:
+def _variances(name: str, counts: Indices, ddof: int) -> Indices:
     require_ddof(ddof)
     divisors = np.maximum(counts - int(ddof), 1) * (counts if name == "sem" else 1)
     return np.column_stack([counts, divisors, np.full_like(counts, name != "var")])
 
 
-def from_sums(name: str, sums: Column, squares: Linear | None, sizes: Indices, ddof: int) -> Column:
+def from_sums(
+    name: str, sums: NumericColumn, squares: Linear | None, sizes: Indices, ddof: int
+) -> NumericColumn:
     """What `reduce` gives for groups whose sums are known. A mean needs no `squares`."""
     kind, counts = sums.type.widened("float"), np.maximum(sizes, 1)
     too_few = sizes <= (0 if name == "mean" else max(int(ddof), 0))
     nulls = too_few if too_few.any() else None
     if name == "mean":
-        return Column(sums.values.scaled(1, integers.collapsed(counts)), kind, nulls)
-    return Column(sums.values, kind, nulls, squares, _spread(name, counts, ddof))
+        return NumericColumn(sums.values.scaled(1, integers.collapsed(counts)), kind, nulls)
+    return NumericColumn(sums.values, kind, nulls, squares, _variances(name, counts, ddof))
 
 
-def pick(column: Column, end: str, groups: Groups, skipna: bool, min_count: int) -> Column:
+def pick(
+    column: NumericColumn, end: str, groups: Groups, skipna: bool, min_count: int
+) -> NumericColumn:
     """The "first" or "last" row of each group."""
     counted = groups.without(column.nulls) if skipna else groups
     ids = counted.row_ids()
@@ -91,8 +95,8 @@ def pick(column: Column, end: str, groups: Groups, skipna: bool, min_count: int)
     return column.select_or_null(np.where(counted.sizes < max(min_count, 1), -1, rows[:-1]))
 
 
-def folded(column: Column) -> Column:
+def folded(column: NumericColumn) -> NumericColumn:
     """One row, with its terms added up into ciphertexts of their own."""
-    if len(column.values.terms) <= 1 or column.spread is not None:
+    if len(column.values.terms) <= 1 or column.variances is not None:
         return column
-    return Column(sum_rows(column.values, Groups(1)), column.type, column.nulls)
+    return NumericColumn(sum_rows(column.values, Groups(1)), column.type, column.nulls)

@@ -9,17 +9,19 @@ from fractions import Fraction
 import numpy as np
 
 from hecache import _core
-from hecache._column import error_bounds, integers, reals, slots
-from hecache._column.clear import RowError
-from hecache._column.column import Column
-from hecache._column.decryption import as_floats, decrypt_numerators, decrypt_ratios
+from hecache._base.job import Job
+from hecache._column import ckks, error_bounds, openfhe
+from hecache._column.decryption import decrypt_numerators, decrypt_ratios
 from hecache._column.encryption import encrypt_integers
-from hecache._column.linear import Linear, Term
-from hecache._job import Job
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, Term
+from hecache._numbers import integers
+from hecache._numbers.clear import RowError
+from hecache._numbers.floats import as_floats
 from hecache.errors import CapacityError
 
 
-def repack(column: Column, key: _core.SecretKey, job: Job) -> Column:
+def repack(column: NumericColumn, key: _core.SecretKey, job: Job) -> NumericColumn:
     """Weights and clear addends move inside the ciphertexts. Denominators stay as they are."""
 
     def fresh(linear: Linear) -> Linear:
@@ -36,7 +38,7 @@ def repack(column: Column, key: _core.SecretKey, job: Job) -> Column:
         digits = _public_width(linear, unit)
         if approximate:
             errors = _inherited_errors(replace(linear, denominator=1 << unit), column.nulls)
-            store = reals.encrypt_again(numerators, places + unit, errors, digits, key, job)
+            store = ckks.encrypt_again(numerators, places + unit, errors, digits, key, job)
         else:
             digits = max(digits, integers.digit_count(integers.magnitude(numerators)))
             store = encrypt_integers(numerators, digits, key, True, job)
@@ -51,16 +53,16 @@ def _whole_slots(linear: Linear, nulls: integers.Mask, key: _core.SecretKey, job
     """Under a key from OpenFHE, where all rows share one scale."""
     numerators, denominators = decrypt_ratios(linear, key, job)
     numerators[nulls] = 0
-    bound = slots.stated_bound(linear)
+    bound = openfhe.stated_bound(linear)
     if error_bounds.is_approximate(linear):
         inherited = error_bounds.row_errors(linear)[~nulls].max(initial=0.0)
         rounding = math.ulp(key.scheme.slot_limit or 0.0)
         values = as_floats(numerators, denominators, "float64")
-        return slots.encrypt_floats(values, key, True, job, bound, inherited + rounding)
+        return openfhe.encrypt_floats(values, key, True, job, bound, inherited + rounding)
     common = math.lcm(*map(int, np.unique(integers.as_array(denominators, 1))))
     scaled = integers.multiply(numerators, integers.quotient(common, denominators))
     rows = integers.as_array(scaled, linear.size)
-    return slots.encrypt_ratios(
+    return openfhe.encrypt_ratios(
         rows, common, key, True, job, None if bound is None else Fraction(bound)
     )
 

@@ -1,4 +1,4 @@
-"""A column as self-contained, checksummed bytes. docs/formats.md specifies the layout."""
+"""A column as self-contained, checksummed bytes. docs/formats/index.md specifies the layout."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from hecache import _core
-from hecache._column import answers, integers, number_type
-from hecache._column.column import Column
-from hecache._column.integers import Array, Integers
-from hecache._column.linear import Linear, Slots, Term
+from hecache._column import answers
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, Slots, Term
+from hecache._numbers import integers, number_type
+from hecache._numbers.integers import Array, Integers
 from hecache.errors import CorruptDataError
 
 _CHECKSUM_BYTES = 16
@@ -54,28 +55,28 @@ class _Writer:
         }
 
 
-def to_bytes(column: Column) -> bytes:
+def to_bytes(column: NumericColumn) -> bytes:
     """Holds the rows and, as far as the scheme allows, nothing else."""
     return piece_to_bytes(answers.settled(column))
 
 
-def piece_to_bytes(column: Column, label: int | None = None) -> bytes:
+def piece_to_bytes(column: NumericColumn, label: int | None = None) -> bytes:
     """For some rows of a settled column. A `label` only makes equal pieces differ."""
     return _write(answers.trimmed(column), label)
 
 
-def fingerprint(column: Column) -> bytes:
+def fingerprint(column: NumericColumn) -> bytes:
     """A checksum of the ciphertexts and the row map. No sum is worked out for it."""
     return _write(answers.in_form(column, lambda store: store))[-_CHECKSUM_BYTES:]
 
 
-def _write(column: Column, label: int | None = None) -> bytes:
+def _write(column: NumericColumn, label: int | None = None) -> bytes:
     writer = _Writer()
     fields = {"rows": len(column), "type": column.type.name, "values": writer.linear(column.values)}
     if column.squares is not None:
         fields["squares"] = writer.linear(column.squares)
-    if column.spread is not None:
-        fields["spread"] = [writer.array(each) for each in column.spread.T]
+    if column.variances is not None:
+        fields["spread"] = [writer.array(each) for each in column.variances.T]
     # Every row takes up some of the data, so that a reader can refuse a made-up row count.
     if not column.values.terms or (column.nulls is not None and column.nulls.any()):
         fields["nulls"] = True
@@ -155,14 +156,14 @@ class _Reader:
         _require(np.all(denominator > 0), "a denominator is not positive")
         return Linear(self.rows, terms, offset, denominator)
 
-    def spread(self, field: Any) -> Array:
+    def variances(self, field: Any) -> Array:
         _require(isinstance(field, list) and len(field) == 3, "a variance is incomplete")
         counts, divisors = (self.bounded(each, 0, 2**62) for each in field[:2])
         _require((divisors[counts > 0] > 0).all(), "a variance has no divisor")
         return np.column_stack([counts, divisors, self.bounded(field[2], 0, 1)])
 
 
-def _parse(layout: bytes, stores: list[_core.Store]) -> Column:
+def _parse(layout: bytes, stores: list[_core.Store]) -> NumericColumn:
     end = layout.find(b"\n")
     _require(end >= 0, "the layout has no description")
     fields = json.loads(layout[:end].decode("ascii"))
@@ -172,8 +173,8 @@ def _parse(layout: bytes, stores: list[_core.Store]) -> Column:
 
     values = reader.linear(values)
     squares = reader.linear(fields["squares"]) if "squares" in fields else None
-    spread = reader.spread(fields["spread"]) if "spread" in fields else None
-    _require(spread is None or squares, "a variance has no squares")
+    variances = reader.variances(fields["spread"]) if "spread" in fields else None
+    _require(variances is None or squares, "a variance has no squares")
     nulls = None
     if "nulls" in fields or not values.terms:
         _require(fields.get("nulls") is True, "the nulls are missing")
@@ -182,12 +183,12 @@ def _parse(layout: bytes, stores: list[_core.Store]) -> Column:
             nulls = np.unpackbits(packed, count=rows, bitorder="little").view(bool)
     _require(not reader.stores and not reader.arrays, "a store or an array belongs to nothing")
     _require(isinstance(kind, str) and len(kind) < 64, "the type has no name")
-    column = Column(values, number_type.parse(kind), nulls, squares, spread)
+    column = NumericColumn(values, number_type.parse(kind), nulls, squares, variances)
     answers.require_slots(column)
     return column
 
 
-def from_bytes(data: Any) -> Column:
+def from_bytes(data: Any) -> NumericColumn:
     """`data` is any buffer. Raises CorruptDataError unless it is whole and consistent."""
     layout, stores = _core.read_column(data)
     try:

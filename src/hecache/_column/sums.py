@@ -11,11 +11,11 @@ from typing import TypeAlias
 import numpy as np
 
 from hecache import _core
-from hecache._column import integers
-from hecache._column.integers import Indices, Integers, Mask
-from hecache._column.linear import Linear, Slots, Term
-from hecache._job import Job
-from hecache._memory import require_memory
+from hecache._base.job import Job
+from hecache._base.memory import require_memory
+from hecache._column.row_map import Linear, Slots, Term, concatenate, slot_array
+from hecache._numbers import integers
+from hecache._numbers.integers import Indices, Integers, Mask
 
 # A store, its slots, their weights, and the power of two that all of them are multiplied by.
 Piece: TypeAlias = tuple[_core.Store, Slots, Indices, int]
@@ -24,19 +24,20 @@ Form: TypeAlias = Callable[[_core.Store], _core.Store]
 # Working out this many sums takes a few times as long as plain pandas does.
 _FEW_GROUPS = 8
 _MOST_COLLECTED_BYTES = 2**27
+# Past this, columns that do not line up are not given a ciphertext for each row.
+_MOST_ROW_SUM_BYTES = 2**30
+_LONGEST_ROW_SUM = 2**24
+# Sums of sums nest at most 64 deep.
+_DEEPEST = 48
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """`ids` gives each row's group, or -1 for none. Without it, every row is in group 0.
-
-    `stacked` says that the rows are columns of `count` rows, end to end, to be added across.
-    """
+    """`ids` gives each row's group, or -1 for none. Without it, every row is in group 0."""
 
     rows: int
     count: int = 1
     ids: Indices | None = None
-    stacked: bool = False
 
     def row_ids(self) -> Indices:
         return np.zeros(self.rows, dtype=np.int64) if self.ids is None else self.ids
@@ -55,7 +56,7 @@ class Groups:
 
 def sum_rows(linear: Linear, groups: Groups) -> Linear:
     """One row for each group. Its ciphertexts hold the sums and nothing of any row."""
-    if groups.stacked:
+    if _are_stacked_columns(linear, groups):
         return _add_across(linear, groups)
     denominator = integers.collapsed(linear.denominator)
     if not isinstance(denominator, int):
@@ -69,6 +70,29 @@ def sum_rows(linear: Linear, groups: Groups) -> Linear:
         )
     terms = (_sum_terms(linear.terms, groups),) if linear.terms else ()
     return Linear(groups.count, terms, offset, denominator)
+
+
+def _are_stacked_columns(linear: Linear, groups: Groups) -> bool:
+    """Whether the rows are a few long columns, end to end, that are better added like `a + b`.
+
+    That is how pandas sums across a table. Any group-by of this shape gets the same numbers.
+    """
+    ids, count = groups.ids, groups.count
+    if ids is None or not linear.terms or not 0 < groups.rows < count**2 or groups.rows % count:
+        return False
+    store = linear.terms[0].store
+    starts = store.block_starts()
+    if store.has_factored or len(starts) > len(store):
+        return False
+    # The first rows settle the usual case.
+    for stripes in (ids[None, : min(count, 64)], ids.reshape(-1, count)):
+        if not ((stripes == np.arange(stripes.shape[1])) | (stripes < 0)).all():
+            return False
+    if not _core.can_factor(store.scheme) and count * store.scheme.sum_memory > _MOST_ROW_SUM_BYTES:
+        return True
+    slots = slot_array(linear.terms[0].slots).reshape(-1, count)
+    within = np.where(slots < 0, -1, slots - starts[np.searchsorted(starts, slots, "right") - 1])
+    return bool(((within == within.max(axis=0)) | (within < 0)).all())
 
 
 def _add_across(linear: Linear, groups: Groups) -> Linear:
@@ -127,6 +151,12 @@ def pieces(terms: tuple[Term, ...]) -> tuple[int, list[Piece]]:
 
 def row_sums(linear: Linear, nulls: Mask | None) -> Term:
     """The terms of each row added up. Under BGV the result is factored, however few the rows."""
+    if linear.size > _LONGEST_ROW_SUM:
+        # A factored block cannot be cut into the row groups of a file.
+        step = _LONGEST_ROW_SUM // 4
+        runs = [slice(start, start + step) for start in range(0, linear.size, step)]
+        terms = [row_sums(linear.take(run), None if nulls is None else nulls[run]) for run in runs]
+        return concatenate([Linear(len(term.slots), (term,)) for term in terms]).terms[0]
     groups = Groups(linear.size, linear.size, np.arange(linear.size)).without(nulls)
     return _sum_terms(linear.terms, groups, may_work_out=False)
 
@@ -156,7 +186,7 @@ def _require_room(parts: list[Piece], groups: Groups) -> None:
 
 def _is_better_explicit(store: _core.Store, of_sums: bool) -> bool:
     """A factored sum is quick, but keeps the blocks of its rows in memory."""
-    if len(store) <= 1:
+    if len(store) <= 1 or (of_sums and store.summarize().depth >= _DEEPEST):
         return True
     if len(store) > _FEW_GROUPS and not of_sums:
         return False

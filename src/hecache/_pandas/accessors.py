@@ -10,22 +10,19 @@ import numpy as np
 import pandas as pd
 
 from hecache import _core
-from hecache._column import clear, compaction, decryption, encryption, repack
-from hecache._column.column import Column
+from hecache._base.job import Job
+from hecache._column import compaction, decryption, encryption, repack
 from hecache._column.number import EncryptedNumber
-from hecache._disk import StrPath
-from hecache._encryptor import Encryptor, _for_decryption, _for_encryption
-from hecache._job import Job
-from hecache._keys import EvaluationKey, PublicKey, SecretKey
-from hecache._pandas import convert, operands, parquet_writer, summary
-from hecache._pandas.array import EncryptedArray
-from hecache._pandas.dtype import EncryptedDtype
+from hecache._column.numeric import NumericColumn
+from hecache._keys.encryptor import Encryptor, _for_decryption, _for_encryption
+from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, decrypt_value
+from hecache._numbers import clear
+from hecache._pandas import compat, convert, operands, summary
+from hecache._pandas.array import EncryptedArray, EncryptedDtype
+from hecache._pandas.rows import is_scalar
 from hecache.errors import CapacityError, Error
 
 AnyKey = PublicKey | SecretKey | Encryptor | None
-
-# pandas 3 copies on write, so a shallow copy already protects the caller's table.
-_COPY_DEEPLY = pd.__version__.startswith("2.")
 
 
 def _label(series: pd.Series) -> str:
@@ -34,15 +31,15 @@ def _label(series: pd.Series) -> str:
 
 def _like(series: pd.Series, array: Any) -> pd.Series:
     result = pd.Series(array, index=series.index.view(), dtype=array.dtype, copy=False)
-    return result.__finalize__(series)
+    return compat.with_metadata(result, series)
 
 
-def _is_encrypted(series: pd.Series) -> bool:
+def is_encrypted(series: pd.Series) -> bool:
     return isinstance(series.dtype, EncryptedDtype) or operands.holds_encrypted_numbers(series)
 
 
-def _column_of(series: pd.Series) -> Column:
-    if not _is_encrypted(series):
+def _column_of(series: pd.Series) -> NumericColumn:
+    if not is_encrypted(series):
         raise TypeError(f"{_label(series)} is not encrypted; it has dtype {series.dtype}")
     return operands.to_column(series)
 
@@ -51,7 +48,7 @@ def _column_of(series: pd.Series) -> Column:
 def _reading(series: pd.Series) -> Iterator[clear.Clear]:
     """The numbers of a Series. An error about them meanwhile names the column, and the row."""
     label = _label(series)
-    if _is_encrypted(series):
+    if is_encrypted(series):
         raise TypeError(f"{label} is already encrypted; to change its key, decrypt it first")
     try:
         try:
@@ -82,7 +79,7 @@ def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
         return value._decrypt(key, label, exact) if isinstance(value, EncryptedNumber) else value
 
     # A row of a table, or the sums of a table with clear columns, is a Series of objects.
-    if series.dtype == object and (_is_encrypted(series) or series.isna().all()):
+    if series.dtype == object and (is_encrypted(series) or series.isna().all()):
         plain = _like(series, np.fromiter(map(number, series), dtype=object, count=len(series)))
         rounds = any(isinstance(value, int) and abs(value) > 2**53 for value in plain)
         return plain if exact or rounds else plain.infer_objects()
@@ -180,14 +177,10 @@ class SeriesAccessor:
         fields = summary.summarize(_column_of(self._series))
         return pd.Series(fields, name=self._series.name, dtype=object)
 
-    def to_parquet(self, path: StrPath, *, index: bool | None = None) -> None:
-        """Save `to_frame()`, a table of one column, as `DataFrame.he.to_parquet` does."""
-        FrameAccessor(self._series.to_frame()).to_parquet(path, index=index)
-
 
 def _is_numeric(series: pd.Series) -> bool:
     """Objects count if any is a number, so that one stray text cell cannot leave a column clear."""
-    if _is_encrypted(series):
+    if is_encrypted(series):
         return False
     if series.dtype != object:
         return convert.is_numeric(series.dtype)
@@ -227,10 +220,10 @@ class FrameAccessor:
         return [series for _, series in self._frame.items()]
 
     def _encrypted(self) -> dict[int, pd.Series]:
-        return {i: series for i, series in enumerate(self._columns()) if _is_encrypted(series)}
+        return {i: series for i, series in enumerate(self._columns()) if is_encrypted(series)}
 
     def _with(self, replacements: Mapping[int, pd.Series]) -> pd.DataFrame:
-        result = self._frame.copy(deep=_COPY_DEEPLY)
+        result = self._frame.copy(deep=not compat.COPIES_ON_WRITE)
         for position, series in replacements.items():
             result.isetitem(position, series)
         return result
@@ -241,7 +234,7 @@ class FrameAccessor:
             chosen = {i: series for i, series in every.items() if _is_numeric(series)}
         else:
             known = list(self._frame.columns)
-            single = operands.is_scalar(names) or (isinstance(names, tuple) and names in known)
+            single = is_scalar(names) or (isinstance(names, tuple) and names in known)
             names = [names] if single else list(names)
             if missing := [name for name in names if name not in known]:
                 raise KeyError(f"there is no column {missing[0]!r}; the columns are {known}")
@@ -294,23 +287,6 @@ class FrameAccessor:
         rows = [summary.summarize(_column_of(series)) for series in encrypted.values()]
         return pd.DataFrame(rows, index=self._frame.columns[list(encrypted)])
 
-    def to_parquet(self, path: StrPath, *, index: bool | None = None) -> None:
-        """Save the table with checksums, for `he.read_parquet`. Clear columns stay clear.
-
-        An existing file is replaced only once the new one is complete.
-
-        Args:
-            path: A local file.
-            index: False leaves the index out. True stores even a RangeIndex as a column, so that
-                its labels survive `filters=`.
-        """
-        if not any(map(_is_encrypted, self._columns())):
-            raise TypeError(
-                "no column is encrypted, so the file would be all plaintext; save the table that "
-                ".he.encrypt(key) returns, or use pandas' own to_parquet"
-            )
-        parquet_writer.write_batches(path, [self._frame], index=index)
-
 
 class _Uncached:
     """pandas 2 stores an accessor on its object. That cycle would keep a dropped column's
@@ -323,5 +299,13 @@ class _Uncached:
         return self._accessor if data is None else self._accessor(data)
 
 
-pd.Series.he = _Uncached(pd.api.extensions.register_series_accessor("he")(SeriesAccessor))
-pd.DataFrame.he = _Uncached(pd.api.extensions.register_dataframe_accessor("he")(FrameAccessor))
+def register(series: type[SeriesAccessor], frame: type[FrameAccessor]) -> None:
+    """Makes these classes `.he`."""
+    pd.Series.he = _Uncached(pd.api.extensions.register_series_accessor("he")(series))
+    pd.DataFrame.he = _Uncached(pd.api.extensions.register_dataframe_accessor("he")(frame))
+
+
+@decrypt_value.register(pd.Series)
+@decrypt_value.register(pd.DataFrame)
+def _decrypt_data(data: Any, key: SecretKey, exact: bool) -> Any:
+    return (SeriesAccessor if data.ndim == 1 else FrameAccessor)(data).decrypt(key, exact=exact)

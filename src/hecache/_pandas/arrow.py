@@ -1,4 +1,4 @@
-"""An encrypted column as an Arrow array. docs/formats.md specifies the layout.
+"""An encrypted column as an Arrow array. docs/formats/index.md specifies the layout.
 
 Arrow may drop or reorder any rows, so each row points to a piece that holds all it needs: a
 self-contained column. A dictionary keeps each piece once.
@@ -9,25 +9,24 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-import sys
 import warnings
 from collections.abc import Sequence
-from types import FrameType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from hecache._column import answers, number_type, serial
-from hecache._column import column as columns
-from hecache._column.column import Column
-from hecache._column.integers import Array
-from hecache._column.linear import Rows
-from hecache._column.number_type import NumberType
-from hecache._job import threaded_map
-from hecache._memory import require_memory
-from hecache._pandas import parquet_plan
-from hecache._pandas.dtype import EncryptedDtype
+from hecache._base.job import threaded_map
+from hecache._base.memory import require_memory
+from hecache._column import answers, numeric, serial
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Rows
+from hecache._numbers import number_type
+from hecache._numbers.integers import Array
+from hecache._numbers.number_type import NumberType
+from hecache._pandas import compat
+from hecache._pandas.footprint import MAX_GROUP_ROWS, Footprint, rows_of_pieces, runs
 from hecache.errors import CorruptDataError
 
 _STORAGE = pa.struct(
@@ -63,9 +62,11 @@ class EncryptedType(pa.ExtensionType):  # type: ignore[misc]
     def __hash__(self) -> int:
         return hash(self.plain_name)
 
-    def to_pandas_dtype(self) -> EncryptedDtype:
+    def to_pandas_dtype(self) -> Any:
         try:
-            return EncryptedDtype(number_type.parse(self.plain_name))
+            return pd.api.types.pandas_dtype(
+                f"encrypted[{number_type.parse(self.plain_name).name}]"
+            )
         except ValueError as problem:
             raise _damaged(str(problem)) from None
 
@@ -89,7 +90,7 @@ def _checks(piece: bytes, count: int) -> Array:
     return np.tile(cycle, count // CHECK_MODULUS + 1)[:count]
 
 
-def _encode(column: Column, parts: Sequence[Rows], kind: EncryptedType) -> Any:
+def _encode(column: NumericColumn, parts: Sequence[Rows], kind: EncryptedType) -> Any:
     """One array, with a piece for each of `parts`. Together they must hold every row once."""
     # Two equal entries in a dictionary would make pyarrow store a piece for every row.
     pieces = [serial.piece_to_bytes(column.select(rows), n) for n, rows in enumerate(parts)]
@@ -109,27 +110,7 @@ def _encode(column: Column, parts: Sequence[Rows], kind: EncryptedType) -> Any:
     return kind.wrap_array(pa.StructArray.from_arrays(fields, fields=list(_STORAGE)))
 
 
-def _pandas_writer(column: Column) -> dict[str, Any] | None:
-    """The arguments of the `DataFrame.to_parquet` call that is saving this column, if any.
-
-    pyarrow passes no hint of them, and converts columns on threads of its own.
-    """
-    frame: FrameType | None
-    for frame in sys._current_frames().values():
-        while frame is not None:
-            if (
-                frame.f_code.co_name == "write"
-                and frame.f_globals.get("__name__") == "pandas.io.parquet"
-                and {"df", "kwargs"} <= (names := dict(frame.f_locals)).keys()
-                and "table" not in names
-                and any(getattr(s.array, "_column", None) is column for _, s in names["df"].items())
-            ):
-                return {**names, **names["kwargs"]}
-            frame = frame.f_back
-    return None
-
-
-def _chunks(column: Column, options: dict[str, Any] | None) -> list[slice]:
+def _chunks(column: NumericColumn, options: dict[str, Any] | None) -> list[slice]:
     """A chunk for each row group that pandas is about to write, and otherwise just one.
 
     pyarrow stores a chunk's whole dictionary in every row group that the chunk reaches, and a
@@ -144,10 +125,10 @@ def _chunks(column: Column, options: dict[str, Any] | None) -> list[slice]:
         )
     step = options.get("row_group_size") or options.get("chunk_size") or _FILE_GROUP_ROWS
     partitions = options.get("partition_cols")
-    most = _FOLDER_GROUP_ROWS if partitions else parquet_plan.MAX_GROUP_ROWS
-    chunks = parquet_plan.runs(len(column), min(step if step > 0 else _FILE_GROUP_ROWS, most))
+    most = _FOLDER_GROUP_ROWS if partitions else MAX_GROUP_ROWS
+    chunks = runs(len(column), min(step if step > 0 else _FILE_GROUP_ROWS, most))
 
-    footprint = parquet_plan.Footprint(column)
+    footprint = Footprint(column)
     sizes = np.array(list(map(footprint.size, chunks)))
     require_memory(int(sizes.sum()), "the ciphertexts of these row groups", _USE_OURS)
     if partitions:
@@ -163,19 +144,23 @@ def _chunks(column: Column, options: dict[str, Any] | None) -> list[slice]:
     return chunks
 
 
-def to_arrow(column: Column, wanted: Any = None) -> Any:
+def to_arrow(column: NumericColumn, wanted: Any = None) -> Any:
     """`wanted` is the Arrow type that the caller asks for, if any."""
     if wanted is not None and wanted != _STORAGE and not isinstance(wanted, EncryptedType):
         raise TypeError(
             f"converting encrypted values to {wanted} needs the plaintext; decrypt first, with "
             ".he.decrypt(key)"
         )
-    kind, options = EncryptedType(column.type.name), _pandas_writer(column)
+
+    def holds_column(array: Any, own: NumericColumn = column) -> bool:
+        return getattr(array, "_column", None) is own
+
+    kind, options = EncryptedType(column.type.name), compat.parquet_arguments(holds_column)
     column = answers.settled(column)
 
     def chunk(rows: slice) -> Any:
         part = column.select(rows).compacted()
-        return _encode(part, parquet_plan.pieces(part), kind)
+        return _encode(part, rows_of_pieces(part), kind)
 
     arrays = list(threaded_map(chunk, _chunks(column, options)))
     return arrays[0] if len(arrays) == 1 else pa.chunked_array(arrays)
@@ -208,10 +193,10 @@ def _pointers(chunk: Any, known: dict[bytes, tuple[int, Any]]) -> tuple[Array, A
     return ids[indices], numbers
 
 
-def from_arrow(array: Any, plain: NumberType) -> Column:
+def from_arrow(array: Any, plain: NumberType) -> NumericColumn:
     """`plain` is the type if there are no rows."""
     if not len(array):
-        return columns.nulls(0, plain)
+        return numeric.nulls(0, plain)
     chunks = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
     known: dict[bytes, tuple[int, Any]] = {}
     pointers = list(map(functools.partial(_pointers, known=known), filter(len, chunks)))
@@ -222,6 +207,6 @@ def from_arrow(array: Any, plain: NumberType) -> Column:
     positions = starts[ids] + numbers
     if numbers.min() < 0 or (positions >= starts[1:][ids]).any():
         raise _damaged("a row's position is past its ciphertexts")
-    whole = columns.concatenate(pieces)
+    whole = numeric.concatenate(pieces)
     in_order = len(positions) == len(whole) and (positions[1:] > positions[:-1]).all()
     return whole if in_order else whole.select(positions).compacted()

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray
 
 from hecache._column import arithmetic, reductions
-from hecache._column.column import Column
-from hecache._column.integers import Indices
 from hecache._column.number import Operators, box, refusal, refuse
+from hecache._column.numeric import NumericColumn
 from hecache._column.sums import Groups
-from hecache._pandas import callers, operands
+from hecache._numbers.integers import Indices
+from hecache._pandas import compat, operands
+from hecache._pandas.rows import ColumnArray, is_scalar
 
 _CONTAINERS = (pd.Series, pd.DataFrame, pd.Index)
 _UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.matmul)
@@ -48,22 +48,15 @@ def _after_containers(operator: Any) -> Any:
     )
 
 
-class Computation(Operators, ExtensionArray):  # type: ignore[misc]
+class Computation(Operators, ColumnArray[NumericColumn]):
     # Above other arrays, so that they leave mixed arithmetic to this one, and below an Index.
     __pandas_priority__ = 1500
-
-    def __init__(self, column: Column) -> None:
-        raise NotImplementedError
-
-    @property
-    def _column(self) -> Column:
-        raise NotImplementedError
 
     def _combine(self, operation: arithmetic.Operation, other: Any, reflected: bool) -> Any:
         if isinstance(other, _CONTAINERS):
             return NotImplemented
         own, operand = self._column, operands.to_column(other)
-        if operands.is_scalar(other):
+        if is_scalar(other):
             operand = operand.repeated(len(own))
         elif len(operand) != len(own):
             raise ValueError(f"Lengths must match: {len(own)} encrypted values, and {len(operand)}")
@@ -82,7 +75,7 @@ class Computation(Operators, ExtensionArray):  # type: ignore[misc]
         return np.ones(len(self), bool) if isinstance(other, str) else self._comparison(other)
 
     def equals(self, other: object) -> bool:
-        if not callers.called_from(callers.TRANSFORM_TRIAL):
+        if not compat.called_from(compat.TRANSFORM_TRIAL):
             refuse("comparing encrypted values")
         return False
 
@@ -112,7 +105,7 @@ class Computation(Operators, ExtensionArray):  # type: ignore[misc]
         if function is np.dot and len(args) == 2 and not kwargs:
             left, right = (np.asarray(x) if isinstance(x, pd.DataFrame) else x for x in args)
             left, right = (x.array if isinstance(x, _CONTAINERS) else x for x in (left, right))
-            if operands.is_scalar(left) or operands.is_scalar(right):
+            if is_scalar(left) or is_scalar(right):
                 return left * right
             return self @ right if left is self else self.__rmatmul__(left)
         return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
@@ -142,10 +135,7 @@ class Computation(Operators, ExtensionArray):  # type: ignore[misc]
         ids: Indices,
         **options: Any,
     ) -> Any:
-        # With axis=1, pandas stacks a table's columns and makes a group of each row.
-        tall = len(self) < ngroups**2
-        stacked = tall and callers.called_from(callers.TABLE_REDUCTION) is not None
-        groups = Groups(len(self), ngroups, np.ascontiguousarray(ids, dtype=np.int64), stacked)
+        groups = Groups(len(self), ngroups, np.ascontiguousarray(ids, dtype=np.int64))
         if how in ("first", "last"):
             skipna = options.get("skipna", True)
             return type(self)(reductions.pick(self._column, how, groups, skipna, min_count))

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hecache._column import clear as clear_numbers
-from hecache._column import integers
-from hecache._column.clear import Clear
+from hecache._base.job import Job
 from hecache._column.decryption import as_decimals
-from hecache._column.integers import Array, Mask
-from hecache._column.number_type import NumberType
-from hecache._job import Job
+from hecache._numbers import clear as clear_numbers
+from hecache._numbers import integers
+from hecache._numbers.clear import Clear
+from hecache._numbers.integers import Array, Mask
+from hecache._numbers.number_type import NumberType
 
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 

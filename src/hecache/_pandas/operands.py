@@ -5,26 +5,29 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from hecache._column import column as columns
-from hecache._column import number_type
-from hecache._column.clear import RowError, is_null
-from hecache._column.column import Column
+from hecache._column import numeric
 from hecache._column.number import EncryptedNumber, scalar_operand
-from hecache._column.number_type import NumberType
+from hecache._column.numeric import NumericColumn
+from hecache._numbers import number_type
+from hecache._numbers.clear import RowError, is_null
+from hecache._numbers.number_type import NumberType
 from hecache._pandas import convert
-from hecache._pandas.dtype import EncryptedDtype, refuse_plaintext
+from hecache._pandas.rows import ColumnArray, is_scalar
 
 
-def is_scalar(value: Any) -> bool:
-    return not pd.api.types.is_list_like(value)
+def refuse_plaintext() -> NoReturn:
+    raise TypeError(
+        "this would put plaintext in an encrypted column; encrypt the clear values first, with "
+        ".he.encrypt(key)"
+    )
 
 
-def to_column(value: Any) -> Column:
+def to_column(value: Any) -> NumericColumn:
     """A scalar gives one row. Clear numbers become public rows."""
     if is_scalar(value):
         value = value[()] if isinstance(value, np.ndarray) else value
@@ -33,7 +36,7 @@ def to_column(value: Any) -> Column:
         return column
     if isinstance(value, pd.Series | pd.Index):
         value = value.array
-    if isinstance(getattr(value, "dtype", None), EncryptedDtype):
+    if isinstance(value, ColumnArray):
         return value._column  # type: ignore[no-any-return]
     if getattr(value, "ndim", 1) != 1:
         raise ValueError(f"expected one dimension beside encrypted values, not {value.ndim}")
@@ -43,7 +46,7 @@ def to_column(value: Any) -> Column:
     if holds_encrypted_numbers(array):
         return from_scalars(array, allow_clear=True)
     try:
-        column = columns.from_clear(convert.to_clear(array))
+        column = numeric.from_clear(convert.to_clear(array))
     except RowError as error:
         raise error.at(f"position {error.row} of the clear operand") from None
     except TypeError as error:
@@ -61,7 +64,7 @@ def holds_encrypted_numbers(array: Any) -> bool:
 
 def from_scalars(
     scalars: Iterable[Any], *, allow_clear: bool = False, default: NumberType = number_type.FLOAT
-) -> Column:
+) -> NumericColumn:
     """`default` is the type if there is nothing but nulls."""
 
     def origin(scalar: Any) -> object:
@@ -70,12 +73,12 @@ def from_scalars(
         return None if is_null(scalar) or scalar is pd.NaT else id(scalar)
 
     if getattr(scalars, "ndim", None) == 1 and (missing := pd.isna(scalars)).all():
-        return columns.nulls(len(missing), default)
+        return numeric.nulls(len(missing), default)
 
-    runs: list[Column | int] = []
+    runs: list[NumericColumn | int] = []
     for source, members in itertools.groupby(scalars, origin):
         run = list(members)
-        if isinstance(source, Column):
+        if isinstance(source, NumericColumn):
             runs.append(source.select(np.array([each._row for each in run], dtype=np.int64)))
         elif source is None:
             runs.append(len(run))
@@ -83,8 +86,8 @@ def from_scalars(
             runs.append(to_column(run[0]).repeated(len(run)))
         else:
             refuse_plaintext()
-    kinds = [run.type for run in runs if isinstance(run, Column)]
+    kinds = [run.type for run in runs if isinstance(run, NumericColumn)]
     kind = number_type.common(kinds or [default])
-    return columns.concatenate(
-        [run if isinstance(run, Column) else columns.nulls(run, kind) for run in runs or [0]]
+    return numeric.concatenate(
+        [run if isinstance(run, NumericColumn) else numeric.nulls(run, kind) for run in runs or [0]]
     )

@@ -8,8 +8,8 @@ import numpy as np
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer
 
-from hecache._column.integers import Indices
-from hecache._column.linear import Rows
+from hecache._column.row_map import Rows
+from hecache._numbers.integers import Indices
 
 
 def _out_of_bounds(position: int, size: int) -> IndexError:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from hecache._column import answers, integers
-from hecache._column.column import Column
+from hecache._column import answers
 from hecache._column.error_bounds import error_bound
-from hecache._column.linear import Term
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Term
+from hecache._numbers import integers
 
 
 def _shares_slots(term: Term) -> bool:
@@ -19,7 +20,7 @@ def _shares_slots(term: Term) -> bool:
     return bool(np.bincount(term.slots + 1)[1:].max(initial=0) > 1)
 
 
-def summarize(column: Column, *, as_read: bool = False) -> dict[str, Any]:
+def summarize(column: NumericColumn, *, as_read: bool = False) -> dict[str, Any]:
     """`as_read` counts what the ciphertexts carry now, rather than once they are stored."""
     stores = column.stores()
     summaries = [store.summarize() for store in stores]
@@ -42,7 +43,7 @@ def summarize(column: Column, *, as_read: bool = False) -> dict[str, Any]:
         visible.append("clear multipliers")
     if not integers.equals(values.offset, 0):
         visible.append("clear values that were added or assigned")
-    if column.spread is not None or not isinstance(values.denominator, int):
+    if column.variances is not None or not isinstance(values.denominator, int):
         visible.append("group sizes or clear divisors")
 
     return {

@@ -3,7 +3,7 @@
 A cache object is only a description. Each `Encryptor` builds and owns its own contents.
 """
 
-from hecache import _exports
+from hecache._base import exports as _exports
 from hecache.caches._fstreche import FStreche
 from hecache.caches._rache import AStreche, Rache
 from hecache.caches._silca import Silca, SilcaZ

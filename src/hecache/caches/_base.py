@@ -1,4 +1,4 @@
-"""What every cache is, and what the papers' caches share."""
+"""What the papers' caches share."""
 
 from __future__ import annotations
 
@@ -7,15 +7,11 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from hecache import _core
-from hecache._arguments import check_count, check_flag
-from hecache._memory import require_memory
-from hecache._schemes import BGV, CKKS
+from hecache._base.arguments import check_count, check_flag
+from hecache._base.memory import require_memory
+from hecache._keys.encryptor import _Cache
+from hecache._keys.schemes import BGV, CKKS
 from hecache.errors import InsecureSchemeWarning
-
-
-class _Cache:
-    def _build(self, key: _core.Key) -> _core.Cache:
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hecache import _core
-from hecache._memory import require_memory
+from hecache._base.memory import require_memory
 from hecache.caches._base import _PaperCache
 
 

@@ -8,8 +8,8 @@ from fractions import Fraction
 from numbers import Real
 
 from hecache import _core
-from hecache._arguments import check_count
-from hecache._schemes import BGV
+from hecache._base.arguments import check_count
+from hecache._keys.schemes import BGV
 from hecache.caches._masks import _MaskCache
 
 _SHOWS_ZERO = "encrypts 0 as a ciphertext of zeros, which anyone can recognise"

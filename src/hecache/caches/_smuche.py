@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hecache import _core
-from hecache._schemes import CKKS
+from hecache._keys.schemes import CKKS
 from hecache.caches._base import _PaperCache
 
 _MOST_STEPS = 2**31

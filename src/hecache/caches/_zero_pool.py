@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hecache import _core
-from hecache._arguments import check_count
-from hecache._memory import require_memory
-from hecache.caches._base import _Cache
+from hecache._base.arguments import check_count
+from hecache._base.memory import require_memory
+from hecache._keys.encryptor import _Cache
 
 
 @dataclass(frozen=True)

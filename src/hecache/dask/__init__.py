@@ -1,6 +1,7 @@
 """Encrypted columns in Dask. Importing this gives Dask's collections the accessor `.he`."""
 
-from hecache import _exports, _extras
+from hecache._base import exports as _exports
+from hecache._base import extras as _extras
 
 try:
     import dask.dataframe.dask_expr as _dask_expr  # noqa: F401

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
+import dask.dataframe as dd
 from dask.dataframe.dask_expr._collection import Scalar
 from dask.dataframe.extensions import register_dataframe_accessor, register_series_accessor
 
+from hecache._base.disk import StrPath
 from hecache._column.encryption import Options
-from hecache._disk import StrPath
-from hecache._encryptor import _for_decryption
-from hecache._keys import EvaluationKey, SecretKey
+from hecache._keys.encryptor import _for_decryption
+from hecache._keys.keys import EvaluationKey, SecretKey, decrypt_value
 from hecache._pandas.accessors import AnyKey, core_evaluation
 from hecache.dask import _encrypt, _parquet
 
@@ -98,4 +99,6 @@ class FrameAccessor(_Rows):
 
 register_series_accessor("he")(SeriesAccessor)
 register_dataframe_accessor("he")(FrameAccessor)
+for _kind in (dd.Series, dd.DataFrame, Scalar):
+    decrypt_value.register(_kind, lambda data, key, exact: Accessor(data).decrypt(key, exact=exact))
 Scalar.he = property(Accessor)

@@ -14,12 +14,11 @@ from dask.dataframe.extensions import make_array_nonempty, make_scalar
 from dask.tokenize import normalize_token
 
 from hecache._column import serial
-from hecache._column.column import Column
-from hecache._column.linear import Linear
 from hecache._column.number import EncryptedNumber
-from hecache._keys import PublicKey
-from hecache._pandas.array import EncryptedArray
-from hecache._pandas.dtype import EncryptedDtype
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
+from hecache._keys.keys import PublicKey
+from hecache._pandas.array import EncryptedArray, EncryptedDtype
 
 
 def is_encrypted(dtype: Any) -> bool:
@@ -57,7 +56,7 @@ def divert(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
 
 def _sample(dtype: EncryptedDtype) -> EncryptedArray:
     """Dask tries each operation on two made-up rows. Clear ones suit any key."""
-    return EncryptedArray(Column(Linear(2, (), 1), dtype._plain))
+    return EncryptedArray(NumericColumn(Linear(2, (), 1), dtype._plain))
 
 
 def _itself(number: EncryptedNumber, index: Any = None) -> EncryptedNumber:

@@ -13,10 +13,10 @@ from dask.dataframe.dask_expr import new_collection
 from dask.dataframe.dask_expr._expr import Blockwise
 from dask.dataframe.dask_expr.io.io import FromPandas
 
-from hecache._column import number_type
 from hecache._column.encryption import Options
-from hecache._encryptor import Encryptor, _for_encryption
-from hecache._keys import PublicKey
+from hecache._keys.encryptor import Encryptor, _for_encryption
+from hecache._keys.keys import PublicKey
+from hecache._numbers import number_type
 from hecache._pandas import accessors, convert
 from hecache._pandas.array import EncryptedArray
 

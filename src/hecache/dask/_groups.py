@@ -12,9 +12,8 @@ from dask.dataframe.dask_expr._groupby import GroupBy
 
 from hecache._column import reductions
 from hecache._column.number import refuse
-from hecache._pandas import operands
-from hecache._pandas.array import EncryptedArray
-from hecache._pandas.dtype import EncryptedDtype
+from hecache._pandas import compat, operands
+from hecache._pandas.array import EncryptedArray, EncryptedDtype
 from hecache.dask._dispatch import any_encrypted, divert, is_encrypted
 from hecache.dask._reductions import finish, sums_and_squares
 
@@ -105,7 +104,7 @@ def _method(name: str, original: Any, call: dict[str, Any]) -> Any:
     if groups._meta.obj.ndim == 1:
         return groups.aggregate(ours, **options)
     table = _value_columns(groups)
-    dtypes = (table._get_numeric_data() if numeric_only else table).dtypes
+    dtypes = (compat.numeric_columns(table) if numeric_only else table).dtypes
     theirs = name if name == "mean" else functools.partial(getattr(np, name), ddof=ddof)
     spec = {label: ours if is_encrypted(dtype) else theirs for label, dtype in dtypes.items()}
     return groups.aggregate(spec, **options)

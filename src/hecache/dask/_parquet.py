@@ -22,8 +22,9 @@ from dask.dataframe.dask_expr.io import parquet as dask_parquet
 from dask.dataframe.dask_expr.io.io import FromMapProjectable
 from dask.dataframe.utils import clear_known_categories
 
-from hecache._disk import StrPath, local_path
-from hecache._pandas import parquet_reader, parquet_writer
+from hecache._base.disk import StrPath, local_path
+from hecache._parquet import reader as parquet_reader
+from hecache._parquet import writer as parquet_writer
 from hecache.dask._dispatch import any_encrypted, divert, is_encrypted
 from hecache.errors import CorruptDataError
 

@@ -18,27 +18,27 @@ from dask.dataframe.dask_expr._expr import Blockwise
 from dask.dataframe.dask_expr._reductions import Reduction
 
 from hecache._column import reductions
-from hecache._column.column import Column
-from hecache._column.linear import Linear
 from hecache._column.number import box
-from hecache._pandas import operands
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
+from hecache._pandas import compat, operands
 from hecache._pandas.array import EncryptedArray
 from hecache.dask._dispatch import divert
 
-SPREADS = ("var", "std", "sem")
+VARIANCES = ("var", "std", "sem")
 
 
-def sums_and_squares(variances: Column) -> tuple[EncryptedArray, EncryptedArray]:
+def sums_and_squares(variances: NumericColumn) -> tuple[EncryptedArray, EncryptedArray]:
     """The two sums that each row of an unfinished variance is made of."""
     squares = variances.squares or Linear(len(variances))
     return (
-        EncryptedArray(Column(variances.values, variances.type)),
-        EncryptedArray(Column(squares, variances.type)),
+        EncryptedArray(NumericColumn(variances.values, variances.type)),
+        EncryptedArray(NumericColumn(squares, variances.type)),
     )
 
 
-def finish(name: str, ddof: int, counts: Any, sums: Any, squares: Any = None) -> Column:
-    """A mean or one of SPREADS for each row of these Series."""
+def finish(name: str, ddof: int, counts: Any, sums: Any, squares: Any = None) -> NumericColumn:
+    """A mean or one of VARIANCES for each row of these Series."""
     return reductions.from_sums(
         name,
         operands.to_column(sums),
@@ -71,7 +71,7 @@ class _Reduce(Reduction):  # type: ignore[misc]
     @classmethod
     def chunk(cls, series: pd.Series, how: str) -> pd.DataFrame:
         column = operands.to_column(series)
-        if how in SPREADS:
+        if how in VARIANCES:
             sums, squares = sums_and_squares(reductions.reduce(column, "var"))
             totals = {"sums": sums, "squares": squares}
         else:
@@ -97,9 +97,9 @@ class _Reduce(Reduction):  # type: ignore[misc]
     @functools.cached_property
     def _meta(self) -> Any:
         plain = self.frame._meta.dtype._plain.widened("int" if self.how == "sum" else "float")
-        if self.how in SPREADS:
+        if self.how in VARIANCES:
             reductions.require_ddof(self.ddof)
-        return box(Column(Linear(1, (), 1), plain))
+        return box(NumericColumn(Linear(1, (), 1), plain))
 
     def _simplify_up(self, parent: Any, dependents: Any) -> None:
         return None
@@ -133,7 +133,7 @@ def _reduce(name: str, original: Any, call: dict[str, Any]) -> Any:
 
     if call["axis"] is None and name != "sem":
         raise TypeError(f"{name} with axis=None is not supported on encrypted columns; use axis=0")
-    labels = data._meta._get_numeric_data().columns
+    labels = compat.numeric_columns(data._meta).columns
     if not call["numeric_only"] and len(others := data.columns.difference(labels)):
         raise TypeError(
             f"column {others[0]!r} is not numeric; leave it out, or pass numeric_only=True"

@@ -3,7 +3,7 @@
 Only what takes or calls OpenFHE's live objects needs its wheel, the extra `hecache[openfhe]`.
 """
 
-from hecache import _exports
+from hecache._base import exports as _exports
 from hecache.openfhe._backend import BGV, CKKS
 from hecache.openfhe._exchange import from_ciphertexts, import_key, serialize, to_ciphertexts
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from hecache import _core
-from hecache._arguments import check_count
-from hecache._keys import SecretKey
+from hecache._base.arguments import check_count
+from hecache._keys.keys import SecretKey
 from hecache.openfhe import _wheel
 
 # The most bits of modulus at 128-bit security, by the 2024 "Security Guidelines for Implementing

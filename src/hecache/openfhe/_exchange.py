@@ -8,15 +8,15 @@ from typing import Any
 import pandas as pd
 
 from hecache import _core
-from hecache._arguments import check_count
-from hecache._column import number_type
-from hecache._column.column import Column
+from hecache._base.arguments import check_count
+from hecache._base.job import Job
+from hecache._base.memory import require_memory
 from hecache._column.encryption import Options
-from hecache._column.linear import Linear, Term
 from hecache._column.number import EncryptedNumber
-from hecache._job import Job
-from hecache._keys import PublicKey, SecretKey
-from hecache._memory import require_memory
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, Term
+from hecache._keys.keys import PublicKey, SecretKey
+from hecache._numbers import number_type
 from hecache._pandas.accessors import _column_of, _label
 from hecache._pandas.array import EncryptedArray
 from hecache.errors import WrongKeyError
@@ -159,7 +159,7 @@ def from_ciphertexts(
     with Job("Reading ciphertexts") as job:
         store = _core.openfhe_read_store(key._key, data, size, per_block, job)
     kind = number_type.INT if key._key.is_exact and not decimals else number_type.FLOAT
-    column = Column(Linear(size, (Term(store, range(size)),), 0, 10**decimals), kind)
+    column = NumericColumn(Linear(size, (Term(store, range(size)),), 0, 10**decimals), kind)
     return pd.Series(EncryptedArray(column), index=index, copy=False)
 
 

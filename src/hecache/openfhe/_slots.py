@@ -7,14 +7,14 @@ from fractions import Fraction
 import numpy as np
 
 from hecache import _core
-from hecache._column import integers
-from hecache._column.column import Column
-from hecache._column.linear import slot_array
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import slot_array
+from hecache._numbers import integers
 
 _REPACK = "or make fresh ciphertexts with .he.repack(key)"
 
 
-def bare_store(column: Column, decimals: int, packed: bool, what: str) -> _core.Store:
+def bare_store(column: NumericColumn, decimals: int, packed: bool, what: str) -> _core.Store:
     """The blocks whose slots, in order, are the rows times 10^decimals."""
     values = column.values
     if not values.terms or not _core.openfhe_is_imported(values.terms[0].store.scheme):

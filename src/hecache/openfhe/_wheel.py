@@ -6,7 +6,7 @@ import importlib
 import platform
 from typing import Any
 
-from hecache import _extras
+from hecache._base import extras
 
 
 def load() -> Any:
@@ -17,6 +17,6 @@ def load() -> Any:
         raise ImportError(
             f"OpenFHE's wheel does not load on this Python {platform.python_version()} "
             f"({problem}). It runs on x86-64 Linux, under Python 3.10 with glibc 2.35 or later "
-            f"and under Python 3.12 on Ubuntu 24.04: there, {_extras.remedy('openfhe')}. "
+            f"and under Python 3.12 on Ubuntu 24.04: there, {extras.remedy('openfhe')}. "
             "import_key, serialize and from_ciphertexts work on bytes under any Python."
         ) from problem

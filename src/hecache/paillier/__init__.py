@@ -4,7 +4,7 @@ Each warns with InsecureSchemeWarning. Their packed blocks and weighted sums, wh
 more, are `he.Paillier()` itself, and `experiment` counts the work of those.
 """
 
-from hecache import _exports
+from hecache._base import exports as _exports
 from hecache.paillier._coded import Deltas, bitmap, run_length
 from hecache.paillier._experiment import experiment
 from hecache.paillier._exponents import ExponentGroups

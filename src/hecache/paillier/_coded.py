@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hecache._column import decryption, integers, linear, serial
-from hecache._column.column import Column
-from hecache._column.fixed_point import FixedPoint
-from hecache._column.integers import Array, Indices, Mask
-from hecache._column.linear import Linear
+from hecache._base.job import Job
+from hecache._column import decryption, row_map, serial
 from hecache._column.number import box
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
 from hecache._column.sums import Groups, sum_rows
-from hecache._encryptor import _for_decryption, _for_encryption
-from hecache._job import Job
+from hecache._keys.encryptor import _for_decryption, _for_encryption
+from hecache._numbers import integers
+from hecache._numbers.fixed_point import FixedPoint
+from hecache._numbers.integers import Array, Indices, Mask
 from hecache._pandas import convert
 from hecache._pandas.accessors import AnyKey, _like
 from hecache._pandas.array import EncryptedArray
@@ -24,7 +25,7 @@ from hecache.paillier import _shared
 
 
 def _spread_out(
-    series: pd.Series, stored: Column, fixed: FixedPoint, present: Mask, slots: Indices
+    series: pd.Series, stored: NumericColumn, fixed: FixedPoint, present: Mask, slots: Indices
 ) -> pd.Series:
     """The Series whose rows that are not null have these slots of the stored integers."""
     rows = np.full(len(series), -1)
@@ -44,7 +45,7 @@ def _encrypt_coded(series: pd.Series, key: AnyKey, decimals: int | None, runs: b
     else:
         # In order of appearance: sorted values would give away their order as well.
         slots, kept = pd.factorize(values)
-    stored = Column(_shared.encrypt_whole(kept, _for_encryption(key)), clear.type)
+    stored = NumericColumn(_shared.encrypt_whole(kept, _for_encryption(key)), clear.type)
     return _spread_out(series, stored, fixed, present, slots)
 
 
@@ -89,9 +90,9 @@ class Deltas(_shared.Sealed):
         # The base is apart, so that it does not set the width of the steps.
         pieces = values[:1], integers.narrowed(integers.as_array(steps, len(values[1:])))
         encryptor = _for_encryption(key)
-        stored = linear.concatenate([_shared.encrypt_whole(each, encryptor) for each in pieces])
+        stored = row_map.concatenate([_shared.encrypt_whole(each, encryptor) for each in pieces])
         slots = np.arange(len(values))
-        self._steps = _spread_out(series, Column(stored, clear.type), fixed, present, slots)
+        self._steps = _spread_out(series, NumericColumn(stored, clear.type), fixed, present, slots)
 
     def _stored(self) -> dict[str, Any]:
         return {
@@ -112,13 +113,13 @@ class Deltas(_shared.Sealed):
     def __repr__(self) -> str:
         return f"<hecache.paillier.Deltas of {len(self):,} rows>"
 
-    def _total(self, where: Any) -> tuple[Column, int]:
-        steps: Column = self._steps.array._column
+    def _total(self, where: Any) -> tuple[NumericColumn, int]:
+        steps: NumericColumn = self._steps.array._column
         chosen = _shared.selection(where, self._steps.index) & ~steps.null_mask()
         # A step is part of its own row and of every later one.
         weights = np.cumsum(chosen[::-1])[::-1].copy()
         total = sum_rows(steps.values.scaled(weights), Groups(len(self)).without(weights == 0))
-        return Column(total, steps.type.widened()), int(chosen.sum())
+        return NumericColumn(total, steps.type.widened()), int(chosen.sum())
 
     def sum(self, where: Any = None) -> Any:
         """The EncryptedNumber that is the sum of the rows where `where` is true, or of all."""
@@ -132,7 +133,7 @@ class Deltas(_shared.Sealed):
     def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> pd.Series:
         """The plain column, as `Series.he.decrypt` gives it."""
         secret = _for_decryption(key)
-        steps: Column = self._steps.array._column
+        steps: NumericColumn = self._steps.array._column
         decryption.require_key(steps, secret, "the column")
         with Job("Decrypting") as job:
             numerators, _ = decryption.decrypt_numerators(steps.values, secret, job)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hecache import _core
-from hecache._arguments import check_count
+from hecache._base.arguments import check_count
 
 
 def experiment(

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hecache._column import number_type, serial
-from hecache._column.clear import RowError
-from hecache._column.column import Column
-from hecache._column.integers import Indices
-from hecache._column.linear import Linear
+from hecache._column import serial
 from hecache._column.number import box
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
 from hecache._column.sums import Groups, sum_rows
-from hecache._encryptor import _for_encryption
+from hecache._keys.encryptor import _for_encryption
+from hecache._numbers import number_type
+from hecache._numbers.clear import RowError
+from hecache._numbers.integers import Indices
 from hecache._pandas.accessors import AnyKey, _label
 from hecache._pandas.array import EncryptedArray
 from hecache.paillier import _shared
@@ -74,7 +75,7 @@ class ExponentGroups(_shared.Sealed):
         shifted = [np.ldexp(values[rows], bits - first) for first, rows in self._members.items()]
         significands = np.concatenate([np.zeros(0), *shifted]).astype(np.int64)
         stored = _shared.encrypt_whole(significands, _for_encryption(key), 2 ** (bits + _SPAN) - 1)
-        self._significands = EncryptedArray(Column(stored, number_type.INT))
+        self._significands = EncryptedArray(NumericColumn(stored, number_type.INT))
 
     def _stored(self) -> dict[str, Any]:
         return {
@@ -124,7 +125,7 @@ class ExponentGroups(_shared.Sealed):
             unit = firsts[group] - self._fraction_bits
             part = sums.take(slice(group, group + 1))
             total = total.plus(part.scaled(2 ** max(unit, 0), 2 ** max(-unit, 0)))
-        return box(Column(total.compacted(), number_type.FLOAT)), int(chosen.sum())
+        return box(NumericColumn(total.compacted(), number_type.FLOAT)), int(chosen.sum())
 
     def sum(self, where: Any = None, *, truncate: bool = False) -> Any:
         """The EncryptedNumber that is the sum of the rows where `where` is true, or of all.

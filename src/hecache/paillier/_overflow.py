@@ -10,18 +10,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hecache import _core, _keys
-from hecache._arguments import check_count
-from hecache._column import decryption, integers, number_type
-from hecache._column.clear import RowError
-from hecache._column.column import Column
-from hecache._column.integers import Array, Indices
-from hecache._column.linear import Linear
-from hecache._column.number_type import NumberType
-from hecache._encryptor import _for_decryption
-from hecache._job import Job
-from hecache._keys import PublicKey, SecretKey
-from hecache._memory import require_memory
+from hecache import _core
+from hecache._base.arguments import check_count
+from hecache._base.job import Job
+from hecache._base.memory import require_memory
+from hecache._column import decryption
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
+from hecache._keys import keys
+from hecache._keys.encryptor import _for_decryption
+from hecache._keys.keys import PublicKey, SecretKey
+from hecache._numbers import integers, number_type
+from hecache._numbers.clear import RowError
+from hecache._numbers.integers import Array, Indices
+from hecache._numbers.number_type import NumberType
 from hecache._pandas import convert
 from hecache.errors import CapacityError, WrongKeyError
 from hecache.paillier import _shared
@@ -53,7 +55,7 @@ class _Blocks:
     @staticmethod
     def restored(members: dict[str, Any]) -> _Blocks:
         data = np.frombuffer(members["blocks"], np.uint8).reshape(-1, members["width"])
-        return _Blocks(_keys._from_bytes(members["key"]).public, members["slot_bits"], data)
+        return _Blocks(keys._from_bytes(members["key"]).public, members["slot_bits"], data)
 
     def decrypt(self, secret: _core.SecretKey, job: Job) -> Array:
         if secret.key_id != self.key.id:
@@ -115,7 +117,7 @@ class OverflowSum(_shared.Sealed):
         if self._slices is not None:
             sums = sums[np.arange(len(sums)), self._slices]
         total = (sum(sums.ravel().tolist()) + self._offset) * self._multiplier
-        plain = Column(Linear(1, (), total, self._denominator), self._type)
+        plain = NumericColumn(Linear(1, (), total, self._denominator), self._type)
         return decryption.decrypt_number(plain, secret, exact=exact)
 
 
@@ -273,6 +275,6 @@ class OverflowGroups(_shared.Sealed):
             values[self._present] = slots[self._places]
             unbiased = integers.add(integers.narrowed(values), -self._bias)
             rows = Linear(len(self), (), unbiased).scaled(self._multiplier, self._denominator)
-            plain = Column(rows, self._type, ~self._present)
+            plain = NumericColumn(rows, self._type, ~self._present)
             array = convert.from_clear(decryption.decrypt(plain, secret, job, exact=exact), job)
         return pd.Series(array, index=self._index, name=self._name, dtype=array.dtype)

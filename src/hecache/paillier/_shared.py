@@ -9,13 +9,14 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from hecache._column import encryption, fixed_point, integers
-from hecache._column.clear import Clear
-from hecache._column.fixed_point import FixedPoint
-from hecache._column.integers import Array, Indices, Mask
-from hecache._column.linear import Linear, Term
-from hecache._encryptor import Encryptor
-from hecache._job import Job
+from hecache._base.job import Job
+from hecache._column import encryption
+from hecache._column.row_map import Linear, Term
+from hecache._keys.encryptor import Encryptor
+from hecache._numbers import fixed_point, integers
+from hecache._numbers.clear import Clear
+from hecache._numbers.fixed_point import FixedPoint
+from hecache._numbers.integers import Array, Indices, Mask
 from hecache._pandas.accessors import _reading
 from hecache.errors import InsecureSchemeWarning
 
@@ -90,7 +91,7 @@ def unpack_integers(data: bytes) -> Indices:
 class Sealed:
     """Pickles inside an envelope, so that the clear maps are checksummed like the ciphertexts.
 
-    docs/formats.md specifies each kind's members. No other name of ours is stored.
+    docs/formats/index.md specifies each kind's members. No other name of ours is stored.
     """
 
     _KIND: ClassVar[str]

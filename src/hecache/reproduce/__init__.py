@@ -7,9 +7,9 @@ import importlib as _importlib
 import pkgutil as _pkgutil
 from typing import Any as _Any
 
-from hecache import _exports
-from hecache.reproduce._machine import machine
-from hecache.reproduce._result import Result
+from hecache._base import exports as _exports
+from hecache.reproduce._harness.machine import machine
+from hecache.reproduce._harness.result import Result
 
 __all__ = ["Result", "machine"]
 _exports.publish(globals())

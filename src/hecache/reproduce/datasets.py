@@ -15,7 +15,9 @@ import numpy as _np
 import pandas as _pd
 
 from hecache.errors import CorruptDataError as _CorruptDataError
-from hecache.reproduce import _extra, _files, _tpch
+from hecache.reproduce._harness import extra as _extra
+from hecache.reproduce._harness import files as _files
+from hecache.reproduce._harness import tpch as _tpch
 
 __all__ = ["NAMES", "lineitem", "load"]
 

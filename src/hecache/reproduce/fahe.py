@@ -9,8 +9,11 @@ import typing as _typing
 
 import pandas as _pd
 
-from hecache.reproduce import _fahe_operations, _fahe_sql, _papers, _result
-from hecache.reproduce._mode import mode as _mode
+from hecache.reproduce import _papers
+from hecache.reproduce._fahe import operations as _fahe_operations
+from hecache.reproduce._fahe import sql as _fahe_sql
+from hecache.reproduce._harness import result as _result
+from hecache.reproduce._harness.mode import mode as _mode
 
 if _typing.TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,7 +70,7 @@ def _figure(number: int, operation: str) -> _result.Result:
     theirs, ours = table[table["origin"] == "paper"], table[table["origin"] != "paper"]
 
     def draw() -> Figure:
-        from hecache.reproduce import _plot
+        from hecache.reproduce._harness import plot as _plot
 
         height = 1.3 + 0.27 * len(ours)
         page, (left, right) = _plot.figure(title, 2, height=height, width_ratios=(4, 5))
@@ -124,7 +127,7 @@ def figures_20_and_21() -> _result.Result:
     title = f"Figures 20 and 21: milliseconds a statement, ours on {engine}"
 
     def draw() -> Figure:
-        from hecache.reproduce import _plot
+        from hecache.reproduce._harness import plot as _plot
 
         page, (axes,) = _plot.figure(title, height=4.2)
         _plot.bars(axes, table, "statement", "ms", label="Milliseconds (log scale)")

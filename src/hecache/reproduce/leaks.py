@@ -13,13 +13,13 @@ import numpy as _np
 import pandas as _pd
 
 import hecache as _he
-from hecache import _extras
+from hecache._base import extras as _extras
+from hecache.reproduce._harness.mode import pick as _pick
+from hecache.reproduce._harness.result import Result as _Result
 from hecache.reproduce._leaks import caches as _caches
 from hecache.reproduce._leaks import fahe as _fahe
 from hecache.reproduce._leaks import layouts as _layouts
 from hecache.reproduce._leaks import plots as _plots
-from hecache.reproduce._mode import pick as _pick
-from hecache.reproduce._result import Result as _Result
 
 __all__ = [
     "astreche_zero",

@@ -11,8 +11,12 @@ import typing as _typing
 import numpy as _np
 import pandas as _pd
 
-from hecache.reproduce import _measure, _mode, _papers, _result, _salaries
+from hecache.reproduce import _papers
+from hecache.reproduce._harness import measure as _measure
+from hecache.reproduce._harness import mode as _mode
+from hecache.reproduce._harness import result as _result
 from hecache.reproduce._leaks import layouts as _layouts
+from hecache.reproduce._packed_paillier import salaries as _salaries
 
 if _typing.TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -95,7 +99,7 @@ def figure_9() -> _result.Result:
     table, title = _pd.DataFrame(rows), "Figure 9: AVG at 25% selectivity, by the size of the table"
 
     def draw() -> Figure:
-        from hecache.reproduce import _plot
+        from hecache.reproduce._harness import plot as _plot
 
         page, (axes,) = _plot.figure(title, height=4.4)
         label, xlabel = "The server's seconds (log scale)", "Rows (log scale)"
@@ -136,7 +140,7 @@ def figure_10() -> _result.Result:
     title = f"Figure 10: AVG by selectivity, scaled to {_PAPER_ROWS:,} rows"
 
     def draw() -> Figure:
-        from hecache.reproduce import _plot
+        from hecache.reproduce._harness import plot as _plot
 
         page, (left, right) = _plot.figure(title, 2, height=4.2)
         for axes, log in ((left, True), (right, False)):
@@ -197,7 +201,7 @@ def figure_11() -> _result.Result:
     title = "Figure 11: Algorithm 3 by the size of a segment, at 50% selectivity"
 
     def draw() -> Figure:
-        from hecache.reproduce import _plot
+        from hecache.reproduce._harness import plot as _plot
 
         page, (left, right) = _plot.figure(title, 2, height=4)
         times = table.assign(method=table["slots"].astype(str) + " slots a block")

@@ -2,16 +2,14 @@
 
 import pandas as _pd
 
-from hecache.reproduce import (
-    _cache_experiment,
-    _cache_fill,
-    _cache_mysql,
-    _cache_report,
-    _cache_tables,
-    _papers,
-    _result,
-)
+from hecache.reproduce import _papers
 from hecache.reproduce import datasets as _datasets
+from hecache.reproduce._caches import experiment as _cache_experiment
+from hecache.reproduce._caches import fill as _cache_fill
+from hecache.reproduce._caches import mysql as _cache_mysql
+from hecache.reproduce._caches import report as _cache_report
+from hecache.reproduce._caches import tables as _cache_tables
+from hecache.reproduce._harness import result as _result
 
 __all__ = [
     "figure_1",

@@ -7,7 +7,11 @@ import typing as _typing
 import numpy as _np
 import pandas as _pd
 
-from hecache.reproduce import _cache_experiment, _cache_report, _mode, _papers, _result
+from hecache.reproduce import _papers
+from hecache.reproduce._caches import experiment as _cache_experiment
+from hecache.reproduce._caches import report as _cache_report
+from hecache.reproduce._harness import mode as _mode
+from hecache.reproduce._harness import result as _result
 
 if _typing.TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +37,7 @@ def _in_milliseconds(ours: _pd.DataFrame) -> _pd.DataFrame:
 
 
 def _draw(title: str, table: _pd.DataFrame, x: str) -> Figure:
-    from hecache.reproduce import _plot
+    from hecache.reproduce._harness import plot as _plot
 
     online = table[table["cost"] == "online"]
     bases = list(online["base"].unique())

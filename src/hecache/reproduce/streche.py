@@ -1,13 +1,11 @@
 """The tables of "High-Performance Caching of Homomorphic Encryption for Cloud Databases"."""
 
-from hecache.reproduce import (
-    _cache_experiment,
-    _cache_fill,
-    _cache_report,
-    _cache_tables,
-    _papers,
-    _result,
-)
+from hecache.reproduce import _papers
+from hecache.reproduce._caches import experiment as _cache_experiment
+from hecache.reproduce._caches import fill as _cache_fill
+from hecache.reproduce._caches import report as _cache_report
+from hecache.reproduce._caches import tables as _cache_tables
+from hecache.reproduce._harness import result as _result
 
 __all__ = ["table_1", "table_2", "table_3", "table_4", "table_5", "table_6"]
 

@@ -1,8 +1,7 @@
-"""Columns to and from blobs. docs/formats.md specifies their form."""
+"""Columns to and from blobs. docs/formats/index.md specifies their form."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,13 +11,14 @@ from typing import Any, overload
 import numpy as np
 
 from hecache import _core
-from hecache._column import answers, arithmetic, integers, number_type, reductions
-from hecache._column.column import Column
-from hecache._column.integers import Array, Indices, Integers, Mask
-from hecache._column.linear import Linear, Term, slot_array
+from hecache._column import answers, arithmetic, reductions
 from hecache._column.number import EncryptedNumber
-from hecache._column.number_type import NumberType
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, Term, slot_array
 from hecache._column.sums import Groups, sum_rows
+from hecache._numbers import decimals, integers, number_type
+from hecache._numbers.integers import Array, Indices, Integers, Mask
+from hecache._numbers.number_type import NumberType
 from hecache.errors import CorruptDataError
 from hecache.sql._functions import Failures, register, translate
 
@@ -35,7 +35,7 @@ _COPIES = 4
 class _Blobs(Sequence[bytes]):
     """Each is written when it is asked for, so that a column is never in memory twice."""
 
-    def __init__(self, column: Column, rows: Indices, blocks: list[Indices]) -> None:
+    def __init__(self, column: NumericColumn, rows: Indices, blocks: list[Indices]) -> None:
         self._values = column.values
         self._family = _FAMILIES[column.type.family]
         self._rows = rows  # one that stands for each blob
@@ -115,7 +115,7 @@ def _too_computed() -> ValueError:
     )
 
 
-def split(column: Column) -> Split:
+def split(column: NumericColumn) -> Split:
     """The values of a column as blobs. Rows share one if they share blocks and a scale."""
     arithmetic.require_linear(column)
     column = answers.explicit(column)
@@ -127,7 +127,7 @@ def split(column: Column) -> Split:
             raise _too_computed()
         ids = np.where(present, np.arange(len(column)), -1)
         sums = sum_rows(values, Groups(len(column), len(column), ids))
-        return split(Column(sums, column.type, column.nulls))
+        return split(NumericColumn(sums, column.type, column.nulls))
 
     blocks, slots = located
     weights = [term.weights for term in values.terms]
@@ -153,7 +153,7 @@ def join(
     blocks: Indices | None = None,
     slots: Indices | None = None,
     kind: NumberType | None = None,
-) -> Column:
+) -> NumericColumn:
     """Row i is slot `slots[i]` of `blobs[blocks[i]]`, and null for block -1 or a blob of None.
 
     By default each blob is one number and one row, and the type is that of the blobs.
@@ -165,15 +165,12 @@ def join(
     which = positions[:-1] if blocks is None else positions[blocks]
     nulls = which < 0
     if not scales:
-        return Column(Linear(len(which)), kind or number_type.INT, nulls)
+        return NumericColumn(Linear(len(which)), kind or number_type.INT, nulls)
 
     fields: list[Any] = [list(each) for each in zip(*scales, strict=True)]
     families, lengths, denominators, offsets, multipliers = fields
     # As in a concatenation, decimal and binary scales are brought together.
-    if len(distinct := set(denominators)) > 1 and not any(
-        10 ** d.bit_length() % d for d in distinct
-    ):
-        common = math.lcm(*distinct)
+    if len(set(denominators)) > 1 and (common := decimals.common_scale(denominators)):
         factors = [common // each for each in denominators]
         offsets = [offset * factor for offset, factor in zip(offsets, factors, strict=True)]
         multipliers = [[m * f for m in each] for each, f in zip(multipliers, factors, strict=True)]
@@ -205,7 +202,7 @@ def join(
     if nulls.any() and any(offsets):
         offset = integers.replaced(offset, nulls, 0)
     values = Linear(len(which), tuple(terms), offset, _by_row(denominators, which))
-    return Column(values, kind or _TYPES[max(families)], nulls if nulls.any() else None)
+    return NumericColumn(values, kind or _TYPES[max(families)], nulls if nulls.any() else None)
 
 
 def slot_count(blob: bytes) -> int:
@@ -241,7 +238,7 @@ def to_blob(number: EncryptedNumber) -> bytes:
     arithmetic.require_linear(column)
     column = reductions.folded(column)
     if any(len(term.compacted().store) > 1 for term in column.values.terms):
-        column = Column(sum_rows(column.values, Groups(1)), column.type)
+        column = NumericColumn(sum_rows(column.values, Groups(1)), column.type)
     return split(column.compacted()).blobs[0]
 
 

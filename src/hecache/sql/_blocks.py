@@ -9,12 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from hecache import _core
-from hecache._column import column as columns
-from hecache._column import decryption
-from hecache._column.column import Column
-from hecache._column.integers import Indices, Mask
-from hecache._column.linear import Linear, slot_array
-from hecache._job import Job
+from hecache._base.job import Job
+from hecache._column import decryption, numeric
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, slot_array
+from hecache._numbers.integers import Indices, Mask
 from hecache.errors import CorruptDataError, WrongKeyError
 from hecache.sql import _blobs, _plaintext
 from hecache.sql._catalog import BLOCK_COLUMN, BLOCK_ID, DATA, SQUARES, EncryptedColumn, Table
@@ -121,20 +120,22 @@ def store(
     }
 
 
-def split(column: EncryptedColumn, values: Column) -> tuple[_blobs.Split, Sequence[bytes] | None]:
+def split(
+    column: EncryptedColumn, values: NumericColumn
+) -> tuple[_blobs.Split, Sequence[bytes] | None]:
     """The blocks of the values and of any squares. Raises ValueError if they need repacking."""
     own = _blobs.split(values)
     if not column.variance or not own.blobs:
         return own, None
     assert values.squares is not None
-    squares = _blobs.split(Column(values.squares, values.type, values.nulls))
+    squares = _blobs.split(NumericColumn(values.squares, values.type, values.nulls))
     if not np.array_equal(own.blocks, squares.blocks) or (own.slots != squares.slots).any():
         raise ValueError("its squares are packed differently; repack it with .he.repack(key)")
     return own, squares.blobs
 
 
 def store_column(
-    session: Session, table: Table, column: EncryptedColumn, values: Column
+    session: Session, table: Table, column: EncryptedColumn, values: NumericColumn
 ) -> Pointers:
     return store(session, table, column, *split(column, values))
 
@@ -160,7 +161,7 @@ def order_codes(session: Session, column: EncryptedColumn, plain: Plaintext) -> 
     return codes(session, column, plain.unencrypted(kind))
 
 
-def codes(session: Session, column: EncryptedColumn, values: Column) -> Pointers:
+def codes(session: Session, column: EncryptedColumn, values: NumericColumn) -> Pointers:
     key = secret(session, column, f"keeping the order index of column {column.name!r}")
     with job(session) as progress:
         clear = decryption.decrypt(values, key, progress, exact=False)
@@ -181,11 +182,11 @@ def load(
     slots: Indices,
     *,
     squares: bool = False,
-) -> Column:
+) -> NumericColumn:
     """The numbers that these pointers name."""
     ids = np.unique(blocks[blocks >= 0])
     if not len(ids):
-        return columns.nulls(len(blocks), column.type)
+        return numeric.nulls(len(blocks), column.type)
     backend, fields = session.backend, [DATA, SQUARES] if squares else [DATA]
     rows = []
     for batch in batches(ids):
@@ -201,7 +202,7 @@ def load(
     _, *blobs = zip(*sorted(rows), strict=True)
     joined = [_blobs.join(each, where, slots, column.type) for each in blobs]
     require_key(column, joined[0].key_id)
-    return Column(
+    return NumericColumn(
         joined[0].values, column.type, joined[0].nulls, joined[1].values if squares else None
     )
 

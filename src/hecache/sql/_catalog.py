@@ -1,4 +1,4 @@
-"""How a table is laid out, and the catalog that says so. docs/sql-tables.md specifies both."""
+"""The layout of a table and of its catalog, which docs/formats/sql-tables.md specifies."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
-from hecache._column import number_type
 from hecache._column.encryption import Options
-from hecache._column.number_type import NumberType
+from hecache._numbers import number_type
+from hecache._numbers.number_type import NumberType
 from hecache.errors import CorruptDataError, Error
 from hecache.sql._backend import Backend, Conflict
 from hecache.sql._clear_types import KINDS, ClearType

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from hecache._pandas import compat
 from hecache.sql._clear_types import KINDS, ClearType, to_arrow, widened_array
 
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
@@ -22,7 +23,7 @@ _EXACT = decimal.Context(prec=decimal.MAX_PREC)
 def _dtype(kind: ClearType) -> Any:
     if match := re.fullmatch(r"(decimal\d+)\((\d+), (-?\d+)\)\[pyarrow\]", kind.dtype):
         return pd.ArrowDtype(getattr(pa, match[1])(int(match[2]), int(match[3])))
-    if kind.dtype == "str" and pd.__version__.startswith("2."):
+    if kind.dtype == "str" and compat.IS_PANDAS_2:
         return np.dtype(object)
     return pd.api.types.pandas_dtype(kind.dtype)
 

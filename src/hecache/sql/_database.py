@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 import pandas as pd
 from sqlglot import exp
 
-from hecache._encryptor import Encryptor, _not_a_key
-from hecache._keys import PublicKey, SecretKey
+from hecache._keys.encryptor import Encryptor, _not_a_key
+from hecache._keys.keys import PublicKey, SecretKey
 from hecache.errors import Error
 from hecache.sql import _catalog, _change, _parse, _select, _vacuum, _write
 from hecache.sql._backend import Backend, Conflict, TooLong

@@ -1,4 +1,4 @@
-"""The order index: codes whose bytes sort as their numbers do. docs/sql-queries.md has its leak."""
+"""The order index: codes that sort like numbers. docs/reference/sql-queries.md has its leak."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from hecache import _core
-from hecache._column.clear import Clear
-from hecache._keys import SecretKey
+from hecache._keys.keys import SecretKey
+from hecache._numbers.clear import Clear
 from hecache.errors import Error, WrongKeyError
 from hecache.sql._catalog import EncryptedColumn
 from hecache.sql._constants import Number, as_decimal

@@ -59,7 +59,7 @@ _TIMESTAMP = re.compile(
 _VALUE_TYPES = (int, float, Decimal, str, bytes, dt.date)
 
 
-def refuse(what: str, remedy: str = "see docs/sql-queries.md for what is") -> NoReturn:
+def refuse(what: str, remedy: str = "see docs/reference/sql-queries.md for what is") -> NoReturn:
     raise ValueError(f"{what} is not supported; {remedy}")
 
 

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from hecache import _core
-from hecache._column import encryption, fixed_point, integers, number_type
-from hecache._column.clear import RowError
-from hecache._column.column import Column
-from hecache._column.fixed_point import FixedPoint
-from hecache._column.integers import Array, Integers, Mask
-from hecache._column.linear import Linear, Term
-from hecache._column.number_type import NumberType
-from hecache._job import Job
+from hecache._base.job import Job
+from hecache._column import encryption
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear, Term
+from hecache._numbers import fixed_point, integers, number_type
+from hecache._numbers.clear import RowError
+from hecache._numbers.decimals import fits_places, places_of
+from hecache._numbers.fixed_point import FixedPoint
+from hecache._numbers.integers import Array, Integers, Mask
+from hecache._numbers.number_type import NumberType
 from hecache._pandas.accessors import _reading
 from hecache.errors import CapacityError
 from hecache.sql._catalog import EncryptedColumn
@@ -44,12 +46,12 @@ class Plaintext:
         """Each is to be multiplied by `fixed.unit`."""
         return self.fixed.numerators()
 
-    def unencrypted(self, kind: NumberType) -> Column:
+    def unencrypted(self, kind: NumberType) -> NumericColumn:
         fixed = self.fixed
         offsets = integers.multiply(self.numerators(), fixed.multiplier)
-        return Column(Linear(len(self), (), offsets, fixed.denominator), kind, fixed.nulls)
+        return NumericColumn(Linear(len(self), (), offsets, fixed.denominator), kind, fixed.nulls)
 
-    def encrypt(self, encrypter: _core.Encrypter, variance: bool, job: Job) -> Column:
+    def encrypt(self, encrypter: _core.Encrypter, variance: bool, job: Job) -> NumericColumn:
         fixed, size, numerators = self.fixed, len(self), self.numerators()
 
         def linear(values: Integers, power: int) -> Linear:
@@ -59,7 +61,7 @@ class Plaintext:
             return Linear(size, (term,), 0, fixed.denominator**power)
 
         squares = linear(integers.multiply(numerators, numerators), 2) if variance else None
-        return Column(linear(numerators, 1), self.type, fixed.nulls, squares)
+        return NumericColumn(linear(numerators, 1), self.type, fixed.nulls, squares)
 
 
 def batch_rows(encrypter: _core.Encrypter, digits: int, most: int) -> int:
@@ -102,7 +104,7 @@ def _reduced(numerators: Array, denominator: int, floats: bool) -> tuple[Array, 
         padding = 2 ** (-twos % step)
         shrunk, needed = integers.multiply(shrunk, padding), needed * padding
     # A scale of 2 or 25 would tell of the last digits. Long binary fractions stay as they are.
-    places = next((n for n in range(needed.bit_length()) if 10**n % needed == 0), None)
+    places = places_of(needed)
     if places is not None and (places <= fixed_point.MAX_FLOAT_PLACES or needed % 5 == 0):
         shrunk, needed = integers.multiply(shrunk, 10**places // needed), 10**places
     return integers.as_array(shrunk, len(numerators)), needed
@@ -122,7 +124,7 @@ def from_ratios(
     values = integers.narrowed(integers.as_array(scaled, size))
     if nulls is not None:
         values = np.where(nulls, 0, values)
-    if column.decimals is not None and (new or 10**column.decimals % denominator == 0):
+    if column.decimals is not None and (new or fits_places(denominator, column.decimals)):
         values, denominator = _rounded(values, denominator, column.decimals), 10**column.decimals
         if column.type.family in ("bool", "int") and not (values % denominator).any():
             values, denominator = values // denominator, 1
@@ -167,7 +169,7 @@ def holding(own: NumberType, denominator: int, given: NumberType | None = None) 
     """
     if own.family in ("bool", "int") and denominator == 1:
         return own
-    ends = 10 ** denominator.bit_length() % denominator == 0
+    ends = places_of(denominator) is not None
     if own.family == "decimal" and ends:
         return own
     if own.family == "float":

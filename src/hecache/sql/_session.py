@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from hecache._encryptor import Encryptor
-from hecache._keys import PublicKey, SecretKey
+from hecache._keys.encryptor import Encryptor
+from hecache._keys.keys import PublicKey, SecretKey
 from hecache.sql import _catalog
 from hecache.sql._backend import Backend
 from hecache.sql._catalog import Table

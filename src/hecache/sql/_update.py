@@ -10,12 +10,14 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from hecache._column import arithmetic, decryption, integers, number_type
-from hecache._column.column import Column
-from hecache._column.integers import Indices
-from hecache._column.linear import Linear
+from hecache._column import arithmetic, decryption
 from hecache._column.number import EncryptedNumber
-from hecache._column.number_type import NumberType
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
+from hecache._numbers import integers, number_type
+from hecache._numbers.decimals import fits_places
+from hecache._numbers.integers import Indices
+from hecache._numbers.number_type import NumberType
 from hecache.sql import _blobs, _blocks, _clear_types, _constants, _linear, _plaintext, _write
 from hecache.sql._blocks import Pointers
 from hecache.sql._catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
@@ -163,7 +165,7 @@ def _with_increments(
 
 
 def _combined(
-    session: Session, table: Table, column: EncryptedColumn, new: Column, has_addend: bool
+    session: Session, table: Table, column: EncryptedColumn, new: NumericColumn, has_addend: bool
 ) -> tuple[Pointers, NumberType]:
     """Rows that all have an encrypted part, stored without decrypting them."""
     scale = _plaintext.common_denominator(new.values.denominator)
@@ -171,7 +173,7 @@ def _combined(
         raise _needs_secret(column, "to keep its order index")
     if column.variance and new.squares is None:
         raise _needs_secret(column, "to keep its squares")
-    if column.decimals is not None and 10**column.decimals % scale:
+    if column.decimals is not None and not fits_places(scale, column.decimals):
         raise _needs_secret(column, f"to round to decimals={column.decimals}")
     kind = _plaintext.holding(column.type, scale)
     # Squares hold any addend as a weight, and their blocks have to stay in step with the values'.
@@ -188,7 +190,7 @@ def _combined(
 
 
 def _changes(
-    session: Session, table: Table, column: EncryptedColumn, new: Column, has_addend: bool
+    session: Session, table: Table, column: EncryptedColumn, new: NumericColumn, has_addend: bool
 ) -> Iterator[_Change]:
     nulls = new.null_mask()
     if len(rows := np.flatnonzero(nulls)):
@@ -211,7 +213,7 @@ def _changes(
         yield rows, _blocks.store_plaintext(session, table, column, plain), plain.type
 
 
-def _scaled_with_squares(scope: Scope, table: Table, node: Node, rest: str) -> Column | None:
+def _scaled_with_squares(scope: Scope, table: Table, node: Node, rest: str) -> NumericColumn | None:
     """If the value is a constant times a column that has squares, those only need scaling too."""
     form = _linear.expand(node, scope)
     if len(form.terms) != 1:
@@ -225,12 +227,12 @@ def _scaled_with_squares(scope: Scope, table: Table, node: Node, rest: str) -> C
     blocks, slots = map(_blocks.as_indices, zip(*found, strict=True))
     old = _blocks.load(scope.session, table, field.column, blocks, slots, squares=True)
     ratio = Linear(len(old), (), factor.numerator, factor.denominator)
-    return arithmetic.multiply(old, Column(ratio, number_type.INT))
+    return arithmetic.multiply(old, NumericColumn(ratio, number_type.INT))
 
 
 def _evaluate(
     scope: Scope, table: Table, column: EncryptedColumn, node: Node, rest: str, size: int
-) -> Column:
+) -> NumericColumn:
     if (number := _given(node)) is not None:
         arithmetic.require_linear(number._column)
         return number._column.repeated(size)

@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from hecache import _extras
+from hecache._base import extras
 
 if TYPE_CHECKING:
     from pymysql.connections import Connection
 
-NO_DRIVER = f"MySQL and MariaDB need PyMySQL; {_extras.remedy('mysql')}"
+NO_DRIVER = f"MySQL and MariaDB need PyMySQL; {extras.remedy('mysql')}"
 
 _FORMS = "sqlite:///path, sqlite:// or mysql://user:password@host:port/database"
 _ENCODING = "percent-encode any @ : / ? # [ ] in the user name and password"

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from hecache._column import decryption, integers, repack
-from hecache._column.integers import Array, Indices, Integers
+from hecache._column import decryption, repack
+from hecache._numbers import integers
+from hecache._numbers.integers import Array, Indices, Integers
 from hecache.errors import CapacityError
 from hecache.sql import _blocks, _plaintext
 from hecache.sql._catalog import BLOCK_ID, ROW, EncryptedColumn, Table

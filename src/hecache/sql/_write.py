@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,13 +12,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hecache._column import answers, arithmetic, decryption, integers, repack
-from hecache._column.column import Column
+from hecache._base.job import Job
+from hecache._column import answers, arithmetic, decryption, repack
 from hecache._column.encryption import Options
-from hecache._column.integers import Mask
-from hecache._job import Job
+from hecache._column.numeric import NumericColumn
+from hecache._numbers import integers
+from hecache._numbers.decimals import fits_places
+from hecache._numbers.integers import Mask
 from hecache._pandas import operands
-from hecache._pandas.accessors import _is_encrypted
+from hecache._pandas.accessors import is_encrypted
 from hecache.sql import _blocks, _catalog, _clear_types, _order, _plaintext, _vacuum
 from hecache.sql._backend import Backend, TooLong
 from hecache.sql._catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
@@ -93,7 +96,7 @@ def _require_encrypted(request: Request, hidden: list[str]) -> None:
             _names(list(setting), hidden, f"{which}, which is for encrypted columns,")
 
 
-def _ciphertexts(series: pd.Series) -> Column:
+def _ciphertexts(series: pd.Series) -> NumericColumn:
     values = operands.to_column(series)
     arithmetic.require_linear(values)
     return values
@@ -121,7 +124,7 @@ def plan(session: Session, name: str, request: Request) -> Plan:
     frame, dialect = request.frame, session.backend.dialect
     if dialect == "mysql" and (odd := [n for n in (name, *frame.columns) if n.endswith(" ")]):
         raise ValueError(f"a name on MySQL cannot end with a space, as {odd[0]!r} does")
-    given = [each for each in frame.columns if _is_encrypted(frame[each])]
+    given = [each for each in frame.columns if is_encrypted(frame[each])]
     if request.encrypt is None and not given:
         raise TypeError(
             "say which columns to encrypt, as in encrypt=['salary']; encrypt=[] stores them all in "
@@ -191,7 +194,9 @@ def require_fit(table: Table, request: Request) -> None:
             )
 
 
-def _opened(session: Session, column: EncryptedColumn, values: Column, why: str) -> Plaintext:
+def _opened(
+    session: Session, column: EncryptedColumn, values: NumericColumn, why: str
+) -> Plaintext:
     key = _blocks.secret(session, column, f"{why} of column {column.name!r}, which came encrypted,")
     _blocks.encrypter(session, f"{why} of column {column.name!r}")
     with Job("Decrypting") as job:
@@ -200,7 +205,7 @@ def _opened(session: Session, column: EncryptedColumn, values: Column, why: str)
 
 
 def _with_clear_rows(
-    session: Session, table: Table, column: EncryptedColumn, values: Column, clear: Mask
+    session: Session, table: Table, column: EncryptedColumn, values: NumericColumn, clear: Mask
 ) -> _blocks.Pointers:
     """Encrypts the rows that were filled or assigned in the clear, and keeps the others."""
     _blocks.encrypter(session, f"encrypting the filled or assigned rows of column {column.name!r}")
@@ -214,8 +219,17 @@ def _with_clear_rows(
     return {name: pa.concat_arrays([fresh[name], kept[name]]).take(order) for name in fresh}
 
 
+def _warn_of_operands(column: EncryptedColumn, values: NumericColumn) -> None:
+    warnings.warn(
+        f"column {column.name!r} is added from columns whose rows do not line up, so the key "
+        f"holder can read {answers.held_beside_rows(values):,} of their values in the table; "
+        "pack it first, with .he.compact(evaluation)",
+        stacklevel=2,
+    )
+
+
 def _adopt(
-    session: Session, table: Table, column: EncryptedColumn, values: Column
+    session: Session, table: Table, column: EncryptedColumn, values: NumericColumn
 ) -> Plaintext | _blocks.Pointers:
     """Ciphertexts are stored as they are, unless the column needs something that they lack."""
     if values.null_mask().all():
@@ -227,19 +241,29 @@ def _adopt(
         "encrypting the clear values": values.key_id is None and is_owner,
         "building the order index": column.order_index,
         "computing the squares": column.variance and values.squares is None,
-        "rounding the values": column.decimals is not None and 10**column.decimals % scale,
+        "rounding the values": column.decimals is not None
+        and not fits_places(scale, column.decimals),
         "checking the bound": column.bound is not None and session.secret,
     }
     if why := next((each for each in needs if needs[each]), None):
         return _opened(session, column, values, why)
-    values = answers.for_blobs(values)
+    # The owner's fresh blocks are far smaller than a ciphertext for each sum, and hold no operand.
+    given = values
+    must_repack = is_owner and any(term.store.has_factored for term in values.terms())
+    if not must_repack:
+        values = answers.for_blobs(values)
+        must_repack = len(values.values.terms) > 1 and is_owner
     clear = ~_blocks.linked(values.values) & ~values.null_mask()
     # The owner can hide what was added in the clear, too.
-    if not (is_owner and (clear.any() or np.any(values.values.offset != 0))):
+    if not (must_repack or (is_owner and (clear.any() or np.any(values.values.offset != 0)))):
         try:
             if clear.any():
-                return _with_clear_rows(session, table, column, values, clear)
-            return _blocks.store_column(session, table, column, values)
+                pointers = _with_clear_rows(session, table, column, values, clear)
+            else:
+                pointers = _blocks.store_column(session, table, column, values)
+            if len(values.values.terms) > 1 and not answers.carried_rows(given):
+                _warn_of_operands(column, values)
+            return pointers
         except ValueError as problem:
             if not is_owner:
                 raise ValueError(f"column {column.name!r}: {problem}") from None
@@ -250,7 +274,7 @@ def _adopt(
 
 def _batch_rows(session: Session, frame: pd.DataFrame, digits: int) -> int:
     sample = frame.iloc[:: max(len(frame) // 256, 1)]
-    clear = [series for _, series in sample.items() if not _is_encrypted(series)]
+    clear = [series for _, series in sample.items() if not is_encrypted(series)]
     row_bytes = sum(series.memory_usage(index=False, deep=True) for series in clear) / len(sample)
     most = int(min(_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1) + 1))
     if not digits or session.encryptor is None:
@@ -286,7 +310,7 @@ def append(
     for name, series in frame.items():
         column = table.column(name)
         if isinstance(column, ClearColumn):
-            if _is_encrypted(series):
+            if is_encrypted(series):
                 raise TypeError(
                     f"column {name!r} of table {table.name!r} is clear, and these values are "
                     "encrypted; decrypt them yourself if the database may see them"
@@ -296,7 +320,7 @@ def append(
         source: Plaintext | _blocks.Pointers
         if name in known:
             source = known[name]
-        elif _is_encrypted(series):
+        elif is_encrypted(series):
             values = _ciphertexts(series)
             source = _adopt(session, table, column, values)
             if not isinstance(source, Plaintext) and not values.null_mask().all():
@@ -374,5 +398,5 @@ def has_long_text(frame: pd.DataFrame, name: str) -> bool:
     return any(
         _clear_types.describe(series).kind == "text" and _text_length(series) > _VARCHAR
         for label, series in frame.items()
-        if label.lower() == name.lower() and not _is_encrypted(series)
+        if label.lower() == name.lower() and not is_encrypted(series)
     )

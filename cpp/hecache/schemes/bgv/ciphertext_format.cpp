@@ -1,4 +1,4 @@
-// The stored form of a BGV ciphertext. docs/formats.md specifies it.
+// The stored form of a BGV ciphertext. docs/formats/index.md specifies it.
 #include <algorithm>
 #include <vector>
 

@@ -1,4 +1,4 @@
-// The stored form of the masks of factored sums. docs/formats.md specifies it.
+// The stored form of the masks of factored sums. docs/formats/index.md specifies it.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,5 @@
-// CKKS with real slots: c0 + c1*s = 2^scale * encode(values) + v. docs/ckks.md derives the bounds.
+// CKKS with real slots: c0 + c1*s = 2^scale * encode(values) + v. docs/reference/ckks.md derives
+// the bounds.
 //
 // The fields of Bounds mean:
 //   value  No slot's magnitude times 2^scale is larger, so it measures how full q is.

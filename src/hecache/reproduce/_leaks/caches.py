@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 
 from hecache._column.number import EncryptedNumber
-from hecache._encryptor import Encryptor
-from hecache._keys import SecretKey
-from hecache._schemes import BGV, CKKS, Paillier
+from hecache._keys.encryptor import Encryptor
+from hecache._keys.keys import SecretKey
+from hecache._keys.schemes import BGV, CKKS, Paillier
 from hecache.caches import FStreche, Silca, SilcaZ, Smuche
+from hecache.reproduce._harness.measure import knowingly_insecure
 from hecache.reproduce._leaks import algebra, stored
-from hecache.reproduce._measure import knowingly_insecure
 
 
 def _start(

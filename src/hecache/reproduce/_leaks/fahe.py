@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hecache._fahe import FAHE1, FAHE2
+from hecache._keys.fahe import FAHE1, FAHE2
+from hecache.reproduce._harness.measure import knowingly_insecure
 from hecache.reproduce._leaks import stored
-from hecache.reproduce._measure import knowingly_insecure
 
 
 def wrong_sums(

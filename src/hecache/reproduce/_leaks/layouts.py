@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 
 from hecache import _core, paillier, sql
-from hecache._job import Job
-from hecache._keys import SecretKey
-from hecache._schemes import Paillier, keygen
+from hecache._base.job import Job
+from hecache._keys.keys import SecretKey
+from hecache._keys.schemes import Paillier, keygen
+from hecache.reproduce._harness.measure import knowingly_insecure
 from hecache.reproduce._leaks import stored
-from hecache.reproduce._measure import knowingly_insecure
 
 _PAILLIER = Paillier(bits=2048)
 

@@ -1,4 +1,4 @@
-"""Stored keys and ciphertexts as Python integers, read as docs/formats.md and docs/fahe.md say."""
+"""Stored keys and ciphertexts as Python integers, read as the manual specifies them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from hecache import _core
 from hecache._column import serial
-from hecache._keys import PublicKey, SecretKey
+from hecache._keys.keys import PublicKey, SecretKey
 
 _HEADER, _CHECKSUM = 36, 16
 _FAHE_PARAMETERS = struct.Struct("<BBHHHI")

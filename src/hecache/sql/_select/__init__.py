@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hecache._column.integers import Indices
+from hecache._numbers.integers import Indices
 from hecache._pandas.array import EncryptedArray
 from hecache.sql import _clear_results, _clear_types, _constants, _linear
 from hecache.sql._parse import Node, bare, parse

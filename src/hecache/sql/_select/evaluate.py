@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from hecache._column import arithmetic, integers, number_type
-from hecache._column.column import Column, concatenate
-from hecache._column.integers import Indices, Mask
+from hecache._column import arithmetic
 from hecache._column.number import EncryptedNumber
-from hecache._column.number_type import Family, NumberType
+from hecache._column.numeric import NumericColumn, concatenate
+from hecache._numbers import integers, number_type
+from hecache._numbers.integers import Indices, Mask
+from hecache._numbers.number_type import Family, NumberType
 from hecache.sql import _constants, _linear
 from hecache.sql._parse import (
     SPREADS,
@@ -38,7 +39,7 @@ from hecache.sql._scope import Scope
 from hecache.sql._select import exact
 from hecache.sql._select.exact import Numbers, Truths
 
-Step = Callable[[], Column]
+Step = Callable[[], NumericColumn]
 Values = Callable[[], Sequence[Any]]
 
 _ARITHMETIC: dict[type[Node], arithmetic.Operation] = {
@@ -75,7 +76,7 @@ class Evaluator(abc.ABC):
         if self.scope.encrypted(node):
             return step
 
-        def typed() -> Column:
+        def typed() -> NumericColumn:
             column = step()
             return replace(column, type=self._type(node, column))
 
@@ -202,7 +203,7 @@ class Evaluator(abc.ABC):
             return lambda: _divide(a(), b())
         truncates = self._is_integer(node)
 
-        def quotient() -> Column:
+        def quotient() -> NumericColumn:
             pairs = zip(exact.as_numbers(_divide(a(), b()), None), truncates(), strict=True)
             return exact.as_column([int(value) if value and cut else value for value, cut in pairs])
 
@@ -291,7 +292,7 @@ class Evaluator(abc.ABC):
         parts = cases[1] if cases else [] if name == "CAST" else node.iter_expressions()
         return {family for part in parts for family in self._families(part)}
 
-    def _type(self, node: Node, column: Column) -> NumberType:
+    def _type(self, node: Node, column: NumericColumn) -> NumberType:
         families = self._families(node)
         family: Family = "float"
         if "decimal" in families and "float" not in families:
@@ -321,16 +322,16 @@ def _pick_masks(options: list[Mask], chosen: Indices) -> Mask:
     return picked
 
 
-def _divide(a: Column, b: Column) -> Column:
+def _divide(a: NumericColumn, b: NumericColumn) -> NumericColumn:
     """Division by zero gives NULL."""
     zero = integers.as_array(b.values.offset, len(b)) == 0
     return arithmetic.divide(a, replace(b, nulls=b.null_mask() | zero))
 
 
-def _pick(options: list[Column], chosen: Indices) -> Column:
+def _pick(options: list[NumericColumn], chosen: Indices) -> NumericColumn:
     size = len(chosen)
     return concatenate(options).select(chosen * size + np.arange(size))
 
 
-def _first_present(options: list[Column]) -> Column:
+def _first_present(options: list[NumericColumn]) -> NumericColumn:
     return _pick(options, np.argmin([each.null_mask() for each in options], axis=0))

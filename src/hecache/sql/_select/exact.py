@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from hecache._column import decryption, integers, number_type
-from hecache._column.column import Column
+from hecache._base.job import Job
+from hecache._column import decryption
 from hecache._column.error_bounds import is_approximate
-from hecache._column.integers import Integers
-from hecache._column.linear import Linear
-from hecache._job import Job
-from hecache._keys import SecretKey
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
+from hecache._keys.keys import SecretKey
+from hecache._numbers import integers, number_type
+from hecache._numbers.decimals import places_of
+from hecache._numbers.integers import Integers
 from hecache.errors import CapacityError
 from hecache.sql._linear import exact
 from hecache.sql._parse import Node
@@ -79,23 +81,21 @@ def packed(values: Sequence[int]) -> Integers:
 def as_linear(values: Sequence[Fraction]) -> Linear:
     """Decimals are put on one scale, so that they come back as decimals."""
     denominators = [each.denominator for each in values]
-    if all(10 ** each.bit_length() % each == 0 for each in set(denominators)):
-        common, scale = math.lcm(*set(denominators)), 1
-        while scale % common:
-            scale *= 10
+    if (places := places_of(math.lcm(*set(denominators)))) is not None:
+        scale = 10**places
         numerators = [each.numerator * (scale // each.denominator) for each in values]
         return Linear(len(values), (), packed(numerators), scale)
     return Linear(len(values), (), packed([v.numerator for v in values]), packed(denominators))
 
 
-def as_column(values: Sequence[Any]) -> Column:
+def as_column(values: Sequence[Any]) -> NumericColumn:
     """Clear numbers, from the database or from `as_numbers`."""
     codes: dict[Any, int] = {None: 0}
     rows = np.array([codes.setdefault(each, len(codes)) for each in values], dtype=np.int64)
     distinct = [each if isinstance(each, Fraction) else exact(each or 0) for each in codes]
     own = as_linear(distinct).take(rows)
     kind = number_type.INT if integers.equals(own.denominator, 1) else number_type.FLOAT
-    return Column(own, kind, rows == 0 if (rows == 0).any() else None)
+    return NumericColumn(own, kind, rows == 0 if (rows == 0).any() else None)
 
 
 def _ratios(own: Linear, key: SecretKey | None) -> list[Fraction]:
@@ -108,7 +108,7 @@ def _ratios(own: Linear, key: SecretKey | None) -> list[Fraction]:
     return [Fraction(int(n), int(d)) for n, d in zip(tops, bottoms, strict=True)]
 
 
-def as_numbers(column: Column, key: SecretKey | None) -> Numbers:
+def as_numbers(column: NumericColumn, key: SecretKey | None) -> Numbers:
     """An irrational standard deviation has 128 binary places."""
     if key is not None:
         decryption.require_key(column, key._key, "the column")
@@ -118,8 +118,8 @@ def as_numbers(column: Column, key: SecretKey | None) -> Numbers:
             "finish the query in pandas, or encrypt them with decimals="
         )
     values = _ratios(column.values, key)
-    if column.spread is not None and column.squares is not None:
-        values = decryption.spread_results(
+    if column.variances is not None and column.squares is not None:
+        values = decryption.finished_variances(
             column, values, _ratios(column.squares, key), exact=False
         )
     return [None if null else each for each, null in zip(values, column.null_mask(), strict=True)]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from sqlglot import exp
 
-from hecache._column import integers, number_type
-from hecache._column.column import Column
-from hecache._column.integers import Mask
+from hecache._column.numeric import NumericColumn
+from hecache._numbers import integers, number_type
+from hecache._numbers.integers import Mask
 from hecache.sql import _linear
 from hecache.sql._linear import Form
 from hecache.sql._parse import SPREADS, Node, call_name, has_aggregate, is_aggregate, refuse
@@ -45,22 +45,22 @@ class Grouped(Evaluator):
         if name in SPREADS:
             squares = _squared(form, name)
             self._sums.request(squares)
-            return lambda: self._spread(form, squares, name)
+            return lambda: self._variances(form, squares, name)
         return lambda: self._sum(form, mean=name == "AVG")
 
-    def _sum(self, form: Form, *, mean: bool) -> Column:
+    def _sum(self, form: Form, *, mean: bool) -> NumericColumn:
         total, counts = self._sums.total(form), self._sums.counts(form)
         if mean and self.size:
             total = total.scaled(1, integers.collapsed(np.maximum(counts, 1)))
-        return Column(total, number_type.FLOAT, _or_none(counts == 0))
+        return NumericColumn(total, number_type.FLOAT, _or_none(counts == 0))
 
-    def _spread(self, form: Form, squares: Form, name: str) -> Column:
+    def _variances(self, form: Form, squares: Form, name: str) -> NumericColumn:
         """As in MySQL, only the _SAMP forms divide by one fewer."""
         counts, lost = self._sums.counts(form), int(name.endswith("_SAMP"))
         roots = np.full_like(counts, name.startswith("STD"))
-        spread = np.column_stack([np.maximum(counts, 1), np.maximum(counts - lost, 1), roots])
+        variances = np.column_stack([np.maximum(counts, 1), np.maximum(counts - lost, 1), roots])
         total, nulls = self._sums.total(form), _or_none(counts <= lost)
-        return Column(total, number_type.FLOAT, nulls, self._sums.total(squares), spread)
+        return NumericColumn(total, number_type.FLOAT, nulls, self._sums.total(squares), variances)
 
     def rank(self, key: SortKey) -> Values:
         """Each group's place by a clear key, under the server's collation."""

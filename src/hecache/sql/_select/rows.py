@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hecache._column.column import Column
+from hecache._column.numeric import NumericColumn
 from hecache.errors import CorruptDataError
 from hecache.sql import _blobs
 from hecache.sql._catalog import BLOCK_ID, DATA, SQUARES
@@ -28,7 +28,7 @@ class Rows(Evaluator):
         super().__init__(scope)
         self._squares = squares
         self._fields: dict[Field, None] = {}
-        self._columns: dict[Field, Column] = {}
+        self._columns: dict[Field, NumericColumn] = {}
 
     def leaf(self, node: Node) -> Step | None:
         if (field := self.scope.encrypted(node)) is None:
@@ -111,7 +111,7 @@ class Rows(Evaluator):
 
 def numbers(
     scope: Scope, nodes: Sequence[Node], tail: str, extra: Sequence[str] = ()
-) -> tuple[list[Column], list[Sequence[Any]]]:
+) -> tuple[list[NumericColumn], list[Sequence[Any]]]:
     """The exact value of each node, and of some clear SQL, in the rows of `FROM ... WHERE ...`."""
     if any(map(has_aggregate, nodes)):
         refuse("an aggregate outside SELECT")

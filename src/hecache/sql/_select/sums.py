@@ -15,9 +15,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from hecache._column.integers import Indices
-from hecache._column.linear import Linear
+from hecache._column.row_map import Linear
 from hecache._column.sums import Groups, sum_rows
+from hecache._numbers.integers import Indices
 from hecache.errors import Error
 from hecache.sql import _blobs
 from hecache.sql._catalog import BLOCK_ID, DATA, SQUARES

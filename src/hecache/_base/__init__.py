@@ -1,0 +1,1 @@
+"""What any part may need: arguments, extras, jobs, memory and atomic files."""

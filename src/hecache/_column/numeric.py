@@ -1,0 +1,171 @@
+"""A column of numbers that can be added, and the selection of its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hecache import _core
+from hecache._base.job import Job
+from hecache._column import row_map
+from hecache._column.row_map import Linear, Rows, Term
+from hecache._numbers import fixed_point, integers, number_type
+from hecache._numbers.clear import Clear
+from hecache._numbers.integers import Indices, Mask
+from hecache._numbers.number_type import NumberType
+
+# Clear floats may span more than encrypted ones, as long as they stay whole numbers in a float.
+_OPERAND_BITS = 768
+
+
+@dataclass(eq=False, slots=True)
+class NumericColumn:
+    values: Linear
+    type: NumberType
+    nulls: Mask | None = None
+    # The square of each value, kept for variances.
+    squares: Linear | None = None
+    # A variance needs the square of an encrypted sum, so it is finished on decryption. This has
+    # (n, divisor, root) for each row. Where n > 0, the row is (squares - values^2 / n) / divisor,
+    # or the square root of that.
+    variances: Indices | None = None
+
+    def __len__(self) -> int:
+        return self.values.size
+
+    @property
+    def key_id(self) -> str | None:
+        return self.values.key_id
+
+    def linears(self) -> list[Linear]:
+        return [self.values] if self.squares is None else [self.values, self.squares]
+
+    def terms(self) -> list[Term]:
+        return [term for each in self.linears() for term in each.terms]
+
+    def stores(self) -> list[_core.Store]:
+        return list({id(term.store): term.store for term in self.terms()}.values())
+
+    def null_mask(self) -> Mask:
+        return np.zeros(len(self), dtype=bool) if self.nulls is None else self.nulls
+
+    def known_squares(self) -> Linear | None:
+        """The squares if they were encrypted, or if the values are clear."""
+        own = self.values
+        if self.squares is not None or own.terms:
+            return self.squares
+        return own.scaled(own.offset, own.denominator)
+
+    def memory(self) -> int:
+        arrays: list[object] = [self.nulls, self.variances]
+        for each in self.linears():
+            arrays += [each.offset, each.denominator]
+        for term in self.terms():
+            arrays += [term.slots, term.weights]
+        maps = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+        return maps + sum(store.summarize().memory for store in self.stores())
+
+    def select(self, rows: Rows) -> NumericColumn:
+        squares = self.squares and self.squares.take(rows)
+        variances = None if self.variances is None else self.variances[rows]
+        if variances is not None and not variances[:, 0].any():
+            # Beside a variance, ordinary rows have no true squares.
+            squares = variances = None
+        mask = None if self.nulls is None else self.nulls[rows]
+        return NumericColumn(self.values.take(rows), self.type, mask, squares, variances)
+
+    def select_or_null(self, rows: Indices) -> NumericColumn:
+        if rows.min(initial=0) >= 0:
+            return self.select(rows)
+        missing = rows < 0
+        if not len(self):
+            return concatenate([self, nulls(len(rows), self.type)])
+        taken = self.select(np.maximum(rows, 0))
+        return NumericColumn(
+            taken.values.zeroed(missing),
+            self.type,
+            taken.null_mask() | missing,
+            taken.squares and taken.squares.zeroed(missing),
+            taken.variances,
+        )
+
+    def repeated(self, size: int) -> NumericColumn:
+        """A column of one row, at the length of another."""
+        if len(self) == size:
+            return self
+        if not self.values.terms and self.nulls is None and self.variances is None:
+            offset = integers.collapsed(self.values.offset)
+            denominator = integers.collapsed(self.values.denominator)
+            return NumericColumn(Linear(size, (), offset, denominator), self.type)
+        return self.select(np.zeros(size, dtype=np.int64))
+
+    def assigned(self, rows: Indices, new: NumericColumn) -> NumericColumn:
+        order = np.arange(len(self))
+        order[rows] = len(self) + (np.arange(len(rows)) if len(new) != 1 else 0)
+        return replace(concatenate([self, new]).select(order), type=new._held_by(self.type))
+
+    def followed_by(self, others: Sequence[NumericColumn]) -> NumericColumn:
+        return concatenate([self, *others])
+
+    def _held_by(self, kind: NumberType) -> NumberType:
+        """The type of a column of `kind` once these rows are in it."""
+        if self.null_mask().all():
+            return kind
+        if self.values.terms or self.type.family != "float":
+            return number_type.holding(kind, self.type)
+        # As in pandas, a clear float takes the column's type if that can stand for it.
+        if kind.family == "float" or (
+            kind.family == "int" and integers.equals(self.values.denominator, 1)
+        ):
+            return kind
+        return number_type.holding(kind, self.type)
+
+    def compacted(self) -> NumericColumn:
+        squares = self.squares and self.squares.compacted()
+        return replace(self, values=self.values.compacted(), squares=squares)
+
+
+def nulls(size: int, kind: NumberType) -> NumericColumn:
+    return NumericColumn(Linear(size), kind, np.ones(size, dtype=bool))
+
+
+def from_clear(clear: Clear) -> NumericColumn:
+    """Clear numbers as an operand. They are public, and stay so."""
+    with Job("Reading numbers") as job:
+        fixed = fixed_point.encode(clear, job, decimals=None, float_bits=_OPERAND_BITS)
+    numerators = fixed.numerators()
+    if np.may_share_memory(numerators, clear.values):
+        numerators = numerators.copy()
+    offset = integers.multiply(
+        int(numerators[0]) if len(numerators) == 1 else numerators, fixed.multiplier
+    )
+    mask = None if fixed.nulls is None else fixed.nulls.copy()
+    return NumericColumn(Linear(len(numerators), (), offset, fixed.denominator), clear.type, mask)
+
+
+def concatenate(pieces: Sequence[NumericColumn]) -> NumericColumn:
+    if len(pieces) == 1:
+        return pieces[0]
+    values = row_map.concatenate([piece.values for piece in pieces])
+    kind = number_type.common(piece.type for piece in pieces)
+    mask = squares = variances = None
+    if any(piece.nulls is not None for piece in pieces):
+        mask = np.concatenate([piece.null_mask() for piece in pieces])
+    if any(piece.variances is not None for piece in pieces):
+        variances = np.concatenate(
+            [
+                np.zeros((len(p), 3), np.int64) if p.variances is None else p.variances
+                for p in pieces
+            ]
+        )
+        # Only the rows of a variance will be asked for their squares.
+        squares = row_map.concatenate(
+            [p.squares if p.squares and p.variances is not None else Linear(len(p)) for p in pieces]
+        )
+    elif any(piece.squares for piece in pieces):
+        known = [piece.known_squares() if len(piece) else Linear(0) for piece in pieces]
+        if None not in known:
+            squares = row_map.concatenate([each for each in known if each])
+    return NumericColumn(values, kind, mask, squares, variances)

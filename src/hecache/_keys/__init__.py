@@ -1,0 +1,1 @@
+"""Schemes, keys, the default key and the encryptor."""

@@ -1,0 +1,329 @@
+"""Public, secret and evaluation keys, and their files."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import functools
+import io
+import math
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any, NoReturn
+
+from hecache import _core
+from hecache._base.disk import StrPath, atomic_file
+from hecache._base.job import Job
+from hecache._column import encryption
+from hecache._column.number import EncryptedNumber, box
+from hecache._numbers import clear
+from hecache.errors import Error, InsecureSchemeWarning
+
+# Twice the largest public or secret key that the parameters allow.
+_MAX_FILE_BYTES = 2**25
+# The core's limit on the entries, and room for the envelope and the parameters.
+_MAX_EVALUATION_BYTES = 2**30 + 2**10
+# From the envelope in docs/formats/index.md.
+_MAGIC, _KIND_OFFSET = b"\x89HECACHE", 10
+_KINDS = {b"\1": "public", b"\2": "secret", b"\3": "locked", b"\7": "evaluation"}
+_JSON_KEY = re.compile(rb'\s*\{.*"kty"\s*:\s*"DAJ"', re.DOTALL)
+
+
+def _kind_in(head: bytes) -> str | None:
+    return _KINDS.get(head[_KIND_OFFSET:]) if head.startswith(_MAGIC) else None
+
+
+def key_kind(path: Path) -> str | None:
+    """Which kind of key a regular file holds, if any."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return _kind_in(file.read(_KIND_OFFSET + 1))
+
+
+def holds_key(path: Path) -> bool:
+    """One of ours, or one in python-paillier's JSON."""
+    if not path.is_file() or key_kind(path):
+        return path.is_file()
+    with path.open("rb") as file:
+        return _JSON_KEY.match(file.read(2**16)) is not None
+
+
+def _passphrase_bytes(passphrase: str | bytes | None) -> bytes | None:
+    if passphrase is None:
+        return None
+    if not isinstance(passphrase, str | bytes):
+        raise TypeError(f"passphrase must be text or bytes, not {type(passphrase).__name__}")
+    if not passphrase:
+        raise ValueError("the passphrase is empty; give one, or leave passphrase= out")
+    if isinstance(passphrase, bytes):
+        return passphrase
+    # The codec's exception holds the passphrase, so it is not chained.
+    with contextlib.suppress(UnicodeEncodeError):
+        return passphrase.encode()
+    raise ValueError(
+        "the passphrase is not valid Unicode; pass it as bytes, as os.fsencode(passphrase) gives"
+    )
+
+
+def _wipe(data: bytearray) -> None:
+    data[:] = bytes(len(data))
+
+
+def _write_new(path: StrPath, data: bytes | bytearray, mode: int) -> None:
+    path = Path(path).expanduser()
+    try:
+        with atomic_file(path, overwrite=False, mode=mode) as file:
+            # Unbuffered, so that Python keeps no copy.
+            written = 0
+            while written < len(data):
+                written += os.write(file.fileno(), memoryview(data)[written:])
+    except FileExistsError:
+        reason = "a key never overwrites a file; choose another name, or move that file away"
+        raise FileExistsError(errno.EEXIST, reason, str(path)) from None
+
+
+def _encrypt_number(
+    encrypter: _core.Encrypter, number: Any, decimals: int | None, bound: Any
+) -> Any:
+    if getattr(number, "ndim", 0) and hasattr(number, "index"):
+        raise TypeError(
+            "this encrypts one number; for a column or a table use data.he.encrypt(key)"
+        )
+    plain = decimals is None and bound is None
+    options = None if plain else encryption.Options(decimals, bound)
+    return box(encryption.encrypt_number(number, encrypter, options))
+
+
+class _Key:
+    _FILE_MODE = 0o666
+    _key: _core.Key
+
+    @property
+    def id(self) -> str:
+        """32 hex digits that a key pair shares with all that it encrypts. Messages show 8."""
+        return self._key.key_id
+
+    def _require_encrypting(self) -> None:
+        """Raises TypeError if this key cannot encrypt."""
+
+    def encrypt(self, number: Any, *, decimals: int | None = None, bound: Any = None) -> Any:
+        """One number as an EncryptedNumber. A null stays a null: NaN."""
+        self._require_encrypting()
+        return _encrypt_number(self._key, number, decimals, bound)
+
+    def _save(self, path: StrPath, passphrase: bytes | None) -> None:
+        data = _core.write_key(self._key, passphrase)
+        try:
+            _write_new(path, data, self._FILE_MODE)
+        finally:
+            _wipe(data)
+
+    def __repr__(self) -> str:
+        return f"<hecache.{type(self).__name__} {self.id:.8} ({self._key.scheme.name})>"
+
+
+class PublicKey(_Key):
+    """A key that encrypts and cannot decrypt. It is safe to share, copy and pickle.
+
+    That of a symmetric scheme, FAHE1 or FAHE2, only names its secret key and cannot encrypt.
+    """
+
+    def __init__(self, key: _core.Key) -> None:
+        if not isinstance(key, _core.Key) or isinstance(key, _core.SecretKey):
+            raise TypeError("a public key comes from key.public or he.load_key(path)")
+        self._key = key
+
+    @property
+    def public(self) -> PublicKey:
+        """This key, so that `key.public` suits either kind."""
+        return self
+
+    def _require_encrypting(self) -> None:
+        if isinstance(scheme := self._key.scheme, _core.Fahe):
+            raise TypeError(
+                f"{scheme.name} is symmetric, so its public key can evaluate but cannot encrypt; "
+                "encrypt with the secret key, or use he.BGV() if others must encrypt"
+            )
+
+    def save(self, path: StrPath) -> None:
+        """Write the key to a new file. An existing file raises FileExistsError."""
+        self._save(path, None)
+
+    def decrypt(self, value: Any, *, exact: bool = False) -> NoReturn:
+        """Raises TypeError: only the secret key decrypts."""
+        raise TypeError("a public key cannot decrypt; load the secret key with he.load_key(path)")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PublicKey) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+
+class EvaluationKey:
+    """A key with which a server packs sums into few ciphertexts.
+
+    It can neither encrypt nor decrypt, and is safe to share, copy and pickle.
+    """
+
+    def __init__(self, key: _core.EvaluationKey) -> None:
+        if not isinstance(key, _core.EvaluationKey):
+            raise TypeError(
+                "an evaluation key comes from key.evaluation_key() or he.load_key(path)"
+            )
+        self._key = key
+
+    @property
+    def id(self) -> str:
+        """The id of the key pair that it belongs to."""
+        return self._key.key_id
+
+    def save(self, path: StrPath) -> None:
+        """Write the key to a new file. An existing file raises FileExistsError."""
+        _write_new(path, _core.write_evaluation_key(self._key), 0o666)
+
+    def __copy__(self) -> EvaluationKey:
+        return self
+
+    def __deepcopy__(self, memo: object) -> EvaluationKey:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<hecache.EvaluationKey {self.id:.8} ({self._key.scheme.name})>"
+
+
+class SecretKey(_Key):
+    """A key that decrypts. It also encrypts: under BGV and CKKS, into ciphertexts of half the size.
+
+    It leaves memory only through `save`: it cannot be pickled, and is wiped when it is freed.
+    """
+
+    _FILE_MODE = 0o600
+    _key: _core.SecretKey
+
+    def __init__(self, key: _core.SecretKey) -> None:
+        if not isinstance(key, _core.SecretKey):
+            raise TypeError("a secret key comes from he.keygen() or he.load_key(path)")
+        self._key = key
+
+    @property
+    def public(self) -> PublicKey:
+        """The half that cannot decrypt. It encrypts, unless the scheme is symmetric."""
+        return PublicKey(self._key.public_key)
+
+    def evaluation_key(self) -> EvaluationKey:
+        """A new key with which a server can pack sums. It is safe to share, and 3.7 MB by default.
+
+        Raises:
+            TypeError: This is not a key of `he.BGV`.
+            CapacityError: The parameters leave no room for its noise, or it would pass 1 GiB.
+        """
+        if not isinstance(scheme := self._key.scheme, _core.Bgv):
+            raise TypeError(
+                f"only keys of he.BGV have evaluation keys, and this is a key of {scheme.name}; "
+                "encrypt under a key from he.keygen(), or leave the sums as they are"
+            )
+        with Job("Making the evaluation key") as job:
+            return EvaluationKey(_core.EvaluationKey(self._key, job))
+
+    def save(self, path: StrPath, *, passphrase: str | bytes | None = None) -> None:
+        """Write the key to a new file that only its owner can read.
+
+        An existing file raises FileExistsError. With a passphrase, the file is encrypted.
+        """
+        self._save(path, _passphrase_bytes(passphrase))
+
+    def decrypt(self, value: Any, *, exact: bool = False) -> Any:
+        """An encrypted number as a plain one, or a Series or DataFrame as `.he.decrypt` gives it.
+
+        Floats are rounded once, correctly. With `exact`, the result is an int, a Decimal or a
+        Fraction instead. A null, such as the mean of no rows, gives NaN.
+        """
+        return decrypt_value(value, self, exact)
+
+    def __copy__(self) -> SecretKey:
+        return self
+
+    def __deepcopy__(self, memo: object) -> SecretKey:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a secret key cannot be pickled; pass key.public, or call he.load_key(path) where the "
+            "secret is needed"
+        )
+
+
+@functools.singledispatch
+def decrypt_value(value: Any, key: SecretKey, exact: bool) -> Any:
+    """What `key.decrypt` does. Each kind of table registers its own types."""
+    if isinstance(value, EncryptedNumber):
+        return value._decrypt(key._key, "the value", exact)
+    if clear.is_null(value):
+        return math.nan
+    raise TypeError(
+        f"expected an encrypted number, Series or DataFrame, not {type(value).__name__}"
+    )
+
+
+def _from_bytes(data: bytes | memoryview, passphrase: bytes | None = None) -> PublicKey | SecretKey:
+    key = _core.read_key(data, passphrase)
+    return SecretKey(key) if isinstance(key, _core.SecretKey) else PublicKey(key)
+
+
+def _read_head(file: io.FileIO) -> bytes:
+    """Up to the kind. A pipe may give it in pieces."""
+    head = b""
+    while piece := file.read(_KIND_OFFSET + 1 - len(head)):
+        head += piece
+    return head
+
+
+def _read_evaluation_key(file: io.FileIO, head: bytes) -> EvaluationKey:
+    """It is no secret, so its buffer may grow as the bytes come."""
+    data = bytearray(head)
+    while len(data) <= _MAX_EVALUATION_BYTES and (piece := file.read(2**20)):
+        data += piece
+    return EvaluationKey(_core.read_evaluation_key(data))
+
+
+def _read_key(file: io.FileIO, head: bytes, passphrase: bytes | None) -> PublicKey | SecretKey:
+    # A pipe has no size. One byte more than any key shows a file to be too long.
+    data = bytearray(min(os.fstat(file.fileno()).st_size or _MAX_FILE_BYTES, _MAX_FILE_BYTES) + 1)
+    try:
+        size = len(head)
+        data[:size] = head
+        while count := file.readinto(memoryview(data)[size:]):
+            size += count
+        with memoryview(data)[:size] as content:
+            return _from_bytes(content, passphrase)
+    finally:
+        _wipe(data)
+
+
+def load_key(
+    path: StrPath, *, passphrase: str | bytes | None = None
+) -> PublicKey | SecretKey | EvaluationKey:
+    """Read a public, a secret or an evaluation key from its file.
+
+    Raises:
+        CorruptDataError: The file is damaged, or is no key file.
+        WrongKeyError: The file is locked, and the passphrase is missing or wrong.
+    """
+    secret = _passphrase_bytes(passphrase)
+    path = Path(path).expanduser()
+    with path.open("rb", buffering=0) as file:
+        head = _read_head(file)
+        try:
+            if _kind_in(head) == "evaluation":
+                return _read_evaluation_key(file, head)
+            key = _read_key(file, head, secret)
+        except (Error, ValueError) as error:
+            raise type(error)(f"key file {str(path)!r}: {error}") from None
+    if isinstance(key, SecretKey) and (name := key._key.scheme.name).startswith("FAHE"):
+        message = f"{name} is experimental and has no claimed security level"
+        warnings.warn(f"{message}; use he.BGV() for real data", InsecureSchemeWarning, stacklevel=2)
+    return key

@@ -1,0 +1,1 @@
+"""Exact numbers in the clear: their types, scales and rounding."""

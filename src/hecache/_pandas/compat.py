@@ -1,0 +1,141 @@
+"""All that hecache knows of pandas' internals, beyond the hooks of an extension array.
+
+pandas calls the same hook for a harmless purpose and a harmful one, and passes no hint. It asks for
+a common dtype both to show a row and to concatenate, and for objects both to print and to export.
+So the guards look at which part of pandas is asking. That decides whether a step is allowed, and
+never a value or how it is computed.
+
+A place is a module, or "module:function". tests/pandas/test_compat.py reaches each of them.
+"""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from types import FrameType
+from typing import Any
+
+import pandas as pd
+
+IS_PANDAS_2 = pd.__version__.startswith("2.")
+# A shallow copy of a table then protects the original.
+COPIES_ON_WRITE = not IS_PANDAS_2
+
+CONCAT = ("pandas.core.dtypes.concat", "pandas.core.internals.concat", "pandas.core.reshape.concat")
+STACK = ("pandas.core.frame:stack",)
+# These compute with clear values, or assign them, so the clear values join the encrypted ones.
+MIXING = (
+    "pandas.core.computation.ops",
+    "pandas.core.frame:_reduce",
+    "pandas.core.frame:dot",
+    "pandas.core.indexing:_setitem_with_indexer_missing",
+    "pandas.core.internals.blocks:where",
+    "pandas.core.series:combine_first",
+    "pandas.core.series:dot",
+)
+# These set unlike things side by side, such as a sum and a count. Each stays what it is.
+ROW = ("pandas.core.internals.managers:fast_xs",)
+SUMMARIES = ("pandas.core.apply", "pandas.core.reshape.pivot:_add_margins")
+# These parts of pandas' input and output only show values. Any other is taken to export
+# them as text.
+_IO = "pandas.io."
+HARMLESS_IO = (
+    *(f"pandas.io.formats.{name}" for name in ("format", "html", "printing", "string")),
+    *(f"pandas.io.formats.{name}" for name in ("style", "style_render")),
+)
+JSON = ("pandas.io.json._json",)
+# A hash table of objects drops the errors of hash() and ==, and so takes all values to differ.
+HASH_TABLES = tuple(
+    f"pandas.core.algorithms:{name}"
+    for name in ("duplicated", "isin", "mode", "value_counts_arraylike")
+)
+# These would take the values as objects, and then give a wrong answer or an obscure error.
+NEED_PLAINTEXT = {
+    "pandas.core.algorithms:isin": "comparing encrypted values",
+    "pandas.core.groupby.groupby:quantile": "a quantile of encrypted values",
+    "pandas.core.methods.selectn": "ordering encrypted values",
+}
+# NumPy converts each array in a dict that pandas 2 builds a table from, only to learn its shape.
+SHAPE_TRIAL = ("pandas.core.series:_init_dict",)
+# After a new row widens a column's type, pandas casts back and compares, unless the cast fails.
+CAST_TRIAL = ("pandas.core.indexing:_expansion_can_hold",)
+# groupby.transform tries a function in two ways, and keeps to the first if the results differ.
+TRANSFORM_TRIAL = ("pandas.core.groupby.generic:_choose_path",)
+# Dask turns every column of objects into text.
+DASK_TEXT = "dask.dataframe._pyarrow"
+
+_LIBRARIES = ("pandas.", "numpy.", "hecache.")
+
+
+def _library_frames(frame: FrameType | None = None) -> Iterator[tuple[str, str]]:
+    """The module and function of each frame, from the innermost out to the user's code."""
+    frame = frame or sys._getframe()
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        if not module.startswith(_LIBRARIES):
+            return
+        yield module, frame.f_code.co_name
+        frame = frame.f_back
+
+
+def called_from(places: Collection[str]) -> str | None:
+    """The innermost of these places among the library frames that led here."""
+    for module, function in _library_frames():
+        for place in (module, f"{module}:{function}"):
+            if place in places:
+                return place
+    return None
+
+
+def entered_from(module: str) -> bool:
+    """Whether the code that called into these libraries is in this module."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+        frame = frame.f_back
+    return frame is not None and frame.f_globals.get("__name__") == module
+
+
+def is_exporting() -> bool:
+    return any(
+        module.startswith(_IO) and module not in HARMLESS_IO for module, _ in _library_frames()
+    )
+
+
+def clear_values_may_join() -> bool:
+    return called_from(MIXING + ROW) in MIXING
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Points at the user's own line."""
+    warnings.warn(message, category, stacklevel=len(list(_library_frames())))
+
+
+def parquet_arguments(is_own: Callable[[Any], bool]) -> dict[str, Any] | None:
+    """The arguments of the `DataFrame.to_parquet` call that is saving one of these arrays, if any.
+
+    pyarrow passes no hint of them, and converts columns on threads of its own.
+    """
+    frame: FrameType | None
+    for frame in sys._current_frames().values():
+        while frame is not None:
+            if (
+                frame.f_code.co_name == "write"
+                and frame.f_globals.get("__name__") == "pandas.io.parquet"
+                and {"df", "kwargs"} <= (names := dict(frame.f_locals)).keys()
+                and "table" not in names
+                and any(is_own(s.array) for _, s in names["df"].items())
+            ):
+                return {**names, **names["kwargs"]}
+            frame = frame.f_back
+    return None
+
+
+def with_metadata(result: Any, source: Any) -> Any:
+    """`result` with the name, the `attrs` and the flags of `source`."""
+    return result.__finalize__(source)
+
+
+def numeric_columns(table: Any) -> Any:
+    """Those that `numeric_only=True` keeps."""
+    return table._get_numeric_data()

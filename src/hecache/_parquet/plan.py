@@ -1,0 +1,43 @@
+"""Where to cut a table into row groups, so that few blocks are stored in more than one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from hecache._column.numeric import NumericColumn
+from hecache._pandas.footprint import MAX_GROUP_ROWS, TOLERATED_GROWTH, Footprint, runs
+from hecache.errors import CapacityError
+
+# Sizes are bytes of memory, which is a little more than the bytes stored.
+_GROUP_BYTES = 2**25
+_GROUP_ROWS = 2**19
+# A Parquet page holds under 2 GiB.
+_MAX_PAGE_BYTES = 3 * 2**29
+_REFUSED_GROWTH = 4
+
+
+def row_groups(columns: Sequence[NumericColumn], rows: int) -> list[slice]:
+    """Small groups, unless the rows are so scattered that only large ones keep blocks together."""
+    footprints = [Footprint(column) for column in columns]
+    whole = sum(each.whole for each in footprints)
+    # A power of two cuts a fresh column between its blocks.
+    step = min(2 ** int(math.log2(max(rows * _GROUP_BYTES / max(whole, 1), 1))), _GROUP_ROWS)
+    best: list[slice] = []
+    total = math.inf
+    while step <= MAX_GROUP_ROWS and total > whole * TOLERATED_GROWTH:
+        groups = runs(rows, step)
+        sizes = [each.size(group) for each in footprints for group in groups]
+        if max(sizes, default=0) <= _MAX_PAGE_BYTES:
+            best, total = groups, sum(sizes)
+            step *= 2
+        elif best or step == 1 or sum(sizes) > whole * _REFUSED_GROWTH:
+            break
+        else:
+            step //= 2
+    if total > whole * _REFUSED_GROWTH:
+        raise CapacityError(
+            "the rows are scattered over more ciphertext than a Parquet row group holds; put them "
+            "back in the order in which they were encrypted, as with sort_index(), or repack them"
+        )
+    return best

@@ -1,0 +1,241 @@
+"""Reading a Parquet file by row groups. With a manifest, only verified bytes are parsed."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hecache._base.disk import StrPath, local_path
+from hecache._base.job import Job, threaded_map
+from hecache._column import numeric, serial
+from hecache._column.numeric import NumericColumn
+from hecache._numbers.number_type import NumberType
+from hecache._pandas import arrow
+from hecache._parquet import filters as parquet_filters
+from hecache._parquet import manifest as parquet_manifest
+from hecache._parquet import schema as parquet_schema
+from hecache._parquet.manifest import Manifest, damaged
+from hecache.errors import Error
+
+
+@contextlib.contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    """Says where an error is, and turns pyarrow's complaints about the bytes into ours."""
+    try:
+        try:
+            yield
+        except (pa.ArrowException, OSError, UnicodeError) as problem:
+            if isinstance(problem, MemoryError) or getattr(problem, "errno", None):
+                raise
+            raise damaged(f"is damaged ({str(problem).strip()})") from None
+    except Error as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+class _Cursor(io.RawIOBase):
+    """A file for pyarrow, with a position of its own. With `verified` chunks, it has only those."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor, self._size, self._position = descriptor, os.fstat(descriptor).st_size, 0
+        self.verified: list[tuple[int, memoryview]] | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> Any:
+        chunks = self.verified
+        if chunks is None:
+            start, end = min(self._position, self._size), min(self._position + size, self._size)
+            chunks = [(start, parquet_manifest.read_span(self._descriptor, start, end))]
+        for start, data in chunks:
+            if 0 <= (offset := self._position - start) < len(data):
+                self._position += min(size, len(data) - offset)
+                return data[offset : offset + size]
+        return b""
+
+
+class _RowGroup:
+    """The fields of one row group, each given by its leaf columns. For one thread."""
+
+    def __init__(
+        self, descriptor: int, manifest: Manifest | None, metadata: Any, number: int
+    ) -> None:
+        self._manifest, self.number = manifest, number
+        self.size: int = metadata.row_group(number).num_rows
+        self._cursor = _Cursor(descriptor)
+        self._metadata = metadata
+
+    @functools.cached_property
+    def _file(self) -> Any:
+        return pq.ParquetFile(self._cursor, metadata=self._metadata, pre_buffer=False)
+
+    def array(self, leaves: list[int]) -> Any:
+        if self._manifest:
+            self._cursor.verified = [self._manifest.chunk(self.number, leaf) for leaf in leaves]
+        return self._file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
+
+    def encrypted(self, leaves: list[int], plain: NumberType) -> NumericColumn:
+        if not self._manifest:
+            return arrow.from_arrow(self.array(leaves), plain)
+        # Here the rows are just those of the one piece, so no pointer need be decoded.
+        for leaf in leaves[1:]:
+            self._manifest.chunk(self.number, leaf)
+        return serial.from_bytes(self._manifest.piece(self.number, leaves[0]))
+
+
+@dataclass(frozen=True)
+class _Batch:
+    table: Any
+    encrypted: dict[str, NumericColumn]
+
+
+class Reader:
+    """The chosen columns and rows of an open file. Several threads may read from it."""
+
+    def __init__(self, opened: BinaryIO, name: str, wanted: Any, filters: Any) -> None:
+        self._place = f"file {name!r}"
+        self._descriptor = opened.fileno()
+        with _blaming(self._place):
+            self._manifest = parquet_manifest.load(self._descriptor)
+            file = pq.ParquetFile(
+                _Cursor(self._descriptor), metadata=self._manifest and self._manifest.metadata
+            )
+            self._metadata, self._schema = file.metadata, file.schema_arrow
+            self._leaves: dict[str, list[int]] = {}
+            for leaf, path in enumerate(file.reader.column_paths):
+                self._leaves.setdefault(path[0], []).append(leaf)
+            self._plain = {
+                field.name: field.type.to_pandas_dtype()._plain
+                for field in self._schema
+                if isinstance(field.type, arrow.EncryptedType)
+            }
+        parquet_schema.require_distinct(self._schema.names)
+        self._names = self._chosen(wanted)
+        self._filter = parquet_filters.parse(filters, self._schema, self._plain)
+
+    def _chosen(self, wanted: Any) -> list[str]:
+        known = self._schema.names
+        index = parquet_schema.index_fields(self._schema)
+        if encrypted := self._plain.keys() & index:
+            raise TypeError(f"the index {min(encrypted)!r} is encrypted; use pd.read_parquet")
+        if wanted is None:
+            return list(known)
+        if not pd.api.types.is_list_like(wanted):
+            raise TypeError(f"columns must be a list of names, such as [{wanted!r}]")
+        names = [parquet_filters.field_name(label, known) for label in wanted]
+        return list(dict.fromkeys(names + index))
+
+    def __len__(self) -> int:
+        """The number of row groups."""
+        return int(self._metadata.num_row_groups)
+
+    def _read_column(self, group: _RowGroup, name: str) -> Any:
+        """A Column if it is encrypted, and otherwise an Arrow array."""
+        with _blaming(f"{self._place}, column {name!r}, row group {group.number}"):
+            leaves, plain = self._leaves[name], self._plain.get(name)
+            values = group.encrypted(leaves, plain) if plain else group.array(leaves)
+            if len(values) != group.size:
+                raise damaged("has a row group of the wrong length")
+            return values
+
+    def _batch(self, size: int, values: dict[str, Any]) -> _Batch:
+        encrypted = {name: values[name] for name in self._names if name in self._plain}
+        # The first column is dropped again, and leaves its length to a table with no other.
+        arrays = [pa.nulls(size)] + [
+            pa.nulls(size) if name in encrypted else values[name] for name in self._names
+        ]
+        table = pa.Table.from_arrays(arrays, ["", *self._names], metadata=self._schema.metadata)
+        return _Batch(table.select(range(1, len(arrays))), encrypted)
+
+    def _empty(self) -> _Batch:
+        values = {
+            name: numeric.nulls(0, self._plain[name])
+            if name in self._plain
+            else pa.nulls(0, self._schema.field(name).type)
+            for name in self._names
+        }
+        return self._batch(0, values)
+
+    def _read_group(self, number: int) -> _Batch | None:
+        """None if no row passes the filter. Then only the filter's columns are read."""
+        group = _RowGroup(self._descriptor, self._manifest, self._metadata, number)
+        size, rows, values = group.size, None, {}
+        if size and self._filter:
+            values = {name: self._read_column(group, name) for name in self._filter.names}
+            passed = self._filter.rows(values, size)
+            if len(passed) < size:
+                size, rows = len(passed), passed
+        if not size:
+            return None
+        for name in self._names:
+            whole = values[name] if name in values else self._read_column(group, name)
+            if rows is not None:
+                whole = whole.select(rows).compacted() if name in self._plain else whole.take(rows)
+            values[name] = whole
+        return self._batch(size, values)
+
+    def read(self, groups: Sequence[int]) -> pd.DataFrame:
+        """These row groups as one table. With none, just the columns and their dtypes."""
+        batches = []
+        with Job(f"Reading {self._place}") as job:
+            for done, batch in enumerate(threaded_map(self._read_group, groups)):
+                job(done / len(groups))
+                batches += [batch] if batch else []
+        batches = batches or [self._empty()]
+        encrypted = {}
+        for name in batches[0].encrypted:
+            with _blaming(f"{self._place}, column {name!r}"):
+                encrypted[name] = numeric.concatenate([each.encrypted[name] for each in batches])
+        table = pa.Table.from_batches(
+            [part for each in batches for part in each.table.to_batches()], batches[0].table.schema
+        )
+        return parquet_schema.join(table, encrypted)
+
+    def batches(self) -> Iterator[pd.DataFrame]:
+        """A table for each row group that has a chosen row. A RangeIndex starts anew in each."""
+        for batch in threaded_map(self._read_group, range(len(self))):
+            if batch:
+                yield parquet_schema.join(batch.table, batch.encrypted)
+
+
+@contextlib.contextmanager
+def open_reader(path: StrPath, columns: Any = None, filters: Any = None) -> Iterator[Reader]:
+    target = local_path(path)
+    if target.is_dir():
+        raise IsADirectoryError(
+            f"{str(target)!r} is a folder; use he.dask.read_parquet, or read each file and use "
+            "pd.concat"
+        )
+    with target.open("rb") as file:
+        yield Reader(file, str(target), columns, filters)
+
+
+def read_parquet(path: StrPath, *, columns: Any = None, filters: Any = None) -> pd.DataFrame:
+    """Read a table that `.he.to_parquet`, or pandas' own `to_parquet`, wrote. It needs no key.
+
+    Args:
+        path: A local file.
+        columns: The names of the columns to read; by default, all.
+        filters: Conditions on clear columns, as for `pd.read_parquet`: [("age", ">", 35)], a list
+            of such lists of which one must hold, or a pyarrow expression.
+
+    Raises:
+        CorruptDataError: The file is truncated, or a part that was read is damaged.
+        Error: The file is from a newer release.
+        WrongKeyError: A column holds values under more than one key.
+    """
+    with open_reader(path, columns, filters) as reader:
+        return reader.read(range(len(reader)))

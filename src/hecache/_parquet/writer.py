@@ -1,0 +1,113 @@
+"""Writing a Parquet file with a manifest, batch by batch."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from hecache._base.disk import StrPath, atomic_file, local_path
+from hecache._base.job import Job, threaded_map
+from hecache._column import answers, serial
+from hecache._column.numeric import NumericColumn
+from hecache._keys.keys import holds_key
+from hecache._parquet import chunks as parquet_chunks
+from hecache._parquet import manifest as parquet_manifest
+from hecache._parquet import plan as parquet_plan
+from hecache._parquet import schema as parquet_schema
+from hecache._parquet.chunks import Chunk
+from hecache.errors import WrongKeyError
+
+
+def _require_free_names(names: list[str], encrypted: Iterable[int]) -> None:
+    """pyarrow's readers take "x.row" for the field `row` of the column x."""
+    ours = {f"{names[at]}.{leaf}" for at in encrypted for leaf in ("piece", "row", "check")}
+    if taken := ours.intersection(names):
+        raise ValueError(f"Parquet needs the name {min(taken)!r} itself; rename that column")
+
+
+def _row_group(
+    table: Any, encrypted: dict[int, NumericColumn], rows: slice
+) -> list[tuple[Chunk, bytes]]:
+    """Its chunks in order, each with its checksum."""
+    names = table.schema.names
+    clear = table[rows].select([at for at in range(len(names)) if at not in encrypted])
+    chunks = parquet_chunks.clear(clear)
+    for position, column in encrypted.items():
+        name, part = names[position], column.select(rows)
+        chunks[name] = parquet_chunks.encrypted(name, serial.piece_to_bytes(part), len(part))
+    return [
+        (each, parquet_manifest.checksum(each.parts)) for name in names for each in chunks[name]
+    ]
+
+
+class _Shape:
+    """What the first batch of a file settles for all the others."""
+
+    def __init__(self, table: Any, encrypted: dict[int, NumericColumn]) -> None:
+        self._schema = table.schema
+        self._keys = {position: column.key_id for position, column in encrypted.items()}
+
+    def conformed(self, table: Any, encrypted: dict[int, NumericColumn]) -> Any:
+        if table.schema.names != self._schema.names or encrypted.keys() != self._keys.keys():
+            raise ValueError(
+                f"every batch must have the columns of the first, {self._schema.names}, with the "
+                "same ones encrypted"
+            )
+        for position, column in encrypted.items():
+            known = self._keys[position] = self._keys[position] or column.key_id
+            if column.key_id not in (None, known):
+                raise WrongKeyError(
+                    f"column {self._schema.names[position]!r} has batches under keys {known:.8} "
+                    f"and {column.key_id:.8}; encrypt them all under one key"
+                )
+        try:
+            return table if table.schema == self._schema else table.cast(self._schema)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as problem:
+            raise ValueError(
+                f"a batch does not fit the types of the first ({problem}); give them all the same "
+                "dtypes"
+            ) from None
+
+
+def write_batches(
+    path: StrPath, batches: Iterable[pd.DataFrame], *, index: bool | None, overwrite: bool = True
+) -> None:
+    """Write the batches as one table, holding one at a time. The first settles the schema.
+
+    `index` is as in pandas. None keeps a RangeIndex only if there is a single batch.
+    """
+    if index is not None and not isinstance(index, bool):
+        raise TypeError(f"index must be True, False or None, not {index!r}")
+    if holds_key(target := local_path(path)):
+        reason = "this is a key file, and data under a lost key is lost too; choose another name"
+        raise FileExistsError(errno.EEXIST, reason, str(target))
+    parts = (parquet_schema.split(batch, index) for batch in batches)
+    if (first := next(parts, None)) is None:
+        raise ValueError("there is no batch to write; give at least one, even if it has no rows")
+    shape = _Shape(*first)
+    schema = parquet_schema.stored_schema(first[0].schema, first[1])
+    _require_free_names(schema.names, first[1])
+    footer = parquet_chunks.Footer(schema)
+    parts = itertools.chain(iter([first]), parts)  # type: ignore[assignment]
+    del first
+
+    with atomic_file(target, overwrite=overwrite) as file, Job(f"Writing {target.name}") as job:
+        writer = parquet_manifest.Writer(file)
+        for table, encrypted in parts:
+            table = shape.conformed(table, encrypted)
+            encrypted = {at: answers.settled(column) for at, column in encrypted.items()}
+            groups = parquet_plan.row_groups(list(encrypted.values()), len(table))
+            build = functools.partial(_row_group, table, encrypted)
+            for done, chunks in enumerate(threaded_map(build, groups)):
+                job(done / len(groups))
+                rows = groups[done].stop - groups[done].start
+                footer.add(rows, [chunk for chunk, _ in chunks], writer.position)
+                for chunk, checksum in chunks:
+                    writer.add(chunk.parts, checksum)
+        writer.finish(footer.encode())

@@ -1,0 +1,1 @@
+"""The experiment that the Silca, Streche and Smuche papers share."""

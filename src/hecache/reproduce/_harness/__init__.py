@@ -1,0 +1,1 @@
+"""What every experiment uses: measuring, results, plots, data and servers."""

@@ -1,0 +1,33 @@
+"""What the figures were measured on."""
+
+import os
+import platform
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from hecache import build_info
+from hecache.reproduce._harness.mode import mode
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def thread_counts(wanted: Iterable[int]) -> list[int]:
+    """Those of `wanted` that this machine has the cores for."""
+    return [count for count in wanted if count <= cores()]
+
+
+def processor() -> str:
+    model = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return f"{model[1] if model else platform.machine()}, {cores()} cores"
+
+
+def machine() -> str:
+    """One line with the mode, the processor and the versions, to head a notebook."""
+    info = build_info()
+    return (
+        f"A {mode()} run on {processor()}; hecache {info['hecache']} with {info['isa']} kernels; "
+        f"Python {info['python']}, pandas {info['pandas']}."
+    )

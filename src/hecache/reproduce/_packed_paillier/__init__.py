@@ -1,0 +1,1 @@
+"""The experiments of Ge and Zdonik's paper."""

@@ -1,0 +1,257 @@
+"""Random chains of operations against Fractions: the right answer, or CapacityError."""
+
+import itertools
+import operator
+import pickle
+from collections import Counter
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hecache as he
+from hecache._column import answers
+from hecache._pandas.array import EncryptedArray
+
+SCHEMES = {
+    "default": he.BGV(),
+    "tight": he.BGV(prime_bits=(30, 30), plaintext_modulus=2**34),
+}
+
+
+def near_powers(*exponents):
+    """Integers at the edges of digits, floats and machine words."""
+    return st.builds(
+        lambda sign, exponent, step: sign * 2**exponent + step,
+        st.sampled_from([1, -1]),
+        st.sampled_from(exponents),
+        st.integers(-1, 1),
+    )
+
+
+INTEGERS = st.integers(-9, 9) | near_powers(31, 32, 53, 62, 63, 64, 100)
+DECIMALS = st.builds(lambda n, places: Decimal(f"{n}e-{places}"), INTEGERS, st.integers(0, 4))
+# Eighths are the same as short decimals and in binary.
+FLOATS = st.integers(-(10**9), 10**9).map(lambda n: n / 8)
+KINDS = [INTEGERS, DECIMALS, FLOATS]
+OPERANDS = [*KINDS, near_powers(200, 1500, 2100), st.fractions(-9, 9, max_denominator=50)]
+
+
+def exact(value):
+    return None if pd.isna(value) else Fraction(value)
+
+
+def combined(operation, left, right):
+    pairs = zip(left, right, strict=True)
+    return [None if a is None or b is None else operation(a, b) for a, b in pairs]
+
+
+def series(values):
+    return pd.Series(values, dtype=float if float in map(type, values) else object)
+
+
+def is_factored(hidden):
+    return any(store.has_factored for store in hidden.array._column.stores())
+
+
+class Chain:
+    """An encrypted Series beside its exact rows. A `step_` method changes both alike, and a
+    `form_` method changes only how the Series is held."""
+
+    def __init__(self, key, evaluation, draw):
+        self.key, self.evaluation, self.draw = key, evaluation, draw
+        self.hidden, self.rows = self.batch(draw(st.integers(1, 6)))
+
+    def some(self, strategy, size=None):
+        size = len(self.rows) if size is None else size
+        return self.draw(st.lists(strategy, min_size=size, max_size=size))
+
+    def batch(self, size):
+        kind = self.draw(st.sampled_from(KINDS))
+        values = self.some(st.one_of(kind, kind.map(operator.neg), st.none()), size)
+        key = self.draw(st.sampled_from([self.key, self.key.public]))
+        return series(values).he.encrypt(key), list(map(exact, values))
+
+    def apply(self, operation, other, rows):
+        return operation(self.hidden, other), combined(operation, self.rows, rows)
+
+    def step_clear(self):
+        operation = self.draw(st.sampled_from([operator.mul, operator.truediv, operator.sub]))
+        kind = self.draw(st.sampled_from(OPERANDS))
+        values = self.some(kind.filter(bool) if operation is operator.truediv else kind)
+        if values and self.draw(st.booleans()):
+            return self.apply(operation, values[0], [Fraction(values[0])] * len(values))
+        return self.apply(operation, series(values), map(Fraction, values))
+
+    def step_huge_weights(self):
+        weights = self.some(near_powers(1500, 2100))
+        return self.apply(operator.mul, series(weights), weights)
+
+    def step_add_batch(self):
+        return self.apply(operator.add, *self.batch(len(self.rows)))
+
+    def step_subtract_own_rows(self):
+        order = self.draw(st.permutations(range(len(self.rows))))
+        other = self.hidden.take(order).reset_index(drop=True)
+        return self.apply(operator.sub, other, [self.rows[i] for i in order])
+
+    def step_reindex(self):
+        labels = self.some(st.integers(0, len(self.rows)), self.draw(st.integers(0, 8)))
+        return self.hidden.reindex(labels), [[*self.rows, None][i] for i in labels]
+
+    def step_concat(self):
+        hidden, rows = self.batch(self.draw(st.integers(1, 3)))
+        return pd.concat([self.hidden, hidden]), self.rows + rows
+
+    def step_fill(self):
+        value = self.draw(st.one_of(KINDS))
+        return self.hidden.fillna(value), [exact(value) if x is None else x for x in self.rows]
+
+    def step_group(self):
+        count = self.draw(st.sampled_from([1, 3, 9]))
+        labels = self.some(st.integers(-1, count - 1))
+        keys = pd.Categorical.from_codes(labels, range(count))
+        groups = self.hidden.groupby(keys, observed=False)
+        members = [
+            [x for x, label in zip(self.rows, labels, strict=True) if label == g and x is not None]
+            for g in range(count)
+        ]
+        if self.draw(st.booleans()):
+            return groups.sum(), [sum(each) for each in members]
+        return groups.mean(), [Fraction(sum(each), len(each)) if each else None for each in members]
+
+    def step_add_own_group(self):
+        labels = self.some(st.integers(0, 2))
+        pairs = list(zip(self.rows, labels, strict=True))
+        totals = [sum(x or 0 for x, other in pairs if other == label) for label in labels]
+        return self.apply(
+            operator.add, self.hidden.groupby(np.array(labels)).transform("sum"), totals
+        )
+
+    def step_sums_of_repeated_rows(self):
+        hidden, rows = self.hidden, self.rows
+        for times in self.some(st.sampled_from([2, 255, 1000]), self.draw(st.integers(1, 3))):
+            hidden = hidden.repeat(times).groupby(level=0).sum()
+            rows = [(x or 0) * times for x in rows]
+        return hidden, rows
+
+    def step_mean_across(self):
+        other, rows = self.batch(len(self.rows))
+        pairs = [[x for x in pair if x is not None] for pair in zip(self.rows, rows, strict=True)]
+        means = [Fraction(sum(pair), len(pair)) if pair else None for pair in pairs]
+        return pd.concat([self.hidden, other], axis=1).mean(axis=1), means
+
+    def form_pickle(self):
+        return pickle.loads(pickle.dumps(self.hidden)), self.rows
+
+    def form_arrow(self):
+        return pa.array(self.hidden).to_pandas(), self.rows
+
+    def form_explicit(self):
+        return pd.Series(EncryptedArray(answers.explicit(self.hidden.array._column))), self.rows
+
+    def form_pack(self):
+        return self.hidden.he.compact(self.evaluation), self.rows
+
+    def form_compact(self):
+        try:
+            result = self.hidden.he.compact()
+        except (ValueError, he.CapacityError):
+            return self.hidden, self.rows
+        assert result.he.info()["carried_rows"] == 0
+        return result, self.rows
+
+    def step_repack(self):
+        return self.hidden.he.repack(self.key), self.rows
+
+    def check(self):
+        assert list(map(exact, self.key.decrypt(self.hidden, exact=True))) == self.rows
+
+
+STEPS = [getattr(Chain, name) for name in vars(Chain) if name.startswith("step_")]
+CHANGES_OF_FORM = [getattr(Chain, name) for name in vars(Chain) if name.startswith("form_")]
+CHANGES_OF_FORM += [Chain.step_group]
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_random_chains(scheme):
+    key, outcomes = SCHEMES[scheme].keygen(), Counter()
+
+    evaluation, forms = key.evaluation_key(), set()
+
+    @settings(max_examples=100)
+    @given(st.data())
+    def run(data):
+        chain = Chain(key, evaluation, data.draw)
+        try:
+            pairs = st.tuples(st.sampled_from(STEPS), st.sampled_from(CHANGES_OF_FORM))
+            for step in itertools.chain(*data.draw(st.lists(pairs, min_size=3, max_size=6))):
+                forms.add((step, is_factored(chain.hidden)))
+                hidden, chain.rows = step(chain)
+                chain.hidden = hidden.reset_index(drop=True)
+                chain.check()
+                # Only slow from here on. The next test goes to the last part that a sum may have.
+                if hidden.he.info()["ciphertexts"] > 500:
+                    break
+            assert key.decrypt(chain.hidden.sum(), exact=True) == sum(filter(None, chain.rows))
+        except he.CapacityError:
+            outcomes["refused"] += 1
+        else:
+            outcomes["right"] += 1
+
+    run()
+    assert outcomes["right"] > outcomes["refused"] > 0
+    assert forms >= {(change, factored) for change in CHANGES_OF_FORM for factored in (False, True)}
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("value", [2**31 - 1, -(2**31)])
+def test_sums_of_sums_are_right_until_they_are_refused(scheme, value):
+    key = SCHEMES[scheme].keygen()
+    # Odd weights with no common factor, so that the ciphertexts and not the clear part must grow.
+    weights = np.array([2**20 + 1, 2**20 + 3])
+    total, expected, rounds = pd.Series([value]).he.encrypt(key.public), value, 0
+    with pytest.raises(he.CapacityError, match="repack"):
+        for rounds in range(200):  # noqa: B007
+            total = (total.repeat(2) * weights).groupby(level=0).sum()
+            expected *= int(weights.sum())
+            assert key.decrypt(total).tolist() == [expected]
+    assert rounds > 0
+    assert key.decrypt(total.he.repack(key).repeat(2).dot(weights)) == expected * int(weights.sum())
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("form", ["factored", "stored", "packed"])
+def test_sums_of_many_groups_are_right_until_they_are_refused(scheme, form):
+    key = SCHEMES[scheme].keygen()
+    evaluation, expected = key.evaluation_key(), [2**31 - 1, -(2**31)] * 5
+    sums, rounds = pd.Series(expected).he.encrypt(key.public), 0
+    # Each group takes its own row and the next, with odd weights that share no factor.
+    rows, labels, (own, next_) = np.arange(1, 21) // 2 % 10, np.arange(20) // 2, (1025, 1027)
+    with pytest.raises(he.CapacityError, match="repack"):
+        for rounds in range(200):
+            sums = (sums.iloc[rows] * ([own, next_] * 10)).groupby(labels).sum()
+            if form != "factored" and rounds < 3:
+                is_packed = form == "packed"
+                sums = (
+                    sums.he.compact(evaluation) if is_packed else pickle.loads(pickle.dumps(sums))
+                )
+            expected = [expected[i] * own + expected[(i + 1) % 10] * next_ for i in range(10)]
+            assert key.decrypt(sums).tolist() == expected
+    assert rounds > 0
+
+
+@given(st.lists(st.tuples(DECIMALS, INTEGERS, DECIMALS), min_size=2, max_size=6))
+def test_variance_after_clear_arithmetic(key, rows):
+    values, factors, addends = map(series, zip(*rows, strict=True))
+    results = [Fraction(x) * factor + Fraction(addend) for x, factor, addend in rows]
+    mean = sum(results) / len(rows)
+    variance = (values.he.encrypt(key, variance=True) * factors + addends).var()
+    assert key.decrypt(variance, exact=True) == sum((x - mean) ** 2 for x in results) / (
+        len(rows) - 1
+    )

@@ -1,0 +1,71 @@
+"""SQL blobs and tables under each scheme, which every later release must open."""
+
+import functools
+import shutil
+import warnings
+from decimal import Decimal
+
+import pytest
+
+import hecache as he
+from hecache.sql import _blobs
+from tests.support.frozen import FOLDER
+
+KEYS = {
+    "bgv": "secret.key",
+    "ckks": "ckks/secret.key",
+    "paillier": "paillier/secret.key",
+    "fahe1": "fahe/fahe1-secret.key",
+    "fahe2": "fahe/fahe2-secret.key",
+}
+
+
+@functools.cache
+def load_key(scheme):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "FAHE.* is experimental", he.InsecureSchemeWarning)
+        return he.load_key(FOLDER / KEYS[scheme])
+
+
+def blob(name):
+    return (FOLDER / "sql" / f"{name}.blob").read_bytes()
+
+
+def opened(key, data):
+    value = key.decrypt(he.sql.from_blob(data))
+    return value, type(value)
+
+
+@pytest.mark.parametrize("scheme", KEYS)
+def test_numbers(scheme):
+    key = load_key(scheme)
+    assert opened(key, blob(scheme)) == (Decimal("-58.97"), Decimal)
+    total = _blobs.add(blob(scheme), he.sql.to_blob(key.encrypt(100)))
+    assert opened(key, total) == (Decimal("41.03"), Decimal)
+
+
+def test_an_approximate_number():
+    assert opened(load_key("ckks"), blob("ckks-float")) == (pytest.approx(1 / 3, abs=1e-9), float)
+
+
+def test_a_sum_of_paillier_slots():
+    assert opened(load_key("paillier"), blob("paillier-sum")) == (2**40 - 3, int)
+
+
+def test_a_number_with_no_scheme():
+    key = load_key("bgv")
+    assert opened(key, blob("keyless")) == (-1.75, float)
+    assert opened(key, _blobs.add(blob("keyless"), blob("bgv"))) == (-60.72, float)
+
+
+@pytest.mark.parametrize("scheme", ["paillier", "fahe2"])
+def test_tables_stay_readable_and_writable(scheme, tmp_path):
+    shutil.copyfile(FOLDER / "sql" / "tables.sqlite", tmp_path / "t.db")
+    with he.sql.connect(f"sqlite:///{tmp_path}/t.db", load_key(scheme)) as db:
+        rows = db.query(f"SELECT id, price FROM {scheme} ORDER BY id").set_index("id")
+        assert rows["price"].fillna(0).to_dict() == {1: 19.99, 2: 0, 3: -0.5}
+        assert rows["price"].isna().tolist() == [False, True, False]
+        # Equality holds only if the order index still derives the same codes from the key.
+        assert db.query(f"SELECT id FROM {scheme} WHERE price = 19.99")["id"].tolist() == [1]
+        db.execute(f"INSERT INTO {scheme} VALUES (4, 5.25)")
+        assert db.query(f"SELECT SUM(price) FROM {scheme} WHERE price < 10").iloc[0, 0] == 4.75

@@ -1,0 +1,160 @@
+"""What needs the plaintext, would lose the values, or would mix plaintext in, says so."""
+
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+from pandas.io.formats.excel import ExcelFormatter
+
+from tests.support.twins import each_line, encrypted_table, run
+
+
+@pytest.fixture
+def table(key):
+    return encrypted_table(key).drop(columns="day")
+
+
+@each_line("""
+    t.x == 1
+    t.x != t.n
+    t.w < t.x
+    t.n.sum() > 0
+    1 in t.n.array
+    t.x.equals(t.x)
+    t.equals(t.copy())
+    t.compare(t)
+    t.n.isin([1])
+    t.h.isin(t.n)
+    t.n.replace(1, 2)
+    t.n.map({1: 2})
+    t.x.nunique()
+    t.x.unique()
+    t.x.value_counts()
+    t.drop_duplicates()
+    t.x.is_unique
+    t.x.mode()
+    t.x.is_monotonic_increasing
+    t.x.is_monotonic_decreasing
+    t.sort_values("x")
+    t.sort_values(["h", "x"])
+    t.x.nlargest(2)
+    t.nsmallest(2, "x")
+    t.x.rank()
+    t.x.min()
+    t.max(numeric_only=True)
+    t.x.idxmax()
+    t.x.median()
+    t.x.quantile(0.3)
+    t.describe()
+    t.x.between(1, 2)
+    t.x.clip(0, 2)
+    t.x.abs()
+    t.x.round()
+    t.x // 2
+    t.x ** 2
+    t.x.prod()
+    t.x.any()
+    t.x.cumsum()
+    t.x.corr(t.w)
+    t.x.interpolate()
+    t.set_index("n")
+    t.groupby("x").w.sum()
+    t.groupby(["h", "x"]).w.sum()
+    t.merge(t, on="n")
+    t.merge(t, on=["h", "n"])
+    t.merge(t, left_on="h", right_on="n")
+    t.groupby("g").x.min()
+    t.groupby("g").x.median()
+    t.groupby("g").x.quantile()
+    t.groupby("g").x.nunique()
+    t.groupby("g").x.rank()
+    t.groupby("g").x.any()
+    t.groupby("g").x.cumsum()
+    pd.cut(t.x, [0, 5])
+    pd.util.hash_pandas_object(t)
+    t.x.astype(float)
+    t.x.astype("Float64")
+    t.x.astype("category")
+    t.x.astype("encrypted[int64]")
+    t.x.astype("encrypted[float32]")
+    t.x.to_numpy(float)
+    np.sqrt(t.x)
+    np.unique(t.n)
+    t.iloc[t.n]
+    float(t.x.sum())
+    bool(t.x.sum())
+    f"{t.x.sum():.2f}"
+""")
+def test_what_needs_the_plaintext(table, line):
+    with pytest.raises(TypeError, match="decrypt"):
+        run(line, table)
+
+
+def test_windows_fail_with_the_remedy_as_their_cause(table):
+    with pytest.raises(pd.errors.DataError) as caught:
+        table.x.rolling(2).sum()
+    assert "decrypt first" in str(caught.value.__cause__.__cause__)
+
+
+@each_line("""
+    t.n.astype(object).duplicated()
+    t.n.astype(object).value_counts()
+    t.h.isin(t.n.tolist())
+""")
+def test_a_hash_table_that_drops_the_refusal_warns(table, line):
+    with pytest.warns(RuntimeWarning, match="this result is wrong"):
+        run(line, table)
+
+
+@each_line("""
+    pd.concat([t.x, t.w])
+    pd.concat([t.h.astype("Int64"), t.x])
+    pd.concat([t.x, t.g])
+    pd.concat([t.x, t.w.astype(object)])
+    pd.concat([t, pd.DataFrame({"x": [1.0]})])
+    t.melt("g", ["x", "w"])
+    t[["x", "w"]].stack(future_stack=True)
+    t.w.astype(t.x.dtype)
+    pd.Series([1.0], dtype=t.x.dtype)
+""")
+def test_plaintext_does_not_slip_into_an_encrypted_column(table, line):
+    with pytest.raises(TypeError, match=r"encrypt the clear values first"):
+        run(line, table)
+
+
+@pytest.fixture(params=["t", "t.x", "t[['x', 'w']].sum()", "t[['x', 'w']].T"])
+def data(request, table):
+    """Encrypted columns, and encrypted numbers held as objects."""
+    return run(request.param, table)
+
+
+# pandas 2 blames the separator for any TypeError, and then tries another way.
+@pytest.mark.filterwarnings("ignore:to_clipboard in excel mode")
+@each_line("""
+    t.to_csv()
+    t.to_json()
+    t.to_json(orient="split")
+    t.to_json(orient="records")
+    t.to_json(orient="values")
+    t.to_json(orient="table")
+    t.to_clipboard()
+    t.to_clipboard(excel=False)
+""")
+def test_text_would_lose_the_values(data, line, monkeypatch):
+    monkeypatch.setattr("pandas.io.clipboard.clipboard_set", pytest.fail)
+    with pytest.raises(TypeError, match="to_parquet"):
+        run(line, data)
+
+
+def test_cells_would_lose_the_values(table):
+    with pytest.raises(TypeError, match="to_parquet"):
+        list(ExcelFormatter(table).get_formatted_cells())
+    with pytest.raises(TypeError, match="to_parquet"):
+        table.to_xml(parser="etree")
+    with closing(sqlite3.connect(":memory:")) as db, pytest.raises(TypeError, match="to_parquet"):
+        table.to_sql("t", db)
+
+
+def test_a_placeholder_says_that_it_is_one(table):
+    assert table.n.astype(str).iloc[0] == "<encrypted; text does not keep the value>"

@@ -1,0 +1,60 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+
+import pytest
+
+from tests.support.optional import require_openfhe
+from tests.support.paths import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "datasets" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=name_of)
+def test_examples(page, tmp_path, monkeypatch):
+    """A page's examples build on each other, and hold their own assertions."""
+    if page.name.startswith("openfhe"):
+        require_openfhe()
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(examples(page)), str(page), "exec"), {})
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def links(page):
+    """The file and the anchor of each link within the repository."""
+    found = re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose(page))
+    return [((page.parent / (path or page.name)).resolve(), anchor) for path, anchor in found]
+
+
+def anchors(page):
+    """As GitHub derives them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links(page):
+    assert [path for path, _ in links(page) if not path.exists()] == []
+    assert [(path, to) for path, to in links(page) if to and to not in anchors(path)] == []
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs" / "index.md"
+    assert set(ROOT.glob("docs/**/*.md")) - {index} <= {path for path, _ in links(index)}
+
+
+def test_nothing_installs_hecache_from_a_registry():
+    command = re.compile(r"pip install ['\"]?hecache\b")
+    files = [*PAGES, *ROOT.glob("src/**/*.py"), *ROOT.glob("notebooks/*.ipynb")]
+    assert [each.name for each in files if command.search(each.read_text())] == []
