@@ -167,11 +167,18 @@ TEST_P(MaskSums, OnlySumsWithNoRowAreEmpty) {
 }
 
 TEST_P(MaskSums, ScatteredGroupsOverSeveralBatches) {
-  // Each group of sources has targets of its own, so some sums miss the last batch.
-  for (std::uint32_t k = 0; k < 24; ++k) {
-    for (std::uint32_t& target : scattered(150, 10, k % 3 == 0 ? -77 : 1).targets) target += k / 4;
+  use_ring(1024, {50, 45});
+  // The targets drift, so some sums miss the first batch and some the last.
+  for (std::uint32_t k = 0; k < 80; ++k) {
+    for (std::uint32_t& target : scattered(150, 8, k % 3 == 0 ? -77 : 1).targets) target += k / 20;
   }
-  expect_sums(16);
+  expect_sums(11);
+}
+
+TEST_P(MaskSums, ManySumsUnderAWidePrime) {
+  use_ring(1024, {50, 60});
+  for (int k = 0; k < 10; ++k) scattered(1000, 100);
+  expect_sums(100);
 }
 
 TEST_P(MaskSums, WeightsOfEverySize) {
