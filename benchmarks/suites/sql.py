@@ -107,7 +107,9 @@ def run(workload: Workload) -> Iterator[Row]:
 
 
 def _q6(url: str, key_file: str, revenue: Fraction, repeats: int) -> tuple[Timing, int]:
-    with he.sql.connect(url, he.load_key(key_file)) as db:
+    key = he.load_key(key_file)
+    assert isinstance(key, he.SecretKey)
+    with he.sql.connect(url, key) as db:
         timing = measure(
             lambda: db.query(Q6, exact=True), lambda r: r.revenue[0] == revenue, repeats
         )

@@ -107,3 +107,13 @@ def test_what_is_never_replaced(run, payroll, command):
     assert "add --force" in run(f"{command} -o old.parquet", 1).err
     assert "no such folder" in run(f"{command} -o absent/a.parquet", 1).err
     assert "not a regular file" in run(f"{command} -o . --force", 1).err
+
+
+@pytest.mark.usefixtures("payroll")
+def test_an_evaluation_key_is_described_and_refused(run, key):
+    key.evaluation_key().save("server")
+    assert run("info server").out == f"server: evaluation key {key.id:.8}, BGV\n"
+    Path("plain.csv").write_text("x\n1\n")
+    for line in ("encrypt plain.csv -o out.parquet", "decrypt payroll.parquet"):
+        assert "server is an evaluation key" in run(f"{line} --key server", 1).err
+    assert "key" in run("decrypt payroll.parquet --key owner.key -o server --force", 1).err
