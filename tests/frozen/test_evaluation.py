@@ -1,12 +1,14 @@
-"""Frozen evaluation keys, opened by the library, and by docs/evaluation-keys.md alone."""
+"""Frozen evaluation keys, opened by the library, and by their specification alone."""
 
 import statistics
 import struct
-from pathlib import Path
 
 import pytest
-from test_evaluation_keys import numbers, pack, sums_of
-from test_frozen_specification import (
+
+import hecache as he
+from hecache import _core
+from tests.support.paths import FROZEN
+from tests.support.specification import (
     MAGIC,
     Stream,
     centred,
@@ -15,11 +17,9 @@ from test_frozen_specification import (
     open_envelope,
     transformed,
 )
+from tests.support.stores import numbers, pack, sums_of
 
-import hecache as he
-from hecache import _core
-
-FOLDER = Path(__file__).parent / "frozen" / "v2" / "evaluation"
+FOLDER = FROZEN / "v2" / "evaluation"
 
 
 def test_a_frozen_key_packs():

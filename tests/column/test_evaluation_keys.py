@@ -6,17 +6,17 @@ import pickle
 import random
 import struct
 import threading
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import hecache as he
-from hecache import _core, _keys
-from hecache._job import Job
-
-FROZEN = Path(__file__).parent / "frozen"
+from hecache import _core
+from hecache._base.job import Job
+from hecache._keys import keys
+from tests.support.paths import FROZEN
+from tests.support.stores import numbers, pack, sums_of
 
 
 @pytest.fixture(scope="module")
@@ -27,24 +27,6 @@ def evaluation(key):
 @pytest.fixture(scope="module")
 def stored(evaluation):
     return _core.write_evaluation_key(evaluation._key)
-
-
-def sums_of(key, values, ids=None, weights=(1,)):
-    """One explicit sum for each value, or for each id up to the largest."""
-    job = Job("Summing")
-    store = _core.encrypt_integers(key._key, np.array(values), 1, True, job)
-    ids = np.arange(len(values)) if ids is None else np.array(ids)
-    term = (store, range(len(values)), np.array(weights), 0)
-    return _core.weighted_sums([term], ids, int(ids.max()) + 1, job)
-
-
-def pack(store, evaluation, threads=None):
-    return _core.pack(store, evaluation._key, Job("Packing", threads))
-
-
-def numbers(key, store):
-    planes = _core.decrypt_planes(key._key, store, Job("Decrypting")).tolist()
-    return [sum(x << 32 * k for k, x in enumerate(digits)) for digits in zip(*planes, strict=True)]
 
 
 def drawn(count, bits=31):
@@ -160,13 +142,13 @@ def test_files_and_pickles(key, evaluation, stored, tmp_path):
 
 
 def test_only_an_evaluation_key_may_pass_the_size_of_other_keys(stored, tmp_path, monkeypatch):
-    monkeypatch.setattr(_keys, "_MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(keys, "_MAX_FILE_BYTES", 1000)
     os.mkfifo(pipe := tmp_path / "pipe")
     writer = threading.Thread(target=pipe.write_bytes, args=(stored,))
     writer.start()
     assert isinstance(he.load_key(pipe), he.EvaluationKey)
     writer.join()
-    monkeypatch.setattr(_keys, "_MAX_EVALUATION_BYTES", 1000)
+    monkeypatch.setattr(keys, "_MAX_EVALUATION_BYTES", 1000)
     (tmp_path / "long").write_bytes(stored)
     with pytest.raises(he.CorruptDataError, match="truncated"):
         he.load_key(tmp_path / "long")
