@@ -45,7 +45,7 @@ py::dict build_info() {
 
 PYBIND11_MODULE(_core, module) {
   using namespace hecache::bindings;
-  py::register_local_exception_translator(translate);
+  pybind11::register_local_exception_translator(translate);
   module.attr("__version__") = HECACHE_VERSION;
   module.def("build_info", build_info);
   bind_keys(module);

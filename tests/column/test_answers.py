@@ -132,9 +132,9 @@ def test_partial_sums_of_squares_are_counted(key):
 
 def test_operands_that_a_database_keeps_apart_are_repacked_or_named(key, table, tmp_path):
     frame = (table.a * (table.w + 1) + table.b).to_frame("x")
-    with he.sql.connect(f"sqlite:///{tmp_path}/db", key=key.public) as db:
-        with pytest.warns(UserWarning, match="can read 5,000 of their values"):
-            db.write("t", frame)
+    warning = pytest.warns(UserWarning, match="can read 5,000 of their values")
+    with he.sql.connect(f"sqlite:///{tmp_path}/db", key=key.public) as db, warning:
+        db.write("t", frame)
     with he.sql.connect(f"sqlite:///{tmp_path}/db", key=key) as db:
         db.write("u", frame)
     with he.sql.connect(f"sqlite:///{tmp_path}/db", key=key.public) as db:

@@ -1,6 +1,7 @@
 """Dask on the threaded scheduler, against plain pandas."""
 
 import pickle
+import re
 import runpy
 import shutil
 import sys
@@ -13,12 +14,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.dataframe.dask_expr import new_collection
+from dask.dataframe.dask_expr._groupby import GroupByApplyConcatApply
 from dask.dataframe.dask_expr._shuffle import SimpleShuffle
 from dask.tokenize import tokenize
 
 import hecache as he
 import hecache.dask
+from hecache.dask import _partitions
 from tests.support.dask_tables import QUERIES, SECRET, assert_same, partitioned, parts
+from tests.support.paths import ROOT
 
 PLAIN = pd.concat(parts())
 
@@ -215,8 +219,16 @@ def test_unused_columns_are_not_encrypted(key):
 
 
 def test_missing_dask_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "dask.dataframe.dask_expr", None)
+    monkeypatch.setitem(sys.modules, "dask.dataframe", None)
     with pytest.raises(ImportError, match=r"hecache\[dask\]"):
+        runpy.run_path(hecache.dask.__file__)
+
+
+@pytest.mark.parametrize("version", ["2026.10.9", "2027.7.0"])
+def test_a_dask_outside_the_declared_versions_is_not_patched(monkeypatch, version):
+    declared = re.search(r'dask = \["dask\[.*\](.*)"', (ROOT / "pyproject.toml").read_text())[1]
+    monkeypatch.setattr(dask, "__version__", version)
+    with pytest.raises(ImportError, match=re.escape(f"needs Dask {declared} (it has {version})")):
         runpy.run_path(hecache.dask.__file__)
 
 
@@ -292,9 +304,26 @@ def test_dasks_own_reader(key, folder):
     assert key.decrypt(dd.read_parquet(folder).units.sum()) == PLAIN.units.sum()
 
 
-def test_no_group_is_lost_after_set_index_on_few_values(key):
+@pytest.mark.parametrize("source", ["encrypt", "from_pandas", "our files", "its reader"])
+def test_no_group_is_lost_after_set_index_on_few_values(key, source, tmp_path):
     plain = pd.DataFrame({"k": np.random.default_rng(0).integers(9, size=600), "v": 3, "n": 1})
     table = dd.from_pandas(plain, npartitions=16).he.encrypt(key.public, columns=["v"])
+    if source == "from_pandas":
+        table = dd.from_pandas(plain.he.encrypt(key, columns=["v"]), npartitions=16)
+    elif source != "encrypt":
+        table.he.to_parquet(tmp_path / "set")
+        table = (he.dask if source == "our files" else dd).read_parquet(tmp_path / "set")
     groups = table.set_index("k").groupby("k")
     assert key.decrypt(groups.v.sum()).to_dict() == plain.groupby("k").v.sum().to_dict()
     assert key.decrypt(groups.v.sum() / groups.n.sum()).to_dict() == dict.fromkeys(range(9), 3)
+
+
+def test_the_plan_of_a_clear_table_is_dasks_own(monkeypatch):
+    def plan():
+        table = dd.from_pandas(pd.DataFrame({"k": np.arange(600) % 9, "v": 3}), npartitions=16)
+        return table.set_index("k").groupby("k").v.sum().expr._tune_down().operand("split_out")
+
+    patched = plan()
+    monkeypatch.setattr(GroupByApplyConcatApply, "_tune_down", _partitions._dasks_tune_down)
+    assert callable(patched)
+    assert repr(patched) == repr(plan())

@@ -3,11 +3,19 @@
 from hecache._base import exports as _exports
 from hecache._base import extras as _extras
 
+# The modules below build on Dask's query planner, which has no stable interface.
+_VERSIONS = ">=2026.11,<2027.7"
+
 try:
-    import dask.dataframe.dask_expr as _dask_expr  # noqa: F401
+    import dask.dataframe as _dataframe  # noqa: F401
+    from dask import __version__ as _version
+    from packaging.specifiers import SpecifierSet as _SpecifierSet
+
+    if _version not in _SpecifierSet(_VERSIONS):
+        raise ImportError(f"it has {_version}")
 except ImportError as _problem:
     raise ImportError(
-        f"hecache.dask needs a recent Dask ({_problem}); {_extras.remedy('dask')}"
+        f"hecache.dask needs Dask {_VERSIONS} ({_problem}); {_extras.remedy('dask')}"
     ) from _problem
 
 from hecache.dask import _accessors, _dispatch, _groups, _partitions, _reductions, _shuffle  # noqa: F401

@@ -53,7 +53,7 @@ def _is_numbers_as_text(series: pd.Series) -> bool:
     return bool(2 * numbers >= len(texts) > 0 and not texts.str.fullmatch("0[0-9]+").any())
 
 
-class _Encrypt(Blockwise):  # type: ignore[misc]
+class Encrypt(Blockwise):  # type: ignore[misc]
     """`nonce` only names the tasks, so that Dask never takes two encryptions for one. Each run of
     a task draws its own randomness from the system.
 
@@ -98,7 +98,7 @@ class _Encrypt(Blockwise):  # type: ignore[misc]
         return accessors.FrameAccessor(data)._with({i: convert_column(s) for i, s in columns})
 
 
-class _EncryptSeries(_Encrypt):
+class _EncryptSeries(Encrypt):
     _projection_passthrough = False
 
     @staticmethod
@@ -158,5 +158,5 @@ def encrypt_frame(frame: Any, key: object, columns: Any, settings: Mapping[str, 
     chosen = accessors.FrameAccessor(frame._meta)._chosen(columns)
     options = accessors._options_by_column(chosen, **settings)
     plan = {series.name: (options[i], _declared(series)) for i, series in chosen.items()}
-    step = _Encrypt(frame.expr, *_public_half(key), plan, columns is None, uuid.uuid4().hex)
+    step = Encrypt(frame.expr, *_public_half(key), plan, columns is None, uuid.uuid4().hex)
     return new_collection(step)
