@@ -63,7 +63,10 @@ format: .venv/.has-lint ## Rewrite the Python and C++ in the project's style
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(CPP_FILES)
 
+# The chart needs matplotlib, which comes with the notebooks' packages.
+bench: $(if $(filter --chart,$(ARGS)),.venv310/.has-notebooks)
 bench: build310 servers .venv310/.has-data .venv310/.has-peers ## Benchmarks against peers; ARGS=--help
+	scripts/lattigo.sh
 	$(BIN310)/python -m benchmarks $(ARGS)
 
 notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## Rebuild them; ARGS=silca
@@ -127,7 +130,7 @@ test-notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## 
 	HECACHE_DATA="$${HECACHE_DATA:-$(CURDIR)/datasets}" $(BIN310)/python scripts/notebooks.py --quick
 
 clean: ## Remove the build folders and environments
-	rm -rf build dist .mysql .venv .venv310
+	rm -rf build dist .go .mysql .venv .venv310
 
 system:
 	@scripts/system-packages.sh

@@ -27,6 +27,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--repeats", type=int, default=5, help="runs after the first; by default %(default)s"
     )
+    parser.add_argument(
+        "--chart",
+        action="store_true",
+        help="write docs/headline.png and print the README's table, from the suite headline",
+    )
     arguments = parser.parse_args()
     arguments.suite = SUITES if arguments.suite == ["all"] else arguments.suite or ["headline"]
     if unknown := [name for name in arguments.suite if name not in SUITES]:
@@ -35,6 +40,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--rows must be from 1 to {tpch.LINEITEM_ROWS}")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
+    if arguments.chart and "headline" not in arguments.suite:
+        parser.error("--chart draws the suite headline; name it too")
     return arguments
 
 
@@ -48,16 +55,22 @@ def main() -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     chosen = [importlib.import_module(f"{suites.__name__}.{name}") for name in arguments.suite]
+    # Only the chart needs matplotlib, and its absence should stop a run before the timings.
+    chart = importlib.import_module("benchmarks.chart") if arguments.chart else None
     workload = Workload(arguments.rows, arguments.repeats)
     print(
         f"{len(workload.prices):,} rows; the median of {workload.repeats} runs after the first; "
         f"one thread unless stated.\n{processor()}; {he.build_info()['isa']} kernels; "
         f"Python {platform.python_version()}, pandas {version('pandas')}.\n\n{report.HEADER}"
     )
+    rows = []
     with environment(HECACHE_THREADS="1"):
         for suite in chosen:
             for row in suite.run(workload):
                 print(row, flush=True)
+                rows.append(row)
+    if chart:
+        print(f"\n{chart.publish(rows, workload)}")
 
 
 if __name__ == "__main__":

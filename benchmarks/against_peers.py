@@ -1,47 +1,59 @@
-"""The suites' comparisons as tables and charts, for the notebook "Against the peers"."""
+"""Comparisons with the Python peers, for the notebook "Against the peers"."""
 
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 import hecache as he
-from benchmarks import baselines, jobs, peers, report
+from benchmarks import baselines, jobs, peers
+from benchmarks.chart import Observation, comparison
+from benchmarks.report import OURS
 from benchmarks.workload import Workload
-from hecache.reproduce import Result, _plot
-from hecache.reproduce._machine import processor
-from hecache.reproduce._measure import Timing, environment
-from hecache.reproduce._mode import mode, pick
-from hecache.reproduce._tpch import LINEITEM_ROWS
+from hecache.reproduce import Result
+from hecache.reproduce._measure import Timing, environment, measure
+from hecache.reproduce._mode import pick
 
-_OURS = "hecache"
-_EXACT_PEERS = (peers.OpenFheBfv, peers.TenSealBfv)
-_HEADLINE = Path(__file__).resolve().parent.parent / "docs" / "headline.png"
-
-Observation = tuple[str, str, Timing]
+_GROUPS = 20
 
 
 def exact_columns() -> Result:
-    """Encrypt, filter and sum, and group, against BFV in OpenFHE and TenSEAL."""
-    workload = _workload(pick(quick=100_000, full=LINEITEM_ROWS), pick(quick=1, full=3))
-    encrypt, filtered, grouped = "Encrypt", "Filter and sum", "Sum 20 groups"
+    """Encrypt, filter and sum, and group, against BGV in SEAL and OpenFHE."""
+    workload = _workload(pick(quick=50_000, full=600_000), pick(quick=1, full=3))
+    encrypt, filtered, grouped = "Encrypt", "Sum a random quarter", f"Sum {_GROUPS} groups"
+    key, mask, repeats = he.keygen(), workload.quarter, workload.repeats
     with environment(HECACHE_THREADS="1"):
-        rows = [
-            (encrypt, _OURS, jobs.time_fresh_encrypt(workload)),
-            (filtered, _OURS, jobs.time_filtered_sum(workload)),
-            (grouped, _OURS, jobs.time_group_sums(workload, 20)),
-        ]
-    found, left_out = _installed(_EXACT_PEERS)
-    for peer in found:
+        rows: list[Observation] = [(encrypt, OURS, jobs.time_fresh_encrypt(workload))]
+        column = workload.prices.he.encrypt(key.public)
         rows += [
-            (encrypt, peer.name, baselines.time_encrypt(peer, workload).timing),
-            (filtered, peer.name, baselines.time_sums(peer, workload, groups=4, wanted=1).timing),
-            (grouped, peer.name, baselines.time_sums(peer, workload, groups=20, wanted=20).timing),
+            (
+                filtered,
+                OURS,
+                jobs.time_masked_sum(workload, key, lambda: column.dot(mask), repeats),
+            ),
+            (grouped, OURS, _time_groups(workload, key, column)),
         ]
-    return _result(f"{workload.rows:,} TPC-H prices, exact results, one thread", rows, left_out)
+    labels = workload.labels(_GROUPS)
+    masks = [labels == group for group in range(_GROUPS)]
+    found, left_out = _installed(peers.EXACT)
+    for peer in found:
+        theirs = baselines.PeerColumn(peer, workload)
+        rows += [
+            (encrypt, peer.name, theirs.time_encrypt(repeats)),
+            (filtered, peer.name, theirs.time_sum(repeats)),
+            (grouped, peer.name, theirs.time_sums(masks, repeats)),
+        ]
+    return comparison(f"{workload.rows:,} TPC-H prices, exact results, one thread", rows, left_out)
+
+
+def _time_groups(workload: Workload, key: he.SecretKey, column: pd.Series) -> Timing:
+    labels, expected = workload.labels(_GROUPS), workload.totals(_GROUPS)
+    return measure(
+        lambda: column.groupby(labels).sum().he.decrypt(key, exact=True),
+        lambda totals: totals.to_dict() == expected,
+        workload.repeats,
+    )
 
 
 def paillier() -> Result:
@@ -52,24 +64,14 @@ def paillier() -> Result:
     key = he.Paillier(peers.PAILLIER_BITS).keygen()
     with environment(HECACHE_THREADS="1"):
         rows = [
-            (one, _OURS, jobs.time_numbers(key, he.Encryptor(key.public), values, repeats)),
-            (many, _OURS, jobs.time_encrypt(column, key, key.public)),
+            (one, OURS, jobs.time_numbers(key, he.Encryptor(key.public), values, repeats)),
+            (many, OURS, jobs.time_encrypt(column, key, key.public)),
         ]
     found, left_out = _installed([peers.HeuPaillier, peers.PhePaillier])
     for peer in found:
         timing = baselines.time_paillier(peer, values, repeats)
         rows += [(one, peer.name, timing), (many, peer.name, timing.scaled(column.rows))]
-    return _result(f"Paillier at {peers.PAILLIER_BITS} bits, on one thread", rows, left_out)
-
-
-def write_headline(result: Result) -> str:
-    """Make this the README's chart, if it is from a full run with every peer."""
-    page = result.plot()
-    if page is None or result.left_out or mode() != "full":
-        return "The README's chart stays as it is: it takes a full run with every peer."
-    page.suptitle(f"{result.title} ({processor()})", fontsize=11.5, fontweight="bold")
-    _plot.save(page, _HEADLINE, dpi=150)
-    return f"Wrote docs/{_HEADLINE.name}."
+    return comparison(f"Paillier at {peers.PAILLIER_BITS} bits, on one thread", rows, left_out)
 
 
 @cache
@@ -85,52 +87,3 @@ def _installed(kinds: Iterable[Any]) -> tuple[list[Any], list[str]]:
         except ImportError as error:
             left_out.append(f"{kind.name}: {error}; `make notebooks` installs the peers.")
     return found, left_out
-
-
-def _result(title: str, rows: list[Observation], left_out: list[str]) -> Result:
-    order = list(dict.fromkeys(job for job, _, _ in rows))
-    ours = {job: timing.median for job, method, timing in rows if method == _OURS}
-    table = pd.DataFrame(
-        [
-            (job, method, timing.median, timing.first, timing.median / ours[job], timing.origin)
-            for job, method, timing in sorted(rows, key=lambda row: order.index(row[0]))
-        ],
-        columns=["job", "method", "seconds", "first_run", "ratio", "origin"],
-    )
-    shown = pd.DataFrame(
-        {
-            "Job": table["job"],
-            "Library": table["method"],
-            "Median": table["seconds"].map(report.duration),
-            "First run": table["first_run"].map(report.duration),
-            "Times as long as hecache": table["ratio"],
-            "Origin": table["origin"],
-        }
-    )
-    return Result(title, table, draw=lambda: _draw(title, table), shown=shown, left_out=left_out)
-
-
-def _draw(title: str, table: pd.DataFrame) -> Figure:
-    panels = list(table.groupby("job", sort=False))
-    page, axes = _plot.figure(title, len(panels), height=2.7, sharey=True)
-    # Past this, hecache's bar would be too thin to see.
-    log = bool(table["ratio"].max() > 500)
-    for panel, (job, rows) in zip(axes, panels, strict=True):
-        unit, scale = ("seconds", 1) if rows["seconds"].max() >= 0.1 else ("milliseconds", 1e3)
-        rows = rows.assign(time=rows["seconds"] * scale)
-        label = f"{unit}{', log scale' * log}; shorter is better"
-        _plot.bars(panel, rows, "method", "time", label=label, log=log, horizontal=True)
-        for place, row in enumerate(rows.itertuples()):
-            text = report.duration(row.seconds)
-            if row.method != _OURS:
-                text += f"\n{row.ratio:,.{int(row.ratio < 10)}f}\N{MULTIPLICATION SIGN} as long"
-            panel.annotate(text, (row.time, place), (4, 0), textcoords="offset points", va="center")
-        panel.set_title(job)
-        panel.xaxis.grid(False)
-        shortest, longest = rows["time"].min(), rows["time"].max()
-        if log:
-            panel.set_xlim(shortest / 5, longest * (5 * longest / shortest) ** 0.4)
-        else:
-            panel.set_xlim(0, longest * 1.6)
-            panel.locator_params("x", nbins=5, prune="upper")
-    return _plot.legend(page)

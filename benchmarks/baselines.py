@@ -1,26 +1,13 @@
-"""The peers' times for each job.
+"""The Python peers' times for each job."""
 
-The exact peers' work is linear in the blocks, so they run on a tenth of them and are scaled. Their
-sums stop short of the final fold across slots, which favours them.
-"""
-
-import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from benchmarks.peers import (
-    SLOTS,
-    ExactPeer,
-    HeuPaillier,
-    OpenFheBfv,
-    OpenFheCkks,
-    PhePaillier,
-    TenSealBfv,
-)
+from benchmarks.peers import RING_SIZE, ExactPeer, HeuPaillier, Mask, OpenFheCkks, PhePaillier
 from benchmarks.workload import Workload
-from hecache.reproduce import _tpch as tpch
 from hecache.reproduce._measure import Timing, measure
 
 _SINGLE_VALUES = 50
@@ -30,15 +17,6 @@ _SINGLE_VALUES = 50
 class Baseline:
     name: str
     timing: Timing
-
-
-def best(baselines: list[Baseline]) -> Baseline:
-    return min(baselines, key=lambda baseline: baseline.timing.median)
-
-
-def sums(workload: Workload, groups: int, wanted: int) -> list[Baseline]:
-    """Each exact peer's time to total the first `wanted` of `groups` random groups."""
-    return [time_sums(peer, workload, groups, wanted) for peer in exact_peers()]
 
 
 def time_one_value(workload: Workload) -> Baseline:
@@ -62,63 +40,48 @@ def time_paillier(peer: HeuPaillier | PhePaillier, values: list[int], repeats: i
     ).scaled(1 / len(values))
 
 
-def exact_peers() -> list[ExactPeer]:
-    return [OpenFheBfv(), TenSealBfv()]
+class PeerColumn:
+    """The workload's prices under an exact peer, with the same timings as `native.Lattigo`."""
 
+    def __init__(self, peer: ExactPeer, workload: Workload) -> None:
+        self.name = peer.name
+        self._peer, self._workload = peer, workload
+        self._prices = workload.prices.to_numpy()
+        self._rows = [slice(row, row + RING_SIZE) for row in range(0, workload.rows, RING_SIZE)]
 
-def _sample(workload: Workload) -> Workload:
-    blocks = math.ceil(workload.rows / SLOTS / 10)
-    return Workload(min(blocks * SLOTS, workload.rows), workload.repeats)
+    def time_encrypt(self, repeats: int) -> Timing:
+        def is_right(blocks: list[Any]) -> bool:
+            values = np.concatenate([self._peer.decrypt(block) for block in blocks])
+            return np.array_equal(values[: self._workload.rows], self._workload.cents)
 
+        return measure(self._encrypt, is_right, repeats)
 
-def _scaled(peer: ExactPeer, timing: Timing, sample: Workload, whole: Workload) -> Baseline:
-    factor = math.ceil(whole.rows / SLOTS) / math.ceil(sample.rows / SLOTS)
-    return Baseline(peer.name + (" (scaled)" if factor > 1 else ""), timing.scaled(factor))
+    def time_sum(self, repeats: int) -> Timing:
+        """The decrypted total of the workload's random quarter."""
+        return self.time_sums([self._workload.quarter], repeats)
 
+    def time_sums(self, masks: list[Mask], repeats: int) -> Timing:
+        """The decrypted total of the rows that each mask chooses."""
+        blocks, expected = self._blocks, [int(self._workload.cents[mask].sum()) for mask in masks]
+        return measure(
+            lambda: [self._sum(blocks, mask) for mask in masks], expected.__eq__, repeats
+        )
 
-def _split(values: tpch.Integers) -> list[tpch.Integers]:
-    return [values[start : start + SLOTS] for start in range(0, len(values), SLOTS)]
+    @cached_property
+    def _blocks(self) -> list[Any]:
+        return self._encrypt()
 
+    def _encrypt(self) -> list[Any]:
+        cents = (np.rint(self._prices[rows] * 100).astype(np.int64) for rows in self._rows)
+        return [self._peer.encrypt(each) for each in cents]
 
-def _encrypt(peer: ExactPeer, sample: Workload) -> list[Any]:
-    cents = np.rint(sample.prices.to_numpy() * 100).astype(np.int64)
-    return [peer.encrypt(part.tolist()) for part in _split(cents)]
-
-
-def time_encrypt(peer: ExactPeer, workload: Workload) -> Baseline:
-    sample = _sample(workload)
-
-    def is_right(blocks: list[Any]) -> bool:
-        slots = np.concatenate([peer.decrypt(block) for block in blocks])
-        return np.array_equal(slots[: sample.rows], sample.cents)
-
-    timing = measure(
-        lambda: _encrypt(peer, sample), is_right, sample.repeats, lambda: sample.prices
-    )
-    return _scaled(peer, timing, sample, workload)
-
-
-def time_sums(peer: ExactPeer, workload: Workload, groups: int, wanted: int) -> Baseline:
-    sample = _sample(workload)
-    blocks, labels = _encrypt(peer, sample), _split(sample.labels(groups))
-    expected = {group: total for group, total in sample.totals(groups).items() if group < wanted}
-
-    def run() -> dict[int, Any]:
-        totals: dict[int, Any] = {}
-        for block, block_labels in zip(blocks, labels, strict=True):
-            operand = peer.for_products(block)
-            for group in range(wanted):
-                mask = block_labels == group
-                if not mask.any():
-                    continue
-                product = peer.multiply(operand, mask.astype(np.int64).tolist())
-                if group in totals:
-                    peer.add_to(totals[group], product)
-                else:
-                    totals[group] = product
-        return totals
-
-    def is_right(totals: dict[int, Any]) -> bool:
-        return {g: tpch.from_cents(sum(peer.decrypt(t))) for g, t in totals.items()} == expected
-
-    return _scaled(peer, measure(run, is_right, sample.repeats), sample, workload)
+    def _sum(self, blocks: list[Any], mask: Mask) -> int:
+        peer, answer = self._peer, 0
+        # SEAL refuses a product with zero.
+        terms = [(b, mask[r]) for b, r in zip(blocks, self._rows, strict=True) if mask[r].any()]
+        for first in range(0, len(terms), peer.blocks_per_sum):
+            total = peer.select(*terms[first])
+            for term in terms[first + 1 : first + peer.blocks_per_sum]:
+                peer.add_to(total, peer.select(*term))
+            answer += peer.decrypt_total(total)
+        return answer

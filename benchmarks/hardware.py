@@ -1,5 +1,6 @@
 """Floors under the headline jobs: the steps that each cannot avoid, timed alone and in bulk."""
 
+import mmap
 import os
 import statistics
 import time
@@ -58,6 +59,16 @@ def time_copy(blocks: int, repeats: int) -> Timing:
         repeats,
         prepare=lambda: target.fill(1),
     )
+
+
+def time_first_touch(blocks: int) -> Timing:
+    """A write to each page of as much new memory as the ciphertexts take. Call it in a new process.
+
+    NumPy asks the kernel for huge pages, as hecache does.
+    """
+    memory = np.empty(blocks * _BLOCK_BYTES, np.uint8)
+    pages = memory[:: mmap.PAGESIZE]
+    return measure(lambda: pages.fill(1), lambda _: bool(pages.all()), 0)
 
 
 def one_pass(size: int, what: str) -> str:

@@ -2,13 +2,15 @@
 
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
 import hecache as he
 from benchmarks.workload import Workload
 from hecache.reproduce._measure import Timing, measure, require_full_pool
+from hecache.reproduce._tpch import from_cents
 
 
 def in_turns(rounds: int, *jobs: Callable[[], Timing]) -> list[Timing]:
@@ -18,6 +20,13 @@ def in_turns(rounds: int, *jobs: Callable[[], Timing]) -> list[Timing]:
         Timing(own[0].first, statistics.median(each.median for each in own), own[0].origin)
         for own in zip(*turns, strict=True)
     ]
+
+
+def race(rounds: int, jobs: Mapping[str, Callable[[], Timing]]) -> dict[str, Timing]:
+    """Named jobs in turns, after one round that counts only as their first run."""
+    firsts = [job().first for job in jobs.values()]
+    timings = zip(jobs, firsts, in_turns(rounds, *jobs.values()), strict=True)
+    return {name: replace(timing, first=first) for name, first, timing in timings}
 
 
 def blocks(workload: Workload) -> int:
@@ -69,6 +78,16 @@ def time_numbers(
         repeats,
         prepare=encryptor.fill,
     ).scaled(1 / len(values))
+
+
+def time_masked_sum(
+    workload: Workload, key: he.SecretKey, total: Callable[[], object], repeats: int
+) -> Timing:
+    """Time `total`, which sums the workload's random quarter, and the decryption of its answer."""
+    expected = from_cents(int(workload.cents[workload.quarter].sum()))
+    return measure(
+        lambda: key.decrypt(total(), exact=True), lambda answer: bool(answer == expected), repeats
+    )
 
 
 def _table(workload: Workload, key: he.SecretKey, groups: int) -> pd.DataFrame:

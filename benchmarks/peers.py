@@ -1,21 +1,30 @@
-"""The peers' own libraries, each on one thread and set up for its best speed.
+"""The peers that have a Python interface, each on one thread. `native.py` drives Lattigo.
 
-Both exact peers run BFV at N = 8192 with a 47-bit plaintext modulus, which holds the column's total
-in cents, and a ciphertext modulus of two 60-bit primes, the fewest that survive a mask and a sum.
+The exact peers run BGV at N = 4096, which keeps ciphertexts transformed. Their moduli are sized for
+TPC-H's prices, so a total comes in parts, which are decrypted and added in the clear.
 """
 
 import importlib
 import os
+import struct
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
+from hecache.reproduce._tpch import Integers
+
 # OpenFHE reads this as it loads.
 os.environ["OMP_NUM_THREADS"] = "1"
 
-SLOTS = 8192
-# The largest prime of 47 bits that is 1 modulo 2 * SLOTS, as SEAL's PlainModulus.Batching picks.
-_PLAIN_MODULUS = 140_737_488_273_409
+Mask = NDArray[np.bool_]
+
+RING_SIZE = 4096
+# No price of TPC-H is higher.
+_MOST_CENTS = 10_500_000
 PAILLIER_BITS = 3072
 
 
@@ -39,106 +48,150 @@ def _no_output() -> Iterator[None]:
 
 
 class ExactPeer(Protocol):
-    """Slot-wise arithmetic on blocks of up to SLOTS integers. Both libraries take lists fastest."""
+    """Exact sums over blocks of up to RING_SIZE prices in cents."""
 
     name: str
+    # The most products that can be added into one ciphertext and still decrypt exactly.
+    blocks_per_sum: int
 
-    def encrypt(self, values: list[int]) -> Any: ...
+    def encrypt(self, values: Integers) -> Any: ...
 
-    def for_products(self, block: Any) -> Any:
-        """Return the block in the form that `multiply` takes."""
+    def decrypt(self, block: Any) -> Integers: ...
 
-    def multiply(self, block: Any, weights: list[int]) -> Any: ...
+    def select(self, block: Any, mask: Mask) -> Any:
+        """Multiply a block by a mask that chooses at least one row."""
 
-    def add_to(self, total: Any, block: Any) -> None: ...
+    def add_to(self, total: Any, product: Any) -> None: ...
 
-    def decrypt(self, block: Any) -> list[int]: ...
+    def decrypt_total(self, total: Any) -> int:
+        """Return the total of the rows chosen in a sum of products."""
 
 
-class OpenFheBfv:
-    name = "OpenFHE BFV"
+class OpenFheBgv:
+    """Values in slots, under two primes of 53 bits.
+
+    OpenFHE packs coefficients only under a plaintext modulus of up to 32 bits, and one block's
+    total needs 36. Its BFV multiplies as fast as its BGV, but encrypts more slowly.
+    """
+
+    name = "OpenFHE"
+    # The largest prime of 30 bits that is 1 modulo 2 * RING_SIZE, as slots require.
+    _PLAIN_MODULUS = 1_073_692_673
+    blocks_per_sum = _PLAIN_MODULUS // _MOST_CENTS
 
     def __init__(self) -> None:
         openfhe = load("openfhe")
-        parameters = openfhe.CCParamsBFVRNS()
-        parameters.SetRingDim(SLOTS)
-        parameters.SetPlaintextModulus(_PLAIN_MODULUS)
-        parameters.SetMultiplicativeDepth(0)
+        parameters = openfhe.CCParamsBGVRNS()
+        parameters.SetRingDim(RING_SIZE)
+        parameters.SetPlaintextModulus(self._PLAIN_MODULUS)
+        # A mask in slots has large coefficients, so one prime cannot hold a product's noise.
+        parameters.SetMultiplicativeDepth(1)
+        parameters.SetFirstModSize(53)
+        parameters.SetScalingModSize(53)
+        parameters.SetScalingTechnique(openfhe.FIXEDMANUAL)
+        parameters.SetKeySwitchTechnique(openfhe.BV)
         self._context = openfhe.GenCryptoContext(parameters)
         self._context.Enable(openfhe.PKE)
         self._context.Enable(openfhe.LEVELEDSHE)
         self._keys = self._context.KeyGen()
 
-    def encrypt(self, values: list[int]) -> Any:
+    def encrypt(self, values: Integers) -> Any:
         plain = self._context.MakePackedPlaintext(values)
         return self._context.Encrypt(self._keys.publicKey, plain)
 
-    def for_products(self, block: Any) -> Any:
-        return block
+    def decrypt(self, block: Any) -> Integers:
+        slots: Integers = self._context.Decrypt(self._keys.secretKey, block).GetPackedValueArray()
+        return slots % self._PLAIN_MODULUS
 
-    def multiply(self, block: Any, weights: list[int]) -> Any:
-        return self._context.EvalMult(block, self._context.MakePackedPlaintext(weights))
+    def select(self, block: Any, mask: Mask) -> Any:
+        plain = self._context.MakePackedPlaintext(mask.astype(np.int64))
+        return self._context.EvalMult(block, plain)
 
-    def add_to(self, total: Any, block: Any) -> None:
-        self._context.EvalAddInPlace(total, block)
+    def add_to(self, total: Any, product: Any) -> None:
+        self._context.EvalAddInPlace(total, product)
 
-    def decrypt(self, block: Any) -> list[int]:
-        return list(self._context.Decrypt(self._keys.secretKey, block).GetPackedValue())
+    def decrypt_total(self, total: Any) -> int:
+        # Adding the slots in the clear is cheaper than rotating the ciphertext.
+        return int(self.decrypt(total).sum())
 
 
-class TenSealBfv:
-    """Goes through TenSEAL's SEAL interface, which is faster than its `bfv_vector`."""
+class TenSealBgv:
+    """SEAL through TenSEAL's `sealapi`, with values as coefficients, under one prime of 60 bits."""
 
-    name = "TenSEAL BFV"
+    name = "TenSEAL"
+    blocks_per_sum = 16
 
     def __init__(self) -> None:
         self._seal = seal = load("tenseal.sealapi")
-        parameters = seal.EncryptionParameters(seal.SCHEME_TYPE.BFV)
-        parameters.set_poly_modulus_degree(SLOTS)
-        parameters.set_plain_modulus(_PLAIN_MODULUS)
-        # SEAL keeps the last prime for the key switching that a fold across slots needs.
-        parameters.set_coeff_modulus(seal.CoeffModulus.Create(SLOTS, [60, 60, 60]))
-        context = seal.SEALContext(parameters, True, seal.SEC_LEVEL_TYPE.TC128)
+        # TenSEAL's SEAL has BGV, but the binding gives that member of the enumeration no name.
+        parameters = seal.EncryptionParameters(seal.SCHEME_TYPE(3))
+        parameters.set_poly_modulus_degree(RING_SIZE)
+        parameters.set_plain_modulus(self.blocks_per_sum * RING_SIZE * _MOST_CENTS + 1)
+        parameters.set_coeff_modulus(seal.CoeffModulus.Create(RING_SIZE, [60]))
+        self._context = context = seal.SEALContext(parameters, True, seal.SEC_LEVEL_TYPE.TC128)
         generator = seal.KeyGenerator(context)
         public_key = seal.PublicKey()
         generator.create_public_key(public_key)
         self._level = context.first_parms_id()
-        self._encoder = seal.BatchEncoder(context)
         self._encryptor = seal.Encryptor(context, public_key)
         self._evaluator = seal.Evaluator(context)
         self._decryptor = seal.Decryptor(context, generator.secret_key())
 
-    def encrypt(self, values: list[int]) -> Any:
+        # The binding takes coefficients only as hexadecimal text or from a file. A file in memory
+        # is the faster, so `_encode` rewrites the coefficients of a serialised plaintext there.
+        descriptor = os.memfd_create("plaintext")
+        weakref.finalize(self, os.close, descriptor)
+        self._path = f"/proc/self/fd/{descriptor}"
+        seal.Plaintext().save(self._path)
+        magic_and_version = os.pread(descriptor, 5, 0)
+
+        def uncompressed(body: bytes) -> bytes:
+            return struct.pack("<5s3xQ", magic_and_version, 16 + len(body)) + body
+
+        array = uncompressed(struct.pack("<Q", RING_SIZE) + bytes(8 * RING_SIZE))
+        # An untransformed plaintext has a level of zeros, then its length and a scale of 1.
+        size = os.pwrite(descriptor, uncompressed(struct.pack("<32xQd", RING_SIZE, 1) + array), 0)
+        self._coefficients = np.asarray(
+            np.memmap(self._path, np.int64, "r+", size - 8 * RING_SIZE, RING_SIZE)
+        )
+
+    def encrypt(self, values: Integers) -> Any:
         block = self._seal.Ciphertext()
-        self._encryptor.encrypt(self._encode(values), block)
+        self._encryptor.encrypt(self._encode(values, self._coefficients), block)
         return block
 
-    def for_products(self, block: Any) -> Any:
-        # Products and their sum stay transformed, which saves an inverse transform for each.
-        transformed = self._seal.Ciphertext()
-        self._evaluator.transform_to_ntt(block, transformed)
-        return transformed
+    def decrypt(self, block: Any) -> Integers:
+        return np.fromiter(map(self._decrypt(block).data, range(RING_SIZE)), np.int64)
 
-    def multiply(self, block: Any, weights: list[int]) -> Any:
-        plain, product = self._encode(weights), self._seal.Ciphertext()
+    def select(self, block: Any, mask: Mask) -> Any:
+        # The mask w, reversed, is X^(N-1) w(1/X), so the product's last coefficient is the total.
+        plain, product = self._encode(mask, self._coefficients[::-1]), self._seal.Ciphertext()
         self._evaluator.transform_to_ntt_inplace(plain, self._level)
         self._evaluator.multiply_plain(block, plain, product)
         return product
 
-    def add_to(self, total: Any, block: Any) -> None:
-        self._evaluator.add_inplace(total, block)
+    def add_to(self, total: Any, product: Any) -> None:
+        self._evaluator.add_inplace(total, product)
 
-    def decrypt(self, block: Any) -> list[int]:
-        if block.is_ntt_form():
-            self._evaluator.transform_from_ntt_inplace(block)
+    def decrypt_total(self, total: Any) -> int:
+        return int(self._decrypt(total)[RING_SIZE - 1])
+
+    def _encode(self, values: Integers | Mask, destination: Integers) -> Any:
+        destination[: len(values)] = values
+        destination[len(values) :] = 0
+        plain = self._seal.Plaintext()
+        plain.load(self._context, self._path)
+        return plain
+
+    def _decrypt(self, block: Any) -> Any:
         plain = self._seal.Plaintext()
         self._decryptor.decrypt(block, plain)
-        return list(self._encoder.decode_int64(plain))
-
-    def _encode(self, values: list[int]) -> Any:
-        plain = self._seal.Plaintext()
-        self._encoder.encode(values, plain)
+        # SEAL drops leading zeros.
+        plain.resize(RING_SIZE)
         return plain
+
+
+EXACT = (TenSealBgv, OpenFheBgv)
 
 
 class OpenFheCkks:

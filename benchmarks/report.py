@@ -6,6 +6,8 @@ from typing import Literal
 
 from hecache.reproduce._measure import Timing
 
+OURS = "hecache"
+
 Target = tuple[Literal["at least", "at most", "under"], float]
 
 _HOLDS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
@@ -14,6 +16,14 @@ HEADER = (
     "| Measure | Median | First run | Figure | Target | Met | The hardware's limit |\n"
     "|---|--:|--:|---|---|---|---|"
 )
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A place in the README's chart and table."""
+
+    job: str
+    library: str
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,7 @@ class Row:
     unit: str = ""
     target: Target | None = None
     limit: str = ""
+    bar: Bar | None = None
 
     def __str__(self) -> str:
         median = first = figure = target = met = ""

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from hecache.reproduce import _tpch as tpch
 
@@ -28,6 +29,12 @@ class Workload:
     @cached_property
     def prices(self) -> pd.Series:
         return pd.Series(self.cents / 100, name="price")
+
+    @cached_property
+    def quarter(self) -> NDArray[np.bool_]:
+        """A mask that chooses a random quarter of the rows: group 0 of `labels(4)`."""
+        mask: NDArray[np.bool_] = self.labels(4) == 0
+        return mask
 
     def labels(self, groups: int) -> tpch.Integers:
         """Return a random group for each row; the same on every call, and for any prefix."""

@@ -5,84 +5,109 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import hecache as he
-from benchmarks import peers
+from benchmarks import jobs, peers
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, measure
+from hecache.reproduce._measure import measure
+
+Floats = NDArray[np.float64]
 
 _PEER = "OpenFHE CKKS"
-_PEER_SLOTS = 2048
-# The peer is timed on this many rows, and scaled.
-_PEER_ROWS = 100 * _PEER_SLOTS
+_LEAST_SPEEDUP = 10
 
 
 def run(workload: Workload) -> Iterator[Row]:
-    key, prices, repeats = he.CKKS().keygen(), workload.prices, workload.repeats
-    chosen = workload.labels(4) == 0
-    peer_encrypt, peer_sum = _time_peer(workload)
+    key, prices, mask = he.CKKS().keygen(), workload.prices, workload.quarter
+    peer, values, expected = _OpenFhe(), prices.to_numpy(), math.fsum(prices[mask])
 
-    def is_right(plain: Any) -> bool:
-        return bool(np.allclose(plain, prices, rtol=0, atol=1e-12))
+    def is_right(plain: Any, error: float = 1e-12) -> bool:
+        return bool(np.allclose(plain[: workload.rows], values, rtol=0, atol=error))
 
-    encrypt = measure(
-        lambda: prices.he.encrypt(key.public), lambda each: is_right(key.decrypt(each)), repeats
-    )
-    yield speedup("CKKS encrypt", encrypt, _PEER, peer_encrypt, None)
+    def is_total(total: float, error: float = 1e-15) -> bool:
+        return math.isclose(total, expected, rel_tol=error)
 
-    encrypted, expected = prices.he.encrypt(key.public), math.fsum(prices[chosen])
-    total = measure(
-        lambda: encrypted[chosen].sum(),
-        lambda each: math.isclose(key.decrypt(each), expected, rel_tol=1e-15),
-        repeats,
-    )
-    yield speedup("CKKS sum of a random quarter", total, _PEER, peer_sum, None)
+    ours, theirs = jobs.race(
+        workload.repeats,
+        {
+            "ours": lambda: measure(
+                lambda: prices.he.encrypt(key.public), lambda each: is_right(key.decrypt(each)), 0
+            ),
+            "theirs": lambda: measure(
+                lambda: peer.encrypt(values), lambda each: is_right(peer.decrypt(each), 0.01), 0
+            ),
+        },
+    ).values()
+    yield speedup("CKKS encrypt", ours, _PEER, theirs, _LEAST_SPEEDUP)
 
-    decrypt = measure(lambda: key.decrypt(encrypted), is_right, repeats)
-    yield speedup("CKKS decrypt", decrypt, "encrypting", encrypt, None)
+    column, blocks = prices.he.encrypt(key.public), peer.encrypt(values)
+    dot, indexed, theirs = jobs.race(
+        workload.repeats,
+        {
+            "dot": lambda: measure(lambda: key.decrypt(column.dot(mask)), is_total, 1),
+            "index": lambda: measure(lambda: key.decrypt(column[mask].sum()), is_total, 1),
+            "theirs": lambda: measure(
+                lambda: peer.sum(blocks, mask), lambda total: is_total(total, 1e-6), 1
+            ),
+        },
+    ).values()
+    yield speedup("CKKS `column.dot(mask)`", dot, _PEER, theirs, _LEAST_SPEEDUP)
+    yield speedup("CKKS `column[mask].sum()`", indexed, _PEER, theirs, _LEAST_SPEEDUP)
+
+    decrypt = measure(lambda: key.decrypt(column), is_right, workload.repeats)
+    yield speedup("CKKS decrypt", decrypt, "encrypting", ours, None)
 
 
-def _time_peer(workload: Workload) -> tuple[Timing, Timing]:
-    """Encryption and a masked sum at N = 4096, without the final fold across slots."""
-    # Imported there on one thread.
-    openfhe = peers.load("openfhe")
-    parameters = openfhe.CCParamsCKKSRNS()
-    parameters.SetRingDim(2 * _PEER_SLOTS)
-    parameters.SetMultiplicativeDepth(1)
-    parameters.SetScalingModSize(35)
-    parameters.SetFirstModSize(60)
-    parameters.SetScalingTechnique(openfhe.FIXEDMANUAL)
-    parameters.SetKeySwitchTechnique(openfhe.BV)
-    context = openfhe.GenCryptoContext(parameters)
-    context.Enable(openfhe.PKE)
-    context.Enable(openfhe.LEVELEDSHE)
-    keys = context.KeyGen()
+class _OpenFhe:
+    """N = 4096 and two primes. Its CKKS packs only slots, and each complex slot takes two rows."""
 
-    # In millions, so that the totals fit its modulus.
-    values = workload.prices.to_numpy()[:_PEER_ROWS] / 1e6
-    mask = (workload.labels(4)[:_PEER_ROWS] == 0).astype(np.float64)
-    starts = range(0, len(values), _PEER_SLOTS)
+    # Prices are in thousands, so that a slot's total fits the modulus.
+    _UNIT = 1000
 
-    def encode(array: Any, start: int) -> Any:
-        return context.MakeCKKSPackedPlaintext(array[start : start + _PEER_SLOTS].tolist())
+    def __init__(self) -> None:
+        openfhe = peers.load("openfhe")
+        parameters = openfhe.CCParamsCKKSRNS()
+        parameters.SetRingDim(peers.RING_SIZE)
+        parameters.SetMultiplicativeDepth(1)
+        parameters.SetScalingModSize(35)
+        parameters.SetFirstModSize(60)
+        parameters.SetScalingTechnique(openfhe.FIXEDMANUAL)
+        parameters.SetKeySwitchTechnique(openfhe.BV)
+        parameters.SetCKKSDataType(openfhe.COMPLEX)
+        self._context = openfhe.GenCryptoContext(parameters)
+        self._context.Enable(openfhe.PKE)
+        self._context.Enable(openfhe.LEVELEDSHE)
+        self._keys = self._context.KeyGen()
 
-    def encrypt() -> list[Any]:
-        return [context.Encrypt(keys.publicKey, encode(values, start)) for start in starts]
+    def encrypt(self, values: Floats) -> list[Any]:
+        context, key = self._context, self._keys.publicKey
+        return [
+            context.Encrypt(key, context.MakeCKKSPackedPlaintext(slots / self._UNIT))
+            for slots in _slots(values)
+        ]
 
-    def masked_sum() -> Any:
-        total = context.EvalMult(blocks[0], encode(mask, 0))
-        for block, start in zip(blocks[1:], starts[1:], strict=True):
-            context.EvalAddInPlace(total, context.EvalMult(block, encode(mask, start)))
-        return total
+    def decrypt(self, blocks: list[Any]) -> Floats:
+        plains = (self._context.Decrypt(self._keys.secretKey, block) for block in blocks)
+        slots = np.concatenate([plain.GetCKKSPackedValueArray() for plain in plains])
+        return slots.view(np.float64) * self._UNIT
 
-    def adds_up_to(block: Any, expected: float) -> bool:
-        slots = context.Decrypt(keys.secretKey, block).GetRealPackedValue()
-        return math.isclose(math.fsum(slots), expected, rel_tol=1e-4)
+    def sum(self, blocks: list[Any], mask: peers.Mask) -> float:
+        """The real part of (a + bi)(v - wi) is av + bw. The slots are added in the clear."""
+        context = self._context
+        products = (
+            context.EvalMult(block, context.MakeCKKSPackedPlaintext(slots.conj()))
+            for block, slots in zip(blocks, _slots(mask), strict=True)
+        )
+        total = next(products)
+        for product in products:
+            context.EvalAddInPlace(total, product)
+        return float(self.decrypt([total])[::2].sum())
 
-    blocks, repeats, factor = encrypt(), workload.repeats, len(workload.prices) / len(values)
-    first = values[:_PEER_SLOTS].sum()
-    return (
-        measure(encrypt, lambda each: adds_up_to(each[0], first), repeats).scaled(factor),
-        measure(masked_sum, lambda each: adds_up_to(each, values @ mask), repeats).scaled(factor),
-    )
+
+def _slots(values: Floats | peers.Mask) -> Iterator[NDArray[np.complex128]]:
+    for start in range(0, len(values), peers.RING_SIZE):
+        part, block = values[start : start + peers.RING_SIZE], np.zeros(peers.RING_SIZE)
+        block[: len(part)] = part
+        yield block.view(np.complex128)

@@ -143,13 +143,9 @@ def test_no_server_gives_the_reason(monkeypatch):
         assert "HECACHE_MYSQLD" in outcome
 
 
-def test_missing_peers_are_named_and_leave_the_headline_alone(monkeypatch, tmp_path):
+def test_missing_peers_are_named(monkeypatch):
     load = peers.load
     monkeypatch.setattr(peers, "load", lambda module: load(f"absent_{module}"))
-    monkeypatch.setattr(against_peers, "_HEADLINE", tmp_path / "headline.png")
     result = against_peers.exact_columns()
     assert set(result.table["method"]) == {"hecache"}
-    assert [line.split(":")[0] for line in result.left_out] == ["OpenFHE BFV", "TenSEAL BFV"]
-    monkeypatch.setenv("HECACHE_REPRODUCE", "full")
-    against_peers.write_headline(result)
-    assert not (tmp_path / "headline.png").exists()
+    assert [line.split(":")[0] for line in result.left_out] == ["TenSEAL", "OpenFHE"]
