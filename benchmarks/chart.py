@@ -43,7 +43,7 @@ def publish(rows: Iterable[Row], workload: Workload) -> str:
 
 
 def _ratio(ratio: float) -> str:
-    return f"{ratio:,.{int(ratio < 10)}f}"
+    return f"{ratio:,.{int(ratio < 9.95)}f}"
 
 
 def comparison(title: str, rows: list[Observation], left_out: Iterable[str] = ()) -> Result:
@@ -77,7 +77,7 @@ def _draw(title: str, table: pd.DataFrame) -> Figure:
     # Past this, hecache's bar would be too thin to see.
     log = bool(table["ratio"].max() > 500)
     for panel, (job, rows) in zip(axes, panels, strict=True):
-        unit, scale = ("seconds", 1) if rows["seconds"].max() >= 0.1 else ("milliseconds", 1e3)
+        unit, scale = ("seconds", 1) if rows["seconds"].max() >= 1 else ("milliseconds", 1e3)
         rows = rows.assign(time=rows["seconds"] * scale)
         label = f"{unit}{', log scale' * log}; shorter is better"
         _plot.bars(panel, rows, "method", "time", label=label, log=log, horizontal=True)

@@ -29,9 +29,9 @@ type setup struct {
 }
 
 var setups = map[string]setup{
-	// One prime halves the arithmetic, but its 61 bits hold only the total of 32 blocks and eleven
-	// standard deviations of their noise. Lattigo samples a density of a half fastest, and the 45
-	// unused bits of modulus far outweigh the 5% of entropy that this costs.
+	// One prime halves the arithmetic, but its 61 bits hold the total and noise of only 32 blocks.
+	// Lattigo samples a density of a half fastest, and the 45 unused bits of modulus far outweigh
+	// the 5% of entropy that this costs.
 	"tuned": {[]uint64{0x1fffffffffe00001}, 0.5, 32, true},
 	// Like hecache, this has two primes and a uniform ternary secret, and answers in one ciphertext.
 	"standard": {[]uint64{0x3ffffffffd6001, 0x7fffffffe0001}, 2.0 / 3, 1 << 16, false},

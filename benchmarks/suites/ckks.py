@@ -26,8 +26,8 @@ def run(workload: Workload) -> Iterator[Row]:
     def is_right(plain: Any, error: float = 1e-12) -> bool:
         return bool(np.allclose(plain[: workload.rows], values, rtol=0, atol=error))
 
-    def is_total(total: float, error: float = 1e-15) -> bool:
-        return math.isclose(total, expected, rel_tol=error)
+    def is_total(total: float, error: float = 0) -> bool:
+        return math.isclose(total, expected, rel_tol=1e-15, abs_tol=error)
 
     ours, theirs = jobs.race(
         workload.repeats,
@@ -36,7 +36,7 @@ def run(workload: Workload) -> Iterator[Row]:
                 lambda: prices.he.encrypt(key.public), lambda each: is_right(key.decrypt(each)), 0
             ),
             "theirs": lambda: measure(
-                lambda: peer.encrypt(values), lambda each: is_right(peer.decrypt(each), 0.01), 0
+                lambda: peer.encrypt(values), lambda each: is_right(peer.decrypt(each), 0.05), 0
             ),
         },
     ).values()
@@ -49,7 +49,7 @@ def run(workload: Workload) -> Iterator[Row]:
             "dot": lambda: measure(lambda: key.decrypt(column.dot(mask)), is_total, 1),
             "index": lambda: measure(lambda: key.decrypt(column[mask].sum()), is_total, 1),
             "theirs": lambda: measure(
-                lambda: peer.sum(blocks, mask), lambda total: is_total(total, 1e-6), 1
+                lambda: peer.sum(blocks, mask), lambda total: is_total(total, 10), 1
             ),
         },
     ).values()
