@@ -12,8 +12,8 @@ from benchmarks.chart import Observation, comparison
 from benchmarks.report import OURS
 from benchmarks.workload import Workload
 from hecache.reproduce import Result
-from hecache.reproduce._measure import Timing, environment, measure
-from hecache.reproduce._mode import pick
+from hecache.reproduce._harness.measure import Timing, environment, measure
+from hecache.reproduce._harness.mode import pick
 
 _GROUPS = 20
 

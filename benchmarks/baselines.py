@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.peers import RING_SIZE, ExactPeer, HeuPaillier, Mask, OpenFheCkks, PhePaillier
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, measure
+from hecache.reproduce._harness.measure import Timing, measure
 
 _SINGLE_VALUES = 50
 

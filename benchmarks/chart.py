@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 import hecache as he
 from benchmarks.report import OURS, Row, duration
 from benchmarks.workload import Workload
-from hecache.reproduce import Result, _plot
-from hecache.reproduce._machine import processor
-from hecache.reproduce._measure import Timing
+from hecache.reproduce import Result
+from hecache.reproduce._harness import plot
+from hecache.reproduce._harness.machine import processor
+from hecache.reproduce._harness.measure import Timing
 
 _HEADLINE = Path(__file__).resolve().parent.parent / "docs" / "headline.png"
 
@@ -26,7 +27,7 @@ def publish(rows: Iterable[Row], workload: Workload) -> str:
     result = comparison(f"{workload.rows:,} TPC-H prices, one thread ({machine})", observations)
     page = result.plot()
     assert page is not None
-    _plot.save(page, _HEADLINE, dpi=150)
+    plot.save(page, _HEADLINE, dpi=150)
 
     table = result.table
     lines = [f"Wrote docs/{_HEADLINE.name}. The README's figures, from the same run:", ""]
@@ -73,14 +74,14 @@ def comparison(title: str, rows: list[Observation], left_out: Iterable[str] = ()
 def _draw(title: str, table: pd.DataFrame) -> Figure:
     panels = list(table.groupby("job", sort=False))
     height = 1.2 + 0.5 * table["method"].nunique()
-    page, axes = _plot.figure(title, len(panels), height=height, sharey=True)
+    page, axes = plot.figure(title, len(panels), height=height, sharey=True)
     # Past this, hecache's bar would be too thin to see.
     log = bool(table["ratio"].max() > 500)
     for panel, (job, rows) in zip(axes, panels, strict=True):
         unit, scale = ("seconds", 1) if rows["seconds"].max() >= 1 else ("milliseconds", 1e3)
         rows = rows.assign(time=rows["seconds"] * scale)
         label = f"{unit}{', log scale' * log}; shorter is better"
-        _plot.bars(panel, rows, "method", "time", label=label, log=log, horizontal=True)
+        plot.bars(panel, rows, "method", "time", label=label, log=log, horizontal=True)
         for place, row in enumerate(rows.itertuples()):
             text = duration(row.seconds)
             if row.method != OURS:
@@ -94,4 +95,4 @@ def _draw(title: str, table: pd.DataFrame) -> Figure:
         else:
             panel.set_xlim(0, longest * 1.6)
             panel.locator_params("x", nbins=5, prune="upper")
-    return _plot.legend(page)
+    return plot.legend(page)

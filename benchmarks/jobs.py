@@ -9,8 +9,8 @@ import pandas as pd
 
 import hecache as he
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, measure, require_full_pool
-from hecache.reproduce._tpch import from_cents
+from hecache.reproduce._harness.measure import Timing, measure, require_full_pool
+from hecache.reproduce._harness.tpch import from_cents
 
 
 def in_turns(rounds: int, *jobs: Callable[[], Timing]) -> list[Timing]:

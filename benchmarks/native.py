@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, require
+from hecache.reproduce._harness.measure import Timing, require
 
 NAME = "Lattigo"
 # lattigo/column.go defines these.

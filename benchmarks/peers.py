@@ -15,7 +15,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hecache.reproduce._tpch import Integers
+from hecache.reproduce._harness.tpch import Integers
 
 # OpenFHE reads this as it loads.
 os.environ["OMP_NUM_THREADS"] = "1"

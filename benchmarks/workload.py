@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from hecache.reproduce import _tpch as tpch
+from hecache.reproduce._harness import tpch
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import hecache as he
 from benchmarks import jobs, peers
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import measure
+from hecache.reproduce._harness.measure import measure
 
 Floats = NDArray[np.float64]
 

@@ -16,8 +16,8 @@ from benchmarks import baselines, hardware, jobs, native, peers
 from benchmarks.report import OURS, Bar, Row, duration, slowdown, speedup
 from benchmarks.suites import storage
 from benchmarks.workload import Workload
-from hecache.reproduce._measure import Timing, environment, in_new_process, measure, require
-from hecache.reproduce._tpch import from_cents
+from hecache.reproduce._harness.measure import Timing, environment, in_new_process, measure, require
+from hecache.reproduce._harness.tpch import from_cents
 
 Rival = native.Lattigo | baselines.PeerColumn
 
