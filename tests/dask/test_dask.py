@@ -20,7 +20,7 @@ from dask.tokenize import tokenize
 
 import hecache as he
 import hecache.dask
-from hecache.dask import _partitions
+from hecache.dask import _partitions, _version
 from tests.support.dask_tables import QUERIES, SECRET, assert_same, partitioned, parts
 from tests.support.paths import ROOT
 
@@ -221,7 +221,7 @@ def test_unused_columns_are_not_encrypted(key):
 def test_missing_dask_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "dask.dataframe", None)
     with pytest.raises(ImportError, match=r"hecache\[dask\]"):
-        runpy.run_path(hecache.dask.__file__)
+        runpy.run_path(_version.__file__)
 
 
 @pytest.mark.parametrize("version", ["2026.10.9", "2027.7.0"])
@@ -229,7 +229,7 @@ def test_a_dask_outside_the_declared_versions_is_not_patched(monkeypatch, versio
     declared = re.search(r'dask = \["dask\[.*\](.*)"', (ROOT / "pyproject.toml").read_text())[1]
     monkeypatch.setattr(dask, "__version__", version)
     with pytest.raises(ImportError, match=re.escape(f"needs Dask {declared} (it has {version})")):
-        runpy.run_path(hecache.dask.__file__)
+        runpy.run_path(_version.__file__)
 
 
 @pytest.fixture

@@ -128,6 +128,8 @@ class OpenFheSecretKey final : public OpenFheKey<SecretKey> {
   std::shared_ptr<const Key> public_;
 };
 
+}  // namespace
+
 std::shared_ptr<SecretKey> keygen(const py::function& make_context, bool exact) {
   std::shared_ptr<SecretKey> key;
   call_alone([&] {
@@ -139,8 +141,6 @@ std::shared_ptr<SecretKey> keygen(const py::function& make_context, bool exact) 
   });
   return key;
 }
-
-}  // namespace
 
 OpenFheScheme::OpenFheScheme(const py::object& context)
     : context_(std::make_shared<Handle>(context)),
