@@ -25,9 +25,9 @@ REACHED_BY = {
     CORE + "indexing:_setitem_with_indexer_missing": "t.x.copy().loc.__setitem__(9, 1.5)",
     CORE + "internals.blocks:where": "t.k.mask(t.k > 1, t.x)",
     CORE + "series:combine_first": "t.x[:1].combine_first(t.k)",
-    CORE + "series:dot": "t.x.dot(t.k)",
+    CORE + "series:dot": "t.x.dot(t[['k']].assign(j=2))",
     CORE + "internals.managers:fast_xs": "t.iloc[0]",
-    CORE + "apply": "t.agg({'x': ['sum', 'count']})",
+    CORE + "apply": "t.agg(['sum'], axis=1)",
     CORE + "reshape.pivot:_add_margins": "t.pivot_table(['x'], 'k', aggfunc='sum', margins=True)",
     CORE + "algorithms:duplicated": "o.duplicated()",
     CORE + "algorithms:isin": "o.isin([1])",
@@ -39,14 +39,20 @@ REACHED_BY = {
     CORE + "indexing:_expansion_can_hold": "t.copy().loc.__setitem__(9, t.iloc[0] * 0.5)",
     CORE
     + "groupby.generic:_choose_path": "t.groupby('k')[['x']].transform(lambda g: g - g.mean())",
-    "pandas.io.json._json": "t.to_json()",
+    "pandas.io.json._json": "t.x.to_json()",
     "pandas.io.formats.format": "repr(o)",
     "pandas.io.formats.printing": "repr(o)",
     "pandas.io.formats.string": "t.to_string()",
     "pandas.io.formats.html": "t.to_html()",
 }
-# pandas 3 no longer goes through the first, and pandas 2 has not got the second.
-ONLY_IN = {CORE + "series:_init_dict": 2, CORE + "indexing:_expansion_can_hold": 3}
+# The other major version takes another way.
+ONLY_IN = {
+    CORE + "series:_init_dict": 2,
+    CORE + "groupby.groupby:quantile": 2,
+    "pandas.io.json._json": 2,
+    CORE + "indexing:_expansion_can_hold": 3,
+    CORE + "series:dot": 3,
+}
 STYLER = {"pandas.io.formats.style", "pandas.io.formats.style_render"}
 
 

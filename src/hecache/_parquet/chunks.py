@@ -1,7 +1,9 @@
 """Parquet's column chunks and footer. Field numbers and codes are those of parquet.thrift.
 
-pyarrow encodes the clear columns. It would spend longer on the three fields of each encrypted row
-than the disk does on the ciphertext, although they only count upwards, so those are written here.
+pyarrow encodes the clear columns. It would hash and copy each piece of ciphertext, and encode three
+fields for each encrypted row, although they only count upwards. For six million rows that makes a
+write take about twice as long, with pyarrow's statistics and compression off and its best
+encodings on. So an encrypted column's chunks, and the footer, are written here.
 """
 
 from __future__ import annotations
