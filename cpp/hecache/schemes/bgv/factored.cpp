@@ -1,5 +1,6 @@
 #include "hecache/schemes/bgv/factored.hpp"
 
+#include <map>
 #include <unordered_set>
 
 #include "hecache/base/errors.hpp"
@@ -27,7 +28,11 @@ std::vector<const Masks*> in_order(std::span<const Masks* const> roots) {
   for (std::size_t i = 0; i < found.size(); ++i) {
     for (const Link& link : found[i]->links) visit(link.source.get());
   }
-  std::ranges::stable_sort(found, {}, &Masks::depth);
+  // Within a depth they stay in the order found, so that equal sums are stored alike.
+  std::map<unsigned, std::vector<const Masks*>> by_depth;
+  for (const Masks* masks : found) by_depth[masks->depth].push_back(masks);
+  found.clear();
+  for (const auto& [depth, level] : by_depth) found.insert(found.end(), level.begin(), level.end());
   return found;
 }
 

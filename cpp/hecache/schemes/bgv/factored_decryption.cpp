@@ -27,7 +27,7 @@ class Products {
             {numbers.try_emplace(link.source.get(), numbers.size()).first->second, i, &link});
       }
     }
-    std::ranges::stable_sort(edges, {}, &Edge::source);
+    std::ranges::sort(edges, {}, &Edge::source);
     job_.expect(edges.size());
 
     // Each thread has totals of its own, which a few edges would not repay.

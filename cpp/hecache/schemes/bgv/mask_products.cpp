@@ -83,7 +83,7 @@ void MaskProducts::finish() {
     ones.limb(i)[0] = 1;
     kernels::forward(ones.limb(i), ring_.tables(i));
   }
-  std::ranges::stable_sort(full_cells_, {}, &FullCell::target);
+  std::ranges::sort(full_cells_, {}, &FullCell::target);
   for (auto cell = full_cells_.begin(); cell != full_cells_.end();) {
     const std::uint32_t target = cell->target;
     Polynomial total = ring_.zero(ring_.size());

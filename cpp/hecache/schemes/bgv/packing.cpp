@@ -98,8 +98,10 @@ class Packer {
  private:
   [[nodiscard]] PackingNode leaf(const rlwe::Ciphertext* sum) const {
     if (sum == nullptr) return {};
-    if (sum->seed) return {{}, ring_.expand(*sum->seed)};
-    return {{}, {}, &sum->c1};
+    if (!sum->is_seeded()) return {{}, {}, &sum->c1};
+    PackingNode node;
+    sum->mask(ring_, node.c1);
+    return node;
   }
 
   // sum = (even + X^h * odd) / 2 and image = tau((even - X^h * odd) / 2), modulo prime i.
