@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "hecache/kernels/cosine.hpp"
 #include "hecache/kernels/kernels.hpp"
 #include "hecache/kernels/shifts.hpp"
 
@@ -53,6 +54,13 @@ struct MaskLookup {
   const std::uint64_t* rows;
 };
 
+// A Symmetric.
+struct SymmetricDigits {
+  const std::int64_t* low;
+  const std::int64_t* high;
+  Factor factor;
+};
+
 // The arrays of an Upcoming, each null or as long as the transform.
 struct Ahead {
   const std::uint64_t* first;
@@ -80,6 +88,10 @@ struct ProductKernels {
   void (*reduce_add)(Out, const std::int64_t*, std::size_t, Factor, Prime);
   // The unreduced sum of at most kLongestDot products, which has to be below 2^128.
   Uint128 (*dot)(In, In, std::size_t);
+  void (*add_symmetric)(Out, SymmetricDigits, std::size_t, Prime);
+  // `ahead` is not null, and the result is unreduced.
+  Uint128 (*multiply_symmetric_add)(Out sum, In a, In b, SymmetricDigits, Out scratch, std::size_t,
+                                    Twiddles, Prime, In ahead);
 };
 
 // The kernels that work alike for every modulus.
@@ -111,6 +123,10 @@ struct StreamKernels {
   bool (*unpack)(Out, const std::byte*, std::size_t, Prime);
   DecimalScan (*scan_decimals)(const double*, std::size_t, double factor);
   void (*round_scaled)(std::int64_t*, const double*, std::size_t, double factor);
+  void (*cosines_from_slots)(double* planes, std::size_t stride, std::size_t, const double* table);
+  void (*cosines_to_slots)(double* planes, std::size_t stride, std::size_t, const double* table);
+  void (*round_wide)(std::int64_t*, const double* planes, std::size_t stride, std::size_t,
+                     std::size_t digits, double unit);
 };
 
 enum class Isa : std::uint8_t { kPortable, kAvx2, kAvx512 };

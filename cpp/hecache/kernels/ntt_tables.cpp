@@ -102,6 +102,7 @@ class LazyTwiddles {
 struct NttTables::Encodings {
   std::array<LazyTwiddles, kernels::kIsaCount> forward;
   std::array<LazyTwiddles, kernels::kIsaCount> inverse;
+  std::array<LazyTwiddles, kernels::kIsaCount> half;
   std::array<LazyTwiddles, kernels::kIsaCount> mask;
 };
 
@@ -128,6 +129,19 @@ kernels::Twiddles NttTables::inverse_twiddles(const kernels::KernelSet& set) con
     std::vector<std::uint64_t> powers = reversed_powers(q_.inverse(root_), size_, q_);
     powers[0] = q_.inverse(size_);
     powers[1] = q_.multiply(powers[1], powers[0]);
+    return powers;
+  });
+}
+
+// The forward twiddle of node 1, and then those from node 2 down as a tree of their own.
+kernels::Twiddles NttTables::half_twiddles(const kernels::KernelSet& set) const {
+  return encodings_->half[static_cast<std::size_t>(set.isa)].get(set, q_, [this] {
+    std::vector<std::uint64_t> powers = reversed_powers(root_, size_, q_);
+    powers[0] = powers[1];
+    for (std::size_t node = 1; node < size_ / 2; ++node) {
+      powers[node] = powers[node + std::bit_floor(node)];
+    }
+    powers.resize(size_ / 2);
     return powers;
   });
 }

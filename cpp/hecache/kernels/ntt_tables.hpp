@@ -27,6 +27,7 @@ class NttTables {
   // For the kernels. Each set has its own encoding, which is built on first use, from any thread.
   [[nodiscard]] kernels::Twiddles forward_twiddles(const kernels::KernelSet& set) const;
   [[nodiscard]] kernels::Twiddles inverse_twiddles(const kernels::KernelSet& set) const;
+  [[nodiscard]] kernels::Twiddles half_twiddles(const kernels::KernelSet& set) const;
   [[nodiscard]] const std::uint64_t* mask_rows(const kernels::KernelSet& set) const;
 
  private:

@@ -25,6 +25,7 @@ struct Avx2 {
     return words(_mm256_cvtepi8_epi64(_mm_cvtsi32_si128(load<int>(bytes))));
   }
   static Reals max(Reals a, Reals b) { return _mm256_max_pd(a, b); }
+  static Reals fused(Reals a, Reals b, Reals c) { return _mm256_fmadd_pd(a, b, c); }
   static Words multiply_halves(Words a, Words b) { return words(_mm256_mul_epu32(raw(a), raw(b))); }
   static Words shift_left(Words x, Words n) { return words(_mm256_sllv_epi64(raw(x), raw(n))); }
   static Words shift_right(Words x, Words n) { return words(_mm256_srlv_epi64(raw(x), raw(n))); }

@@ -21,6 +21,7 @@ struct Avx512 {
     return words(_mm512_cvtepi8_epi64(_mm_loadu_si64(bytes)));
   }
   static Reals max(Reals a, Reals b) { return _mm512_max_pd(a, b); }
+  static Reals fused(Reals a, Reals b, Reals c) { return _mm512_fmadd_pd(a, b, c); }
   static Words multiply_halves(Words a, Words b) { return words(_mm512_mul_epu32(raw(a), raw(b))); }
   static Words shift_left(Words x, Words n) { return words(_mm512_sllv_epi64(raw(x), raw(n))); }
   static Words shift_right(Words x, Words n) { return words(_mm512_srlv_epi64(raw(x), raw(n))); }

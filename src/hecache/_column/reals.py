@@ -35,6 +35,8 @@ def finite_floats(clear: Clear) -> tuple[Array, Mask | None]:
             "key from he.keygen()"
         )
     values = clear.values.astype(np.float64, copy=False)
+    if clear.nulls is None and np.isfinite(values).all():
+        return values, None
     nulls = np.isnan(values) if clear.nulls is None else np.isnan(values) | clear.nulls
     has_nulls = nulls.any()
     if has_nulls:

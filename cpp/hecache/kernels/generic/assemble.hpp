@@ -1,6 +1,7 @@
 // Fills the tables of a kernel set from the generic algorithms.
 #pragma once
 
+#include "hecache/kernels/generic/cosine.hpp"
 #include "hecache/kernels/generic/decimals.hpp"
 #include "hecache/kernels/generic/digits.hpp"
 #include "hecache/kernels/generic/mask.hpp"
@@ -8,6 +9,7 @@
 #include "hecache/kernels/generic/pointwise.hpp"
 #include "hecache/kernels/generic/sampling.hpp"
 #include "hecache/kernels/generic/shifts.hpp"
+#include "hecache/kernels/generic/symmetric.hpp"
 #include "hecache/kernels/generic/transform.hpp"
 #include "hecache/kernels/kernel_set.hpp"
 
@@ -32,6 +34,8 @@ consteval ProductKernels product_kernels(decltype(ProductKernels::dot) dot) {
       .reduce = Pointwise::template reduce<Output::kAssign>,
       .reduce_add = Pointwise::template reduce<Output::kAdd>,
       .dot = dot,
+      .add_symmetric = SymmetricProduct<Arithmetic, kDepth>::add,
+      .multiply_symmetric_add = SymmetricProduct<Arithmetic, kDepth>::multiply_add,
   };
 }
 
@@ -56,6 +60,9 @@ consteval StreamKernels stream_kernels() {
       .unpack = Packing<Simd>::unpack,
       .scan_decimals = Decimals<Simd>::scan,
       .round_scaled = Decimals<Simd>::round_scaled,
+      .cosines_from_slots = Cosines<Simd>::from_slots,
+      .cosines_to_slots = Cosines<Simd>::to_slots,
+      .round_wide = Cosines<Simd>::round,
   };
 }
 

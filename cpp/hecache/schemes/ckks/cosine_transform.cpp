@@ -5,7 +5,8 @@
 //   T_2h - cos(t) = 2 * (T_h - c) * (T_h + c), where c = cos(t / 2), and
 //   T_(h+k) = 2c * T_k - T_(h-k) modulo T_h - c.
 //
-// That is one real product a butterfly, and each is off by under 12. Since |T_k| <= 1, an error
+// Sums are exact. A butterfly has one real product, which is off by under 12: under 4 from its
+// rounding, and at most 8 from the cosine's. Since |T_k| <= 1, an error
 // reaches a slot at most once, and a slot depends on under n products. In the transpose, an error
 // at a node of angle t reaches an output at most 2 / sin(t) times. Over the m nodes of a level that
 // adds up to 4m * (1 + ln(m) / 2) < 24m, and over all levels to under 24n.
@@ -15,9 +16,11 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <memory>
 #include <stdexcept>
-#include <utility>
+
+#include "hecache/kernels/modulus.hpp"
 
 namespace hecache::ckks {
 namespace {
@@ -34,12 +37,6 @@ Uint128 high_product(Uint128 a, Uint128 b) {
          (product(a, b >> 64U) >> 64U);
 }
 
-// The same for `a` in two's complement. All sums wrap, so that a wrong key is no overflow.
-Uint128 times(Uint128 a, Uint128 cosine) {
-  const std::uint64_t sign = sign_mask(static_cast<std::uint64_t>(a >> 64U));
-  return high_product(a, cosine) - (cosine & (Uint128{sign} << 64U | sign));
-}
-
 // 2^128 * cos(pi * a / 4m) to within 16, for 0 < a < 2m, by Taylor's series on (0, pi / 4].
 Uint128 cosine(std::size_t a, std::size_t m) {
   const bool as_sine = a > m;
@@ -53,24 +50,38 @@ Uint128 cosine(std::size_t a, std::size_t m) {
   return as_sine ? x - high_product(x, deficit) : 0 - deficit;
 }
 
-Uint128* words_of(std::span<Int128> data, std::size_t size) {
-  if (data.size() != size) throw std::invalid_argument("the transform has another length");
-  return reinterpret_cast<Uint128*>(data.data());
+// The `count` bits of x from bit `first`, in their place, over 2^127.
+double bits_of(Uint128 x, int first, int count) {
+  const auto bits = static_cast<std::uint64_t>(x >> first) & ((std::uint64_t{1} << count) - 1);
+  return std::ldexp(static_cast<double>(bits), first - 127);
 }
 
 }  // namespace
 
-CosineTransform::CosineTransform(std::size_t size) : cosines_(size), positions_(size) {
-  // Node i, on a level of m nodes, has the angle pi * angles[i] / 2m.
+CosineTransform::CosineTransform(std::size_t size)
+    : cosines_(kernels::kWideParts * size), positions_(size) {
+  using kernels::cosine_index, kernels::kSubtrees;
+  cosines_.wipe();
+  // Node i, on a level of m nodes, has the angle pi * angles[i] / 2m, and the children 2i
+  // and 2i + 1.
   std::vector<std::size_t> angles(2 * size, 1);
   for (std::size_t node = 1; node < size; ++node) {
     const std::size_t level = std::bit_floor(node);
-    cosines_[node] = cosine(angles[node], level);
+    const std::size_t across = level / kSubtrees;  // the nodes of one subtree on this level
+    const std::size_t subtree = across == 0 ? node : (node - level) / across;
+    const std::size_t within = across == 0 ? 0 : across + node % across;
+    const Uint128 c = cosine(angles[node], level);
+    cosines_[cosine_index(subtree, within, 0)] = bits_of(c, 75, 53);
+    cosines_[cosine_index(subtree, within, 1)] = bits_of(c, 22, 53);
+    cosines_[cosine_index(subtree, within, 2)] = bits_of(c, 0, 22);
     angles[2 * node] = angles[node];
     angles[2 * node + 1] = 4 * level - angles[node];
   }
   std::vector<std::uint32_t> leaves(2 * size);
-  for (std::uint32_t leaf = 0; leaf < size; ++leaf) leaves[angles[size + leaf]] = leaf;
+  const std::size_t rows = size / kSubtrees;
+  for (std::size_t leaf = 0; leaf < size; ++leaf) {
+    leaves[angles[size + leaf]] = static_cast<std::uint32_t>(leaf % rows * kSubtrees + leaf / rows);
+  }
   std::size_t power = 1;
   for (std::uint32_t& position : positions_) {
     position = leaves[std::min(power, 4 * size - power)];
@@ -79,8 +90,9 @@ CosineTransform::CosineTransform(std::size_t size) : cosines_(size), positions_(
 }
 
 const CosineTransform& CosineTransform::get(std::size_t size) {
-  if (!std::has_single_bit(size) || size < 2 || size > std::size_t{1} << kLevels) {
-    throw std::invalid_argument("the number of slots must be a power of two from 2 to 16384");
+  if (!std::has_single_bit(size) || size < kernels::kSmallestCosineSize ||
+      size > std::size_t{1} << kLevels) {
+    throw std::invalid_argument("the number of slots must be a power of two from 512 to 16384");
   }
   // No lock that a fork could leave held, and never freed, since threads may outlive main().
   static constinit std::array<std::atomic<const CosineTransform*>, kLevels + 1> built{};
@@ -93,40 +105,5 @@ const CosineTransform& CosineTransform::get(std::size_t size) {
 
 // In both directions a node holds at most n times the largest slot, which a butterfly doubles.
 int CosineTransform::slot_bits() const { return 125 - std::countr_zero(size()); }
-
-void CosineTransform::to_slots(std::span<Int128> data) const {
-  Uint128* const all = words_of(data, size());
-  for (std::size_t nodes = 1, half = size() / 2; half > 0; nodes *= 2, half /= 2) {
-    for (std::size_t node = 0; node < nodes; ++node) {
-      Uint128* const low = all + 2 * half * node;
-      Uint128* const high = low + half;
-      const Uint128 c = cosines_[nodes + node];
-      const auto butterfly = [&](std::size_t k, Uint128 product) {
-        high[k] = low[k] - product;
-        low[k] += product;
-      };
-      for (std::size_t k = 1; k < half; ++k) low[k] -= high[half - k];
-      butterfly(0, times(high[0], c));
-      for (std::size_t k = 1; k < half; ++k) butterfly(k, times(2 * high[k], c));
-    }
-  }
-}
-
-void CosineTransform::from_slots(std::span<Int128> data) const {
-  Uint128* const all = words_of(data, size());
-  for (std::size_t nodes = size() / 2, half = 1; nodes > 0; nodes /= 2, half *= 2) {
-    for (std::size_t node = 0; node < nodes; ++node) {
-      Uint128* const low = all + 2 * half * node;
-      Uint128* const high = low + half;
-      const Uint128 c = cosines_[nodes + node];
-      const auto difference = [&](std::size_t k) {
-        return std::exchange(low[k], low[k] + high[k]) - high[k];
-      };
-      high[0] = times(difference(0), c);
-      for (std::size_t k = 1; k < half; ++k) high[k] = times(2 * difference(k), c);
-      for (std::size_t k = 1; k < half; ++k) high[half - k] -= low[k];
-    }
-  }
-}
 
 }  // namespace hecache::ckks

@@ -6,15 +6,17 @@
 #include <cmath>
 #include <cstdint>
 #include <stdexcept>
+#include <type_traits>
 #include <variant>
 
+#include "hecache/kernels/cosine.hpp"
 #include "hecache/kernels/kernels.hpp"
 
 namespace hecache::ckks {
 namespace {
 
-// Digits of this length are below a 50-bit prime, where lifting them is quickest.
-constexpr int kLiftBits = 49;
+// What the largest coefficient of an encoding is scaled to, before it is rounded.
+constexpr int kFullBits = 125;
 
 // The least e, from `least` on, with bound <= 2^e.
 int exponent_above(double bound, int least) {
@@ -23,70 +25,65 @@ int exponent_above(double bound, int least) {
   return bound == 0 ? least : std::max(exponent, least);
 }
 
-// x / 2^shift to the nearest integer, for a shift from 0 to 126.
-Int128 rounded(Int128 x, int shift) { return (x + (Int128{1} << shift >> 1)) >> shift; }
-
-// Calls put(i, value i * 2^shift), with any fraction cut off. The products are at most 2^125.
-void to_fixed(const Message& message, int shift, const auto& put) {
-  if (const auto* integers = std::get_if<std::span<const std::int64_t>>(&message.values)) {
-    const int up = std::clamp(shift, 0, 125);
-    const int down = std::clamp(-shift, 0, 63);
-    for (std::size_t i = 0; i < integers->size(); ++i) put(i, Int128{(*integers)[i]} << up >> down);
-    return;
+// Sets high[place(i)] + low[place(i)] to exactly value i times `factor`, a power of two. `low`
+// starts as zeros.
+template <class T>
+void spread(std::span<const T> values, double bound, double factor, double* high, double* low,
+            const auto& place) {
+  bool within = std::isfinite(bound) && bound >= 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto value = static_cast<double>(values[i]);
+    within &= std::abs(value) <= bound;
+    high[place(i)] = value * factor;
   }
-  const auto reals = std::get<std::span<const double>>(message.values);
-  const double factor = std::ldexp(1.0, shift - 63);
-  for (std::size_t i = 0; i < reals.size(); ++i) {
-    const double scaled = reals[i] * factor;
-    const auto high = static_cast<std::int64_t>(scaled);
-    const auto low = static_cast<std::int64_t>((scaled - static_cast<double>(high)) * 0x1p63);
-    put(i, (Int128{high} << 63) + low);
+  if (!within) throw std::invalid_argument("a value is past the bound of its message");
+  if constexpr (std::is_integral_v<T>) {
+    if (bound < 0x1p53) return;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const std::int64_t rest = values[i] & 0x7FF;  // what a double may have no room for
+      high[place(i)] = static_cast<double>(values[i] - rest) * factor;
+      low[place(i)] = static_cast<double>(rest) * factor;
+    }
   }
 }
 
-void check(const Message& message, std::size_t slots) {
+void require_room(const Message& message, std::size_t slots) {
   if (message.size() > slots) throw std::invalid_argument("the message has too many values");
-  bool within = std::isfinite(message.bound) && message.bound >= 0;
+}
+
+// Value i goes in the slot slot_of(i).
+Encoding encode_slots(const CosineTransform& transform, const Message& message, int scale_bits,
+                      const auto& slot_of) {
+  const int top = exponent_above(message.bound, -scale_bits);
+  Planes planes(transform.size());
+  std::ranges::fill(planes.slots(0), 0.0);
+  std::ranges::fill(planes.slots(1), 0.0);
   std::visit(
       [&](auto values) {
-        for (const auto x : values) within &= std::abs(static_cast<double>(x)) <= message.bound;
+        spread(values, message.bound, std::ldexp(1.0, transform.slot_bits() - top),
+               planes.slots(0).data(), planes.slots(1).data(),
+               [&](std::size_t i) { return transform.position(slot_of(i)); });
       },
       message.values);
-  if (!within) throw std::invalid_argument("a value is past the bound of its message");
+  transform.from_slots(planes);
+  return {planes.coefficients(), transform.size(), top + scale_bits};
 }
 
-// Adds each fixed[k] * 2^(bits - 125), rounded, to coefficient k of `sum`, and with `mirrored`
-// takes it from coefficient N - k. `fixed` is at most about 2^125, and is overwritten.
-void add_coefficients(const Ring& ring, Polynomial& sum, std::span<Int128> fixed, int bits,
-                      bool mirrored) {
-  const int kept = std::min(bits, 125);
-  for (Int128& x : fixed) x = rounded(x, 125 - kept);
+// These two are exact, and pass through 64 bits because a direct conversion would branch.
+void set_coefficient(Planes& planes, std::size_t k, Int128 x) {
+  constexpr std::int64_t kMask = (std::int64_t{1} << 38) - 1;
+  planes.coefficients(0)[k] = static_cast<double>(static_cast<std::int64_t>(x >> 76)) * 0x1p76;
+  planes.coefficients(1)[k] =
+      static_cast<double>(static_cast<std::int64_t>(x >> 38) & kMask) * 0x1p38;
+  planes.coefficients(2)[k] = static_cast<double>(static_cast<std::int64_t>(x) & kMask);
+}
 
-  const std::size_t width = mirrored ? ring.size() : fixed.size();
-  SecretBuffer<std::int64_t> digits(width);
-  SecretBuffer<std::uint64_t> lifted(width);
-  for (int low = 0; low <= kept; low += kLiftBits) {
-    const bool last = low + kLiftBits > kept;
-    const std::int64_t mask = last ? -1 : (std::int64_t{1} << kLiftBits) - 1;
-    for (std::size_t k = 0; k < fixed.size(); ++k) {
-      digits[k] = static_cast<std::int64_t>(fixed[k] >> low) & mask;
-    }
-    if (mirrored) {
-      digits[fixed.size()] = 0;
-      for (std::size_t k = 1; k < fixed.size(); ++k) digits[width - k] = -digits[k];
-    }
-    const auto power = static_cast<std::uint64_t>(low + bits - kept);
-    for (std::size_t i = 0; i < ring.limbs(); ++i) {
-      const Modulus& q = ring.prime(i);
-      const auto limb = sum.limb(i).first(width);
-      if (power == 0) {
-        kernels::lift_add(limb, digits, std::uint64_t{1} << kLiftBits, q);
-      } else {
-        kernels::lift(lifted, digits, std::uint64_t{1} << kLiftBits, q);
-        kernels::scale_add(limb, lifted, q.power(2, power), q);
-      }
-    }
-  }
+// The sum wraps, so that an altered ciphertext is no overflow.
+Int128 slot_at(Planes& planes, std::size_t position) {
+  const auto part = [&](std::size_t i, double unit) {
+    return static_cast<Uint128>(static_cast<std::int64_t>(planes.slots(i)[position] / unit));
+  };
+  return static_cast<Int128>((part(0, 0x1p76) << 76U) + (part(1, 0x1p38) << 38U) + part(2, 1));
 }
 
 // out[k] = coefficient k / 2^shift, rounded down. Says whether all are within `bound`.
@@ -97,8 +94,24 @@ bool from_residues(const Ring& ring, SecretPolynomial& residues, double bound, i
   const auto down = static_cast<unsigned>(std::max(shift, 0));
   const std::size_t first = down / 64;
   const std::size_t count = (down + 63) / 64 + 2;
-  SecretBuffer<std::uint64_t> words(first + 3);
   bool within = true;
+  if (down == 0) {
+    // The usual case, where two words do and stay in registers.
+    for (std::size_t k = 0; k < out.size(); ++k) {
+      double rough = 0;
+      Uint128 exact = 0;
+      for (std::size_t i = primes.size(); i-- > 0;) {
+        const std::int64_t digit = digits[i * out.size() + k];
+        const auto prime = static_cast<std::int64_t>(primes[i]);
+        rough = rough * static_cast<double>(prime) + static_cast<double>(digit);
+        exact = exact * primes[i] + static_cast<Uint128>(digit);
+      }
+      within &= std::abs(rough) <= round_up(bound);
+      out[k] = static_cast<Int128>(exact << -shift);
+    }
+    return within;
+  }
+  SecretBuffer<std::uint64_t> words(first + 3);
   for (std::size_t k = 0; k < out.size(); ++k) {
     // Horner's rule, both roughly and exactly modulo 2^(64 * count).
     double rough = 0;
@@ -117,37 +130,82 @@ bool from_residues(const Ring& ring, SecretPolynomial& residues, double bound, i
     within &= std::abs(rough) <= round_up(bound);
     const Uint128 low = Uint128{words[first + 1]} << 64U | words[first];
     const Uint128 high = Uint128{words[first + 2]} << 1U << (127 - down % 64);
-    out[k] = static_cast<Int128>((high | low >> down % 64) << std::max(-shift, 0));
+    out[k] = static_cast<Int128>(high | low >> down % 64);
   }
   return within;
 }
 
 }  // namespace
 
+Encoding::Encoding(std::span<const double> planes, std::size_t count, int bits)
+    : count_(count), power_(static_cast<unsigned>(std::max(bits - kFullBits, 0))) {
+  const auto shift = static_cast<unsigned>(std::max(kFullBits - bits, 0));
+  digits_ = SecretBuffer<std::int64_t>(kernels::wide_digits(shift) * count);
+  kernels::round_wide(digits_, planes, count, shift);
+}
+
+kernels::Symmetric Encoding::modulo(const Modulus& q) {
+  const std::size_t digits = digits_.size() / count_;
+  const auto weight = [&](std::size_t i) {
+    return q.power(2, power_ + i * kernels::kWideDigitBits);
+  };
+  if (digits <= 2 && kernels::kWideDigitBound < q.value()) {
+    return {digit(0), digit(digits - 1), digits == 2 ? weight(1) : 0};
+  }
+  SecretPolynomial room(2, count_);
+  room.set_zero();
+  for (std::size_t i = 0; i < digits; ++i) {
+    kernels::lift(room.limb(1), digit(i), kernels::kWideDigitBound, q);
+    kernels::scale_add(room.limb(0), room.limb(1), weight(i), q);
+  }
+  reduced_ = SecretBuffer<std::int64_t>(count_);
+  kernels::center(reduced_, room.limb(0), q);
+  return {reduced_, reduced_, 0};
+}
+
 Encoder::Encoder(const Ring& ring)
     : ring_(ring), transform_(CosineTransform::get(ring.size() / 2)) {}
 
 void Encoder::add(Polynomial& sum, const Message& message, int scale_bits) const {
-  check(message, sum.width() == ring_.size() ? slots() : 0);
-  const int top = exponent_above(message.bound, -scale_bits);
-  SecretBuffer<Int128> data(slots());
-  data.wipe();
-  to_fixed(message, transform_.slot_bits() - top,
-           [&](std::size_t slot, Int128 x) { data[transform_.position(slot)] = x; });
-  transform_.from_slots(data);
-  add_coefficients(ring_, sum, data, top + scale_bits, true);
+  if (sum.width() != ring_.size()) throw std::invalid_argument("the polynomial has no slots");
+  require_room(message, slots());
+  Encoding encoding =
+      encode_slots(transform_, message, scale_bits, [](std::size_t i) { return i; });
+  for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+    kernels::add_symmetric(sum.limb(i), encoding.modulo(ring_.prime(i)), ring_.tables(i));
+  }
 }
 
 void Encoder::add_constant(Polynomial& sum, const Message& message, int scale_bits) const {
-  check(message, 1);
+  require_room(message, 1);
   const int top = exponent_above(message.bound, -scale_bits);
-  Int128 constant = 0;
-  to_fixed(message, 125 - top, [&](std::size_t, Int128 x) { constant = x; });
-  add_coefficients(ring_, sum, {&constant, 1}, top + scale_bits, false);
+  SecretBuffer<double> parts(kernels::kWideParts);
+  parts.wipe();
+  std::visit(
+      [&](auto values) {
+        spread(values, message.bound, std::ldexp(1.0, kFullBits - top), parts.data(), &parts[1],
+               [](std::size_t i) { return i; });
+      },
+      message.values);
+  Encoding encoding(parts, 1, top + scale_bits);
+  for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+    const Modulus& q = ring_.prime(i);
+    const auto [low, high, factor] = encoding.modulo(q);
+    const std::uint64_t constant = q.add(q.lift(low[0]), q.multiply(q.lift(high[0]), factor));
+    sum.limb(i)[0] = q.add(sum.limb(i)[0], constant);
+  }
 }
 
-// The transform and the cut fractions are off by under 2^9 * n, where 2^125 stands for less than
-// twice the scaled bound.
+Encoding Encoder::encode(const Weights& weights, double bound, int scale_bits) const {
+  if (!weights.slots.empty() && weights.slots.back() >= slots()) {
+    throw std::invalid_argument("there are not that many slots");
+  }
+  return encode_slots(transform_, {weights.values, bound}, scale_bits,
+                      [&](std::size_t i) { return weights.slots[i]; });
+}
+
+// The transform and the rounding of its input are off by under 2^9 * n, where 2^125 stands for less
+// than twice the scaled bound.
 double Encoder::coefficient_error(double bound, int scale_bits) const {
   return round_up(0.5 + static_cast<double>(slots()) * std::ldexp(bound, scale_bits - 115));
 }
@@ -172,11 +230,18 @@ bool Encoder::decode(const SecretPolynomial& polynomial, double bound, int step_
   SecretBuffer<Int128> data(size);
   bool within = from_residues(ring_, folded, 2 * bound, shift, data);
   if (!within) return false;
-  if (size > 1) transform_.to_slots(data);
+  if (size > 1) {
+    Planes planes(size);
+    for (std::size_t k = 0; k < size; ++k) set_coefficient(planes, k, data[k]);
+    transform_.to_slots(planes);
+    for (std::size_t slot = 0; slot < out.size(); ++slot) {
+      data[slot] = slot_at(planes, transform_.position(slot));
+    }
+  }
 
   const auto limit = static_cast<Int128>(std::ldexp(round_up(bound), -shift));
   for (std::size_t slot = 0; slot < out.size(); ++slot) {
-    const Int128 x = data[size > 1 ? transform_.position(slot) : 0];
+    const Int128 x = data[slot];
     within &=
         static_cast<Uint128>(x) + static_cast<Uint128>(limit) <= 2 * static_cast<Uint128>(limit);
     out[slot] = ((x >> (step_bits - shift - 1)) + 1) >> 1;

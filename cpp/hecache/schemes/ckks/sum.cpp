@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "hecache/kernels/kernels.hpp"
+#include "hecache/kernels/symmetric.hpp"
 #include "hecache/schemes/ckks/ckks.hpp"
 
 namespace hecache::ckks {
@@ -120,22 +121,16 @@ class SlotAccumulator final : public Accumulator {
   void add_product(SlotOperand& operand, const Weights& weights, const Norms& norms) {
     const Ciphertext& source = operand.ciphertext;
     const int bits = weight_scale(scheme_, norms);
-    std::vector<std::int64_t> dense(weights.slots.back() + 1);
-    for (std::size_t k = 0; k < weights.slots.size(); ++k) {
-      dense[weights.slots[k]] = weights.values[k];
-    }
-    Polynomial encoded = ring_.zero(ring_.size());
-    scheme_.encoder().add(encoded, {std::span<const std::int64_t>(dense), norms.l2},
-                          bits + slot_count_bits(scheme_));
-
+    Encoding encoding =
+        scheme_.encoder().encode(weights, norms.l2, bits + slot_count_bits(scheme_));
     Ciphertext& sum = sum_for(source.scale_bits + bits, scheme_.weigh(source, norms));
+    Buffer<std::uint64_t> scratch(ring_.size());
     for (std::size_t i = 0; i < ring_.limbs(); ++i) {
       const Modulus& q = ring_.prime(i);
-      const auto limb = encoded.limb(i);
-      // Real slots make w(1/X) = w(X), so the constant coefficient is an inner product.
-      sum.c0.limb(i)[0] = q.add(sum.c0.limb(i)[0], kernels::dot(source.c0.limb(i), limb, q));
-      kernels::forward(limb, ring_.tables(i));
-      kernels::multiply_add(sum.c1.limb(i), operand.c1().limb(i), limb, q);
+      const std::uint64_t constant = kernels::multiply_symmetric_add(
+          sum.c1.limb(i), operand.c1().limb(i), source.c0.limb(i), encoding.modulo(q),
+          ring_.tables(i), scratch, source.c0.limb(std::min(i + 1, ring_.limbs() - 1)));
+      sum.c0.limb(i)[0] = q.add(sum.c0.limb(i)[0], constant);
     }
   }
 
