@@ -74,7 +74,8 @@ class ListWriter {
       const std::uint64_t rest = static_cast<std::uint64_t>(entries[i]) - form.step * i -
                                  static_cast<std::uint64_t>(form.base);
       pending |= Uint128{rest} << bits;
-      if ((bits += form.width) < 64) continue;
+      bits += form.width;
+      if (bits < 64) continue;
       std::memcpy(&out[at], &pending, 8);
       at += 8;
       pending >>= 64U;
