@@ -7,6 +7,8 @@
 #include <set>
 #include <vector>
 
+#include "hecache/base/cipher.hpp"
+#include "hecache/kernels/kernels.hpp"
 #include "hecache/random/samplers.hpp"
 #include "tests/statistics.hpp"
 
@@ -34,6 +36,28 @@ TEST(Generator, GivesOneStreamHoweverItIsCut) {
   generator.fill(std::span(pieces).first(7));
   generator.fill(std::span(pieces).subspan(7));
   EXPECT_EQ(whole, pieces);
+}
+
+// Long enough for the counter to carry into its third byte.
+TEST(Generator, GivesOpenSslsStreamOnEveryKernelSet) {
+  const auto previous = kernels::active_set();
+  for (const auto set : kernels::available_sets()) {
+    kernels::select_set(set);
+    const Seed seed = system_seed();
+    std::vector<std::byte> expected(1'100'000);
+    Cipher(Cipher::Mode::kCounter, seed).apply(expected, expected);
+
+    std::vector<std::byte> stream(expected.size());
+    Generator generator(seed);
+    std::span rest(stream);
+    for (std::size_t count = 0; count < 600; ++count) {
+      generator.fill(rest.first(count));
+      rest = rest.subspan(count);
+    }
+    generator.fill(rest);
+    EXPECT_TRUE(stream == expected) << set;
+  }
+  kernels::select_set(previous);
 }
 
 TEST(Generator, NeverRepeatsItself) {

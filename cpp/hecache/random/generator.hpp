@@ -2,8 +2,11 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <span>
 
+#include "hecache/base/buffer.hpp"
 #include "hecache/base/cipher.hpp"
 
 namespace hecache {
@@ -29,7 +32,12 @@ class Generator {
   }
 
  private:
-  Cipher stream_;
+  void fill_from_schedule(std::span<std::byte> out);
+
+  // OpenSSL's cipher; or, on a processor with VAES, the round keys and the bytes given so far.
+  std::optional<Cipher> stream_;
+  SecretBuffer<std::byte> schedule_;
+  std::uint64_t position_ = 0;
 };
 
 }  // namespace hecache
