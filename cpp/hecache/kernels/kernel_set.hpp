@@ -59,6 +59,19 @@ struct Ahead {
   const std::uint64_t* second;
 };
 
+// The arrays of `encrypt_zero`, and the factor of its errors.
+struct ZeroParts {
+  std::uint64_t* c0;
+  std::uint64_t* c1;
+  std::uint64_t* scratch;
+  const std::uint64_t* b;
+  const std::uint64_t* a;
+  const std::int8_t* u;
+  const std::int8_t* e0;
+  const std::int8_t* e1;
+  Factor factor;
+};
+
 // The arrays of a PairTerm.
 struct PairStarts {
   const std::uint64_t* factor;
@@ -74,6 +87,11 @@ struct ProductKernels {
   Factor (*encode)(Factor, Prime);
   void (*forward)(Out, std::size_t, Twiddles, Prime, Ahead);
   void (*inverse)(Out, std::size_t, Twiddles, Prime, Ahead);
+  void (*inverse_product)(Out, In, In, std::size_t, Twiddles, Prime);
+  // These two are for errors whose magnitudes, after the factor, are at most q / 4.
+  void (*inverse_noisy_product)(Out, In, In, const std::int8_t*, Factor, std::size_t, Twiddles,
+                                Prime);
+  void (*encrypt_zero)(ZeroParts, std::size_t, Twiddles forward, Twiddles inverse, Prime);
   void (*multiply)(Out, In, In, std::size_t, Prime);
   void (*multiply_add)(Out, In, In, std::size_t, Prime);
   void (*multiply_mask_add)(Out sum, In, MaskLookup, Out scratch, std::size_t, Twiddles, Prime,

@@ -41,6 +41,11 @@ Factor top_bit(const Modulus& q) { return as_factor(std::uint64_t{1} << (q.bits(
 
 Factor reduced(std::uint64_t factor, const Modulus& q) { return as_factor(q.reduce(factor), q); }
 
+// Whether a small polynomial times this residue stays within q / 4.
+bool is_noise_factor(std::uint64_t residue, const Modulus& q) {
+  return residue <= q.value() / (4 * kSmallBound);
+}
+
 Ahead as_ahead(Upcoming upcoming, std::size_t size) {
   const auto start = [&](ConstResidues all) { return all.size() == size ? all.data() : nullptr; };
   return {start(upcoming.first), start(upcoming.second)};
@@ -62,6 +67,53 @@ void inverse(Residues values, const NttTables& tables, Upcoming upcoming) {
   const Modulus& q = tables.modulus();
   products_for(q, set).inverse(values.data(), values.size(), tables.inverse_twiddles(set),
                                as_prime(q), as_ahead(upcoming, values.size()));
+}
+
+void inverse_product(Residues out, ConstResidues a, ConstResidues b, const NttTables& tables) {
+  const std::size_t size = common_length(tables, out, a, b);
+  const KernelSet& set = current_set();
+  const Modulus& q = tables.modulus();
+  products_for(q, set).inverse_product(out.data(), a.data(), b.data(), size,
+                                       tables.inverse_twiddles(set), as_prime(q));
+}
+
+void inverse_noisy_product(Residues out, ConstResidues a, ConstResidues b,
+                           std::span<const std::int8_t> e, std::uint64_t factor,
+                           const NttTables& tables) {
+  const std::size_t size = common_length(tables, out, a, b, e);
+  const KernelSet& set = current_set();
+  const Modulus& q = tables.modulus();
+  const Factor t = reduced(factor, q);
+  if (is_noise_factor(t.value, q)) {
+    products_for(q, set).inverse_noisy_product(out.data(), a.data(), b.data(), e.data(), t, size,
+                                               tables.inverse_twiddles(set), as_prime(q));
+  } else {
+    inverse_product(out, a, b, tables);
+    lift_small_add(out, e, t.value, q);
+  }
+}
+
+void encrypt_zero(Residues c0, Residues c1, ConstResidues b, ConstResidues a,
+                  const ZeroSamples& samples, std::uint64_t factor, const NttTables& tables,
+                  Residues scratch) {
+  const auto& [u, e0, e1] = samples;
+  const std::size_t size = common_length(tables, c0, c1, b, a, u, e0, e1, scratch);
+  const KernelSet& set = current_set();
+  const Modulus& q = tables.modulus();
+  const Factor t = reduced(factor, q);
+  if (is_noise_factor(t.value, q)) {
+    products_for(q, set).encrypt_zero({c0.data(), c1.data(), scratch.data(), b.data(), a.data(),
+                                       u.data(), e0.data(), e1.data(), t},
+                                      size, tables.forward_twiddles(set),
+                                      tables.inverse_twiddles(set), as_prime(q));
+  } else {
+    lift_small(scratch, u, 1, q);
+    forward(scratch, tables, {c0, c1});
+    inverse_noisy_product(c0, b, scratch, e0, t.value, tables);
+    lift_small(c1, e1, t.value, q);
+    forward(c1, tables);
+    multiply_add(c1, a, scratch, q);
+  }
 }
 
 void add(Residues out, ConstResidues a, ConstResidues b, const Modulus& q) {

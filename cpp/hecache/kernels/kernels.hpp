@@ -40,6 +40,26 @@ struct Upcoming {
 void forward(Residues values, const NttTables& tables, Upcoming upcoming = {});
 void inverse(Residues values, const NttTables& tables, Upcoming upcoming = {});
 
+// Transforms with the steps around them, which is faster than taking those one by one.
+// out = inverse(a * b)
+void inverse_product(Residues out, ConstResidues a, ConstResidues b, const NttTables& tables);
+// out = inverse(a * b) + e * factor. This and the next are fastest when factor mod q <= q / 512.
+void inverse_noisy_product(Residues out, ConstResidues a, ConstResidues b,
+                           std::span<const std::int8_t> e, std::uint64_t factor,
+                           const NttTables& tables);
+
+// The secrets of one encryption under a public key. Each entry of u is -1, 0 or 1.
+struct ZeroSamples {
+  std::span<const std::int8_t> u;
+  std::span<const std::int8_t> e0;
+  std::span<const std::int8_t> e1;
+};
+// c0 = inverse(b * forward(u)) + e0 * factor, and c1 = a * forward(u) + forward(e1 * factor).
+// No output overlaps another span. `scratch` is left as secret as u.
+void encrypt_zero(Residues c0, Residues c1, ConstResidues b, ConstResidues a,
+                  const ZeroSamples& samples, std::uint64_t factor, const NttTables& tables,
+                  Residues scratch);
+
 void add(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
 // sum += each of `addends`, none of which is `sum`. Faster than adding them one by one.
 void add_all(Residues sum, std::span<const ConstResidues> addends, const Modulus& q);

@@ -59,7 +59,11 @@ struct Avx2 {
   }
   template <std::size_t kStride>
   static Words spread(const std::uint64_t* table) {
-    if constexpr (kStride == 2) return Words{table[0], table[0], table[1], table[1]};
+    if constexpr (kStride == 2) {
+      // A load can fill both halves, and a shuffle within halves is the cheap kind.
+      const Words twice = words(_mm256_broadcastsi128_si256(load<__m128i>(table)));
+      return words(_mm256_permute_pd(reals(twice), 0b1100));
+    }
     return load<Words>(table);
   }
 };
@@ -72,13 +76,13 @@ using Reals = Avx2::Reals;
 //
 // Magnitudes, in units of q < 2^50: a factor is at most 1/2, and its fraction is within about 2^-55
 // of the true ratio. So a product by b < 4 is at most 1/2 + b/32, and tightening leaves about 1/2.
-// Five forward layers from a tightening reach 1.13, 1.66, 2.21, 2.78 and 3.37, and three from
-// residues 2.64. Two inverse layers multiply at most 2.5. All stay under 4.
+// Six forward layers from a tightening reach 1.13, 1.67, 2.22, 2.79, 3.37 and 3.98, and four from
+// residues 3.23. Two inverse layers multiply at most 2.5. All stay under 4.
 class FmaArithmetic {
  public:
   using Simd = Avx2;
 
-  static constexpr unsigned kForwardPeriod = 5;
+  static constexpr unsigned kForwardPeriod = 6;
   static constexpr unsigned kInversePeriod = 2;
 
   // Read as signed, the fraction is that of the representative nearest to 0.
@@ -110,12 +114,31 @@ class FmaArithmetic {
     return remainder(reals(a), reals(value), rounded_product(reals(a), reals(fraction)));
   }
 
-  // Two roundings move the quotient by at most 1/4, so the remainder is at most 3/4.
-  Words multiply_tight(Words a, Words b) const {
-    const Reals x = reals(a);
-    const Reals y = reals(enter(b));
-    return leave(remainder(x, y, rounded_product(x * y, reciprocal_)));
+  // This may be -0, but is only added to a value that is not, or taken from one.
+  static Words ternary_product(Words a, Words value) { return words(reals(a) * reals(value)); }
+
+  static Words enter_small(Words small) { return words(reals(small + kRounderBits) - kRounder); }
+  static Words scale_small(Words small, Words value) {
+    return words(reals(enter_small(small)) * reals(value));
   }
+  // A product of at most 5/8 and a term of at most 1/4 stay under 1, which is all that `leave`
+  // needs.
+  static Words add_small(Words tight, Words small, Words value) {
+    return words(_mm256_fmadd_pd(reals(enter_small(small)), reals(value), reals(tight)));
+  }
+
+  // The sum is below 5q, and so still exact.
+  Words tighten_sum(Words loose, Words tight) const { return tighten(sum(loose, tight)); }
+
+  static Words keep(Words tight) { return tight; }
+  // Two roundings move the quotient by at most 1/4, so the remainder is at most 3/4.
+  Words kept_product(Words kept, Words residue) const {
+    const Reals x = reals(kept);
+    const Reals y = reals(enter(residue));
+    return remainder(x, y, rounded_product(x * y, reciprocal_));
+  }
+  Words tight_product(Words a, Words b) const { return kept_product(enter(a), b); }
+  Words multiply_tight(Words a, Words b) const { return leave(kept_product(a, b)); }
   Words multiply(Words a, Words b) const { return multiply_tight(enter(a), b); }
 
   // The exact sum is high - 2^103 + low. Six products keep `high` below 2^104, where it moves in
@@ -188,7 +211,7 @@ class FmaArithmetic {
 
 constinit const KernelSet kAvx2Set = {
     .isa = Isa::kAvx2,
-    .narrow = product_kernels<FmaArithmetic, 3>(limb_dot),
+    .narrow = product_kernels<FmaArithmetic, 4>(limb_dot),
     .wide = product_kernels<ShoupArithmetic<SplitMultiplier<Avx2>>, 2>(scalar_dot),
     .stream = stream_kernels<Avx2>(),
 };

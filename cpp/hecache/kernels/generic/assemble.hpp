@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hecache/kernels/generic/decimals.hpp"
+#include "hecache/kernels/generic/encryption.hpp"
 #include "hecache/kernels/generic/mask.hpp"
 #include "hecache/kernels/generic/packing.hpp"
 #include "hecache/kernels/generic/pointwise.hpp"
@@ -22,6 +23,9 @@ consteval ProductKernels product_kernels(decltype(ProductKernels::dot) dot) {
       .encode = Arithmetic::encode,
       .forward = Transform<Arithmetic, kDepth>::forward,
       .inverse = Transform<Arithmetic, kDepth>::inverse,
+      .inverse_product = Encryption<Arithmetic, kDepth>::inverse_product,
+      .inverse_noisy_product = Encryption<Arithmetic, kDepth>::inverse_noisy_product,
+      .encrypt_zero = Encryption<Arithmetic, kDepth>::encrypt_zero,
       .multiply = Pointwise::template multiply<Output::kAssign>,
       .multiply_add = Pointwise::template multiply<Output::kAdd>,
       .multiply_mask_add = MaskProduct<Arithmetic, kDepth>::add,

@@ -65,7 +65,7 @@ bool all_negative(typename Simd::Words words) {
 
 // Unrolled, so that every index is a constant and an array of registers stays in registers.
 template <std::size_t kCount, class Body>
-void each(Body body) {
+[[gnu::always_inline]] inline void each(Body body) {
 #pragma GCC unroll 16
   for (std::size_t i = 0; i < kCount; ++i) body(i);
 }

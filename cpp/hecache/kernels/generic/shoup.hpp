@@ -47,12 +47,22 @@ class ShoupArithmetic {
     return Multiplier::low_sum(a, value, Multiplier::high(a, fraction), minus_q_);
   }
 
-  Words multiply(Words a, Words b) const {
+  Words enter_small(Words small) const { return small + q_; }
+  Words scale_small(Words small, Words value) const { return small * value + q_; }
+  Words add_small(Words tight, Words small, Words value) const {
+    return tighten(tight + scale_small(small, value));
+  }
+
+  Words tight_product(Words a, Words b) const {
     // `top` is a * b / 2^(bits - 1). Each `high` costs the quotient less than 1 + kShortfall, and
     // the reciprocal less than 1/2, so the remainder is loose.
     const Words top = Multiplier::high(a << headroom_, b + b);
-    return leave(tighten(Multiplier::low_sum(a, b, Multiplier::high(top, reciprocal_), minus_q_)));
+    return tighten(Multiplier::low_sum(a, b, Multiplier::high(top, reciprocal_), minus_q_));
   }
+  Words keep(Words tight) const { return leave(tight); }
+  Words kept_product(Words kept, Words residue) const { return tight_product(kept, residue); }
+  Words tighten_sum(Words loose, Words tight) const { return tighten(tighten(loose) + tight); }
+  Words multiply(Words a, Words b) const { return leave(tight_product(a, b)); }
   Words multiply_tight(Words a, Words b) const { return multiply(leave(a), b); }
 
   using Total = Words;

@@ -7,6 +7,7 @@
 //   product(a, value, fraction)    tight, by a factor from `encode`
 //   tighten(loose)
 //   kForwardPeriod, kInversePeriod the most layers from one tightening to the next
+// It may also have ternary_product(a, value): tight, for an `a` of -1, 0 or 1, with no reduction.
 //
 // The last layers pair values within a register. For those, a `Simd` rearranges two registers so
 // that lanes of the same number are `stride` apart:
@@ -22,24 +23,52 @@
 namespace hecache::kernels {
 namespace {
 
-// Each pass over memory takes 2^kDepth registers through kDepth layers. The root pass, with the
-// longest strides, takes the odd layers, and the leaf pass also those within registers.
+// Each pass over memory takes 2^kDepth registers at a time through kDepth layers. The root pass,
+// with the longest strides, takes the odd layers, and the leaf pass also those within registers. A
+// pass of fewer layers takes as many registers, from neighbouring positions, because a butterfly's
+// steps wait for each other and only other butterflies can fill that time.
+//
+// A transform may take its input from source(arithmetic, position), which gives a register of tight
+// values, and hand its output to sink(arithmetic, position, tight). Work that is done there needs
+// no pass of its own, and no conversion. A forward sink with a member kTakesLoose gets loose
+// values.
 //
 // The groups of butterflies form a binary tree, numbered as a heap, and a node's number is the
 // index of its twiddle.
+//
+// Clang's `flatten` inlines only direct calls, so the larger helpers ask for it themselves. If one
+// is left out of line, the registers become an array in memory.
 template <class Arithmetic, unsigned kDepth>
 class Transform {
   using Simd = typename Arithmetic::Simd;
   using Words = typename Simd::Words;
 
  public:
+  struct ResidueSource {
+    Words operator()(const Arithmetic& arithmetic, std::size_t at) const {
+      return arithmetic.enter(load<Words>(residues + at));
+    }
+    const std::uint64_t* residues;
+  };
+
+  struct ResidueSink {
+    void operator()(const Arithmetic& arithmetic, std::size_t at, Words tight) const {
+      store(residues + at, arithmetic.leave(tight));
+    }
+    std::uint64_t* residues;
+  };
+
   static void forward(std::uint64_t* values, std::size_t size, Twiddles twiddles, Prime q,
                       Ahead ahead) {
-    const std::size_t nodes = root_pass<kDepth, true>(values, size, twiddles, q);
-    forward_below(nodes, values, size, twiddles, q, ahead,
-                  [values](const Arithmetic& arithmetic, std::size_t at, Words tight) {
-                    store(values + at, arithmetic.leave(tight));
-                  });
+    forward_from(ResidueSource{values}, values, size, twiddles, q, ahead, ResidueSink{values});
+  }
+
+  // `values` is the working space. With kTernary, the source gives only -1, 0 and 1.
+  template <bool kTernary = false, class Source, class Sink>
+  static void forward_from(Source source, std::uint64_t* values, std::size_t size,
+                           Twiddles twiddles, Prime q, Ahead ahead, Sink sink) {
+    const std::size_t nodes = forward_root<kDepth, kTernary>(source, values, size, twiddles, q);
+    forward_below(nodes, values, size, twiddles, q, ahead, sink);
   }
 
   // The layers below the one that has `nodes` nodes, on loose values. The results are not stored,
@@ -57,13 +86,19 @@ class Transform {
 
   static void inverse(std::uint64_t* values, std::size_t size, Twiddles twiddles, Prime q,
                       Ahead ahead) {
+    inverse_from(ResidueSource{values}, values, size, twiddles, q, ahead, ResidueSink{values});
+  }
+
+  template <class Source, class Sink>
+  static void inverse_from(Source source, std::uint64_t* values, std::size_t size,
+                           Twiddles twiddles, Prime q, Ahead ahead, Sink sink) {
     const std::size_t leaves = size / kLeafSize;
-    inverse_leaves(values, leaves, twiddles, q, ahead.first);
+    inverse_leaves(source, values, leaves, twiddles, q, ahead.first);
     for (std::size_t nodes = leaves >> kDepth; nodes > 1; nodes >>= kDepth) {
       inner_pass<kDepth, false>(values, size, nodes, twiddles, q, ahead.second);
       ahead.second = nullptr;
     }
-    root_pass<kDepth, false>(values, size, twiddles, q);
+    inverse_root<kDepth>(values, size, twiddles, q, sink);
   }
 
  private:
@@ -83,31 +118,61 @@ class Transform {
     return above_leaves % kDepth == layers % kDepth;
   }
 
+  // Where register j of a pass of kLayers is. Each 2^kLayers of them are one group, `stride` apart.
+  template <unsigned kLayers>
+  static std::size_t place(std::size_t j, std::size_t stride) {
+    return j % (std::size_t{1} << kLayers) * stride + (j >> kLayers) * kWidth;
+  }
+
   // Returns the number of nodes below the pass.
-  template <unsigned kLayers, bool kForward>
-  [[gnu::flatten]] static std::size_t root_pass(std::uint64_t* values, std::size_t size,
-                                                Twiddles twiddles, Prime q) {
+  template <unsigned kLayers, bool kTernary, class Source>
+  [[gnu::flatten, gnu::noinline]] static std::size_t forward_root(Source source,
+                                                                  std::uint64_t* values,
+                                                                  std::size_t size,
+                                                                  Twiddles twiddles, Prime q) {
     if constexpr (kLayers > 1) {
       if (!leaves_whole_passes(size, kLayers)) {
-        return root_pass<kLayers - 1, kForward>(values, size, twiddles, q);
+        return forward_root<kLayers - 1, kTernary>(source, values, size, twiddles, q);
       }
     }
-    constexpr std::size_t kCount = std::size_t{1} << kLayers;
     const Transform transform(twiddles, q);
-    const Arithmetic& arithmetic = transform.arithmetic_;
-    const std::size_t stride = size / kCount;
-    for (std::size_t i = 0; i < stride; i += kWidth) {
-      in_registers<kCount>(values + i, stride, [&](Words* v) {
-        if constexpr (kForward) {
-          each<kCount>([&](std::size_t j) { v[j] = arithmetic.enter(v[j]); });
-          transform.forward_layers<kLayers, true>(v, 1);
-        } else {
-          transform.inverse_layers<kLayers, true>(v, 1, 0);
-          each<kCount>([&](std::size_t j) { v[j] = arithmetic.leave(v[j]); });
-        }
+    const std::size_t stride = size >> kLayers;
+    for (std::size_t i = 0; i < stride; i += kLeafSize >> kLayers) {
+      Words v[kRegisters];
+      each<kRegisters>([&](std::size_t j) {
+        v[j] = source(transform.arithmetic_, i + place<kLayers>(j, stride));
       });
+      if constexpr (kTernary && kLayers >= 2 && requires { &Arithmetic::ternary_product; }) {
+        transform.ternary_layers<kLayers>(v);
+        transform.forward_layers<kLayers, true>(v, 1, 2);
+      } else {
+        transform.forward_layers<kLayers, true>(v, 1);
+      }
+      each<kRegisters>([&](std::size_t j) { store(values + i + place<kLayers>(j, stride), v[j]); });
     }
-    return kCount;
+    return std::size_t{1} << kLayers;
+  }
+
+  template <unsigned kLayers, class Sink>
+  [[gnu::flatten, gnu::noinline]] static void inverse_root(const std::uint64_t* values,
+                                                           std::size_t size, Twiddles twiddles,
+                                                           Prime q, Sink sink) {
+    if constexpr (kLayers > 1) {
+      if (!leaves_whole_passes(size, kLayers)) {
+        inverse_root<kLayers - 1>(values, size, twiddles, q, sink);
+        return;
+      }
+    }
+    const Transform transform(twiddles, q);
+    const std::size_t stride = size >> kLayers;
+    for (std::size_t i = 0; i < stride; i += kLeafSize >> kLayers) {
+      Words v[kRegisters];
+      each<kRegisters>(
+          [&](std::size_t j) { v[j] = load<Words>(values + i + place<kLayers>(j, stride)); });
+      transform.inverse_layers<kLayers, true>(v, 1, 0);
+      each<kRegisters>(
+          [&](std::size_t j) { sink(transform.arithmetic_, i + place<kLayers>(j, stride), v[j]); });
+    }
   }
 
   // Takes the odd layers if there are any left, and returns the number of nodes below the pass.
@@ -131,9 +196,9 @@ class Transform {
     constexpr std::size_t kCount = std::size_t{1} << kLayers;
     const std::size_t stride = size / nodes / kCount;
     for (std::size_t node = nodes; node < 2 * nodes; ++node, values += kCount * stride) {
-      for (std::size_t i = 0; i < stride; i += kWidth) {
-        fetch<kCount * kWidth>(ahead);
-        in_registers<kCount>(values + i, stride, [&](Words* v) {
+      for (std::size_t i = 0; i < stride; i += kLeafSize >> kLayers) {
+        fetch<kLeafSize>(ahead);
+        in_registers<kLayers>(values + i, stride, [&](Words* v) {
           if constexpr (kForward) {
             transform.forward_layers<kLayers, false>(v, node);
           } else {
@@ -157,32 +222,37 @@ class Transform {
       each<kRegisters>([&](std::size_t j) { v[j] = load<Words>(values + at + j * kWidth); });
       transform.forward_layers<kDepth, false>(v, node);
       transform.forward_lanes<kWidth / 2>(v, node * kRegisters, kDepth);
-      each<kRegisters>(
-          [&](std::size_t j) { sink(arithmetic, at + j * kWidth, arithmetic.tighten(v[j])); });
+      if constexpr (!requires { Sink::kTakesLoose; }) {
+        each<kRegisters>([&](std::size_t j) { v[j] = arithmetic.tighten(v[j]); });
+      }
+      each<kRegisters>([&](std::size_t j) { sink(arithmetic, at + j * kWidth, v[j]); });
     }
   }
 
-  [[gnu::flatten, gnu::noinline]] static void inverse_leaves(std::uint64_t* values,
+  template <class Source>
+  [[gnu::flatten, gnu::noinline]] static void inverse_leaves(Source source, std::uint64_t* values,
                                                              std::size_t leaves, Twiddles twiddles,
                                                              Prime q, const std::uint64_t* ahead) {
     const Transform transform(twiddles, q);
     const Arithmetic& arithmetic = transform.arithmetic_;
-    for (std::size_t node = leaves; node < 2 * leaves; ++node, values += kLeafSize) {
+    for (std::size_t node = leaves, at = 0; node < 2 * leaves; ++node, at += kLeafSize) {
       fetch<kLeafSize>(ahead);
-      in_registers<kRegisters>(values, kWidth, [&](Words* v) {
-        each<kRegisters>([&](std::size_t j) { v[j] = arithmetic.enter(v[j]); });
-        transform.inverse_lanes<kWidth / 2>(v, node * kRegisters);
-        transform.inverse_layers<kDepth, false>(v, node, kLaneLayers);
-      });
+      Words v[kRegisters];
+      each<kRegisters>([&](std::size_t j) { v[j] = source(arithmetic, at + j * kWidth); });
+      transform.inverse_lanes<kWidth / 2>(v, node * kRegisters);
+      transform.inverse_layers<kDepth, false>(v, node, kLaneLayers);
+      each<kRegisters>([&](std::size_t j) { store(values + at + j * kWidth, v[j]); });
     }
   }
 
-  template <std::size_t kCount, class Body>
-  static void in_registers(std::uint64_t* values, std::size_t stride, Body body) {
-    Words v[kCount];
-    each<kCount>([&](std::size_t j) { v[j] = load<Words>(values + j * stride); });
+  template <unsigned kLayers, class Body>
+  [[gnu::always_inline]] static void in_registers(std::uint64_t* values, std::size_t stride,
+                                                  Body body) {
+    Words v[kRegisters];
+    each<kRegisters>(
+        [&](std::size_t j) { v[j] = load<Words>(values + place<kLayers>(j, stride)); });
     body(v);
-    each<kCount>([&](std::size_t j) { store(values + j * stride, v[j]); });
+    each<kRegisters>([&](std::size_t j) { store(values + place<kLayers>(j, stride), v[j]); });
   }
 
   Transform(Twiddles twiddles, Prime q) : arithmetic_(q), twiddles_(twiddles) {}
@@ -222,19 +292,43 @@ class Transform {
   // Calls body(x, y, twiddle) for the butterflies that are `level` layers below `node`. Going
   // forward, the last ones come first, since the next layer's products wait for them.
   template <unsigned kLayers, bool kForward, class Body>
-  void each_butterfly(Words* v, std::size_t node, std::size_t level, Body body) const {
+  [[gnu::always_inline]] void each_butterfly(Words* v, std::size_t node, std::size_t level,
+                                             Body body) const {
     constexpr std::size_t kPairs = std::size_t{1} << (kLayers - 1);
     const std::size_t gap = kPairs >> level;
-    each<kPairs>([&](std::size_t turn) {
-      const std::size_t pair = kForward ? kPairs - 1 - turn : turn;
-      const std::size_t group = pair / gap;
-      body(v[pair + group * gap], v[pair + group * gap + gap], twiddle((node << level) + group));
+    each<kRegisters / 2>([&](std::size_t turn) {
+      const std::size_t pair = kForward ? kRegisters / 2 - 1 - turn : turn;
+      const std::size_t x = pair + pair / gap * gap;
+      body(v[x], v[x + gap], twiddle((node << level) + pair % kPairs / gap));
+    });
+  }
+
+  // The first two layers, as products of the inputs alone. Twiddles 1, 2 and 3 are w^2, w and w^3
+  // for a w with w^4 = -1, so the products of two twiddles are twiddles again.
+  template <unsigned kLayers>
+  [[gnu::always_inline]] void ternary_layers(Words* v) const {
+    constexpr std::size_t kGap = std::size_t{1} << (kLayers - 2);
+    each<kRegisters / 4>([&](std::size_t j) {
+      Words* x = v + j / kGap * 4 * kGap + j % kGap;
+      const auto term = [&](std::size_t k, std::size_t node) {
+        return arithmetic_.ternary_product(x[k * kGap], twiddle(node).value);
+      };
+      const Words even[] = {arithmetic_.sum(x[0], term(2, 1)),
+                            arithmetic_.difference(x[0], term(2, 1))};
+      const Words odd[] = {arithmetic_.sum(term(1, 2), term(3, 3)),
+                           arithmetic_.sum(term(1, 3), term(3, 2))};
+      each<2>([&](std::size_t half) {
+        x[2 * half * kGap] = arithmetic_.sum(even[half], odd[half]);
+        x[(2 * half + 1) * kGap] = arithmetic_.difference(even[half], odd[half]);
+      });
     });
   }
 
   template <unsigned kLayers, bool kRoot>
-  void forward_layers(Words* v, std::size_t node) const {
-    each<kLayers>([&](std::size_t step) {
+  [[gnu::always_inline]] void forward_layers(Words* v, std::size_t node,
+                                             std::size_t first_step = 0) const {
+    each<kLayers>([&](std::size_t step) __attribute__((always_inline)) {
+      if (step < first_step) return;
       const bool just_entered = kRoot && step == 0;
       each_butterfly<kLayers, true>(v, node, step, [&](Words& x, Words& y, Twiddle w) {
         forward_butterfly(x, y, w, forward_tightens(step) && !just_entered);
@@ -243,8 +337,9 @@ class Transform {
   }
 
   template <unsigned kLayers, bool kRoot>
-  void inverse_layers(Words* v, std::size_t node, std::size_t first_step) const {
-    each<kLayers>([&](std::size_t step) {
+  [[gnu::always_inline]] void inverse_layers(Words* v, std::size_t node,
+                                             std::size_t first_step) const {
+    each<kLayers>([&](std::size_t step) __attribute__((always_inline)) {
       const std::size_t level = kLayers - 1 - step;
       each_butterfly<kLayers, false>(v, node, level, [&](Words& x, Words& y, Twiddle w) {
         if (kRoot && level == 0) {
@@ -262,14 +357,15 @@ class Transform {
   // Calls body(x, y, first node) for each two neighbouring registers, which hold the
   // kWidth / kStride nodes from that one.
   template <std::size_t kStride, class Body>
-  static void each_pair(Words* v, std::size_t first_node, Body body) {
+  [[gnu::always_inline]] static void each_pair(Words* v, std::size_t first_node, Body body) {
     each<kRegisters / 2>(
         [&](std::size_t j) { body(v[2 * j], v[2 * j + 1], first_node + j * (kWidth / kStride)); });
   }
 
   // The layers from kStride down to 1.
   template <std::size_t kStride>
-  void forward_lanes(Words* v, std::size_t first_node, std::size_t step) const {
+  [[gnu::always_inline]] void forward_lanes(Words* v, std::size_t first_node,
+                                            std::size_t step) const {
     if constexpr (kStride != 0) {
       each_pair<kStride>(v, first_node, [&](Words& x, Words& y, std::size_t node) {
         Simd::template descend<kStride>(x, y);
@@ -282,7 +378,7 @@ class Transform {
 
   // The layers from stride 1 up to kStride.
   template <std::size_t kStride>
-  void inverse_lanes(Words* v, std::size_t first_node) const {
+  [[gnu::always_inline]] void inverse_lanes(Words* v, std::size_t first_node) const {
     if constexpr (kStride != 0) {
       constexpr std::size_t kStep = __builtin_ctzll(kStride);
       inverse_lanes<kStride / 2>(v, 2 * first_node);
