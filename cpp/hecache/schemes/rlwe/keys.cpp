@@ -1,7 +1,9 @@
 #include "hecache/schemes/rlwe/keys.hpp"
 
+#include <array>
 #include <utility>
 
+#include "hecache/base/memory.hpp"
 #include "hecache/kernels/kernels.hpp"
 #include "hecache/schemes/rlwe/key_parts.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
@@ -9,14 +11,11 @@
 namespace hecache::rlwe {
 namespace {
 
-// out = x*y + t*e as coefficients, for transformed x and y.
-void noisy_product(kernels::Residues out, kernels::ConstResidues x, kernels::ConstResidues y,
-                   const SmallPolynomial& e, std::uint64_t t, const NttTables& tables,
-                   kernels::Upcoming upcoming = {}) {
-  const Modulus& q = tables.modulus();
-  kernels::multiply(out, x, y, q);
-  kernels::inverse(out, tables, upcoming);
-  kernels::lift_small_add(out, e, q.reduce(t), q);
+// The transforms hold more values than there are registers, so some secrets are left in their
+// frames, which lie where this function's own frame does.
+[[gnu::noinline]] void wipe_kernel_frames() {
+  std::array<std::byte, 8192> frames;  // NOLINT(*-member-init): it is only wiped
+  memory::wipe(frames.data(), frames.size());
 }
 
 // The constant coefficient of x*y, which is the mean of its transformed values.
@@ -52,14 +51,12 @@ FreshZero PublicKey::encrypt_zero() const {
   auto zero = scheme_->blank(public_key_noise(ring.size()));
   zero->c0 = Polynomial(ring.limbs(), ring.size());
   zero->c1 = Polynomial(ring.limbs(), ring.size());
-  SecretBuffer<std::uint64_t> u_limb(ring.size());
+  SecretBuffer<std::uint64_t> scratch(ring.size());
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
-    const NttTables& tables = ring.tables(i);
-    transform_small(u_limb, u, 1, tables, {zero->c0.limb(i)});
-    noisy_product(zero->c0.limb(i), b_.limb(i), u_limb, e0, t, tables, {zero->c1.limb(i)});
-    transform_small(zero->c1.limb(i), e1, t, tables);
-    kernels::multiply_add(zero->c1.limb(i), a_.limb(i), u_limb, ring.prime(i));
+    kernels::encrypt_zero(zero->c0.limb(i), zero->c1.limb(i), b_.limb(i), a_.limb(i), {u, e0, e1},
+                          t, ring.tables(i), scratch);
   }
+  wipe_kernel_frames();
   return FreshZero(std::move(zero));
 }
 
@@ -128,8 +125,10 @@ FreshZero SecretKey::encrypt_zero() const {
   zero->c0 = ring.expand(seed);
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
     const auto limb = zero->c0.limb(i);
-    noisy_product(limb, limb, negated_.limb(i), e, scheme.error_factor(), ring.tables(i));
+    kernels::inverse_noisy_product(limb, limb, negated_.limb(i), e, scheme.error_factor(),
+                                   ring.tables(i));
   }
+  wipe_kernel_frames();
   return FreshZero(std::move(zero));
 }
 
@@ -146,11 +145,11 @@ SecretPolynomial SecretKey::mask_product(const Ciphertext& ciphertext, std::size
     if (width == 1) {
       product[0] = constant_of_product(c1.limb(i), negated_.limb(i), q);
     } else {
-      kernels::multiply(product, c1.limb(i), negated_.limb(i), q);
-      kernels::inverse(product, ring.tables(i));
+      kernels::inverse_product(product, c1.limb(i), negated_.limb(i), ring.tables(i));
     }
     if (!scratch.empty()) std::ranges::copy(product.first(width), out.limb(i).begin());
   }
+  wipe_kernel_frames();
   return out;
 }
 
