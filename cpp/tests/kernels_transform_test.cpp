@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
+#include "hecache/kernels/mask_product_sum.hpp"
 #include "kernels_fixture.hpp"
 
 namespace hecache::kernels::testing {
@@ -134,11 +136,75 @@ TEST_P(KernelTransform, MultipliesByAMask) {
   }
 }
 
+TEST_P(KernelTransform, AddsUpProductsWithMasks) {
+  for (const std::size_t size : {Mask::kSmallestSize, std::size_t{4096}, std::size_t{16384}}) {
+    for (const std::uint64_t q : {two_to(16) + 1, prime_near(50, -65536), prime_near(60, -65536)}) {
+      SCOPED_TRACE(std::to_string(size) + " modulo " + std::to_string(q));
+      const NttTables tables = tables_for(size, q);
+      Vector expected = residues(size, q);
+      Guarded sum(expected, random_() % 8);
+      MaskProductSum products(tables);
+      Vector scratch(size);
+      for (const std::uint64_t quarters : Vector{0, 1, 4}) {
+        Vector bits(size / 64);
+        Vector polynomial(size);
+        for (std::size_t i = 0; i < size; ++i) {
+          if (random_() % 4 >= quarters) continue;
+          bits[i / 64] |= two_to(i % 64);
+          polynomial[(size - i) % size] = i == 0 ? 1 : q - 1;
+        }
+        const Vector values = reference_forward(polynomial, tables);
+        const Vector factors = residues(size, q);
+        // Equal products never cancel, so an unreduced sum grows as fast as it can.
+        constexpr int kRepeats = 19;
+        for (int k = 0; k < kRepeats; ++k) products.add(factors, Mask::from_bits(bits), scratch);
+        for (std::size_t i = 0; i < size; ++i) {
+          expected[i] = mod(Int128{values[i]} * factors[i] * kRepeats + expected[i], q);
+        }
+      }
+      products.add_to(sum.span());
+      EXPECT_TRUE(sum.holds(expected));
+    }
+  }
+}
+
+TEST_P(KernelTransform, SumsSelectedValues) {
+  for (const std::uint64_t q : {std::uint64_t{3}, two_to(50) - 1, two_to(60) - 1}) {
+    for (const std::size_t count : Vector{0, 1, 63, 64, 65, 523, 4096}) {
+      for (const bool largest : {false, true}) {
+        const Vector values = largest ? Vector(count, q - 1) : residues(count, q);
+        Vector bits(count / 64 + 1);
+        for (auto& word : bits) word = largest ? UINT64_MAX : random_();
+        Int128 expected = 0;
+        for (std::size_t i = 0; i < count; ++i) {
+          if ((bits[i / 64] >> (i % 64) & 1U) != 0) expected += values[i];
+        }
+        EXPECT_EQ(sum_selected(values, bits, Modulus(q)), mod(expected, q)) << count;
+      }
+    }
+  }
+  EXPECT_THROW(sum_selected(Vector(65), Vector(1), Modulus(3)), std::invalid_argument);
+}
+
+TEST(KernelMask, IsTheSameFromBits) {
+  constexpr std::uint32_t kSize = Mask::kSmallestSize;
+  for (std::uint32_t exponent = 0; exponent < kSize; ++exponent) {
+    Vector bits(kSize / 64);
+    bits[exponent / 64] = two_to(exponent % 64);
+    const Mask mask = Mask::from_bits(bits);
+    const Mask expected(std::span(&exponent, 1), kSize);
+    ASSERT_EQ(mask.has_constant(), expected.has_constant());
+    ASSERT_TRUE(std::equal(mask.bytes(), mask.bytes() + kSize / 8, expected.bytes())) << exponent;
+  }
+}
+
 TEST(KernelMask, RefusesWhatDoesNotFit) {
   const std::vector<std::uint32_t> exponents = {5, 2048};
   EXPECT_THROW(Mask(exponents, 2048), std::invalid_argument);
   EXPECT_THROW(Mask({}, 1024), std::invalid_argument);
   EXPECT_THROW(Mask({}, 3072), std::invalid_argument);
+  EXPECT_THROW(Mask::from_bits({}), std::invalid_argument);
+  EXPECT_THROW(Mask::from_bits(Vector(48)), std::invalid_argument);
   Vector sum(2048);
   Vector scratch(2048);
   EXPECT_THROW(

@@ -43,14 +43,20 @@ struct Twiddles {
   const std::uint64_t* fractions;
 };
 
-// The bytes of a Mask, and two tables with a row for each value of a byte. Entry k of a row is what
-// those eight terms come to in the fourth layer's node k: as they are, and times its twiddle. It is
-// the value of an encoded factor, which is tight.
+// The bytes of a Mask, and the tables for its transform. The fourth layer has eight nodes, the
+// parents. They are taken `lanes` at a time, with an entry for each side by side.
 constexpr std::size_t kMaskRows = 256;
 constexpr std::size_t kMaskRow = 8;
 struct MaskLookup {
   const std::uint8_t* bytes;
+  bool has_constant;
+  // For each such set of parents, two tables with a row for each value of a byte. An entry is what
+  // those eight terms come to in the parent: as they are, and times its twiddle. It is the value of
+  // an encoded factor, which is tight.
   const std::uint64_t* rows;
+  // For each set, the twiddles of the trees from their left children down, and then from their
+  // right children. Each tree is numbered as a heap of its own.
+  Twiddles twiddles;
 };
 
 // The arrays of an Upcoming, each null or as long as the transform.
@@ -69,8 +75,11 @@ struct ProductKernels {
   void (*inverse)(Out, std::size_t, Twiddles, Prime, Ahead);
   void (*multiply)(Out, In, In, std::size_t, Prime);
   void (*multiply_add)(Out, In, In, std::size_t, Prime);
-  void (*multiply_mask_add)(Out sum, In, MaskLookup, Out scratch, std::size_t, Twiddles, Prime,
-                            In ahead);
+  void (*multiply_mask_add)(Out sum, In, MaskLookup, Out scratch, std::size_t, Prime, Ahead);
+  void (*multiply_mask_add_lazily)(Out lazy, std::size_t earlier, In, MaskLookup, Out scratch,
+                                   std::size_t, Prime, Ahead);
+  void (*settle_mask_products)(Out sum, In lazy, std::size_t, Prime);
+  std::size_t mask_lanes;  // see MaskLookup
   void (*scale)(Out, In, std::size_t, Factor, Prime);
   void (*scale_add)(Out, In, std::size_t, Factor, Prime);
   void (*scale_small)(Out, const std::int8_t*, std::size_t, Factor, Prime);
@@ -94,6 +103,8 @@ struct StreamKernels {
   // null, or half as long as the sum.
   void (*add_shifted)(Out, std::size_t, const ShiftedCopy*, std::size_t copies, In ahead);
   void (*add_shifted_multiples)(Out, std::size_t, const ShiftedCopy*, std::size_t copies, In ahead);
+  // The unreduced sum of the words whose bits are set. It counts in groups of 64 words.
+  Uint128 (*sum_selected)(In, In bits, std::size_t);
   // These four are for magnitudes, after any factor, below q.
   void (*lift)(Out, const std::int64_t*, std::size_t, std::uint64_t q);
   void (*lift_add)(Out, const std::int64_t*, std::size_t, std::uint64_t q);

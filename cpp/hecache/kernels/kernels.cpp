@@ -7,6 +7,7 @@
 #include <string>
 
 #include "hecache/kernels/dispatch.hpp"
+#include "hecache/kernels/mask_product_sum.hpp"
 
 namespace hecache::kernels {
 namespace {
@@ -44,6 +45,10 @@ Factor reduced(std::uint64_t factor, const Modulus& q) { return as_factor(q.redu
 Ahead as_ahead(Upcoming upcoming, std::size_t size) {
   const auto start = [&](ConstResidues all) { return all.size() == size ? all.data() : nullptr; };
   return {start(upcoming.first), start(upcoming.second)};
+}
+
+MaskLookup as_lookup(const Mask& mask, const NttTables& tables, const KernelSet& set) {
+  return {mask.bytes(), mask.has_constant(), tables.mask_rows(set), tables.mask_twiddles(set)};
 }
 
 }  // namespace
@@ -95,14 +100,44 @@ void multiply_add(Residues sum, ConstResidues a, ConstResidues b, const Modulus&
 }
 
 void multiply_add(Residues sum, ConstResidues a, const Mask& mask, const NttTables& tables,
-                  Residues scratch, ConstResidues upcoming) {
+                  Residues scratch, Upcoming upcoming) {
   const std::size_t size = common_length(tables, mask, sum, a, scratch);
   const KernelSet& set = current_set();
   const Modulus& q = tables.modulus();
-  products_for(q, set).multiply_mask_add(
-      sum.data(), a.data(), {mask.bytes(), tables.mask_rows(set)}, scratch.data(), size,
-      tables.forward_twiddles(set), as_prime(q), as_ahead({upcoming}, size).first);
-  if (mask.has_constant()) add(sum, sum, a, q);
+  products_for(q, set).multiply_mask_add(sum.data(), a.data(), as_lookup(mask, tables, set),
+                                         scratch.data(), size, as_prime(q),
+                                         as_ahead(upcoming, size));
+}
+
+MaskProductSum::MaskProductSum(const NttTables& tables)
+    : tables_(&tables), set_(&current_set()), lazy_(tables.size()) {
+  lazy_.wipe();
+}
+
+void MaskProductSum::add(ConstResidues a, const Mask& mask, Residues scratch, Upcoming upcoming) {
+  const std::size_t size = common_length(lazy_, mask, a, scratch);
+  const Modulus& q = tables_->modulus();
+  products_for(q, *set_).multiply_mask_add_lazily(lazy_.data(), products_++, a.data(),
+                                                  as_lookup(mask, *tables_, *set_), scratch.data(),
+                                                  size, as_prime(q), as_ahead(upcoming, size));
+}
+
+void MaskProductSum::add_to(Residues sum) const {
+  const Modulus& q = tables_->modulus();
+  products_for(q, *set_).settle_mask_products(sum.data(), lazy_.data(), common_length(lazy_, sum),
+                                              as_prime(q));
+}
+
+std::uint64_t sum_selected(ConstResidues values, std::span<const std::uint64_t> bits,
+                           const Modulus& q) {
+  const std::size_t words = (values.size() + 63) / 64;
+  require_length(std::min(bits.size(), words), words);
+  const std::size_t groups = values.size() / 64;
+  Uint128 sum = stream().sum_selected(values.data(), bits.data(), groups);
+  for (std::size_t i = 64 * groups; i < values.size(); ++i) {
+    sum += values[i] & sign_mask(bits[groups] << (63 - i % 64));
+  }
+  return q.reduce(sum);
 }
 
 void scale(Residues out, ConstResidues a, std::uint64_t factor, const Modulus& q) {

@@ -47,9 +47,13 @@ void subtract(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
 void multiply(Residues out, ConstResidues a, ConstResidues b, const Modulus& q);
 // sum += a * b
 void multiply_add(Residues sum, ConstResidues a, ConstResidues b, const Modulus& q);
-// sum += a * forward(mask). No two spans overlap, and `upcoming` is as in an Upcoming.
+// sum += a * forward(mask). No two spans overlap.
 void multiply_add(Residues sum, ConstResidues a, const Mask& mask, const NttTables& tables,
-                  Residues scratch, ConstResidues upcoming = {});
+                  Residues scratch, Upcoming upcoming = {});
+// The sum of the values whose bits are set: bit i % 64 of word i / 64 for value i. `bits` may be
+// longer than that needs.
+std::uint64_t sum_selected(ConstResidues values, std::span<const std::uint64_t> bits,
+                           const Modulus& q);
 void scale(Residues out, ConstResidues a, std::uint64_t factor, const Modulus& q);
 // sum += a * factor
 void scale_add(Residues sum, ConstResidues a, std::uint64_t factor, const Modulus& q);

@@ -42,25 +42,47 @@ std::vector<std::uint64_t> reversed_powers(std::uint64_t root, std::size_t size,
   return powers;
 }
 
-// The tables of a MaskLookup. A node with the twiddle w works modulo Y - w^2, where Y is
+// The rows of a MaskLookup. A node with the twiddle w works modulo Y - w^2, where Y is
 // X^(size / 8), so there bit j of a byte stands for -w^2j.
-std::vector<std::uint64_t> mask_residues(std::uint64_t root, std::size_t size, const Modulus& q) {
+std::vector<std::uint64_t> mask_residues(std::uint64_t root, std::size_t size, const Modulus& q,
+                                         std::size_t lanes) {
   using kernels::kMaskRow, kernels::kMaskRows;
   const std::vector<std::uint64_t> twiddles = reversed_powers(root, size, q);
   std::vector<std::uint64_t> rows(2 * kMaskRows * kMaskRow);
   for (std::size_t node = 0; node < kMaskRow; ++node) {
     const std::uint64_t twiddle = twiddles[kMaskRow + node];
+    const std::size_t first = 2 * kMaskRows * (node - node % lanes) + node % lanes;
     std::uint64_t term = q.value() - 1;
     for (std::size_t bit = 1; bit < kMaskRows; bit *= 2) {
       for (const std::size_t table : {std::size_t{0}, kMaskRows}) {
         for (std::size_t row = table; row < table + bit; ++row) {
-          rows[(row + bit) * kMaskRow + node] = q.add(rows[row * kMaskRow + node], term);
+          rows[first + (row + bit) * lanes] = q.add(rows[first + row * lanes], term);
         }
         term = q.multiply(term, twiddle);
       }
     }
   }
   return rows;
+}
+
+// The twiddles of a MaskLookup.
+std::vector<std::uint64_t> powers_in_lanes(std::uint64_t root, std::size_t size, const Modulus& q,
+                                           std::size_t lanes) {
+  constexpr std::size_t kTrees = 2 * kernels::kMaskRow;
+  const std::vector<std::uint64_t> twiddles = reversed_powers(root, size, q);
+  const std::size_t run = size / kTrees;
+  std::vector<std::uint64_t> out(size);
+  for (std::size_t tree = 0; tree < kTrees; ++tree) {
+    const std::size_t parent = tree / 2;
+    const std::size_t lane = parent % lanes;
+    const std::size_t first = (2 * (parent - lane) + tree % 2 * lanes) * run + lane;
+    for (std::size_t nodes = 1; nodes < run; nodes *= 2) {
+      for (std::size_t i = 0; i < nodes; ++i) {
+        out[first + (nodes + i) * lanes] = twiddles[(kTrees + tree) * nodes + i];
+      }
+    }
+  }
+  return out;
 }
 
 // One table of factors, for one kernel set.
@@ -103,6 +125,7 @@ struct NttTables::Encodings {
   std::array<LazyTwiddles, kernels::kIsaCount> forward;
   std::array<LazyTwiddles, kernels::kIsaCount> inverse;
   std::array<LazyTwiddles, kernels::kIsaCount> mask;
+  std::array<LazyTwiddles, kernels::kIsaCount> mask_twiddles;
 };
 
 NttTables::NttTables(std::size_t size, const Modulus& q, std::uint64_t root)
@@ -133,8 +156,16 @@ kernels::Twiddles NttTables::inverse_twiddles(const kernels::KernelSet& set) con
 }
 
 const std::uint64_t* NttTables::mask_rows(const kernels::KernelSet& set) const {
-  const auto residues = [this] { return mask_residues(root_, size_, q_); };
+  const auto residues = [&] {
+    return mask_residues(root_, size_, q_, kernels::products_for(q_, set).mask_lanes);
+  };
   return encodings_->mask[static_cast<std::size_t>(set.isa)].get(set, q_, residues).values;
+}
+
+kernels::Twiddles NttTables::mask_twiddles(const kernels::KernelSet& set) const {
+  return encodings_->mask_twiddles[static_cast<std::size_t>(set.isa)].get(set, q_, [&] {
+    return powers_in_lanes(root_, size_, q_, kernels::products_for(q_, set).mask_lanes);
+  });
 }
 
 std::uint64_t smallest_root(std::size_t size, const Modulus& q) {

@@ -28,6 +28,7 @@ class NttTables {
   [[nodiscard]] kernels::Twiddles forward_twiddles(const kernels::KernelSet& set) const;
   [[nodiscard]] kernels::Twiddles inverse_twiddles(const kernels::KernelSet& set) const;
   [[nodiscard]] const std::uint64_t* mask_rows(const kernels::KernelSet& set) const;
+  [[nodiscard]] kernels::Twiddles mask_twiddles(const kernels::KernelSet& set) const;
 
  private:
   struct Encodings;

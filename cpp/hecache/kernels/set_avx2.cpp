@@ -118,6 +118,15 @@ class FmaArithmetic {
   }
   Words multiply(Words a, Words b) const { return multiply_tight(enter(a), b); }
 
+  // See mask.hpp. With `a` at most 1.13, two roundings move the quotient by under 0.29, and the
+  // remainder is under 0.79. Eight of those and a tight value are under 7, so below 2^53 and exact.
+  static constexpr std::size_t kLazyProducts = 8;
+  Words lazy_product(Words a, Words b) const {
+    const Reals x = reals(a);
+    const Reals y = reals(enter(b));
+    return remainder(x, y, rounded_product(x * y, reciprocal_));
+  }
+
  private:
   static constexpr Reals kTwoTo52 = {0x1p52, 0x1p52, 0x1p52, 0x1p52};
 

@@ -55,6 +55,10 @@ class ShoupArithmetic {
   }
   Words multiply_tight(Words a, Words b) const { return multiply(leave(a), b); }
 
+  // See mask.hpp. A tight value plus a residue is loose.
+  static constexpr std::size_t kLazyProducts = 1;
+  Words lazy_product(Words a, Words b) const { return multiply_tight(tighten(a), b); }
+
  private:
   static constexpr unsigned kUnusedBits = 64 - Multiplier::kBits;
 

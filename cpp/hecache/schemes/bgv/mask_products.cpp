@@ -153,11 +153,11 @@ bool MaskProducts::add_distinct_ones(const Polynomial& c1, const MaskCell& cell,
   if (count_terms(mask) != cell.size) return false;
   Polynomial& sum = started(cell.target);
   for (std::size_t i = 0; i < ring_.limbs(); ++i) {
-    kernels::ConstResidues upcoming;
+    kernels::Upcoming upcoming;
     if (i + 1 < ring_.limbs()) {
-      upcoming = sum.limb(i + 1);
+      upcoming = {c1.limb(i + 1), sum.limb(i + 1)};
     } else if (next != nullptr && !next->empty()) {
-      upcoming = next->limb(0);
+      upcoming.first = next->limb(0);
     }
     kernels::multiply_add(sum.limb(i), c1.limb(i), mask, ring_.tables(i), limb_, upcoming);
   }
