@@ -10,6 +10,7 @@
 #include "hecache/columns/factored_sum.hpp"
 #include "hecache/columns/forms.hpp"
 #include "hecache/columns/lined_up.hpp"
+#include "hecache/columns/masked_sum.hpp"
 #include "hecache/columns/own_slots.hpp"
 
 namespace hecache::bindings {
@@ -41,6 +42,17 @@ Store sum_groups(const TermFields& fields, const std::optional<Indices>& ids, st
   const std::vector<SumTerm> terms = sum_terms(fields);
   const Groups groups{ids ? view(*ids) : std::span<const std::int64_t>(), count};
   return run(control, [&](Job& job) { return kSums(terms, groups, job); });
+}
+
+using MaskedFields = std::vector<std::tuple<const Store*, std::size_t, Array<std::uint8_t>, bool>>;
+
+Store sum_masked(const MaskedFields& fields, const py::object& control) {
+  std::vector<MaskedTerm> terms;
+  terms.reserve(fields.size());
+  for (const auto& [store, first, bits, negated] : fields) {
+    terms.push_back({store, first, view(bits), negated});
+  }
+  return run(control, [&](Job& job) { return masked_sum(terms, job); });
 }
 
 std::optional<std::pair<Store, Indices>> add_terms(const TermFields& fields, const Ignored& ignored,
@@ -78,6 +90,7 @@ RowMap row_map(py::handle slots) {
 
 void bind_sums(py::module_& module) {
   module.def("weighted_sums", sum_groups<weighted_sums>);
+  module.def("masked_sum", sum_masked);
   module.def("can_factor", can_factor);
   module.def("factored_sums", sum_groups<factored_sums>);
   module.def("form_sizes", [](const Store& store) {

@@ -229,6 +229,9 @@ _Ignored = NDArray[np.bool_] | None
 def weighted_sums(
     terms: _Terms, ids: _Integers | None, count: int, control: _Control, /
 ) -> Store: ...
+def masked_sum(
+    terms: Sequence[tuple[Store, int, NDArray[np.uint8], bool]], control: _Control, /
+) -> Store: ...
 def can_factor(scheme: Scheme, /) -> bool: ...
 def factored_sums(
     terms: _Terms, ids: _Integers | None, count: int, control: _Control, /

@@ -11,6 +11,12 @@
 namespace hecache {
 namespace {
 
+Norms rounded_norms(double l1, double squares) {
+  // Unrounded, so that a ciphertext with no room to spare can still be taken once.
+  if (l1 == 1) return {1, 1};
+  return {round_up(l1), round_up(std::sqrt(squares))};
+}
+
 Norms norms_of(std::span<const std::int64_t> values, std::uint64_t mask) {
   auto l1 = static_cast<double>(values.size());
   double squares = l1;
@@ -22,9 +28,7 @@ Norms norms_of(std::span<const std::int64_t> values, std::uint64_t mask) {
       squares += real * real;
     }
   }
-  // Unrounded, so that a ciphertext with no room to spare can still be taken once.
-  if (l1 == 1) return {1, 1};
-  return {round_up(l1), round_up(std::sqrt(squares))};
+  return rounded_norms(l1, squares);
 }
 
 // Sorts by slot. A repeated row gets the sum of its weights, which is what its noise grows by.
@@ -132,6 +136,21 @@ void Tally::add(std::size_t group, Cell& cell) {
   cell.weights.clear();
 }
 
+void Tally::add_selected(std::size_t group, const SlotBits& selected) {
+  const auto count = static_cast<double>(selected.count);
+  const Norms norms = rounded_norms(count, count);
+  for (std::size_t part = 0; part < operands_.size(); ++part) {
+    const Place place{group, shift_ + block_->parts[part].shift};
+    const Bounds added = scheme_.weigh(*block_->parts[part].ciphertext, norms);
+    if (added.load(scheme_.limits()) > 1) {
+      const std::vector<std::int64_t> ones(selected.count, 1);
+      add_to_part(place, part, {selected.slots(), ones}, norms);
+    } else {
+      make_room(place, added).add_selected(*operands_[part], selected);
+    }
+  }
+}
+
 void Tally::add_digit(std::size_t group, unsigned shift, const Weights& weights) {
   if (weights.slots.empty()) return;
   const Norms norms = norms_of(weights.values, magnitude_mask(weights.values));
@@ -154,12 +173,16 @@ void Tally::add_to_part(Place place, std::size_t part, const Weights& weights, c
     }
     return;
   }
+  make_room(place, added).add(*operands_[part], weights);
+}
 
+Accumulator& Tally::make_room(Place place, const Bounds& added) {
+  const Bounds limits = scheme_.limits();
   Running& running = running_[place];
   if (running.accumulator && (running.bounds + added).load(limits) > 1) flush(place, running);
   running.bounds = running.accumulator ? running.bounds + added : added;
   if (!running.accumulator) running.accumulator = scheme_.accumulator();
-  running.accumulator->add(*operands_[part], weights);
+  return *running.accumulator;
 }
 
 void Tally::flush(Place place, Running& running) {

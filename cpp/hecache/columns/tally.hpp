@@ -57,6 +57,8 @@ class Tally {
   void close();
   // Leaves the cell empty.
   void add(std::size_t group, Cell& cell);
+  // A weight of 1 on these slots, of which there is at least one.
+  void add_selected(std::size_t group, const SlotBits& selected);
   // How many sums are running.
   [[nodiscard]] std::size_t size() const { return running_.size(); }
   void finish();
@@ -70,6 +72,8 @@ class Tally {
 
   void add_digit(std::size_t group, unsigned shift, const Weights& weights);
   void add_to_part(Place place, std::size_t part, const Weights& weights, const Norms& norms);
+  // The sum at this place, with `added` counted in its bounds.
+  Accumulator& make_room(Place place, const Bounds& added);
   void flush(Place place, Running& running);
 
   Totals& totals_;

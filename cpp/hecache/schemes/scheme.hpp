@@ -68,6 +68,15 @@ struct Weights {
   std::span<const std::int64_t> values;  // of magnitude below 2^32
 };
 
+// A weight of 1 on some slots of one ciphertext.
+struct SlotBits {
+  std::span<const std::uint64_t> words;  // bit i % 64 of word i / 64 for slot i
+  std::size_t count;                     // of the bits that are set
+
+  // In ascending order.
+  [[nodiscard]] std::vector<std::uint32_t> slots() const;
+};
+
 // A ciphertext, with room for what a scheme derives from it once and uses in several sums.
 class Operand {
  public:
@@ -82,6 +91,8 @@ class Accumulator {
   // There is at least one weight. The operand may then die, but its ciphertext lasts until
   // `finish`.
   virtual void add(Operand& operand, const Weights& weights) = 0;
+  // The same as `add`, to which it lists the slots unless a scheme has a quicker way.
+  virtual void add_selected(Operand& operand, const SlotBits& selected);
   // Ciphertexts of one value each, which add up to the sum. `bounds` is the total of
   // Scheme::weigh over everything added. Only destruction may follow.
   virtual std::vector<std::unique_ptr<Ciphertext>> finish(const Bounds& bounds) = 0;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "hecache/kernels/kernels.hpp"
+#include "hecache/kernels/mask_product_sum.hpp"
 #include "hecache/schemes/bgv/bgv.hpp"
 
 namespace hecache::bgv {
@@ -42,6 +43,7 @@ class RingOperand final : public Operand {
 
   [[nodiscard]] const Polynomial& c0() const { return ciphertext_.c0; }
   [[nodiscard]] const std::vector<bool>& dropped() const { return ciphertext_.dropped; }
+  [[nodiscard]] bool is_seeded() const { return ciphertext_.is_seeded(); }
   const Polynomial& c1() { return ciphertext_.mask(ring_, expanded_); }
 
   // The coefficients of c1 / X^shift.
@@ -69,10 +71,65 @@ class RingOperand final : public Operand {
   Polynomial unrolled_;
 };
 
+// Sums with weights of 0 and 1, on a ring that is large enough for a kernels::Mask. Each ciphertext
+// waits for the next, which can then be fetched from memory during the arithmetic.
+class MaskedSum {
+ public:
+  explicit MaskedSum(const Ring& ring) : ring_(ring) {}
+
+  [[nodiscard]] bool empty() const { return c1_.empty(); }
+
+  // `bits` has one for each coefficient of the ring.
+  void add(RingOperand& operand, std::vector<std::uint64_t> bits) {
+    if (empty()) {
+      for (std::size_t i = 0; i < ring_.limbs(); ++i) c1_.emplace_back(ring_.tables(i));
+      c0_.resize(ring_.limbs());
+    }
+    add_waiting(operand.c1().limb(0));
+    waiting_ = {&operand.c0(), &operand.c1(), std::move(bits)};
+    // An expanded seed dies with its operand.
+    if (operand.is_seeded()) add_waiting({});
+  }
+
+  // Adds the sum to one coefficient of c0, and to the transformed c1.
+  void finish(Polynomial& c0, Polynomial& c1) {
+    add_waiting({});
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      c0.limb(i)[0] = ring_.prime(i).add(c0.limb(i)[0], c0_[i]);
+      c1_[i].add_to(c1.limb(i));
+    }
+  }
+
+ private:
+  struct Waiting {
+    const Polynomial* c0 = nullptr;
+    const Polynomial* c1 = nullptr;
+    std::vector<std::uint64_t> bits;
+  };
+
+  void add_waiting(kernels::ConstResidues upcoming) {
+    const auto [c0, c1, bits] = std::exchange(waiting_, {});
+    if (c0 == nullptr) return;
+    const kernels::Mask mask = kernels::Mask::from_bits(bits);
+    Buffer<std::uint64_t> scratch(ring_.size());
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      const Modulus& q = ring_.prime(i);
+      const kernels::ConstResidues next = i + 1 < ring_.limbs() ? c1->limb(i + 1) : upcoming;
+      c1_[i].add(c1->limb(i), mask, scratch, {next, c0->limb(i)});
+      c0_[i] = q.add(c0_[i], kernels::sum_selected(c0->limb(i), bits, q));
+    }
+  }
+
+  const Ring& ring_;
+  std::vector<std::uint64_t> c0_;  // for each prime
+  std::vector<kernels::MaskProductSum> c1_;
+  Waiting waiting_;
+};
+
 class RingAccumulator final : public Accumulator {
  public:
   explicit RingAccumulator(const Scheme& scheme)
-      : scheme_(scheme), ring_(scheme.ring()), c0_(ring_.zero(1)) {}
+      : scheme_(scheme), ring_(scheme.ring()), c0_(ring_.zero(1)), masked_(ring_) {}
 
   void add(Operand& any, const Weights& weights) override {
     auto& operand = dynamic_cast<RingOperand&>(any);
@@ -90,14 +147,29 @@ class RingAccumulator final : public Accumulator {
     if (!slots.empty()) add_rows(operand, {slots, values});
   }
 
+  void add_selected(Operand& any, const SlotBits& selected) override {
+    auto& operand = dynamic_cast<RingOperand&>(any);
+    const bool only_slot_zero = selected.count == 1 && selected.words[0] == 1;
+    if (!takes_masks() || only_slot_zero || !operand.dropped().empty()) {
+      Accumulator::add_selected(any, selected);
+    } else if (selected.count == ring_.size()) {
+      add_whole(operand);
+    } else {
+      std::vector<std::uint64_t> bits(selected.words.begin(), selected.words.end());
+      bits.resize(ring_.size() / 64);
+      masked_.add(operand, std::move(bits));
+    }
+  }
+
   std::vector<std::unique_ptr<Ciphertext>> finish(const Bounds& bounds) override {
-    if (!whole_c0_.empty()) {
+    if (!whole_.c0.empty()) {
       std::vector<std::uint32_t> slots(ring_.size());
       std::ranges::generate(slots, [next = 0U]() mutable { return next++; });
       const std::vector<std::int64_t> ones(ring_.size(), 1);
-      add_constant(whole_c0_, {slots, ones}, true);
-      add_product(whole_c0_, whole_c1_, {slots, ones}, true);
+      RingOperand whole(ring_, whole_);
+      add_many(whole, {slots, ones}, true);
     }
+    if (!masked_.empty()) masked_.finish(c0_, started(c1_));
     if (!shifted_.empty()) {
       for (std::size_t i = 0; i < ring_.limbs(); ++i) {
         kernels::forward(shifted_.limb(i), ring_.tables(i));
@@ -119,37 +191,54 @@ class RingAccumulator final : public Accumulator {
     return sum;
   }
 
+  [[nodiscard]] bool takes_masks() const { return ring_.size() >= kernels::Mask::kSmallestSize; }
+
   void add_rows(RingOperand& operand, const Weights& weights) {
     const bool ones = are_ones(weights.values);
     if (ones && weights.slots.size() == ring_.size()) {
-      ring_.add(started(whole_c0_), operand.c0());
-      ring_.add(started(whole_c1_), operand.c1());
-      return;
-    }
-    if (weights.slots.back() == 0) {
+      add_whole(operand);
+    } else if (weights.slots.back() == 0) {
       add_scaled(operand.c1(), weights.values[0]);
+      add_constant(operand.c0(), weights);
     } else if (weights.slots.size() <= kFewRows) {
       add_shifted(operand, weights);
+      add_constant(operand.c0(), weights);
     } else {
-      add_product(operand.c0(), operand.c1(), weights, ones);
+      add_many(operand, weights, ones);
     }
-    add_constant(operand.c0(), weights, ones);
   }
 
-  void add_constant(const Polynomial& c0, const Weights& weights, bool ones) {
+  void add_whole(RingOperand& operand) {
+    ring_.add(started(whole_.c0), operand.c0());
+    ring_.add(started(whole_.c1), operand.c1());
+  }
+
+  void add_many(RingOperand& operand, const Weights& weights, bool ones) {
+    if (ones && takes_masks()) {
+      std::vector<std::uint64_t> bits(ring_.size() / 64);
+      // Slots ascend, so a word can be built in a register, with no wait for its last store.
+      std::uint64_t word = 0;
+      std::uint32_t last = 0;
+      for (const std::uint32_t slot : weights.slots) {
+        word = (word & sign_mask(std::uint64_t{slot ^ last} - 64)) | std::uint64_t{1}
+                                                                         << (slot % 64);
+        bits[slot / 64] = word;
+        last = slot;
+      }
+      masked_.add(operand, std::move(bits));
+    } else {
+      add_product(operand.c0(), operand.c1(), weights);
+      add_constant(operand.c0(), weights);
+    }
+  }
+
+  void add_constant(const Polynomial& c0, const Weights& weights) {
     for (std::size_t i = 0; i < ring_.limbs(); ++i) {
       const Modulus& q = ring_.prime(i);
       const auto limb = c0.limb(i);
       // At most 2^15 terms below 2^32 * q, so a start of 2^47 * q keeps the total positive.
       Int128 total = (Int128{q.value()} << 47U) + c0_.limb(i)[0];
-      std::size_t k = 0;
-      // Eight residues fit one word.
-      for (; ones && k + 8 <= weights.slots.size(); k += 8) {
-        std::uint64_t sum = 0;
-        for (const std::uint32_t slot : weights.slots.subspan(k).first<8>()) sum += limb[slot];
-        total += sum;
-      }
-      for (; k < weights.slots.size(); ++k) {
+      for (std::size_t k = 0; k < weights.slots.size(); ++k) {
         total += Int128{weights.values[k]} * static_cast<std::int64_t>(limb[weights.slots[k]]);
       }
       c0_.limb(i)[0] = q.reduce(static_cast<Uint128>(total));
@@ -182,17 +271,9 @@ class RingAccumulator final : public Accumulator {
   }
 
   // Also fetches c0, for `add_constant`.
-  void add_product(const Polynomial& c0, const Polynomial& c1, const Weights& weights, bool ones) {
+  void add_product(const Polynomial& c0, const Polynomial& c1, const Weights& weights) {
     const std::size_t size = ring_.size();
     Buffer<std::uint64_t> limb(size);
-    if (ones && size >= kernels::Mask::kSmallestSize) {
-      const kernels::Mask mask(weights.slots, size);
-      for (std::size_t i = 0; i < ring_.limbs(); ++i) {
-        kernels::multiply_add(started(c1_).limb(i), c1.limb(i), mask, ring_.tables(i), limb,
-                              c0.limb(i));
-      }
-      return;
-    }
     const Buffer<std::int64_t> coefficients = reversed(weights, size);
     for (std::size_t i = 0; i < ring_.limbs(); ++i) {
       kernels::lift(limb, coefficients, std::uint64_t{1} << 32U, ring_.prime(i));
@@ -207,8 +288,8 @@ class RingAccumulator final : public Accumulator {
   Polynomial c1_;       // transformed
   Polynomial shifted_;  // more of c1, as coefficients
   // Ciphertexts whose every slot counts once are added up first, and weighted together.
-  Polynomial whole_c0_;
-  Polynomial whole_c1_;
+  rlwe::Ciphertext whole_;
+  MaskedSum masked_;
 };
 
 }  // namespace
