@@ -84,6 +84,14 @@ def multiply(a: Column, b: Column) -> Column:
     return _scaled(hidden, clear.values.offset, clear.values.denominator, *_result(a, b))
 
 
+def multiply_by_mask(column: Column, mask: Mask) -> Column | None:
+    """What `multiply` gives, if the mask can stay as bits."""
+    if (masked := column.masked(mask, selects=False)) is None:
+        return None
+    kind = number_type.common([column.type, NumberType("bool", "numpy")]).widened("int")
+    return replace(masked, type=kind)
+
+
 def divide(a: Column, b: Column) -> Column:
     if b.values.terms:
         raise TypeError(

@@ -75,6 +75,20 @@ class Column:
         mask = None if self.nulls is None else self.nulls[rows]
         return Column(self.values.take(rows), self.type, mask, squares, spread)
 
+    def masked(self, mask: Mask, *, selects: bool) -> Column | None:
+        """As `Linear.masked`. A mask is its own square, so the squares take it alike."""
+        if self.spread is not None or (selects and self.nulls is not None):
+            return None
+        values = self.values.masked(mask, selects=selects)
+        squares = self.squares and self.squares.masked(mask, selects=selects)
+        if values is None or (squares is None) != (self.squares is None):
+            return None
+        return Column(values, self.type, self.nulls, squares)
+
+    def filtered(self, mask: Mask) -> Column:
+        masked = self.masked(mask, selects=True)
+        return self.select(np.flatnonzero(mask)) if masked is None else masked
+
     def select_or_null(self, rows: Indices) -> Column:
         """Position -1 gives a null."""
         if rows.min(initial=0) >= 0:

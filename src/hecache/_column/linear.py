@@ -6,12 +6,14 @@ rows are summed or decrypted.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hecache import _core
 from hecache._column import integers
@@ -22,6 +24,12 @@ from hecache.errors import WrongKeyError
 Slots: TypeAlias = range | Indices
 # Positions that are all in range. An array is contiguous, and nobody changes it afterwards.
 Rows: TypeAlias = slice | Indices
+# A mask with eight rows to a byte, from the lowest bit.
+Bits: TypeAlias = NDArray[np.uint8]
+
+
+def pack_bits(mask: Mask) -> Bits:
+    return np.packbits(mask, bitorder="little")
 
 
 def slot_array(slots: Slots) -> Indices:
@@ -63,6 +71,48 @@ class Term:
         if isinstance(self.slots, range) and len(self.slots) == len(self.store):
             return self
         return Term(*_gather([(self.store, self.slots)]), self.weights)
+
+
+class MaskedTerm(Term):
+    """A run of slots under one weight and a mask, which the core can sum as it stands.
+
+    If the mask `selects`, the other rows are gone; otherwise their weight is 0. The slots and the
+    weights are listed only when something asks for them.
+    """
+
+    def __init__(
+        self, store: _core.Store, run: range, weight: int, bits: Bits, *, selects: bool
+    ) -> None:
+        self.store, self.run, self.weight = store, run, weight
+        self.bits, self.selects = bits, selects
+
+    def _mask(self) -> Mask:
+        return np.unpackbits(self.bits, count=len(self.run), bitorder="little").view(np.bool_)
+
+    @functools.cached_property
+    def slots(self) -> Slots:  # type: ignore[override]
+        return _take_slots(self.run, np.flatnonzero(self._mask())) if self.selects else self.run
+
+    @functools.cached_property
+    def weights(self) -> Integers:  # type: ignore[override]
+        if self.selects:
+            return self.weight
+        return integers.multiply(self.weight, self._mask().astype(np.int64))
+
+    def times(self, factors: Integers) -> Term:
+        if not isinstance(factors, int) or factors == 0:
+            return super().times(factors)
+        weight = int(integers.multiply(self.weight, factors))
+        return MaskedTerm(self.store, self.run, weight, self.bits, selects=self.selects)
+
+
+def plain_run(term: Term) -> tuple[range, int] | None:
+    """The slots and the weight, if they are a run and one number, and not of a factored sum."""
+    if isinstance(term, MaskedTerm) or term.store.has_factored:
+        return None
+    if isinstance(term.slots, range) and isinstance(term.weights, int):
+        return term.slots, term.weights
+    return None
 
 
 def _gather_runs(sources: list[tuple[_core.Store, Slots]]) -> tuple[_core.Store, range] | None:
@@ -117,6 +167,26 @@ class Linear:
         return Linear(
             size, terms, integers.take(self.offset, rows), integers.take(self.denominator, rows)
         )
+
+    def masked(self, mask: Mask, *, selects: bool) -> Linear | None:
+        """The rows that the mask `selects`, or else all rows times it, with no array of integers.
+
+        None if this map does not allow that.
+        """
+        runs = [run for term in self.terms if (run := plain_run(term))]
+        uniform = isinstance(self.offset, int) and isinstance(self.denominator, int)
+        if not runs or len(runs) < len(self.terms) or not uniform:
+            return None
+        size = int(np.count_nonzero(mask)) if selects else self.size
+        # A few positions take less memory than a bit for every row.
+        if 64 * size < self.size or not (selects or integers.equals(self.offset, 0)):
+            return None
+        bits = pack_bits(mask)
+        terms = tuple(
+            MaskedTerm(term.store, *run, bits, selects=selects)
+            for term, run in zip(self.terms, runs, strict=True)
+        )
+        return Linear(size, terms, self.offset, self.denominator)
 
     def zeroed(self, where: Mask) -> Linear:
         """These rows become a clear zero, with no tie to any slot."""

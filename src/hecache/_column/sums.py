@@ -13,7 +13,7 @@ import numpy as np
 from hecache import _core
 from hecache._column import integers
 from hecache._column.integers import Indices, Integers, Mask
-from hecache._column.linear import Linear, Slots, Term
+from hecache._column.linear import Bits, Linear, MaskedTerm, Slots, Term, pack_bits, plain_run
 from hecache._job import Job
 from hecache._memory import require_memory
 
@@ -45,12 +45,16 @@ class Groups:
     def sizes(self) -> Indices:
         if self.ids is None:
             return np.array([self.rows])
+        if self.count == 1:
+            return np.array([np.count_nonzero(self.ids >= 0)])
         return np.bincount(self.ids + 1, minlength=self.count + 1)[1:]
 
     def without(self, dropped: Mask | None) -> Groups:
         if dropped is None:
             return self
-        return replace(self, ids=np.where(dropped, -1, self.row_ids()))
+        if self.ids is None:
+            return replace(self, ids=np.multiply(dropped, -1, dtype=np.int64))
+        return replace(self, ids=np.where(dropped, -1, self.ids))
 
 
 def sum_rows(linear: Linear, groups: Groups) -> Linear:
@@ -131,7 +135,29 @@ def row_sums(linear: Linear, nulls: Mask | None) -> Term:
     return _sum_terms(linear.terms, groups, may_work_out=False)
 
 
+def _sum_masked(terms: tuple[Term, ...], ids: Indices | None) -> Term | None:
+    """The sum of one group, if each term is a mask over a run, and all weights have one size."""
+    kept = None if ids is None else pack_bits(ids >= 0)
+    found: list[tuple[_core.Store, int, Bits, int]] = []
+    for term in terms:
+        if isinstance(term, MaskedTerm) and (kept is None or not term.selects):
+            bits = term.bits if kept is None else term.bits & kept
+            found.append((term.store, term.run.start, bits, term.weight))
+        elif kept is not None and (run := plain_run(term)):
+            found.append((term.store, run[0].start, kept, run[1]))
+        else:
+            return None
+    factor, *others = {abs(weight) for *_, weight in found}
+    if others or not factor:
+        return None
+    with Job("Summing") as job:
+        store = _core.masked_sum([(*each[:3], each[3] < 0) for each in found], job)
+    return Term(store, range(1), factor)
+
+
 def _sum_terms(terms: tuple[Term, ...], groups: Groups, *, may_work_out: bool = True) -> Term:
+    if groups.count == 1 and (total := _sum_masked(terms, groups.ids)):
+        return total
     factor, parts = pieces(terms)
     of_sums = any(term.store.has_factored for term in terms)
     factoring = _core.can_factor(terms[0].store.scheme) and (groups.count > 1 or of_sums)

@@ -107,6 +107,8 @@ class EncryptedArray(Computation):
         rows = positions.resolve(self, key)
         if isinstance(rows, int):
             return box(self._column, rows)
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            return type(self)(self._column.filtered(rows))
         result = type(self)(self._column.select(rows))
         if isinstance(rows, slice):
             result._readonly = self._readonly

@@ -29,6 +29,11 @@ def _refuse_reduction(name: str) -> None:
         refuse(f"an encrypted column does not support operation {name!r}, which")
 
 
+def _is_mask(value: Any, size: int) -> bool:
+    """A subclass of ndarray, such as a masked array, may have nulls."""
+    return type(value) is np.ndarray and value.dtype == bool and value.shape == (size,)
+
+
 def _reduction(name: str) -> Any:
     def method(self: Computation, axis: int | None = None, **options: Any) -> Any:
         if axis not in (None, 0, -1):
@@ -62,7 +67,11 @@ class Computation(Operators, ExtensionArray):  # type: ignore[misc]
     def _combine(self, operation: arithmetic.Operation, other: Any, reflected: bool) -> Any:
         if isinstance(other, _CONTAINERS):
             return NotImplemented
-        own, operand = self._column, operands.to_column(other)
+        own = self._column
+        by_mask = operation is arithmetic.multiply and _is_mask(other, len(own))
+        if by_mask and (product := arithmetic.multiply_by_mask(own, other)) is not None:
+            return type(self)(product)
+        operand = operands.to_column(other)
         if operands.is_scalar(other):
             operand = operand.repeated(len(own))
         elif len(operand) != len(own):

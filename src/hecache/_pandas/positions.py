@@ -8,8 +8,7 @@ import numpy as np
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer
 
-from hecache._column.integers import Indices
-from hecache._column.linear import Rows
+from hecache._column.integers import Array, Indices
 
 
 def _out_of_bounds(position: int, size: int) -> IndexError:
@@ -50,8 +49,8 @@ def listed(positions: Any, size: int, *, allow_fill: bool = False) -> Indices:
     return rows
 
 
-def resolve(array: Any, key: Any) -> int | Rows:
-    """What `array[key]` selects."""
+def resolve(array: Any, key: Any) -> int | slice | Array:
+    """What `array[key]` selects. An array is new positions, or perhaps the caller's own mask."""
     if isinstance(key, tuple):
         real = [each for each in key if each is not Ellipsis]
         if len(real) != 1 or len(key) > 2:
@@ -69,4 +68,4 @@ def resolve(array: Any, key: Any) -> int | Rows:
             "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or "
             "boolean arrays are valid indices"
         )
-    return np.flatnonzero(key) if key.dtype == bool else listed(key, len(array))
+    return np.asarray(key) if key.dtype == bool else listed(key, len(array))
