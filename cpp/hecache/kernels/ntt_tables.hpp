@@ -29,6 +29,7 @@ class NttTables {
   [[nodiscard]] kernels::Twiddles inverse_twiddles(const kernels::KernelSet& set) const;
   [[nodiscard]] kernels::Twiddles half_twiddles(const kernels::KernelSet& set) const;
   [[nodiscard]] const std::uint64_t* mask_rows(const kernels::KernelSet& set) const;
+  [[nodiscard]] kernels::Twiddles mask_twiddles(const kernels::KernelSet& set) const;
 
  private:
   struct Encodings;

@@ -31,6 +31,9 @@ class Column(Protocol):
 
     def select(self: _Kind, rows: Rows) -> _Kind: ...
 
+    def filtered(self: _Kind, mask: Mask) -> _Kind:
+        """The rows where the mask is true. The caller may change it afterwards."""
+
     def select_or_null(self: _Kind, rows: Indices) -> _Kind:
         """Position -1 gives a null."""
 
