@@ -91,7 +91,7 @@ def multiply(a: NumericColumn, b: NumericColumn) -> NumericColumn:
     return _scaled(hidden, clear.values.offset, clear.values.denominator, *_result(a, b))
 
 
-def multiply_by_mask(column: Column, mask: Mask) -> Column | None:
+def multiply_by_mask(column: NumericColumn, mask: Mask) -> NumericColumn | None:
     """What `multiply` gives, if the mask can stay as bits."""
     if (masked := column.masked(mask, selects=False)) is None:
         return None
@@ -99,7 +99,7 @@ def multiply_by_mask(column: Column, mask: Mask) -> Column | None:
     return replace(masked, type=kind)
 
 
-def divide(a: Column, b: Column) -> Column:
+def divide(a: NumericColumn, b: NumericColumn) -> NumericColumn:
     if b.values.terms:
         raise TypeError(
             "an encrypted value cannot be a divisor; decrypt both sides, and then divide"

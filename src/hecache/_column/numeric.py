@@ -76,21 +76,21 @@ class NumericColumn:
         mask = None if self.nulls is None else self.nulls[rows]
         return NumericColumn(self.values.take(rows), self.type, mask, squares, variances)
 
-    def masked(self, mask: Mask, *, selects: bool) -> Column | None:
+    def masked(self, mask: Mask, *, selects: bool) -> NumericColumn | None:
         """As `Linear.masked`. A mask is its own square, so the squares take it alike."""
-        if self.spread is not None or (selects and self.nulls is not None):
+        if self.variances is not None or (selects and self.nulls is not None):
             return None
         values = self.values.masked(mask, selects=selects)
         squares = self.squares and self.squares.masked(mask, selects=selects)
         if values is None or (squares is None) != (self.squares is None):
             return None
-        return Column(values, self.type, self.nulls, squares)
+        return NumericColumn(values, self.type, self.nulls, squares)
 
-    def filtered(self, mask: Mask) -> Column:
+    def filtered(self, mask: Mask) -> NumericColumn:
         masked = self.masked(mask, selects=True)
         return self.select(np.flatnonzero(mask)) if masked is None else masked
 
-    def select_or_null(self, rows: Indices) -> Column:
+    def select_or_null(self, rows: Indices) -> NumericColumn:
         if rows.min(initial=0) >= 0:
             return self.select(rows)
         missing = rows < 0

@@ -13,10 +13,19 @@ import numpy as np
 from hecache import _core
 from hecache._base.job import Job
 from hecache._base.memory import require_memory
-from hecache._column.row_map import Linear, Slots, Term, concatenate, slot_array
+from hecache._column.row_map import (
+    Bits,
+    Linear,
+    MaskedTerm,
+    Slots,
+    Term,
+    concatenate,
+    pack_bits,
+    plain_run,
+    slot_array,
+)
 from hecache._numbers import integers
 from hecache._numbers.integers import Indices, Integers, Mask
-from hecache._column.row_map import Bits, MaskedTerm, pack_bits, plain_run
 
 # A store, its slots, their weights, and the power of two that all of them are multiplied by.
 Piece: TypeAlias = tuple[_core.Store, Slots, Indices, int]

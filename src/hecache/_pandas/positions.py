@@ -8,7 +8,7 @@ import numpy as np
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer
 
-from hecache._column.integers import Array, Indices
+from hecache._numbers.integers import Array, Indices
 
 
 def _out_of_bounds(position: int, size: int) -> IndexError:

@@ -8,8 +8,8 @@ import pytest
 
 import hecache as he
 from hecache import _core
-from hecache._column.linear import MaskedTerm
-from hecache._job import Job
+from hecache._base.job import Job
+from hecache._column.row_map import MaskedTerm
 
 BLOCK = 4096
 ROWS = 3 * BLOCK + 77
