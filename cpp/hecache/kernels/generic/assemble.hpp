@@ -21,6 +21,8 @@ namespace {
 template <class Arithmetic, unsigned kDepth>
 consteval ProductKernels product_kernels(decltype(ProductKernels::dot) dot) {
   using Pointwise = Products<Arithmetic>;
+  // A mask's transform tightens once in two passes, which only short passes allow.
+  using Masked = MaskProduct<Arithmetic, Arithmetic::kForwardPeriod == 1 ? kDepth : 3>;
   return {
       .encode = Arithmetic::encode,
       .forward = Transform<Arithmetic, kDepth>::forward,
@@ -30,9 +32,9 @@ consteval ProductKernels product_kernels(decltype(ProductKernels::dot) dot) {
       .encrypt_zero = Encryption<Arithmetic, kDepth>::encrypt_zero,
       .multiply = Pointwise::template multiply<Output::kAssign>,
       .multiply_add = Pointwise::template multiply<Output::kAdd>,
-      .multiply_mask_add = MaskProduct<Arithmetic, kDepth>::add,
-      .multiply_mask_add_lazily = MaskProduct<Arithmetic, kDepth>::add_lazily,
-      .settle_mask_products = MaskProduct<Arithmetic, kDepth>::settle,
+      .multiply_mask_add = Masked::add,
+      .multiply_mask_add_lazily = Masked::add_lazily,
+      .settle_mask_products = Masked::settle,
       .mask_lanes = Arithmetic::Simd::kWidth,
       .multiply_add_pairs = Switching<Arithmetic>::template multiply_add_pairs<>,
       .half_butterfly = Switching<Arithmetic>::half_butterfly,

@@ -51,7 +51,7 @@ std::size_t read_dropped(Reader& reader, std::vector<bool>& dropped, std::size_t
     found += bit;
   }
   require_valid(found == count - kept, "the dropped slots are miscounted");
-  require_valid(count % 8 == 0 || bitmap.back() >> (count % 8) == std::byte{0},
+  require_valid(count % 8 == 0 || (bitmap.back() >> (count % 8)) == std::byte{0},
                 "padding is not zero");
   return kept;
 }
