@@ -1,23 +1,20 @@
-"""CSV and TSV as a grid. Arrow parses a regular stretch of text, and Python's csv any other."""
+"""CSV and TSV as a grid. chardet names the encoding, CleverCSV the delimiter, and Arrow parses."""
 
 from __future__ import annotations
 
 import contextlib
-import csv
-import io
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
+import chardet
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
-from hecache._files.encoding import detect_encoding, undecodable_line
-from hecache._files.grid import HEAD_ROWS, Block, Grid, matches
+from hecache._files.grid import HEAD_ROWS, Block, Grid, matches, shown
 from hecache._files.header import find_header, key, naming_rows
 from hecache._files.source import FileError, ReadOptions
 
@@ -26,6 +23,80 @@ _MAX_CELL = 1 << 24
 _DELIMITERS = (",", ";", "\t", "|")
 # Stands for the delimiter of a file with one column.
 _NONE = "\x1f"
+# These are proved by a byte-order mark, or by decoding without an error.
+_CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
+# The code pages are those of Windows. The Baltic one is left out, since it often wins on short
+# Western European files.
+_GUESSED = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "gb18030", "big5"]
+_GUESSED += [f"cp{number}" for number in (874, 932, 949, *range(1250, 1257))]
+_SAMPLE_LINES = 1000
+
+
+def _sample(path: Path) -> tuple[bytes, bool]:
+    """The first line and lines that are not ASCII, however late, and whether some are UTF-8."""
+    # Latin-1 maps each byte to itself, and text mode knows every kind of line break.
+    with path.open(encoding="latin-1", newline="") as file:
+        # UTF-16 and UTF-32 are full of NULs, and cannot be cut into lines as bytes.
+        if "\0" in (start := file.read(1 << 14)):
+            return start.encode("latin-1"), False
+        file.seek(0)
+        sample, has_utf8 = start.encode("latin-1").splitlines()[:1], False
+        while text := file.read(1 << 16) + file.readline():
+            if not text.isascii():
+                lines = itertools.filterfalse(bytes.isascii, text.encode("latin-1").splitlines())
+                some = list(itertools.islice(lines, max(_SAMPLE_LINES - len(sample), 20)))
+                # A line in a code page is valid UTF-8 only by a rare chance.
+                valid = sum(line.decode(errors="ignore").encode() == line for line in some)
+                has_utf8 |= 4 * valid >= len(some)
+                sample += some if len(sample) < _SAMPLE_LINES else []
+    return b"\n".join([*sample, b""]), has_utf8
+
+
+def _encoding(path: Path) -> tuple[str, list[str]]:
+    """Python's name for the file's encoding, and a warning if that is a guess."""
+    sample, has_utf8 = _sample(path)
+    allowed = [*_CERTAIN, *_GUESSED]
+    name = chardet.detect(sample, include_encodings=allowed, compat_names=False)["encoding"]
+    if name is None:
+        raise FileError("this is not a CSV, TSV, xlsx or Parquet file; save it as one")
+    if name in _CERTAIN:
+        return name.replace("ascii", "utf-8"), []
+    if has_utf8:
+        raise _undecodable(path, "UTF-8", ", though other lines are")
+    # Code pages share many letters, so only a word for each letter can show up a wrong guess.
+    words = re.findall(r'[^\s,;|"]+', sample.decode(name, "replace"))
+    by_letter = {letter: word for word in words[::-1] for letter in word if not letter.isascii()}
+    examples = list(dict.fromkeys(by_letter.values()))[::-1] or words[:1]
+    return name, [
+        f"the file is not UTF-8, and was read as {name}; if {', '.join(map(shown, examples[:12]))} "
+        f"is misspelt, pass --encoding, such as {'cp1250' if name == 'cp1252' else 'cp1252'}"
+    ]
+
+
+def _undecodable(path: Path, encoding: str, remark: str = "") -> FileError:
+    line = 1
+    with contextlib.suppress(UnicodeError), path.open(encoding=encoding, errors="replace") as file:
+        line = next((at for at, text in enumerate(file, 1) if "\ufffd" in text), line)
+    return FileError(
+        f"line {line} is not {encoding}{remark}; correct it, or name the encoding with --encoding"
+    )
+
+
+@contextlib.contextmanager
+def _text(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        file = path.open(encoding=encoding, newline="")
+    except LookupError:
+        raise FileError(
+            f"--encoding {encoding!r} is unknown; use a name such as utf-8, utf-16 or cp1252"
+        ) from None
+    try:
+        with file:
+            if file.read(1) != "\ufeff":
+                file.seek(0)
+            yield file
+    except UnicodeError:
+        raise _undecodable(path, encoding) from None
 
 
 class _Dialect(NamedTuple):
@@ -33,159 +104,146 @@ class _Dialect(NamedTuple):
     # A space follows each delimiter.
     spaced: bool = False
 
-    def quoting(self, padded: bool) -> str:
-        """An RE2 pattern for text in which every quoted cell ends where its quote does."""
-        between, pad = f"\\x{ord(self.delimiter):02x}\\r\\n", " *" * padded
-        cell = f'({pad}"([^"]|"")*"{pad}|{pad}[^"{between}][^{between}]*|)'
-        return f"^{cell}([{between}]{cell})*$"
+    def standard(self, text: str) -> tuple[str, str]:
+        """The text with the quoting of RFC 4180, up to a quote that is not closed, and the rest.
 
-    def split_line(self, line: str) -> list[str]:
-        """Quotes that do not enclose a whole cell are its text, whereas csv would drop them."""
-        end = re.escape(self.delimiter)
-        cell = f'{" *" * self.spaced}(?:"((?:[^"]|"")*)" *|([^{end}]*)){end}'
-        found = re.findall(cell, line.rstrip("\r\n") + self.delimiter)
-        return [quoted.replace('""', '"') or bare for quoted, bare in found]
+        Arrow never objects to a quote. It would drop those of `"Big" Joe`, and let one that is not
+        closed swallow the rows after it.
+        """
+        ends = f"\\x{ord(self.delimiter):02x}\\r\\n"
+        quoted = '"[^"]*(?:""[^"]*)*"'
+        cell = f'(?:{quoted}|[^"{ends}][^{ends}]*|)'
+        if not self.spaced and (
+            '"' not in text or matches(pa.array([text]), f"^{cell}(?:[{ends}]{cell})*$")[0]
+        ):
+            return text, ""
+        closed_in_line = r'(?="[^"\r\n]*(?:""[^"\r\n]*)*"(?!"))'
+        forms = f'({quoted}) *(?![^{ends}])|{closed_in_line}([^{ends}]*)|(")'
+        pattern = f"(?<![^{ends}])" + (f"(?: *(?:{forms})| +)" if self.spaced else f"(?:{forms})")
+        parts, done = [], 0
+        for found in re.finditer(pattern, text):
+            whole, bare, unclosed = found.groups("")
+            parts.append(text[done : found.start()])
+            if unclosed:
+                return "".join(parts), text[found.start(3) :]
+            parts.append('"' + bare.replace('"', '""') + '"' if bare else whole)
+            done = found.end()
+        return "".join(parts) + text[done:], ""
 
-    def split(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.spaced)
+    def parse(self, text: str, row: int, width: int) -> Block:
+        """Of standard text that starts at this row. It is quickest if most rows have this width."""
+        # Arrow reads one width at a time, and hands back the rows that have another.
+        others: dict[int, dict[int, str]] = {}
+
+        def set_aside(other: Any) -> str:
+            others.setdefault(other.actual_columns, {})[other.number - 1] = other.text + "\n"
+            return "skip"
+
+        def read(text: str, width: int) -> Any:
+            data, names = text.encode(), list(map(str, range(width)))
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(data) + 1
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=set_aside,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
+            )
+
+        table = read(text, width)
+        widths = np.full(len(table) + sum(map(len, others.values())), width)
+        if others:
+            tables = {width: table}
+            for count, rows in others.items():
+                widths[list(rows)] = count
+                tables[count] = read("".join(rows.values()), count)
+            by_width = [tables[count] for count in sorted(tables)]
+            table = pa.concat_tables(by_width, promote_options="default")
+            table = table.take(widths.argsort(kind="stable").argsort())
+        columns = [column.combine_chunks() for column in table.columns[: widths.max()]]
+        columns = [column.fill_null("") if column.null_count else column for column in columns]
+        return Block(np.arange(row, row + len(widths)), widths, columns)
+
+    def head(self, lines: list[str]) -> list[list[str]]:
+        """Stops at a quote that is not closed, which reading the blocks reports with its row."""
+        block = self.parse(self.standard("".join(lines))[0] or "\n", 1, 1)
+        rows = zip(*(column.to_pylist() for column in block.columns), strict=True)
+        return [list(row[:width]) for row, width in zip(rows, block.widths, strict=True)]
+
+    def blocks(self, file: TextIO, row: int, width: int) -> Iterator[Block]:
+        while text := file.read(BLOCK_CHARACTERS) + file.readline():
+            text, rest = self.standard(text)
+            # The block may end inside a quoted cell.
+            while rest:
+                more = file.read(len(rest)) + file.readline()
+                closed, still = self.standard(rest + more)
+                if not closed and (not more or len(rest) > _MAX_CELL):
+                    row += self.parse(text + '""', row, width).size - 1
+                    raise FileError(
+                        f'row {row} opens a quote that is not closed; close it, or write it as "" '
+                        "inside a quoted cell"
+                    )
+                text, rest = text + closed, still
+            block = self.parse(text or "\n", row, width)
+            row, width = row + block.size, int(np.bincount(block.widths).argmax())
+            yield block
 
 
-@contextlib.contextmanager
-def _text(path: Path, encoding: str) -> Iterator[TextIO]:
-    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL))
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            if file.read(1) != "\ufeff":
-                file.seek(0)
-            yield file
-    except UnicodeError:
-        raise FileError(
-            f"line {undecodable_line(path, encoding)} is not valid {encoding}; name the file's "
-            "encoding with --encoding"
-        ) from None
-
-
-def _head(lines: list[str], dialect: _Dialect) -> list[list[str]]:
-    rows: list[list[str]] = []
-    # Reading the blocks reports the fault, with its row.
-    with contextlib.suppress(csv.Error):
-        rows.extend(dialect.split(line.replace("\0", "\ufffd") for line in lines))
-    return rows
-
-
-def _detect(lines: list[str], names: Sequence[str]) -> str:
-    present = [each for each in _DELIMITERS if any(each in line for line in lines)]
+def _delimiter(lines: list[str], names: Sequence[str]) -> str:
+    counts = {each: sum(each in line for line in lines) for each in _DELIMITERS}
+    present = list(filter(counts.get, counts))
     # The columns that the user named outweigh any statistics.
     naming = []
     for each in present:
-        head = _head(lines, _Dialect(each))
+        head = _Dialect(each).head(lines)
         if any(len(head[at]) > 1 for at in naming_rows(head, names)):
             naming.append(each)
-    if not naming and naming_rows(_head(lines, _Dialect(_NONE)), names):
+    if not naming and naming_rows(_Dialect(_NONE).head(lines), names):
         return _NONE
     candidates = naming or present
-    if len(candidates) < 2:
-        return candidates[0] if candidates else _NONE
-    import clevercsv
+    if len(candidates) > 1:
+        import clevercsv
 
-    sample = "".join(lines[:50])[: 1 << 15].replace("\0", "")
-    with contextlib.suppress(clevercsv.Error):
-        found = clevercsv.Detector().detect(sample, delimiters=candidates)
-        if found is not None and found.delimiter in candidates:
-            return str(found.delimiter)
-    return max(candidates, key=lambda each: sum(each in line for line in lines))
+        sample = "".join(lines[:50])[: 1 << 15].replace("\0", "")
+        with contextlib.suppress(clevercsv.Error):
+            found = clevercsv.Detector().detect(sample, delimiters=candidates)
+            if found is not None and found.delimiter in candidates:
+                return str(found.delimiter)
+    return max(candidates, key=counts.__getitem__, default=_NONE)
 
 
 def open_delimited(path: Path, names: Sequence[str], options: ReadOptions) -> Grid:
-    encoding, warnings = detect_encoding(path, options.encoding)
+    encoding, warnings = _encoding(path) if options.encoding is None else (options.encoding, [])
     with _text(path, encoding) as file:
         lines = list(itertools.islice(file, HEAD_ROWS + (options.header_row or 0)))
     delimiter = "\t" if options.delimiter in ("tab", "\\t") else options.delimiter
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n\0' or delimiter > "~"):
         raise FileError(f"--delimiter takes one ASCII character or 'tab', not {delimiter!r}")
     declared = re.match(r'(?i)"?sep=([\t -!#-~])"?\1*\s*$', lines[0]) if lines else None
-    dialect = _Dialect(delimiter or (declared[1] if declared else _detect(lines, names)))
-    # The line keeps its number, so that rows count as an editor's lines do.
-    skipped = 1 if declared else 0
-    lines[:skipped] = ["\n"] * skipped
-    head = _head(lines, dialect)
+    dialect = _Dialect(delimiter or (declared[1] if declared else _delimiter(lines, names)))
+    if declared:
+        # The line keeps its number, so that rows count as an editor's lines do.
+        lines[0] = "\n"
+    head = dialect.head(lines)
+    if not any(map(any, head)) and dialect.standard("".join(lines))[1]:
+        raise FileError(f"row {len(head)} opens a quote that is not closed; close it")
     header = head[find_header(head, names, options)]
     if any(map(key, header[1:])) and all(cell.startswith(" ") for cell in header[1:] if cell):
         dialect = dialect._replace(spaced=True)
-        head = _head(lines, dialect)
+        head = dialect.head(lines)
+    width = int(np.bincount(list(map(len, head))).argmax())
 
     def blocks() -> Iterator[Block]:
         with _text(path, encoding) as file:
-            if skipped:
+            if declared:
                 file.readline()
-            row = 1 + skipped
-            while text := file.read(BLOCK_CHARACTERS):
-                text += file.readline()
-                block = _regular(text, dialect, row) or _irregular(text, file, dialect, row)
-                row += block.size
-                yield block
+            yield from dialect.blocks(file, 2 if declared else 1, width)
 
     return Grid(head, blocks, dialect.delimiter, warnings)
-
-
-def _regular(text: str, dialect: _Dialect, row: int) -> Block | None:
-    """None unless each row has as many cells as the first, and each quote is in order."""
-    if '"' in text and (dialect.spaced or not matches(pa.array([text]), dialect.quoting(False))[0]):
-        return None
-    data = text.encode()
-    try:
-        width = len(next(dialect.split(io.StringIO(text[: 1 << 16], newline=""))))
-        names = [str(at) for at in range(max(width, 1))]
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=len(data) + 1
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-            ),
-        )
-    except (pa.ArrowInvalid, csv.Error):
-        return None
-    columns = [column.combine_chunks() for column in table.columns]
-    if dialect.spaced:
-        columns = [pc.utf8_ltrim(column, " ") for column in columns]
-    return Block(np.arange(row, row + len(table)), np.full(len(table), len(names)), columns)
-
-
-def _irregular(text: str, rest: TextIO, dialect: _Dialect, row: int) -> Block:
-    """Reads on in `rest` if the text ends inside a quoted cell."""
-    lines = io.StringIO(text, newline="").readlines()
-    rows: list[list[str]] = []
-    record: list[str] = []
-    taken = 0
-
-    def feed() -> Iterator[str]:
-        # The last line break shows up a quote that is still open at the end of the file.
-        for line in itertools.chain(lines, iter(rest.readline, ""), ["\n"]):
-            record.append(line)
-            # Python 3.10 refuses a NUL.
-            yield line.replace("\0", "\ufdd2")
-
-    try:
-        for cells in dialect.split(feed()):
-            if len(record) > 1:
-                if not matches(pa.array(["".join(record)]), dialect.quoting(True))[0]:
-                    raise csv.Error
-            elif '"' in record[0]:
-                cells = dialect.split_line(record[0])
-            rows.append(cells or [""])
-            taken += len(record)
-            record.clear()
-            if taken >= len(lines):
-                break
-    except csv.Error:
-        raise FileError(
-            f'row {row + len(rows)} opens a quote that is not closed; close it, or write it as ""'
-            " inside a quoted cell"
-        ) from None
-    block = Block.of(range(row, row + len(rows)), rows)
-    return block._replace(columns=[pc.replace_substring(c, "\ufdd2", "\0") for c in block.columns])

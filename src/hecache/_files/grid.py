@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,6 +106,10 @@ def plain(cell: str) -> str:
 def shown(cell: str) -> str:
     cell = cell.replace(STORED, "").strip()
     return repr(cell if len(cell) <= 60 else cell[:57] + "...")
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(repr(str(name)) for name in names) or "none"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,4 +1,9 @@
-"""A sheet of an xlsx workbook as a grid, with each number as the text that is stored."""
+"""A sheet of an xlsx workbook as a grid, with each number as the text that is stored.
+
+openpyxl reads the list of sheets, the shared strings, the styles and the dates. The cells come from
+ElementTree, since openpyxl and calamine give a number only as a float, which loses long decimals,
+and neither tells of hidden rows or of unsaved formulas while it streams.
+"""
 
 from __future__ import annotations
 
@@ -9,24 +14,33 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, iterparse
 
-import openpyxl
 from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.numbers import is_date_format, is_timedelta_format
+from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
+from openpyxl.utils.datetime import from_excel, from_ISO8601
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.xml.constants import MAX_ROW, SHEET_MAIN_NS
 
-from hecache._files.grid import HEAD_ROWS, STORED, UNSAVED, Block, Grid, Sightings
+from hecache._files.grid import HEAD_ROWS, STORED, UNSAVED, Block, Grid, Sightings, letters, listed
 from hecache._files.header import key, naming_rows
 from hecache._files.source import FileError, ReadOptions
 from hecache._files.spelling import currency
 
 _BLOCK_ROWS = 1 << 14
+# Spreadsheets' own files unpack to about ten times their size.
+_MAX_RATIO, _ALWAYS_UNPACKED = 100, 1 << 25
+_MAX_EMPTY_COLUMNS = 1000
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError)
+_ROW, _MERGED, _VALUE, _FORMULA, _INLINE, _RUN, _TEXT = (
+    f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "mergeCell", "v", "f", "is", "r", "t")
+)
 
 
 def _number(stored: str) -> tuple[str, bool]:
@@ -42,88 +56,137 @@ def _number(stored: str) -> tuple[str, bool]:
     return (f"{number:f}" if abs(number.adjusted()) < 400 else stored), noisy
 
 
-def _asks_for_calculation(archive: zipfile.ZipFile) -> bool:
-    # openpyxl reports this setting as on where the file lacks it.
-    parts = (name for name in archive.namelist() if name.endswith("/workbook.xml"))
-    return any(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(name)) for name in parts)
-
-
-class _Sheet(WorkSheetParser):  # type: ignore[misc]
-    def __init__(self, sheet: Any) -> None:
-        book = sheet.parent
-        super().__init__(
-            sheet._get_source(),
-            sheet._shared_strings,
-            data_only=True,
-            epoch=book.epoch,
-            date_formats=book._date_formats,
-            timedelta_formats=book._timedelta_formats,
+def _require_modest_size(archive: zipfile.ZipFile, size: int) -> None:
+    """An XML parser holds a whole cell in memory. zipfile unpacks no more than a part declares."""
+    if sum(part.file_size for part in archive.infolist()) > _ALWAYS_UNPACKED + _MAX_RATIO * size:
+        raise FileError(
+            f"the workbook unpacks to over {_MAX_RATIO} times its size, which is the limit; save "
+            "the sheet as CSV"
         )
-        self._sheet = sheet
-        # A program that cannot calculate saves 0 for each formula, and asks for a calculation.
-        self._uncalculated = _asks_for_calculation(book._archive)
-        self._formats: dict[int, tuple[str, int]] = {}
-        self.noisy, self.hidden = Sightings(), Sightings()
+    for name in archive.namelist():
+        with archive.open(name) as part:
+            while name.endswith(".xml") and len(chunk := part.read(1 << 20)) == 1 << 20:
+                if b"<" not in chunk:
+                    raise FileError("a cell holds over 1 MB, which is the limit; shorten it")
 
-    def _format(self, style: int) -> tuple[str, int]:
-        """The currency that a style shows, and the width to which it pads with zeros."""
+
+class _Sheet:
+    def __init__(self, reader: Any, title: str, part: str) -> None:
+        self._reader, self.title, self._part = reader, title, part
+        self.is_visible = reader.wb[title].sheet_state == "visible"
+        # A program that cannot calculate saves 0 for each formula, and asks for a calculation.
+        # openpyxl reports that setting as on where the file lacks it.
+        settings = reader.archive.read(reader.parser.workbook_part_name)
+        self._uncalculated = bool(re.search(rb'fullCalcOnLoad="(1|true)"', settings))
+        self._formats: dict[str | None, tuple[str, int, str]] = {}
+
+    def _format(self, style: str | None) -> tuple[str, int, str]:
+        """The currency that a style shows, the width to which it pads, and its format of dates."""
         if style not in self._formats:
-            code = ReadOnlyCell(self._sheet, 1, 1, None, style_id=style).number_format
-            code = code.split(";")[0]
+            cell = ReadOnlyCell(self._reader.wb[self.title], 1, 1, None, style_id=int(style or 0))
+            code = cell.number_format.split(";")[0]
             # [$€-407] is a currency and a locale, and _x is a space as wide as x.
             bare = re.sub(r"\[\$([^]-]*)[^]]*\]|\[[^]]*\]|[_*].|\\", r"\1", code)
-            signs = filter(None, map(currency, re.findall(r'[^-+#0?.,() "]+', bare)))
-            self._formats[style] = next(signs, ""), len(code) if set(code) == {"0"} else 0
+            sign = next(filter(None, map(currency, re.findall(r'[^-+#0?.,() "]+', bare))), "")
+            width = len(code) if set(code) == {"0"} else 0
+            self._formats[style] = sign, width, code if is_date_format(code) else ""
         return self._formats[style]
 
-    def _unsaved(self, formula: Any) -> bool:
-        saved = formula.findtext(VALUE_TAG)
-        if saved == "":
-            return bool(formula.get("t") != "str")
-        return saved is None or (saved == "0" and self._uncalculated)
+    def _text(self, cell: Element, row: int) -> str:
+        kind, saved = cell.get("t", "n"), cell.findtext(_VALUE)
+        if cell.find(_FORMULA) is not None and (
+            saved is None or (not saved and kind != "str") or (saved == "0" and self._uncalculated)
+        ):
+            return UNSAVED
+        value: Any = saved
+        if kind == "inlineStr":
+            runs = [*cell.iterfind(_INLINE), *cell.iterfind(f"{_INLINE}/{_RUN}")]
+            value = "".join(run.findtext(_TEXT, "") for run in runs)
+        elif not saved:
+            return ""
+        elif kind == "s":
+            value = self._reader.shared_strings[int(saved)]
+        elif kind == "b":
+            value = "TRUE" if int(saved) else "FALSE"
+        elif kind == "d":
+            value = from_ISO8601(saved)
+        elif kind == "n":
+            sign, width, date = self._format(cell.get("s"))
+            if not date:
+                text, noisy = _number(saved.strip())
+                if noisy:
+                    self._noisy.add([row])
+                return sign + STORED + (text.zfill(width) if text.isdigit() else text)
+            try:
+                value = from_excel(float(saved), self._reader.wb.epoch, is_timedelta_format(date))
+            except (OverflowError, ValueError):
+                value = "#VALUE!"
+        if isinstance(value, datetime.datetime):
+            return value.isoformat(" ").removesuffix(" 00:00:00")
+        return re.sub("_x00([01][0-9A-F]|5F)_", lambda code: unescape(code[0]), str(value))
 
-    def parse_cell(self, element: Any) -> tuple[int, str]:
-        cell = super().parse_cell(element)
-        value, text = cell["value"], ""
-        if element.find(FORMULA_TAG) is not None and self._unsaved(element):
-            text = UNSAVED
-        elif value is None:
-            pass
-        elif cell["data_type"] == "n":
-            text, noisy = _number(element.findtext(VALUE_TAG).strip())
-            if noisy:
-                self.noisy.add([cell["row"]])
-            sign, width = self._format(cell["style_id"] or 0)
-            text = sign + STORED + (text.zfill(width) if text.isdigit() else text)
-        elif isinstance(value, bool):
-            text = str(value).upper()
-        elif isinstance(value, datetime.datetime):
-            text = value.isoformat(" ").removesuffix(" 00:00:00")
-        else:
-            text = re.sub("_x00([01][0-9A-F]|5F)_", lambda code: unescape(code[0]), str(value))
-        return cell["column"] - 1, text
+    def _rows(self) -> Iterator[tuple[int, dict[int, str]]]:
+        """The number of each row that the file lists, and its texts by their position from 0."""
+        self._noisy, self._hidden, self._tall = Sightings(), Sightings(), ""
+        number = 0
+        with self._reader.archive.open(self._part) as source:
+            for _, element in iterparse(source):
+                if element.tag == _MERGED and not self._tall:
+                    _, top, _, bottom = range_boundaries(element.attrib["ref"])
+                    self._tall = element.attrib["ref"] if top != bottom else ""
+                elif element.tag == _ROW:
+                    number, at, texts = max(int(float(element.get("r", 0))), number + 1), -1, {}
+                    for cell in element:
+                        at = coordinate_to_tuple(name)[1] - 1 if (name := cell.get("r")) else at + 1
+                        if text := self._text(cell, number):
+                            texts[at] = text
+                    if texts and element.get("hidden") in ("1", "true"):
+                        self._hidden.add([number])
+                    element.clear()
+                    yield number, texts
 
-    def rows(self) -> Generator[list[str], None, None]:
-        """Every row from row 1, without the empty cells at its end."""
-        last = 0
-        with self.source:
-            for number, cells in self.parse():
-                yield from ([] for _ in range(number - last - 1))
-                last = number
-                texts = {at: text for at, text in cells if text}
-                hidden = self.row_dimensions.pop(str(number), {}).get("hidden") in ("1", "true")
-                if hidden and texts:
-                    self.hidden.add([number])
-                yield [texts.get(at, "") for at in range(max(texts, default=-1) + 1)]
+    def head(self, options: ReadOptions) -> list[list[str]]:
+        count = HEAD_ROWS + (options.header_row or 0)
+        rows = dict(itertools.takewhile(lambda row: row[0] <= count, self._rows()))
+        return [_dense(rows.get(at + 1, {})) for at in range(min(max(rows, default=0), MAX_ROW))]
+
+    def blocks(self) -> Iterator[Block]:
+        """Rows that the file does not list take no room, but empty columns do."""
+        rows, used = self._rows(), set[int]()
+        while some := dict(itertools.islice(rows, _BLOCK_ROWS)):
+            if max(some) > MAX_ROW:
+                raise FileError(
+                    f"the sheet has a row {max(some):,}, past the limit of {MAX_ROW:,}; delete it"
+                )
+            used.update(*some.values())
+            if (last := max(used, default=0)) - len(used) >= _MAX_EMPTY_COLUMNS:
+                row = next(number for number, texts in some.items() if last in texts)
+                raise FileError(
+                    f"cell {letters(last)}{row} lies past the limit of {_MAX_EMPTY_COLUMNS:,} "
+                    "empty columns; delete it, or move it next to the table"
+                )
+            yield Block.of(list(some), list(map(_dense, some.values())))
+
+    def warnings(self) -> list[str]:
+        """Once the blocks are read."""
+        hidden, noisy, tall = self._hidden, self._noisy, self._tall
+        found = {
+            f"the sheet hides {hidden}, read too; --skip-rows leaves rows out": hidden,
+            "a calculation's binary error, as in 0.30000000000000004, is dropped in "
+            f"{noisy}": noisy,
+            f"merged cells, such as {tall}, give their value to their first row only; unmerge and "
+            "fill them if it belongs to every row": tall,
+        }
+        return [message for message, seen in found.items() if seen]
 
 
-def _head(sheet: Any, options: ReadOptions) -> list[list[str]]:
-    with closing(_Sheet(sheet).rows()) as rows:
-        return list(itertools.islice(rows, HEAD_ROWS + (options.header_row or 0)))
+def _dense(texts: dict[int, str]) -> list[str]:
+    return [texts.get(at, "") for at in range(max(texts, default=-1) + 1)]
 
 
-def _choose(book: Any, names: Sequence[str], options: ReadOptions) -> tuple[Any, list[str]]:
-    sheets = book.worksheets
+def _choose(reader: Any, names: Sequence[str], options: ReadOptions) -> tuple[_Sheet, list[str]]:
+    parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+    sheets = [_Sheet(reader, each.title, parts[each.title]) for each in reader.wb.worksheets]
     if (wanted := options.sheet) is not None:
         found = [sheet for sheet in sheets if sheet.title == wanted]
         found += [sheet for sheet in sheets if key(sheet.title) == key(wanted)]
@@ -131,22 +194,22 @@ def _choose(book: Any, names: Sequence[str], options: ReadOptions) -> tuple[Any,
         if not found:
             raise FileError(f"there is no sheet {wanted!r}; give --sheet one of {_titles(sheets)}")
         return found[0], []
-    heads = {sheet: _head(sheet, options) for sheet in sheets}
+    heads = {sheet: sheet.head(options) for sheet in sheets}
     used = [sheet for sheet in sheets if any(heads[sheet])]
     if not used:
         raise FileError("the workbook is empty; it needs a header and rows")
     fitting = [sheet for sheet in used if all(naming_rows(heads[sheet], [n]) for n in names)]
     fitting = fitting or [sheet for sheet in used if naming_rows(heads[sheet], names)] or used
-    fitting = [sheet for sheet in fitting if sheet.sheet_state == "visible"] or fitting
+    fitting = [sheet for sheet in fitting if sheet.is_visible] or fitting
     if len(fitting) > 1:
         raise FileError(f"the workbook has the sheets {_titles(fitting)}; choose one with --sheet")
     others = _titles([sheet for sheet in used if sheet is not fitting[0]])
     warning = f"read the sheet {fitting[0].title!r}, and not {others}; --sheet chooses another"
-    return fitting[0], [warning] if others else []
+    return fitting[0], [warning] if len(used) > 1 else []
 
 
-def _titles(sheets: Sequence[Any]) -> str:
-    return ", ".join(repr(sheet.title) for sheet in sheets)
+def _titles(sheets: Sequence[_Sheet]) -> str:
+    return listed(sheet.title for sheet in sheets)
 
 
 def open_workbook(path: Path, names: Sequence[str], options: ReadOptions) -> Grid:
@@ -155,31 +218,17 @@ def open_workbook(path: Path, names: Sequence[str], options: ReadOptions) -> Gri
         with path.open("rb") as file, warnings.catch_warnings():
             # These are about styles and extensions that openpyxl would lose on saving.
             warnings.simplefilter("ignore", UserWarning)
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            sheet, notes = _choose(book, names, options)
-            head, parser = _head(sheet, options), _Sheet(sheet)
-            rows, blocks, start = parser.rows(), [], 1
-            while some := list(itertools.islice(rows, _BLOCK_ROWS)):
-                blocks.append(Block.of(range(start, start + len(some)), some))
-                start += len(some)
+            reader = ExcelReader(file, read_only=True, keep_links=False)
+            _require_modest_size(reader.archive, path.stat().st_size)
+            reader.read()
+            sheet, notes = _choose(reader, names, options)
+            head, blocks = sheet.head(options), list(sheet.blocks())
     except FileError:
         raise
     except (*_DAMAGE, ValueError, ArithmeticError, OSError) as problem:
         raise FileError(
             f"this is not an xlsx workbook, or it is damaged ({problem}); save it as xlsx or CSV"
         ) from None
-    if parser.hidden:
-        notes.append(f"the sheet hides {parser.hidden}, read too; --skip-rows leaves rows out")
-    if parser.noisy:
-        notes.append(
-            f"a calculation's binary error, as in 0.30000000000000004, is dropped in {parser.noisy}"
-        )
-    merged = parser.merged_cells.mergeCell if parser.merged_cells else ()
-    if tall := [cells.coord for cells in merged if cells.max_row > cells.min_row]:
-        notes.append(
-            f"merged cells, such as {tall[0]}, give their value to their first row only; unmerge "
-            "and fill them if it belongs to every row"
-        )
     width = max((len(block.columns) for block in blocks), default=0)
     head = [row + [""] * (width - len(row)) for row in head]
-    return Grid(head, lambda: iter(blocks), None, notes)
+    return Grid(head, lambda: iter(blocks), None, notes + sheet.warnings())
