@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 import hecache as he
-from benchmarks.report import Row
+from benchmarks.report import Row, slowdown
 from benchmarks.workload import Workload
 from hecache import _cli
 from hecache.reproduce._harness.measure import Timing, in_new_process, peak_memory, require
@@ -22,11 +23,17 @@ from hecache.reproduce._harness.measure import Timing, in_new_process, peak_memo
 def run(workload: Workload) -> Iterator[Row]:
     small = _commands(workload, workload.rows // 10)
     runs = [_commands(workload, workload.rows) for _ in range(1 + workload.repeats)]
-    for name, (_, least) in small.items():
-        (first, *later), peaks = zip(*(each[name] for each in runs), strict=True)
-        timing = Timing(first, statistics.median(later))
+
+    def timing(name: str) -> Timing:
+        first, *later = (each[name][0] for each in runs)
+        return Timing(first, statistics.median(later))
+
+    for name in ("encrypt", "query", "decrypt", "info"):
+        least, most = small[name][1], max(each[name][1] for each in runs)
         unit = f"times the memory for a tenth of the rows, {least / 1e6:.0f} MB"
-        yield Row(f"hecache {name}", timing, max(peaks) / least, unit, ("under", 1.25))
+        yield Row(f"hecache {name}", timing(name), most / least, unit, ("under", 1.25))
+    other = "pyarrow takes to read the CSV on one thread"
+    yield slowdown("hecache encrypt, tidy CSV", timing("encrypt"), other, timing("pyarrow"), 8)
 
 
 def _commands(workload: Workload, rows: int) -> dict[str, tuple[float, int]]:
@@ -43,7 +50,8 @@ def _commands(workload: Workload, rows: int) -> dict[str, tuple[float, int]]:
             ["decrypt", table, "--key", key, "-o", plain],
             ["info", table],
         ]
-        figures = {line[0]: in_new_process(_time_and_peak, line) for line in lines}
+        figures = {"pyarrow": in_new_process(_read_with_pyarrow, source)}
+        figures |= {line[0]: in_new_process(_time_and_peak, line) for line in lines}
         totals = he.read_parquet(answer).he.decrypt(secret, exact=True).set_index("dept").total
         cents = np.rint(clear.price * 100).astype("int64").groupby(clear.dept).sum()
         expected = {dept: Decimal(each).scaleb(-2) for dept, each in cents.items()}
@@ -51,6 +59,12 @@ def _commands(workload: Workload, rows: int) -> dict[str, tuple[float, int]]:
         before, after = (Path(each).read_text("utf-8-sig") for each in (source, plain))
         require(before == after, "the file did not round-trip")
     return figures
+
+
+def _read_with_pyarrow(path: str) -> tuple[float, int]:
+    start = time.perf_counter()
+    pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(use_threads=False))
+    return time.perf_counter() - start, peak_memory()
 
 
 def _time_and_peak(arguments: list[str]) -> tuple[float, int]:

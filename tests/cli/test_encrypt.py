@@ -10,6 +10,7 @@ import pytest
 
 import hecache as he
 from hecache._cli import encryption
+from hecache._files import frames
 from hecache._parquet.reader import open_reader
 
 pytestmark = pytest.mark.once
@@ -83,13 +84,13 @@ def test_an_encrypted_input_is_refused(run):
 
 
 def test_a_file_that_appears_meanwhile_is_kept(run, monkeypatch):
-    frames = encryption._frames
+    original = encryption.frames
 
     def late(source):
         Path("t.parquet").write_text("theirs")
-        return frames(source)
+        return original(source)
 
-    monkeypatch.setattr(encryption, "_frames", late)
+    monkeypatch.setattr(encryption, "frames", late)
     with pytest.raises(SystemExit, match="1"):
         he._cli.main(f"{ENCRYPT} --key owner.pub".split())
     assert Path("t.parquet").read_text() == "theirs" and not list(Path().glob(".*"))
@@ -118,7 +119,7 @@ def test_parquet_keeps_its_values_and_loses_its_metadata(run):
 
 
 def test_batches_are_bounded_and_all_have_one_width(run, monkeypatch):
-    monkeypatch.setattr(encryption, "_BATCH_ROWS", 4096)
+    monkeypatch.setattr(frames, "_BATCH_ROWS", 4096)
     values = [*range(10_000), 2**40]
     pd.DataFrame({"x": values}).to_csv("in.csv", index=False)
     run(f"{ENCRYPT} --key owner.pub")

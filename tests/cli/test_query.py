@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache._files.decimals import Decimals
+from hecache._files.decrypted import Decimals
 from hecache._pandas import summary
 from hecache._parquet import schema as parquet_schema
 from hecache._parquet.writer import write_batches

@@ -105,6 +105,49 @@ def test_code_pages(read, encoding, names):
     assert read(text.encode(encoding), encoding=encoding)[:2] == (table, "")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(read, encoding):
+    text = "name,pay\n" + "plain,1\n" * 200_000 + "Müller,2\n"
+    table, warnings, _ = read(text.encode(encoding))
+    assert table["name"][-1] == "Müller"
+    assert ("'Müller'" in warnings) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("name", ["Hélène", "Ibáñez", "naïve", "Tromsø", "Œuvre", "£5"])
+def test_a_guess_shows_each_letter_that_may_be_wrong(read, name):
+    content = ("name,pay\n" + "Müller,1\n" * 50 + f"{name},2\n").encode("cp1252")
+    table, warnings, _ = read(content)
+    assert repr(table["name"][-1]) in warnings and "--encoding" in warnings
+    assert read(content, encoding="cp1252")[0]["name"][-1] == name
+
+
+def test_utf16_with_no_mark_is_a_guess(read):
+    assert read(CLEAN.encode("utf-16"))[1] == ""
+    assert "read as utf-16-le" in read(CLEAN.encode("utf-16-le"))[1]
+
+
+@pytest.mark.parametrize("digits", [15, 16, 18])
+@pytest.mark.parametrize("places", [0, 2, 7, 14])
+def test_plain_numbers_are_exact_on_both_sides_of_a_doubles_digits(read, digits, places):
+    rng, most = random.Random(places), 10**digits - 1
+    units = [most, -most, 1, 0, *(rng.randint(most // 2, most) for _ in range(20_000))]
+    values = [D(each).scaleb(-places) for each in units]
+    text = "name,pay\n" + "".join(f"a,{each:f}\n" for each in values)
+    table, _, source = read(text)
+    assert table["pay"] == values and source.bounds["pay"] == values[0]
+    assert "left out row" in read(f"{text}Total,{sum(values):f}\n")[1]
+
+
+def test_rows_of_several_widths_keep_their_order_and_numbers(read, small_blocks):
+    ends = ["", ',"a\nb"', ",c,d", ",,,"] * 60
+    text = "pay,one,two\n" + "".join(f"{at}{end}\n" for at, end in enumerate(ends))
+    table, warnings, _ = read(text)
+    assert table["pay"] == list(range(240)) and table["one"] == ["", "a\nb", "c", ""] * 60
+    assert "missing in rows 2, 3, 6, 7, 10 and 115 more" in warnings
+    with pytest.raises(FileError, match="row 242 opens a quote"):
+        read(text + '1,"a\n' + "2,b\n" * 500)
+
+
 SPELLINGS = {
     "$1,234.50": "1234.5",
     "1.234,50 €": "1234.5",

@@ -3,6 +3,8 @@
 import csv
 import datetime
 import io
+import subprocess
+import sys
 import tempfile
 import zipfile
 from decimal import Decimal as D
@@ -11,6 +13,8 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 
 from hecache._files import FileError, ReadOptions, open_table, write_csv, write_xlsx, writer
 
@@ -127,6 +131,62 @@ def test_several_sheets(read):
         read(book, sheet="july")
 
 
+# The cap counts from what the imports have mapped, which differs from one machine to another.
+CAPPED = """
+import resource, sys
+from pathlib import Path
+from hecache._files import FileError, ReadOptions, open_table, workbook
+
+cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 2**29
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+for path in sys.argv[1:]:
+    try:
+        print(open_table(Path(path), ["pay"], ReadOptions()).rows, "rows")
+    except FileError as error:
+        print(error)
+"""
+
+
+def test_huge_sheets_in_small_files_are_refused_under_a_cap_on_memory(tmp_path):
+    saved = io.BytesIO()
+    workbook(a=[["pay"], [1]]).save(saved)
+
+    def with_cell(row, column, megabytes=0):
+        path = tmp_path / f"{column}{row}.xlsx"
+        with (
+            zipfile.ZipFile(saved) as old,
+            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
+        ):
+            for name in old.namelist():
+                before, end, after = old.read(name).partition(b"</sheetData>")
+                with new.open(name, "w") as part:
+                    part.write(before)
+                    if end:
+                        part.write(f'<row r="{row}"><c r="{column}{row}" t="str"><v>5'.encode())
+                        part.writelines([b"0" * 2**20] * megabytes)
+                        part.write(b"</v></c></row>" + end + after)
+        return path
+
+    cases = {
+        with_cell(2**20, "A"): "2 rows",
+        with_cell(2**20, "XFD"): "cell XFD1048576 lies past the limit of 1,000 empty columns",
+        with_cell(2_000_000_000, "A"): "row 2,000,000,000, past the limit of 1,048,576",
+        with_cell(3, "A", 1024): "unpacks to over 100 times its size",
+        with_cell(4, "A", 3): "a cell holds over 1 MB",
+    }
+    done = subprocess.run([sys.executable, "-c", CAPPED, *cases], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    for line, expected in zip(done.stdout.splitlines(), cases.values(), strict=True):
+        assert expected in line
+
+
+def test_text_in_runs_durations_and_cells_with_no_address(read):
+    book = workbook(a=[["name", "took", "pay"], ["ab", datetime.timedelta(hours=30), 1]])
+    book.active["A2"] = CellRichText("a", TextBlock(InlineFont(b=True), "b"))
+    expected = {"name": ["ab"], "took": ["1 day, 6:00:00"], "pay": [1]}
+    assert read(book)[0] == read(book, (b' r="B2"', b""))[0] == expected
+
+
 def as_csv(*batches, delimiter=","):
     file = io.BytesIO()
     warnings = write_csv(batches, file, delimiter)
@@ -144,11 +204,11 @@ FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1"]
 
 
 def test_text_never_becomes_a_formula():
-    frame = pd.DataFrame({"=name": [*FORMULAS, "-5"], "n": -1})
+    frame = pa.table({"=name": [*FORMULAS, "-5"], "n": [-1] * 7})
     rows, warnings = as_csv(frame)
     assert rows == [["'=name", "n"], *(["'" + text, "-1"] for text in FORMULAS), ["-5", "-1"]]
     assert "7 cells" in warnings[0]
-    rows, _ = as_xlsx(frame, pd.DataFrame({"=name": ["#N/A"], "n": -1}))
+    rows, _ = as_xlsx(frame, pa.table({"=name": ["#N/A"], "n": [-1]}))
     assert [row[0].value for row in rows] == ["=name", *FORMULAS, "-5", "#N/A"]
     assert {row[0].data_type for row in rows} == {"s"}
     assert {row[1].value for row in rows[1:]} == {-1}
@@ -156,12 +216,13 @@ def test_text_never_becomes_a_formula():
 
 @pytest.mark.parametrize("delimiter", [",", "\t"])
 def test_csv_is_exact(delimiter):
-    frame = pd.DataFrame(
+    frame = pa.table(
         {
             "text": ['a,"b"\r\n\tc', None],
-            "big": [-(10**30), None],
-            "objects": [D("1E+3"), D("-0.10")],
-            "arrow": pd.array([D("1e-9"), D(0)], pd.ArrowDtype(pa.decimal128(38, 9))),
+            "big": [D(-(10**30)), None],
+            "scaled": pa.array([D("1E+3"), None], pa.decimal128(5, -3)),
+            "cents": [D("0.01"), D("-0.10")],
+            "arrow": pa.array([D("1e-9"), D(0)], pa.decimal128(38, 9)),
             "float": [0.1 + 0.2, float("nan")],
             "when": pd.to_datetime(["2024-01-31 09:30", None]),
             "kind": pd.Categorical(["x", "y"]),
@@ -172,7 +233,8 @@ def test_csv_is_exact(delimiter):
     assert {name: cells for name, *cells in zip(*rows, strict=True)} == {
         "text": ['a,"b"\r\n\tc', ""],
         "big": [str(-(10**30)), ""],
-        "objects": ["1000", "-0.10"],
+        "scaled": ["1000", ""],
+        "cents": ["0.01", "-0.10"],
         "arrow": ["0.000000001", "0.000000000"],
         "float": ["0.30000000000000004", ""],
         "when": ["2024-01-31 09:30:00", ""],
@@ -186,7 +248,8 @@ def test_a_lone_null_keeps_its_row():
 
 def test_xlsx_never_rounds():
     values = [D("9999999999999.99"), D("99999999999999.99"), 2**63, 10**20, 0.1 + 0.2, None]
-    rows, warnings = as_xlsx(pd.DataFrame({"a": pd.Series(values, dtype=object), "b": 1}))
+    cells = [D(each) if isinstance(each, int) else each for each in values]
+    rows, warnings = as_xlsx(*(pa.table({"a": [each], "b": [1]}) for each in cells))
     expected = [9999999999999.99, "99999999999999.99", str(2**63), 10**20, 0.1 + 0.2, None]
     assert [row[0].value for row in rows[1:]] == expected
     assert "2 numbers as text, from cell A3" in warnings[0]

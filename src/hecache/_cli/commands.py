@@ -233,9 +233,9 @@ def decrypt(
 @app.command(epilog=_examples(_INFO, "info owner.pub"))
 def info(file: Annotated[Path, _file("A Parquet file, or a key.")]) -> None:
     """Check a file, and show what is clear and what is not."""
-    from hecache._cli import description
+    from hecache._cli import info
 
-    description.run(file)
+    info.run(file)
 
 
 @app.command(epilog=_examples("demo"))

@@ -7,7 +7,7 @@ import errno
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _QUIET_SECONDS = 0.5
@@ -50,14 +50,6 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     say(f"warning: {message}")
-
-
-def listed(names: Iterable[object]) -> str:
-    return ", ".join(repr(str(name)) for name in names) or "none"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def reworded(message: object) -> str:

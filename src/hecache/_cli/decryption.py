@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
-from hecache._cli import console, key_files, targets
-from hecache._cli.stored import Stored, clear_array, encrypted_columns
-from hecache._files.decimals import Decimals
+from hecache._cli import console, key_files
+from hecache._files import targets
+from hecache._files.decrypted import Decrypted
+from hecache._files.grid import counted
+from hecache._files.stored import Stored
 from hecache._keys.keys import SecretKey
 
 
@@ -21,7 +22,7 @@ def run(
     if target:
         targets.check(target, [path], force=force)
         targets.require_plain(target)
-    table = Stored(path)
+    table = Stored(path, console.progress)
     if not table.encrypted:
         console.warn(f"{path} has no encrypted column")
     key = key_files.load_secret(key_path) if table.encrypted else None
@@ -37,33 +38,11 @@ def write(
     force: bool,
     types: dict[str, Any] | None = None,
 ) -> None:
-    """Reads twice, so that a wrong key or damage stops it before the first row is printed.
-
-    `types` are the Arrow types of clear columns, which pandas could vary from batch to batch.
-    """
     typed = target is not None and target.suffix.lower() == ".parquet"
-    numbers: dict[str, Decimals] = {}
-    rows = 0
-    for frame in batches("Checking"):
-        rows += len(frame)
-        for name, column in encrypted_columns(frame).items():
-            assert key is not None
-            numbers.setdefault(name, Decimals(name, key, places, typed=typed)).survey(column)
-
-    def tables() -> Iterator[Any]:
-        for frame in batches("Decrypting"):
-            hidden = encrypted_columns(frame)
-            arrays = [
-                numbers[name].array(hidden[name])
-                if name in hidden
-                else clear_array(series, (types or {}).get(name))
-                for name, series in frame.items()
-            ]
-            yield pa.table(arrays, list(frame.columns))
-
-    for warning in targets.write_plain(target, tables(), force=force):
+    table = Decrypted(batches, key, places, typed=typed)
+    for warning in targets.write_plain(target, table.tables(types or {}), force=force):
         console.warn(warning)
-    for name, each in numbers.items():
+    for name, each in table.numbers.items():
         if each.is_rounded_unasked:
             console.warn(
                 f"column {name!r} has quotients that never end, so it is rounded to {each.places} "
@@ -71,4 +50,4 @@ def write(
                 "--key"
             )
     if target:
-        console.say(f"wrote {console.counted(rows, 'row')} to {target}, NOT encrypted")
+        console.say(f"wrote {counted(table.rows, 'row')} to {target}, NOT encrypted")

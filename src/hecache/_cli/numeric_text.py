@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from hecache._cli import console
 from hecache._cli.sql_analysis import Usage
-from hecache._cli.stored import clear_array
+from hecache._files.grid import blanks_as_nulls
+from hecache._files.stored import clear_array
 
 # Each kind of text that matters: a pattern, and whether the text matches it.
 _KINDS = {
@@ -30,9 +31,7 @@ _KINDS = {
 
 
 def trimmed(series: pd.Series) -> Any:
-    """With blanks as nulls."""
-    texts = pc.utf8_trim_whitespace(clear_array(series, pa.string()))
-    return pc.if_else(pc.equal(texts, ""), pa.scalar(None, pa.string()), texts)
+    return blanks_as_nulls(pc.utf8_trim_whitespace(clear_array(series, pa.string())))
 
 
 class NumericText:

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hecache._cli import console, decryption, key_files, sql_analysis, targets
+from hecache._cli import console, decryption, key_files, sql_analysis
 from hecache._cli.numeric_text import NumericText, trimmed
 from hecache._cli.sql_analysis import Usage
-from hecache._cli.stored import Stored, clear_array, encrypted_columns
 from hecache._column.decryption import require_key
 from hecache._column.numeric import NumericColumn
+from hecache._files import targets
+from hecache._files.grid import counted, listed
+from hecache._files.stored import Stored, clear_array, encrypted_columns
 from hecache._keys.keys import SecretKey
 from hecache._pandas.array import EncryptedArray
 from hecache.sql import Database, _select, connect
@@ -56,8 +58,8 @@ def run(
     targets.write_encrypted(target, [answer], force=force)
     hidden = encrypted_columns(answer)
     console.say(
-        f"wrote {console.counted(len(answer), 'row')} to {target}. Encrypted: "
-        f"{console.listed(hidden)}. Clear: {console.listed(n for n in answer if n not in hidden)}"
+        f"wrote {counted(len(answer), 'row')} to {target}. Encrypted: "
+        f"{listed(hidden)}. Clear: {listed(n for n in answer if n not in hidden)}"
     )
 
 
@@ -84,7 +86,7 @@ def _tables(paths: list[Path], used: Usage) -> list[Stored]:
             raise ValueError(
                 f"{other.path} and {path} are both the table {path.stem!r}; rename one"
             )
-        named[path.stem.lower()] = Stored(path)
+        named[path.stem.lower()] = Stored(path, console.progress)
     if missing := used.tables - named.keys():
         known = ", ".join(f'"{path.stem}"' for path in paths)
         raise ValueError(
@@ -94,7 +96,7 @@ def _tables(paths: list[Path], used: Usage) -> list[Stored]:
     names = [name for table in tables for name in table.names]
     if unknown := [each for each in used.required if each.lower() not in map(str.lower, names)]:
         raise ValueError(
-            f"there is no column {unknown[0]!r}; the columns are {console.listed(names)}, and a "
+            f"there is no column {unknown[0]!r}; the columns are {listed(names)}, and a "
             "name with a space takes double quotes"
         )
     return tables

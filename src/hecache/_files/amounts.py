@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import decimal
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -14,13 +15,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hecache._files.grid import Sightings, counted, letters, shown
-from hecache._files.source import FileError, ReadOptions
-from hecache._files.spelling import MARKS, Shapes, Spelling, shapes, spelling
+from hecache._files.source import CHANGED, FileError, ReadOptions
+from hecache._files.spelling import MARKS, Shapes, Spelling, spelling
 
 # Blank, and #N/A as spreadsheets in several languages write it.
-MISSING = ("", "#N/A", "#NV", "#N/D", "#N/B", "#\u041d/\u0414")
+_MISSING = ("", "#N/A", "#NV", "#N/D", "#N/B", "#\u041d/\u0414")
 EXACT = decimal.Context(prec=decimal.MAX_PREC)
-_MAX_DIGITS = 76
+_SHORT_DIGITS, _MAX_DIGITS = 15, 76
+# Arrow parses a shape like this as it stands, if its mark is the point.
+_PLAIN = re.compile(r"-?[09]+(\.[09]+)?")
 _ZERO = Spelling(False, 0, 0, "")
 
 
@@ -50,23 +53,29 @@ class _Reading:
     units: dict[str, Cell] = field(default_factory=dict)
 
 
+def null_texts(options: ReadOptions) -> Any:
+    return pa.array([*_MISSING, *(text.strip() for text in options.null)])
+
+
 def decimal_type(digits: int, places: int) -> Any:
     return pa.decimal128(38, places) if digits <= 38 else pa.decimal256(_MAX_DIGITS, places)
 
 
-def _numbers(found: Shapes, spellings: Sequence[Spelling]) -> _Numbers:
-    index = pa.array(found.which)
+def _numbers(found: Shapes, spellings: Sequence[Spelling], mark: str) -> _Numbers:
+    sizes = {(each.digits, each.places) for each in spellings if not each.exponent}
+    if all(_PLAIN.fullmatch(each) and (mark == "." or "." not in each) for each in found.distinct):
+        return _Numbers(found.cells, *_extent(sizes))
+    index, bare = pa.array(found.which), found.digits()
     texts = pc.binary_join_element_wise(
         pa.array(["-0" if each.negative else "0" for each in spellings]).take(index),
-        found.digits,
+        bare,
         pa.array([f"e-{each.places}" if each.places else "" for each in spellings]).take(index),
         "",
     )
-    sizes = {(each.digits, each.places) for each in spellings if not each.exponent}
     scientific = np.array([each.exponent > 0 for each in spellings])[found.which]
     if scientific.any():
         written = []
-        cells = found.digits.filter(pa.array(scientific)).to_pylist()
+        cells = bare.filter(pa.array(scientific)).to_pylist()
         for shape, digits in zip(found.which[scientific], cells, strict=True):
             each = spellings[shape]
             power = each.exponent_sign * int(digits[each.digits :]) - each.places
@@ -74,8 +83,11 @@ def _numbers(found: Shapes, spellings: Sequence[Spelling]) -> _Numbers:
             sizes.add((len(digits), places))
             written.append(f"{'-' * each.negative}{digits}e-{places}")
         texts = pc.replace_with_mask(texts, pa.array(scientific), pa.array(written))
-    whole = max(max(digits - places, 1) for digits, places in sizes)
-    return _Numbers(texts, whole, max(places for _, places in sizes))
+    return _Numbers(texts, *_extent(sizes))
+
+
+def _extent(sizes: set[tuple[int, int]]) -> tuple[int, int]:
+    return max(max(digits - places, 1) for digits, places in sizes), max(p for _, p in sizes)
 
 
 class Amounts:
@@ -84,13 +96,15 @@ class Amounts:
     def __init__(self, name: str, position: int, options: ReadOptions) -> None:
         self.name, self.position = name, position
         self._forced = options.decimal
-        self._null = pa.array([*MISSING, *(text.strip() for text in options.null)])
+        self._null = null_texts(options)
         self._readings = {mark: _Reading() for mark in options.decimal or MARKS}
         # The first cell whose value depends on the mark.
         self._doubt: Cell | None = None
         self._missing, self._dashes = Sightings(), Sightings()
         self._rounded: Cell | None = None
         self._mark = options.decimal or "."
+        # Whether Arrow can convert every cell as it stands, given a decimal point.
+        self._plain = True
 
     def _at(self, cell: Cell) -> str:
         place = f"cell {letters(self.position)}{cell.row} (row {cell.row}, column {self.name!r})"
@@ -102,15 +116,17 @@ class Amounts:
         return (cells if present.all() else cells.filter(pa.array(present))), present
 
     def survey(self, cells: Any, rows: NDArray[np.int64]) -> None:
-        cells, present = self._present(cells)
+        texts, present = self._present(cells)
         self._missing.add(rows[~present])
-        if not len(cells):
+        if not len(texts):
+            self._plain = False
             return
-        rows, found = rows[present], shapes(cells)
+        rows, found = rows[present], Shapes(texts)
+        self._plain &= found.cells.equals(cells) and all(map(_PLAIN.fullmatch, found.distinct))
 
         def first(shape: int) -> Cell:
             at = int(np.argmax(found.which == shape))
-            return Cell(int(rows[at]), cells[at].as_py())
+            return Cell(int(rows[at]), texts[at].as_py())
 
         fits: dict[str, list[Spelling]] = {}
         for mark, reading in self._readings.items():
@@ -138,26 +154,26 @@ class Amounts:
             for shape, each in enumerate(spellings):
                 if each.digits and each.unit not in reading.units:
                     reading.units[each.unit] = first(shape)
-            if summary is None or spellings != one:
-                numbers = _numbers(found, spellings)
-                reading.whole = max(reading.whole, numbers.whole)
-                reading.places = max(reading.places, numbers.places)
-                if reading.whole + reading.places > _MAX_DIGITS:
-                    sizes = [(each.exponent, each.digits) for each in spellings]
-                    raise FileError(
-                        f"{self._at(first(sizes.index(max(sizes))))}, and the column would need "
-                        f"more than {_MAX_DIGITS} digits; round its values"
-                    )
-                summary = _summary(numbers)
+            if spellings != one:
+                summary = None
+            if summary is None:
+                numbers = _numbers(found, spellings, mark)
             reading.whole = max(reading.whole, numbers.whole)
             reading.places = max(reading.places, numbers.places)
+            if reading.whole + reading.places > _MAX_DIGITS:
+                sizes = [(each.exponent, each.digits) for each in spellings]
+                raise FileError(
+                    f"{self._at(first(sizes.index(max(sizes))))}, and the column would need "
+                    f"more than {_MAX_DIGITS} digits; round its values"
+                )
+            summary = summary or _summary(numbers)
             reading.bound = max(reading.bound, summary[0])
             reading.total = EXACT.add(reading.total, summary[1])
 
     def _refusal(self) -> FileError:
         misfits = sorted((r.misfit, mark) for mark, r in self._readings.items() if r.misfit)
         cell, mark = misfits[-1]
-        if not any(spelling(shapes(pa.array([cell.text])).distinct[0], m) for m in MARKS):
+        if not any(spelling(Shapes(pa.array([cell.text])).distinct[0], m) for m in MARKS):
             remedy = f"correct it, or leave the row out with --skip-rows {cell.row}"
             if len(cell.text) <= 30 and not any(map(str.isdigit, cell.text)):
                 remedy = f"if it means a missing value, pass --null={cell.text!r}; else {remedy}"
@@ -211,8 +227,6 @@ class Amounts:
                 f"{self._at(clash[1])}, but row {clash[0].row} holds {shown(clash[0].text)}, and "
                 "different units do not add up; convert them, or move the unit to its own column"
             )
-        if self._reading.whole + self._reading.places > _MAX_DIGITS:
-            raise FileError(f"column {self.name!r} needs over {_MAX_DIGITS} digits; round it")
         if "%" in units:
             warnings.append(
                 f"column {self.name!r} holds percentages: {shown(units['%'].text)} is read as "
@@ -256,35 +270,59 @@ class Amounts:
         return Decimal(self._texts(cells, mark or self._mark)[0].as_py()) if len(cells) else None
 
     def _texts(self, cells: Any, mark: str) -> Any:
-        found = shapes(cells)
+        found = Shapes(cells)
         spellings = [each for shape in found.distinct if (each := spelling(shape, mark))]
         if len(spellings) < len(found.distinct):
-            raise FileError("the file changed while it was read; try again")
-        return _numbers(found, spellings).texts
+            raise FileError(CHANGED)
+        return _numbers(found, spellings, mark).texts
+
+    def _parsed(self, texts: Any) -> Any:
+        places = self._reading.places
+        if (digits := self._reading.whole + places) > _SHORT_DIGITS:
+            return texts.cast(decimal_type(digits, places)).cast(self.type)
+        units = pa.array(_units(texts, places))
+        return units.cast(decimal_type(digits, 0)).view(self.type) if places else units
 
     def convert(self, cells: Any) -> Any:
+        if self._plain and self._mark == ".":
+            return self._parsed(cells)
         cells, present = self._present(cells)
         if not len(cells):
             return pa.nulls(len(present), self.type)
-        values = self._texts(cells, self._mark)
-        if self.type == pa.int64():
-            values = values.cast(decimal_type(self._reading.whole, 0))
-        values = values.cast(self.type)
+        values = self._parsed(self._texts(cells, self._mark))
         return (
             values if present.all() else values.take(pa.array(present.cumsum() - 1, mask=~present))
         )
 
 
+def shared_mark(amounts: Sequence[Amounts]) -> str | None:
+    marks = {column.evidence for column in amounts} - {None}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _units(texts: Any, places: int) -> NDArray[np.int64]:
+    """Numbers of at most 15 digits, in units of their last place.
+
+    Arrow parses doubles twice as fast as decimals. Parsing and scaling each err by at most 2^-53 of
+    a value under 10^15, which is under 0.23 in all, so the nearest integer is exact.
+    """
+    doubles: NDArray[np.float64] = np.asarray(texts.cast(pa.float64()))
+    return np.rint(doubles * float(10**places)).astype(np.int64)
+
+
 def _summary(numbers: _Numbers) -> tuple[Decimal, Decimal]:
     """The largest magnitude, and the sum."""
-    digits = numbers.whole + numbers.places
-    values = numbers.texts.cast(decimal_type(digits, numbers.places))
-    bound = max(end.copy_abs() for end in pc.min_max(values).as_py().values())
-    # Arrow's sum wraps past 38 digits, and a batch has under 10^8 rows.
-    if digits <= 30:
-        return bound, pc.sum(values).as_py()
+    digits, places = numbers.whole + numbers.places, numbers.places
     with decimal.localcontext(EXACT):
-        return bound, sum(values.to_pylist(), Decimal(0))
+        if digits <= _SHORT_DIGITS:
+            units = _units(numbers.texts, places)
+            # In two halves, the sum cannot wrap.
+            total = (int((units >> 32).sum()) << 32) + int((units & 0xFFFFFFFF).sum())
+            return Decimal(int(abs(units).max())).scaleb(-places), Decimal(total).scaleb(-places)
+        values = numbers.texts.cast(decimal_type(digits, places))
+        bound = max(map(abs, pc.min_max(values).as_py().values()))
+        # Arrow's sum wraps past 38 digits, and a batch has under 10^8 rows.
+        return bound, pc.sum(values).as_py() if digits <= 30 else sum(values.to_pylist())
 
 
 def missing_warning(name: str, rows: Sightings) -> str:

@@ -9,12 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hecache._files.grid import Sightings, matches
+from hecache._files.grid import Sightings, blanks_as_nulls, matches
 
 _NUMBER = r"^(-?[0-9]+(\.[0-9]+)?)?$"
 _ALTERED = r"^-?0[0-9]|^-0(\.0+)?$"
 # With a decimal comma, these would be whole numbers.
 _MAYBE_GROUPED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$|^[^.]*$"
+
+
+def _are_counts(cells: Any) -> bool:
+    if not pc.all(pc.ascii_is_decimal(cells)).as_py():
+        return False
+    return not pc.any(pc.greater(cells.filter(pc.starts_with(cells, "0")), "0")).as_py()
 
 
 def _sizes(cells: Any) -> tuple[int, set[int]]:
@@ -48,6 +54,12 @@ class Clear:
         self._spaced = Sightings()
 
     def survey(self, cells: Any, rows: NDArray[np.int64]) -> None:
+        # Patterns are the slow part. Whole numbers with no zero in front need none.
+        if self.numeric and not self._padded and _are_counts(cells):
+            self.filled += len(cells)
+            self._whole = max(self._whole, pc.max(pc.binary_length(cells)).as_py())
+            self._places.add(0)
+            return
         trimmed = pc.utf8_trim_whitespace(cells)
         lengths = np.asarray(pc.binary_length(trimmed))
         self.filled += int(np.count_nonzero(lengths))
@@ -80,4 +92,4 @@ class Clear:
         cells = pc.utf8_trim_whitespace(cells) if self._padded else cells
         if self.type == pa.string():
             return cells
-        return pc.if_else(pc.equal(cells, ""), pa.scalar(None, pa.string()), cells).cast(self.type)
+        return blanks_as_nulls(cells).cast(self.type)

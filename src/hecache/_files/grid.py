@@ -94,6 +94,11 @@ def filled(cells: Any) -> NDArray[np.bool_]:
     return np.asarray(pc.binary_length(pc.utf8_trim_whitespace(cells))) > 0
 
 
+def blanks_as_nulls(cells: Any) -> Any:
+    blank = pc.equal(pc.binary_length(cells), 0)
+    return pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
+
+
 def letters(position: int) -> str:
     """A spreadsheet's name for the column at this position from 0."""
     return (letters(position // 26 - 1) if position >= 26 else "") + chr(65 + position % 26)

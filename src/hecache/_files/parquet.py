@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -13,12 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from hecache._files.amounts import Amounts, missing_warning
-from hecache._files.census import Census
+from hecache._files.amounts import Amounts, missing_warning, shared_mark
+from hecache._files.census import guess_amounts
 from hecache._files.grid import Sightings
 from hecache._files.header import find_columns
 from hecache._files.source import FileError, ReadOptions, Source
-from hecache._files.table import shared_mark
 
 _BATCH_ROWS = 1 << 16
 
@@ -37,27 +37,31 @@ def _texts(column: Any) -> Any:
     return column.cast(pa.string()).fill_null("")
 
 
-def _damaged(problem: Exception) -> FileError:
-    cause = " ".join(str(problem).split())
-    return FileError(f"the Parquet file is damaged or cut short ({cause}); copy or write it again")
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        # Without these two options, a whole row group is read at once.
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+            yield file
+    except (pa.ArrowException, OSError) as problem:
+        cause = " ".join(str(problem).split())
+        raise FileError(
+            f"the Parquet file is damaged or cut short ({cause}); copy or write it again"
+        ) from None
 
 
 def _read(
     path: Path, skip: Sequence[int], columns: list[str] | None = None
 ) -> Iterator[tuple[Any, NDArray[np.int64]]]:
     """Each batch, and the numbers of its rows."""
-    try:
-        # Without these two options, a whole row group is read at once.
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-            start = 1
-            for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
-                rows = np.arange(start, start + len(batch))
-                start += len(batch)
-                keep = ~np.isin(rows, skip)
-                if keep.any():
-                    yield (batch if keep.all() else batch.filter(pa.array(keep))), rows[keep]
-    except (pa.ArrowException, OSError) as problem:
-        raise _damaged(problem) from None
+    with _opened(path) as file:
+        start = 1
+        for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+            rows = np.arange(start, start + len(batch))
+            start += len(batch)
+            keep = ~np.isin(rows, skip)
+            if keep.any():
+                yield (batch if keep.all() else batch.filter(pa.array(keep))), rows[keep]
 
 
 def _bound(name: str, values: Any, rows: NDArray[np.int64]) -> Decimal:
@@ -76,27 +80,18 @@ def _bound(name: str, values: Any, rows: NDArray[np.int64]) -> Decimal:
 
 def _guessed(path: Path, schema: Any, options: ReadOptions) -> tuple[list[int], list[str]]:
     """The columns of amounts, and warnings about numbers in the others."""
-    counts = {each.name: Census(options) for each in schema if _is_text(each.type)}
-    for batch, _ in _read(path, options.skip_rows, list(counts)) if counts else ():
-        for name, census in counts.items():
-            census.add(_texts(batch[name]))
-    clear = {name: census for name, census in counts.items() if not census.is_amounts}
-    chosen = [
-        at
-        for at, each in enumerate(schema)
-        if _is_number(each.type) or (each.name in counts and each.name not in clear)
-    ]
-    return chosen, [text for name, census in clear.items() for text in census.warnings(name)]
+    names = [each.name for each in schema if _is_text(each.type)]
+    batches = (map(_texts, batch.columns) for batch, _ in _read(path, options.skip_rows, names))
+    amounts, warnings = guess_amounts(names, batches, options)
+    chosen = [at for at, each in enumerate(schema) if _is_number(each.type) or each.name in amounts]
+    return chosen, warnings
 
 
 def read_parquet(
     path: Path, names: Sequence[str] | None, options: ReadOptions, progress: Callable[[int], object]
 ) -> Source:
-    try:
-        with pq.ParquetFile(path) as file:
-            schema, rows = file.schema_arrow.remove_metadata(), file.metadata.num_rows
-    except (pa.ArrowException, OSError) as problem:
-        raise _damaged(problem) from None
+    with _opened(path) as file:
+        schema, rows = file.schema_arrow.remove_metadata(), file.metadata.num_rows
     if max(skip := options.skip_rows, default=0) > rows:
         raise FileError(f"--skip-rows names row {max(skip)}, but the last row is {rows}")
     if len(set(schema.names)) < len(schema):

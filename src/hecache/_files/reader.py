@@ -11,7 +11,7 @@ from typing import Any
 
 from hecache._files.delimited import open_delimited
 from hecache._files.parquet import read_parquet
-from hecache._files.source import FileError, ReadOptions, Source
+from hecache._files.source import CHANGED, FileError, ReadOptions, Source
 from hecache._files.spelling import MARKS
 from hecache._files.table import read_grid
 
@@ -47,11 +47,7 @@ def open_table(
     """
     if options.decimal not in (None, *MARKS):
         raise FileError(f"--decimal takes . or , and not {options.decimal!r}")
-    if (
-        min(options.skip_rows, default=1) < 1
-        or (options.header_row or 0) < 0
-        or options.header_row == 0
-    ):
+    if any(row is not None and row < 1 for row in (options.header_row, *options.skip_rows)):
         raise FileError("--header-row and --skip-rows count rows from 1")
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
@@ -78,7 +74,7 @@ def open_table(
 
     def check_unchanged() -> None:
         if _version(path.stat()) != _version(status):
-            raise FileError("the file changed while it was read; try again")
+            raise FileError(CHANGED)
 
     def batches() -> Iterator[Any]:
         check_unchanged()

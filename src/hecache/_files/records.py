@@ -110,7 +110,9 @@ class Records:
         """Without empty rows, ruled lines and repeats of the header."""
         probe = self._amounts[0] if self._amounts else self._named - 1
         cells, name = block.columns[probe], self._header[probe]
-        suspect = ~matches(cells, "[0-9]")
+        # Nearly every amount starts with a digit, which is far quicker to test than a pattern.
+        suspect = np.asarray(pc.or_(pc.less(cells, "0"), pc.greater_equal(cells, ":")), dtype=bool)
+        suspect[suspect] = ~matches(cells.filter(pa.array(suspect)), "[0-9]")
         if any(map(str.isdigit, name)):
             texts = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
             suspect |= np.asarray(pc.equal(texts, name.strip().lower()), dtype=bool)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+CHANGED = "the file changed while it was read; try again"
+
 
 class FileError(ValueError):
     """A file cannot be read or written as asked. One line, with the place and the remedy."""

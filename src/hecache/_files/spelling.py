@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hecache._files.grid import STORED
+from hecache._files.grid import STORED, matches
 
 MARKS = (".", ",")
 _CODES = """AED ARS AUD BDT BGN BHD BRL CAD CHF CLP CNY COP CZK DKK EGP HKD HUF IDR ILS ISK JOD
@@ -43,6 +42,7 @@ _ALIKE = str.maketrans(
     | dict.fromkeys("\u200b\u200e\u200f\ufeff", "")
     | {"\uffe5": "¥", "\uffe1": "£"}
 )
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PARTS = re.compile(
     r"(?P<before>[^0-9]*?)"
     r"(?P<body>(?:(?<![^\W\d])[.,])?[0-9](?:[0-9.,' ]*[0-9])?)"
@@ -123,40 +123,38 @@ def is_number(text: str) -> bool:
     return any((found := spelling(text, mark)) and found.digits for mark in MARKS)
 
 
-class Shapes(NamedTuple):
-    # Each digit is a 9, except for a 0 that starts a run of digits.
-    distinct: list[str]
-    # Of each cell: the position of its shape, and its digits alone.
-    which: NDArray[np.int32]
-    digits: Any
-
-
-def shapes(cells: Any) -> Shapes:
+class Shapes:
     """Of Arrow strings, at least one, with no nulls."""
-    count = len(cells)
-    offsets = np.frombuffer(cells.buffers()[1], np.int32, count + 1, 4 * cells.offset)
-    data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
-    offsets = offsets - offsets[0]
-    # The full-width forms of ASCII, which East Asian keyboards type, start with this byte.
-    if (data == 0xEF).any() and (narrow := _narrowed(cells)) is not None:
-        return shapes(narrow)
-    digit = data - np.uint8(48) < 10
-    follows = np.concatenate([[False], digit])
-    follows[offsets] = False
-    masked = np.where(digit & (follows[:-1] | (data != 48)), np.uint8(57), data)
-    encoded = _strings(offsets, masked).dictionary_encode()
-    distinct, index = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    lengths = np.array([shape.count("9") + shape.count("0") for shape in distinct], np.int32)
-    ends = np.zeros(count + 1, np.int32)
-    np.cumsum(lengths[index], out=ends[1:])
-    return Shapes(distinct, index, _strings(ends, data[digit]))
+
+    def __init__(self, cells: Any) -> None:
+        # The full-width forms of ASCII, which East Asian keyboards type, start with this byte.
+        if (_bytes(cells)[1] == 0xEF).any() and matches(cells, "[\uff01-\uff5e]").any():
+            cells = pa.array([cell.translate(_NARROW) for cell in cells.to_pylist()], pa.string())
+        offsets, self._data = _bytes(cells)
+        values = self._data - np.uint8(48)
+        self._is_digit = values < 10
+        follows = np.concatenate([[False], self._is_digit])
+        follows[offsets] = False
+        masked = self._data + (self._is_digit & (follows[:-1] | (values != 0))) * (9 - values)
+        encoded = _strings(offsets, masked).dictionary_encode()
+        self.cells = cells
+        # Each digit is a 9, except for a 0 that starts a run of digits.
+        self.distinct: list[str] = encoded.dictionary.to_pylist()
+        # The position of each cell's shape.
+        self.which: NDArray[np.int32] = encoded.indices.to_numpy()
+
+    def digits(self) -> Any:
+        """Each cell's digits alone."""
+        lengths = np.array([shape.count("9") + shape.count("0") for shape in self.distinct])
+        ends = np.concatenate([[0], lengths[self.which].cumsum()]).astype(np.int32)
+        return _strings(ends, self._data[self._is_digit])
 
 
-def _narrowed(cells: Any) -> Any:
-    if not pc.any(pc.match_substring_regex(cells, "[\uff01-\uff5e]")).as_py():
-        return None
-    table = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-    return pa.array([cell.translate(table) for cell in cells.to_pylist()], pa.string())
+def _bytes(cells: Any) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Where each cell starts, and the bytes of them all."""
+    offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
+    data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    return offsets - offsets[0], data[offsets[0] : offsets[-1]]
 
 
 def _strings(offsets: NDArray[np.int32], data: NDArray[np.uint8]) -> Any:

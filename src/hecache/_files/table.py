@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hecache._files.amounts import EXACT, Amounts
-from hecache._files.census import Census
+from hecache._files.amounts import EXACT, Amounts, shared_mark
+from hecache._files.census import guess_amounts
 from hecache._files.clear import Clear
 from hecache._files.grid import Block, Grid, Sightings, filled, letters, matches, plain, shown
 from hecache._files.header import find_columns, find_header, tidy, unique_names
 from hecache._files.records import Records
-from hecache._files.source import FileError, ReadOptions, Source
+from hecache._files.source import CHANGED, FileError, ReadOptions, Source
 from hecache._files.spelling import is_number, spelling
 
 _TOTAL = (
@@ -26,11 +26,6 @@ _TOTAL = (
 )
 # With fewer rows, a record is often the sum of the others by chance.
 _ROWS_PAST_CHANCE = 6
-
-
-def shared_mark(amounts: Sequence[Amounts]) -> str | None:
-    marks = {column.evidence for column in amounts} - {None}
-    return marks.pop() if len(marks) == 1 else None
 
 
 class _Survey:
@@ -110,11 +105,9 @@ def _named(grid: Grid, top: int, names: Sequence[str]) -> list[int]:
 def _guessed(grid: Grid, top: int, options: ReadOptions) -> tuple[list[int], list[str]]:
     """The columns of amounts, and warnings about numbers in the others."""
     header = grid.head[top]
-    counts = [Census(options) for _ in header]
-    for block in Records(grid, top, (), options.skip_rows):
-        for census, cells in zip(counts, block.columns, strict=True):
-            census.add(cells)
-    chosen = [at for at, census in enumerate(counts) if census.is_amounts]
+    names, records = unique_names(header), Records(grid, top, (), options.skip_rows)
+    amounts, warnings = guess_amounts(names, (block.columns for block in records), options)
+    chosen = list(map(names.index, amounts))
     # A year may well name a column.
     odd = [header[at] for at in chosen if not re.fullmatch(r"(19|20)\d\d", tidy(header[at]))]
     if odd and all(map(is_number, odd)) and not options.header_row:
@@ -122,8 +115,7 @@ def _guessed(grid: Grid, top: int, options: ReadOptions) -> tuple[list[int], lis
             f"row {top + 1} holds {shown(odd[0])} where a column's name belongs; add a header, or "
             f"pass --header-row {top + 1} if this is one"
         )
-    pairs = zip(unique_names(header), counts, strict=True)
-    return chosen, [text for name, c in pairs if not c.is_amounts for text in c.warnings(name)]
+    return chosen, warnings
 
 
 def _has_decimal_comma(grid: Grid, top: int) -> bool:
@@ -159,9 +151,12 @@ def read_grid(
         if last is not None:
             survey.add(last)
         first, last = first or block.part(0, 1), block
-        sized = [np.flatnonzero(filled(block.columns[at]))[-1:] for at in chosen]
-        if ends := [int(found[0]) for found in sized if len(found)]:
-            lowest = block.part(max(ends), max(ends) + 1)
+        # The last row nearly always has an amount, which spares a look at all the others.
+        for some in block.part(-1), block:
+            sized = np.flatnonzero(np.any([filled(some.columns[at]) for at in chosen], axis=0))
+            if len(sized):
+                lowest = some.part(sized[-1], sized[-1] + 1)
+                break
         progress(block.size)
     without_last = copy.deepcopy(survey)
     if last is not None:
@@ -202,7 +197,7 @@ def read_grid(
                 arrays = [column.convert(block.columns[column.position]) for column in columns]
                 yield pa.Table.from_arrays(arrays, schema=schema)
         if rows != survey.rows:
-            raise FileError("the file changed while it was read; try again")
+            raise FileError(CHANGED)
 
     warnings = grid.warnings + _title_warning(grid, top, options) + renamed
     return Source(

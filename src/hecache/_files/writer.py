@@ -11,8 +11,6 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, BinaryIO
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,28 +27,15 @@ _ESCAPED = re.compile(r"\r|_(?=x[0-9A-Fa-f]{4}_)")
 _SLICE_ROWS = 1 << 16
 
 
-def _slices(batches: Iterable[Any]) -> Iterable[tuple[list[str], list[Any]]]:
-    """Names and columns: Arrow arrays, or lists of objects, to which Arrow might not be true."""
-    for batch in batches:
-        for start in range(0, max(len(batch), 1), _SLICE_ROWS):
-            if isinstance(batch, pd.DataFrame):
-                part = batch.iloc[start : start + _SLICE_ROWS]
-                yield list(map(str, part.columns)), [_column(column) for _, column in part.items()]
-            else:
-                part = batch.slice(start, _SLICE_ROWS)
-                yield part.column_names, [_flat(column) for column in part.columns]
-
-
-def _column(series: Any) -> Any:
-    if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
-        gaps = series.isna().tolist()
-        values = [None if gap else each for each, gap in zip(series.tolist(), gaps, strict=True)]
-        return [each.item() if isinstance(each, np.number | np.bool_) else each for each in values]
-    return _flat(pa.array(series, from_pandas=True))
+def _slices(tables: Iterable[Any]) -> Iterable[tuple[list[str], list[Any]]]:
+    """Names and columns. A column of a type that Arrow would print badly is a list of objects."""
+    for table in tables:
+        for start in range(0, max(len(table), 1), _SLICE_ROWS):
+            yield table.column_names, list(map(_flat, table.slice(start, _SLICE_ROWS).columns))
 
 
 def _flat(array: Any) -> Any:
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    array = array.combine_chunks()
     array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
     kind = array.type
     if kind in (pa.string(), pa.large_string(), pa.string_view()):
@@ -99,10 +84,10 @@ def _csv_cells(column: Any, delimiter: str, alone: bool) -> tuple[Any, int]:
     return texts, guarded
 
 
-def write_csv(batches: Iterable[Any], file: BinaryIO, delimiter: str = ",") -> list[str]:
-    """Write Arrow tables or DataFrames, at least one, as UTF-8. Returns warnings."""
+def write_csv(tables: Iterable[Any], file: BinaryIO, delimiter: str = ",") -> list[str]:
+    """Write Arrow tables, at least one, as UTF-8. Returns warnings."""
     guarded = 0
-    for at, (names, columns) in enumerate(_slices(batches)):
+    for at, (names, columns) in enumerate(_slices(tables)):
         for part in [columns] if at else [[[name] for name in names], columns]:
             if not part or not len(part[0]):
                 continue
@@ -182,7 +167,7 @@ def _discard(sheet: Any) -> None:
                 getattr(owner, step)()
 
 
-def write_xlsx(batches: Iterable[Any], file: BinaryIO) -> list[str]:
+def write_xlsx(tables: Iterable[Any], file: BinaryIO) -> list[str]:
     """As write_csv."""
     import openpyxl
     from openpyxl.writer.excel import ExcelWriter
@@ -191,7 +176,7 @@ def write_xlsx(batches: Iterable[Any], file: BinaryIO) -> list[str]:
     sheet = book.create_sheet("Sheet1")
     cells, row = _Cells(sheet), 0
     try:
-        for names, columns in _slices(batches):
+        for names, columns in _slices(tables):
             rows = [] if row else [tuple(names)]
             rows += zip(
                 *(c if isinstance(c, list) else c.to_pylist() for c in columns), strict=True

@@ -13,8 +13,8 @@ from typing import Any
 import pandas as pd
 import pyarrow.parquet as pq
 
-from hecache import _files
 from hecache._base import disk
+from hecache._files.writer import write_csv, write_xlsx
 from hecache._keys.keys import holds_key
 from hecache._parquet.writer import write_batches
 
@@ -67,14 +67,14 @@ def write_encrypted(target: Path, batches: Iterable[pd.DataFrame], *, force: boo
 def write_plain(target: Path | None, tables: Iterator[Any], *, force: bool) -> list[str]:
     """Arrow tables, at least one, to a file or as CSV to standard output. Returns warnings."""
     if target is None:
-        return _files.write_csv(tables, sys.stdout.buffer)
+        return write_csv(tables, sys.stdout.buffer)
     suffix = target.suffix.lower()
     # Plaintext is for its owner alone, as the key is.
     with disk.atomic_file(target, overwrite=force, mode=0o600) as file:
         if suffix == ".xlsx":
-            return _files.write_xlsx(tables, file)
+            return write_xlsx(tables, file)
         if suffix != ".parquet":
-            return _files.write_csv(tables, file, "\t" if suffix == ".tsv" else ",")
+            return write_csv(tables, file, "\t" if suffix == ".tsv" else ",")
         first = next(tables)
         with pq.ParquetWriter(file, first.schema) as writer:
             for table in itertools.chain([first], tables):

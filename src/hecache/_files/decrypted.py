@@ -1,8 +1,9 @@
-"""An encrypted column as exact decimals, in one Arrow type for all of its batches."""
+"""A decrypted table: each column as exact decimals, in one Arrow type for all of its batches."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +15,8 @@ from hecache._base.job import Job
 from hecache._column import decryption
 from hecache._column.error_bounds import is_approximate
 from hecache._column.numeric import NumericColumn
+from hecache._files.amounts import decimal_type
+from hecache._files.stored import clear_array, encrypted_columns
 from hecache._keys.keys import SecretKey
 from hecache._numbers import decimals, integers
 from hecache._numbers.clear import Clear
@@ -121,6 +124,39 @@ class Decimals:
                 f"column {self._name!r} needs {length} digits, and a decimal has at most 76; "
                 "round it with --decimals, or decrypt it in Python"
             )
-        kind = pa.decimal128(38, self.places) if length <= 38 else pa.decimal256(76, self.places)
+        kind = decimal_type(length, self.places)
         clear = Clear(digits, NumberType(str(kind), "arrow"), nulls, self.places)
         return convert._to_arrow_decimals(clear)
+
+
+class Decrypted:
+    """Reads twice, so that a wrong key or damage stops it before the first row is written."""
+
+    def __init__(
+        self,
+        batches: Callable[[str], Iterable[pd.DataFrame]],
+        key: SecretKey | None,
+        places: int | None,
+        *,
+        typed: bool,
+    ) -> None:
+        self._batches, self.rows = batches, 0
+        self.numbers: dict[str, Decimals] = {}
+        for frame in batches("Checking"):
+            self.rows += len(frame)
+            for name, column in encrypted_columns(frame).items():
+                assert key is not None
+                fresh = Decimals(name, key, places, typed=typed)
+                self.numbers.setdefault(name, fresh).survey(column)
+
+    def tables(self, types: dict[str, Any]) -> Iterator[Any]:
+        """`types` are those of clear columns, which pandas could vary from batch to batch."""
+        for frame in self._batches("Decrypting"):
+            hidden = encrypted_columns(frame)
+            arrays = [
+                self.numbers[name].array(hidden[name])
+                if name in hidden
+                else clear_array(series, types.get(name))
+                for name, series in frame.items()
+            ]
+            yield pa.table(arrays, list(frame.columns))

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from hecache._cli import console
-from hecache._cli.stored import Stored, encrypted_columns
+from hecache._files.grid import counted
+from hecache._files.stored import Stored, encrypted_columns
 from hecache._keys.keys import key_kind, load_key
 from hecache._pandas import summary
 
 
 def run(path: Path) -> None:
     kind = key_kind(path)
-    lines = _key(path, kind) if kind else _table(Stored(path))
+    lines = _key(path, kind) if kind else _table(Stored(path, console.progress))
     print("\n".join(map(console.printable, lines)))
 
 
@@ -47,9 +48,9 @@ def _table(table: Stored) -> list[str]:
             rows.append([name, "CLEAR", str(table.empty[name].dtype), f"{nulls[name]:,}", "", ""])
     rows = [[console.printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    size = console.counted(table.path.stat().st_size, "byte")
+    size = counted(table.path.stat().st_size, "byte")
     return [
-        f"{table.path}: {console.counted(table.rows, 'row')}, {size}",
+        f"{table.path}: {counted(table.rows, 'row')}, {size}",
         "",
         *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows),
         "",
@@ -77,5 +78,5 @@ def _details(parts: list[dict[str, Any]]) -> str:
         for each in parts
         if each["carried_rows"] > each["nulls"]
     ):
-        details.append(f"carries at least {console.counted(carried, 'other value')}")
+        details.append(f"carries at least {counted(carried, 'other value')}")
     return ", ".join(details)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from hecache._cli import console
 from hecache._column.numeric import NumericColumn
 from hecache._keys.keys import key_kind
 from hecache._pandas import accessors, operands
@@ -17,14 +17,17 @@ from hecache._pandas.array import EncryptedDtype
 from hecache._parquet.reader import open_reader
 from hecache._parquet.schema import require_distinct
 
+# Given a label and a count of rows, it gives a function that takes the further rows that are done.
+Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
+
 
 class Stored:
     """An index counts as columns, unless it is just row numbers with no name."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, progress: Progress) -> None:
         if key_kind(path):
             raise ValueError(f"{path} is a key file; name the Parquet file, and give keys to --key")
-        self.path = path
+        self.path, self._progress = path, progress
         with open_reader(path) as reader:
             empty, schema = reader.read([]), reader._schema
             self.rows: int = reader._metadata.num_rows
@@ -32,11 +35,9 @@ class Stored:
         described = (schema.pandas_metadata or {}).get("index_columns", [])
         self._range = next((each for each in described if isinstance(each, dict)), None)
         self._labels = list(empty.columns)
-        self._has_index = any(name is not None for name in empty.index.names) or not (
-            self._range or pd.api.types.is_integer_dtype(empty.index.dtype)
-        )
-        if self._has_index and not described:
-            self._has_index = False
+        is_named = any(name is not None for name in empty.index.names)
+        is_count = self._range or pd.api.types.is_integer_dtype(empty.index.dtype)
+        self._has_index = bool(described) and (is_named or not is_count)
         self._spans: set[str] = set()
         self.empty = self._flat(empty, 0)
         self.names: list[str] = list(self.empty.columns)
@@ -77,7 +78,7 @@ class Stored:
         wanted, done = [each for each in self._labels if _text(each) in names], 0
         with (
             open_reader(self.path, wanted) as reader,
-            console.progress(f"{label} {self.path.name}", self.rows) as advance,
+            self._progress(f"{label} {self.path.name}", self.rows) as advance,
         ):
             for frame in reader.batches():
                 yield self._flat(frame, done)[names]
