@@ -121,6 +121,19 @@ def test_a_guess_shows_each_letter_that_may_be_wrong(read, name):
     assert read(content, encoding="cp1252")[0]["name"][-1] == name
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+@pytest.mark.parametrize("name", ["a\0", "é\x1a", "上海の営業部𠮷" * 20 + "一"])
+def test_nuls_do_not_decide_the_encoding(read, encoding, name):
+    table, warnings, _ = read(f"name,pay\n{name},1\nb,2\n".encode(encoding))
+    assert (table["name"], warnings) == ([name, "b"], "")
+
+
+def test_long_utf16_with_few_nuls(read):
+    # The sample ends inside one of these pairs of surrogates.
+    name = "上" + "𠮷" * 5000
+    assert read(f"name,pay\n{name},1\n".encode("utf-16"))[:2] == ({"name": [name], "pay": [1]}, "")
+
+
 def test_utf16_with_no_mark_is_a_guess(read):
     assert read(CLEAN.encode("utf-16"))[1] == ""
     assert "read as utf-16-le" in read(CLEAN.encode("utf-16-le"))[1]

@@ -322,7 +322,8 @@ def _summary(numbers: _Numbers) -> tuple[Decimal, Decimal]:
         values = numbers.texts.cast(decimal_type(digits, places))
         bound = max(map(abs, pc.min_max(values).as_py().values()))
         # Arrow's sum wraps past 38 digits, and a batch has under 10^8 rows.
-        return bound, pc.sum(values).as_py() if digits <= 30 else sum(values.to_pylist())
+        parts = [pc.sum(values).as_py()] if digits <= 30 else values.to_pylist()
+        return bound, sum(parts, Decimal(0))
 
 
 def missing_warning(name: str, rows: Sightings) -> str:

@@ -36,8 +36,9 @@ def _sample(path: Path) -> tuple[bytes, bool]:
     """The first line and lines that are not ASCII, however late, and whether some are UTF-8."""
     # Latin-1 maps each byte to itself, and text mode knows every kind of line break.
     with path.open(encoding="latin-1", newline="") as file:
-        # UTF-16 and UTF-32 are full of NULs, and cannot be cut into lines as bytes.
-        if "\0" in (start := file.read(1 << 14)):
+        start = file.read(1 << 14)
+        # UTF-16 and UTF-32 cannot be cut into lines as bytes, so their sample is the start.
+        if start.startswith(("\xff\xfe", "\xfe\xff")) or 10 * start.count("\0") > len(start):
             return start.encode("latin-1"), False
         file.seek(0)
         sample, has_utf8 = start.encode("latin-1").splitlines()[:1], False
@@ -49,7 +50,8 @@ def _sample(path: Path) -> tuple[bytes, bool]:
                 valid = sum(line.decode(errors="ignore").encode() == line for line in some)
                 has_utf8 |= 4 * valid >= len(some)
                 sample += some if len(sample) < _SAMPLE_LINES else []
-    return b"\n".join([*sample, b""]), has_utf8
+    # A few stray control characters would make the text look like binary data.
+    return re.sub(rb"[\0-\x08\x0e-\x1f]", b"", b"\n".join([*sample, b""])), has_utf8
 
 
 def _encoding(path: Path) -> tuple[str, list[str]]:
