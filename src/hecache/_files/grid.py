@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,6 +94,11 @@ def filled(cells: Any) -> NDArray[np.bool_]:
     return np.asarray(pc.binary_length(pc.utf8_trim_whitespace(cells))) > 0
 
 
+def blanks_as_nulls(cells: Any) -> Any:
+    blank = pc.equal(pc.binary_length(cells), 0)
+    return pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
+
+
 def letters(position: int) -> str:
     """A spreadsheet's name for the column at this position from 0."""
     return (letters(position // 26 - 1) if position >= 26 else "") + chr(65 + position % 26)
@@ -106,6 +111,10 @@ def plain(cell: str) -> str:
 def shown(cell: str) -> str:
     cell = cell.replace(STORED, "").strip()
     return repr(cell if len(cell) <= 60 else cell[:57] + "...")
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(repr(str(name)) for name in names) or "none"
 
 
 def counted(count: int, noun: str) -> str:
