@@ -1,15 +1,9 @@
 """Encrypted columns in Dask. Importing this gives Dask's collections the accessor `.he`."""
 
 from hecache._base import exports as _exports
-from hecache._base import extras as _extras
+from hecache.dask import _version  # noqa: F401
 
-try:
-    import dask.dataframe.dask_expr as _dask_expr  # noqa: F401
-except ImportError as _problem:
-    raise ImportError(
-        f"hecache.dask needs a recent Dask ({_problem}); {_extras.remedy('dask')}"
-    ) from _problem
-
+# isort: split
 from hecache.dask import _accessors, _dispatch, _groups, _partitions, _reductions, _shuffle  # noqa: F401
 from hecache.dask._parquet import read_parquet
 
