@@ -1,4 +1,4 @@
-"""FAHE1 and FAHE2, against Python integers and the stored form that docs/papers/fahe.md gives."""
+"""FAHE1 and FAHE2, against Python integers and the stored form that docs/formats/fahe.md gives."""
 
 import math
 import pickle

@@ -1,4 +1,4 @@
-"""Paillier's stored form, read by docs/reference/paillier.md alone, and what loading refuses."""
+"""Paillier's stored form, read by docs/formats/paillier.md alone, and what loading refuses."""
 
 import hashlib
 import math

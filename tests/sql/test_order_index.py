@@ -31,7 +31,7 @@ def codes(key, texts, label=b"a"):
 
 
 def documented_code(fields, label, number):
-    """By the Format section of docs/reference/sql-queries.md."""
+    """By docs/formats/order-index.md."""
 
     def derived(secret, data):
         info = hashlib.sha256(data).digest()

@@ -1,7 +1,7 @@
 // Order-preserving codes for decimal numbers: the order-revealing encryption of Chenette, Lewi,
 // Weis and Wu (FSE 2016), in its form that compares as bytes. Each bit of a number becomes a byte:
 // the bit, plus a pseudorandom function of the bits before it. Two codes therefore show which
-// number is larger and the first bit in which they differ. docs/reference/sql-queries.md has the
+// number is larger and the first bit in which they differ. docs/formats/order-index.md has the
 // format.
 #pragma once
 

@@ -1,5 +1,5 @@
 // The public key that lets a server apply automorphisms, and so pack sums.
-// docs/reference/evaluation-keys.md specifies it, and packing.cpp derives its noise.
+// docs/formats/evaluation-keys.md specifies it, and packing.cpp derives its noise.
 #pragma once
 
 #include <cstddef>
