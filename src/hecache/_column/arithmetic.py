@@ -91,6 +91,14 @@ def multiply(a: NumericColumn, b: NumericColumn) -> NumericColumn:
     return _scaled(hidden, clear.values.offset, clear.values.denominator, *_result(a, b))
 
 
+def multiply_by_mask(column: NumericColumn, mask: Mask) -> NumericColumn | None:
+    """What `multiply` gives, if the mask can stay as bits."""
+    if (masked := column.masked(mask, selects=False)) is None:
+        return None
+    kind = number_type.common([column.type, NumberType("bool", "numpy")]).widened("int")
+    return replace(masked, type=kind)
+
+
 def divide(a: NumericColumn, b: NumericColumn) -> NumericColumn:
     if b.values.terms:
         raise TypeError(

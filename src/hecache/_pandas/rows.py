@@ -74,6 +74,8 @@ class ColumnArray(ExtensionArray, Generic[Kind]):  # type: ignore[misc]
         rows = positions.resolve(self, key)
         if isinstance(rows, int):
             return self._row(rows)
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            return type(self)(self._column.filtered(rows))
         result = type(self)(self._column.select(rows))
         if isinstance(rows, slice):
             result._readonly = self._readonly

@@ -71,6 +71,10 @@ class ShoupArithmetic {
   }
   static Words residue_of(Total total) { return total; }
 
+  // See mask.hpp. A tight value plus a residue is loose.
+  static constexpr std::size_t kLazyProducts = 1;
+  Words lazy_product(Words a, Words b) const { return multiply_tight(tighten(a), b); }
+
  private:
   static constexpr unsigned kUnusedBits = 64 - Multiplier::kBits;
 
