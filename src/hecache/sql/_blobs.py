@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, overload
@@ -15,7 +15,7 @@ from hecache._column import answers, arithmetic, reductions
 from hecache._column.number import EncryptedNumber
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, Term, slot_array
-from hecache._column.sums import Groups, sum_rows
+from hecache._column.sums import Groups, row_sums, sum_rows
 from hecache._numbers import decimals, integers, number_type
 from hecache._numbers.integers import Array, Indices, Integers, Mask
 from hecache._numbers.number_type import NumberType
@@ -125,8 +125,7 @@ def split(column: NumericColumn) -> Split:
     if located is None:
         if len(rows) > _SPARE_BLOBS:
             raise _too_computed()
-        ids = np.where(present, np.arange(len(column)), -1)
-        sums = sum_rows(values, Groups(len(column), len(column), ids))
+        sums = replace(values, terms=(row_sums(values, column.nulls),))
         return split(NumericColumn(sums, column.type, column.nulls))
 
     blocks, slots = located
