@@ -49,7 +49,7 @@ TEST_P(Sums, EqualPlainArithmeticAndStayWithinBounds) {
   values[1] = std::numeric_limits<std::int64_t>::max();
   Job job(3);
   const Store store = encrypt_integers(*key_->public_key(), values, {.digits = 2}, job);
-  ASSERT_TRUE(std::ranges::equal(decrypted(*key_, store), values));
+  ASSERT_TRUE(std::ranges::equal(numbers_in(*key_, store), values));
 
   Values slots = random(test.rows, -1, 8999);
   const Values weights = random(test.rows, -test.weight, test.weight);
@@ -63,7 +63,7 @@ TEST_P(Sums, EqualPlainArithmeticAndStayWithinBounds) {
     }
     const SumTerm term{{&store, {slots.data(), 0, slots.size()}}, weights, 3};
     const Store sums = weighted_sums({&term, 1}, {ids, test.groups}, job);
-    EXPECT_TRUE(decrypted(*key_, sums) == expected);
+    EXPECT_TRUE(numbers_in(*key_, sums) == expected);
     EXPECT_LE(sums.summarize().load, 1);
   }
 }
@@ -86,7 +86,7 @@ TEST(Repeats, CountEachTime) {
   const SumTerm term{{&store, {slots.data(), 0, slots.size()}}, one};
   const Store sum = weighted_sums({&term, 1}, {}, job);
 
-  EXPECT_TRUE(decrypted(*key, sum) == std::vector<Int128>{700});
+  EXPECT_TRUE(numbers_in(*key, sum) == std::vector<Int128>{700});
   EXPECT_GE(sum.blocks()[0]->parts.at(0).ciphertext->bounds.noise,
             100 * store.blocks()[0]->parts.at(0).ciphertext->bounds.noise);
 

@@ -9,7 +9,7 @@
 namespace hecache::testing {
 
 // Modulo 2^128, which every expected total fits.
-inline std::vector<Int128> decrypted(const SecretKey& key, const Store& store) {
+inline std::vector<Int128> numbers_in(const SecretKey& key, const Store& store) {
   std::vector<std::int64_t> planes(plane_count(store) * store.size());
   Job job;
   decrypt_planes(key, store, planes, job);

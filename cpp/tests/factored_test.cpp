@@ -71,8 +71,8 @@ class FactoredSums : public ::testing::TestWithParam<FactoredCase> {
 
   void expect_right(const Known& known) {
     EXPECT_LE(known.store.summarize().load, 1);
-    EXPECT_TRUE(decrypted(*key_, known.store) == known.numbers);
-    EXPECT_TRUE(decrypted(*key_, stored_and_read(known.store)) == known.numbers);
+    EXPECT_TRUE(numbers_in(*key_, known.store) == known.numbers);
+    EXPECT_TRUE(numbers_in(*key_, stored_and_read(known.store)) == known.numbers);
   }
 
   // Each explicit sum's noise, as a share of what its bound allows.
@@ -131,7 +131,7 @@ TEST_P(FactoredSums, KeepOnlyTheSlotsThatAreChosen) {
     EXPECT_EQ(places[1], -1);
     EXPECT_EQ(places[3], places[0]);
     EXPECT_EQ(contents_of(own).numbers, 2U);
-    EXPECT_TRUE(decrypted(*key_, own) == expected);
+    EXPECT_TRUE(numbers_in(*key_, own) == expected);
   }
 }
 
