@@ -105,6 +105,12 @@ def test_code_pages(read, encoding, names):
     assert read(text.encode(encoding), encoding=encoding)[:2] == (table, "")
 
 
+@pytest.mark.parametrize("name", ["Crème", "Åse", "Søren", "São Paulo", "Peña", "Hélène", "£5"])
+def test_one_western_european_word_is_read_as_it_was_saved(read, name):
+    table, _, _ = read(f"name,pay\n{name},5\n".encode("cp1252"))
+    assert table["name"] == [name]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_may_come_late(read, encoding):
     text = "name,pay\n" + "plain,1\n" * 200_000 + "Müller,2\n"

@@ -29,6 +29,8 @@ _CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
 # Western European files.
 _GUESSED = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "gb18030", "big5"]
 _GUESSED += [f"cp{number}" for number in (874, 932, 949, *range(1250, 1257))]
+# A few Western European words fit several code pages about equally, and this is the commonest.
+_PRIOR: dict[str | None, float] = {"cp1252": 1.5}
 _SAMPLE_LINES = 1000
 
 
@@ -57,8 +59,10 @@ def _sample(path: Path) -> tuple[bytes, bool]:
 def _encoding(path: Path) -> tuple[str, list[str]]:
     """Python's name for the file's encoding, and a warning if that is a guess."""
     sample, has_utf8 = _sample(path)
-    allowed = [*_CERTAIN, *_GUESSED]
-    name = chardet.detect(sample, include_encodings=allowed, compat_names=False)["encoding"]
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=[*_CERTAIN, *_GUESSED], compat_names=False
+    )
+    name = max(guesses, key=lambda g: g["confidence"] * _PRIOR.get(g["encoding"], 1))["encoding"]
     if name is None:
         raise FileError("this is not a CSV, TSV, xlsx or Parquet file; save it as one")
     if name in _CERTAIN:
