@@ -45,7 +45,7 @@ build_sanitized = flock build/$(1) cmake --build build/$(1) --target $(2)
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
 
-demo: build .venv/.has-data ## Encrypt, sum and decrypt six million prices, with timings
+demo: build .venv/.has-data ## Encrypt, group, sum and decrypt six million prices, with timings
 	$(BIN)/hecache demo
 
 # One build fills ccache for the others, once no package can change the C library's headers any more.

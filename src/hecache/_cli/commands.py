@@ -240,7 +240,7 @@ def info(file: Annotated[Path, _file("A Parquet file, or a key.")]) -> None:
 
 @app.command(epilog=_examples("demo"))
 def demo() -> None:
-    """Encrypt, sum and decrypt six million prices, timed.
+    """Encrypt, group, sum and decrypt six million prices, timed.
 
     It needs the extra hecache[reproduce], which generates them.
     """
