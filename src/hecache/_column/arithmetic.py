@@ -74,7 +74,13 @@ def add(a: NumericColumn, b: NumericColumn) -> NumericColumn:
         squares = hidden.squares.plus(
             hidden.values.scaled(2).plus(c).scaled(c.offset, c.denominator)
         )
-    return NumericColumn(hidden.values.plus(clear.values), kind, nulls, squares)
+    total = hidden.values.plus(clear.values)
+    if nulls is not None and clear.values.terms and len(total.terms) == 1:
+        # Like terms merged. The slot of a null row would now pass for an encrypted zero.
+        were_single = len(a.values.terms) == len(b.values.terms) == 1
+        if (valued := a.null_mask() ^ b.null_mask() if were_single else nulls).any():
+            total = total.zeroed(valued)
+    return NumericColumn(total, kind, nulls, squares)
 
 
 def subtract(a: NumericColumn, b: NumericColumn) -> NumericColumn:

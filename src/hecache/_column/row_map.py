@@ -26,6 +26,12 @@ Rows: TypeAlias = slice | Indices
 # A mask with eight rows to a byte, from the lowest bit.
 Bits: TypeAlias = NDArray[np.uint8]
 
+# Finding like terms takes a sort of every row, which a short expression is spared.
+_FEW_TERMS = 4
+# A chain of sums of single numbers is added up at this length, and must stay quick until then.
+_FEW_TERMS_OF_ONE_ROW = 8
+_PROBED_ROWS = 8
+
 
 def pack_bits(mask: Mask) -> Bits:
     return np.packbits(mask, bitorder="little")
@@ -141,6 +147,58 @@ def _gather(sources: list[tuple[_core.Store, Slots]]) -> tuple[_core.Store, Slot
     return store, slots
 
 
+def _has_full_row(terms: Sequence[Term], size: int) -> bool:
+    """Whether one of a few rows has a different slot in every term, so that no term can go."""
+    rows = np.linspace(0, size - 1, min(size, _PROBED_ROWS), dtype=np.int64)
+    slots = _core.gather([(term.store, _take_slots(term.slots, rows)) for term in terms])[1]
+    return any(
+        len(set(row) - {-1}) == len(terms) for row in slots.reshape(-1, len(rows)).T.tolist()
+    )
+
+
+def _merged(terms: Sequence[Term], size: int) -> Sequence[Term]:
+    """As many terms as the row with the most different slots needs.
+
+    Like terms are found row by row, since `where` and `concat` put one slot in different terms
+    and stores. The weights of a slot are added, which is exact under any scheme.
+    """
+    if not size:
+        return terms[:1]
+    if all(isinstance(term, MaskedTerm) for term in terms) or _has_full_row(terms, size):
+        return terms
+    store, gathered = _core.gather([(term.store, term.slots) for term in terms])
+    slots = gathered.reshape(len(terms), size)
+    places = _places_in_rows(slots)
+    count = max(int(places.max()) + 1, 1)
+    if count == len(terms):
+        return terms
+
+    largest = integers.multiply(max(integers.magnitude(t.weights) for t in terms), len(terms))
+    # Place -1 finds the spare term at the end.
+    new_slots = np.full((count + 1, size), -1)
+    weights = np.zeros((count + 1, size), np.int64 if largest < 2**63 else object)
+    rows = np.arange(size)
+    for term, own, place in zip(terms, slots, places, strict=True):
+        new_slots[place, rows] = own
+        weights[place, rows] += integers.narrowed(integers.as_array(term.weights, 1))
+    return [_tidy_term(store, new_slots[k], weights[k]) for k in range(count)]
+
+
+def _places_in_rows(slots: Indices) -> Indices:
+    """Numbers the different slots in each column of this table from 0. No slot gets -1."""
+    order = np.argsort(slots, axis=0)
+    is_new = np.diff(np.take_along_axis(slots, order, axis=0), axis=0, prepend=-1) != 0
+    places = np.empty_like(slots)
+    np.put_along_axis(places, order, is_new.cumsum(axis=0) - 1, axis=0)
+    return places
+
+
+def _tidy_term(store: _core.Store, slots: Indices, weights: integers.Array) -> Term:
+    """With a run of slots and one weight if it can, since sums are quickest then."""
+    filled = np.where(slots < 0, weights[np.argmax(slots)], weights)
+    return Term(*_gather([(store, slots)]), integers.collapsed(integers.narrowed(filled)))
+
+
 @dataclass(eq=False, slots=True)
 class Linear:
     """Row i is (the sum of the terms + offset) / denominator. Denominators are positive.
@@ -219,6 +277,9 @@ class Linear:
                     break
             else:
                 terms.append(new)
+        few = _FEW_TERMS_OF_ONE_ROW if a.size == 1 else _FEW_TERMS
+        if len(terms) > few and a.terms and b.terms:
+            terms = list(_merged(terms, a.size))
         return Linear(a.size, tuple(terms), integers.add(a.offset, b.offset), a.denominator)
 
     def compacted(self) -> Linear:
