@@ -1,6 +1,7 @@
 #include <openssl/crypto.h>
 
 #include <exception>
+#include <new>
 
 #include "adapters/openfhe/scheme.hpp"
 #include "bindings/bindings.hpp"
@@ -15,7 +16,18 @@ void raise(const char* name, const std::exception& error) {
   py::set_error(py::module_::import("hecache.errors").attr(name), error.what());
 }
 
+void raise_out_of_memory() {
+  PyErr_Clear();
+  const py::object error = py::module_::import("hecache.errors").attr("_OutOfMemoryError")();
+  py::set_error(py::type::handle_of(error), error);
+}
+
 void translate(std::exception_ptr error) {  // NOLINT(performance-unnecessary-value-param)
+  // When Python cannot allocate an object, pybind11 would raise RuntimeError in place of that.
+  if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_MemoryError) != 0) {
+    raise_out_of_memory();
+    return;
+  }
   try {
     if (error) std::rethrow_exception(error);
   } catch (const WrongKeyError& problem) {
@@ -26,6 +38,8 @@ void translate(std::exception_ptr error) {  // NOLINT(performance-unnecessary-va
     raise("CapacityError", problem);
   } catch (const Error& problem) {
     raise("Error", problem);
+  } catch (const std::bad_alloc&) {
+    raise_out_of_memory();
   }
 }
 

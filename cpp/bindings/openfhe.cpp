@@ -4,6 +4,7 @@
 
 #include "bindings/bindings.hpp"
 #include "hecache/schemes/openfhe/interop.hpp"
+#include "hecache/schemes/openfhe/keys.hpp"
 #include "hecache/wire/openfhe_columns.hpp"
 #include "hecache/wire/openfhe_format.hpp"
 
@@ -59,6 +60,10 @@ void bind_openfhe(py::module_& module) {
              [](const Scheme& scheme) { return openfhe::parameters_of(scheme) != nullptr; });
   module.def("openfhe_is_context", [](const py::buffer& context, const Scheme& scheme) {
     return wire::is_openfhe_context(ByteView(context).bytes(), wire::openfhe_parameters(scheme));
+  });
+  module.def("openfhe_is_pair", [](const SecretKey& secret, const Key& key) {
+    return dynamic_cast<const openfhe::SecretKey&>(secret).opens(
+        dynamic_cast<const openfhe::PublicKey&>(key));
   });
   module.def("openfhe_read_key", read_key);
   module.def("openfhe_write_store", write_store);

@@ -19,5 +19,16 @@ class CapacityError(Error, ValueError):
     """A value or a result cannot be represented exactly, or would not fit in memory."""
 
 
+class _OutOfMemoryError(CapacityError, MemoryError):
+    """The system refused an allocation. Either base catches it."""
+
+    def __init__(
+        self,
+        message: str = "there is not enough memory for this work; do it in batches of rows, or "
+        "raise the limit on the process's memory",
+    ) -> None:
+        super().__init__(message)
+
+
 class InsecureSchemeWarning(UserWarning):
     """A scheme or an option is in use that leaks more than the defaults do."""

@@ -40,7 +40,8 @@ def atomic_file(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[B
         path = Path(os.path.realpath(path))
         if (old_mode := _mode_to_keep(path)) is not None:
             mode = old_mode
-    draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(8)}.tmp")
+    # File systems count a name's bytes, and a character may take four.
+    draft = path.with_name(f".{path.name[:24]}.{secrets.token_hex(8)}.tmp")
     with _blaming(path, draft), contextlib.ExitStack() as stack:
         stack.callback(_discard, draft)
         unnamed = _open_unnamed(draft, mode)

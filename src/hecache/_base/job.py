@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from hecache.errors import CapacityError, _OutOfMemoryError
+
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
@@ -86,6 +88,8 @@ class Job:
     def __enter__(self) -> Job:
         return self
 
-    def __exit__(self, *details: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._bar is not None and self._bar is not False:
             self._bar.close()
+        if isinstance(error, MemoryError) and not isinstance(error, CapacityError):
+            raise _OutOfMemoryError from error

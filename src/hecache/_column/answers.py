@@ -192,6 +192,9 @@ def _added(linear: Linear, nulls: Mask | None, factoring: bool) -> Linear:
             is_last = term is None or scheme.slots == 1
             if term is None and short and factoring and _core.can_factor(scheme):
                 term = sums.row_sums(linear, nulls)
+        except MemoryError:
+            # Leaving the operands apart would show them, for no reason that the user could see.
+            raise
         except CapacityError:
             continue
         if term is not None and _core.parts_of_total(term.store) <= _MOST_PARTS_OF_TOTAL:

@@ -38,6 +38,8 @@ def _lined_up(column: NumericColumn) -> NumericColumn:
             raise ValueError("columns under a key from OpenFHE are added in OpenFHE; use EvalAdd")
         try:
             term = answers.lined_up_sum(values, column.nulls)
+        except MemoryError:
+            raise
         except CapacityError:
             raise _too_far_apart() from None
         if term is None:

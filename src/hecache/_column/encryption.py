@@ -53,6 +53,13 @@ class Options:
             raise TypeError(f"bound must be one number, the largest magnitude, not {self.bound!r}")
         if clear_numbers.is_null(self.bound) or not 0 <= self.bound < math.inf:
             raise ValueError(f"bound must be finite and not negative, not {self.bound!r}")
+        if isinstance(self.bound, Decimal) and self.bound:
+            reach = max(self.bound.adjusted(), -int(self.bound.as_tuple().exponent))
+            if reach > fixed_point.MAX_DECIMAL_DIGITS:
+                raise ValueError(
+                    f"bound has digits more than {fixed_point.MAX_DECIMAL_DIGITS:,} places from "
+                    "the point; give a round number near the largest magnitude of the values"
+                )
 
     def exact_bound(self) -> Fraction:
         """A float stands for its digits and its binary value alike, so take the larger."""
@@ -184,7 +191,7 @@ def _as_floats(clear: Clear, rounding: bool) -> Clear:
     for row, value in enumerate(clear.values):
         # NumPy would compare in floats, and find every value equal to its own rounding.
         plain = value.item() if isinstance(value, np.generic) else value
-        if isinstance(plain, float) or (abs(plain) < 2**1023 and float(plain) == plain):
+        if isinstance(plain, float) or (-(2**1023) < plain < 2**1023 and float(plain) == plain):
             continue
         if rounding:
             return clear

@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import errno
 import functools
+import hashlib
 import io
 import math
 import os
 import re
+import unicodedata
 import warnings
+import weakref
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,7 +22,7 @@ from hecache._base.job import Job
 from hecache._column import encryption
 from hecache._column.number import EncryptedNumber, box
 from hecache._numbers import clear
-from hecache.errors import Error, InsecureSchemeWarning
+from hecache.errors import Error, InsecureSchemeWarning, WrongKeyError
 
 # Twice the largest public or secret key that the parameters allow.
 _MAX_FILE_BYTES = 2**25
@@ -66,6 +69,19 @@ def _passphrase_bytes(passphrase: str | bytes | None) -> bytes | None:
     raise ValueError(
         "the passphrase is not valid Unicode; pass it as bytes, as os.fsencode(passphrase) gives"
     )
+
+
+def _spellings(passphrase: bytes) -> list[bytes]:
+    """Composed, as it is and decomposed: systems differ in how they type an accented letter.
+
+    A key is locked under the first. One from an earlier release may be under any.
+    """
+    try:
+        text = passphrase.decode()
+    except UnicodeDecodeError:
+        return [passphrase]
+    forms = unicodedata.normalize("NFC", text), text, unicodedata.normalize("NFD", text)
+    return [form.encode() for form in dict.fromkeys(forms)]
 
 
 def _wipe(data: bytearray) -> None:
@@ -131,6 +147,9 @@ class PublicKey(_Key):
     That of a symmetric scheme, FAHE1 or FAHE2, only names its secret key and cannot encrypt.
     """
 
+    # A key pair from OpenFHE has many public keys, which only its secret can recognise.
+    _secret: weakref.ref[SecretKey] | None = None
+
     def __init__(self, key: _core.Key) -> None:
         if not isinstance(key, _core.Key) or isinstance(key, _core.SecretKey):
             raise TypeError("a public key comes from key.public or he.load_key(path)")
@@ -140,6 +159,20 @@ class PublicKey(_Key):
     def public(self) -> PublicKey:
         """This key, so that `key.public` suits either kind."""
         return self
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """32 hex digits of a hash of this very key, for checking that a copy is the right one.
+
+        It is the `id`, except for a key from OpenFHE, whose id follows only from its key tag.
+        """
+        if not _core.openfhe_is_imported(self._key.scheme):
+            return self.id
+        return hashlib.sha256(_core.write_key(self._key, None)).hexdigest()[:32]
+
+    def _shares_secret_with(self, other: PublicKey) -> bool:
+        secret = None if self._secret is None else self._secret()
+        return secret is not None and _core.openfhe_is_pair(secret._key, other._key)
 
     def _require_encrypting(self) -> None:
         if isinstance(scheme := self._key.scheme, _core.Fahe):
@@ -157,7 +190,13 @@ class PublicKey(_Key):
         raise TypeError("a public key cannot decrypt; load the secret key with he.load_key(path)")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, PublicKey) and self.id == other.id
+        if not isinstance(other, PublicKey) or self.id != other.id:
+            return False
+        return (
+            self.fingerprint == other.fingerprint
+            or self._shares_secret_with(other)
+            or other._shares_secret_with(self)
+        )
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -212,7 +251,9 @@ class SecretKey(_Key):
     @property
     def public(self) -> PublicKey:
         """The half that cannot decrypt. It encrypts, unless the scheme is symmetric."""
-        return PublicKey(self._key.public_key)
+        public = PublicKey(self._key.public_key)
+        public._secret = weakref.ref(self)
+        return public
 
     def evaluation_key(self) -> EvaluationKey:
         """A new key with which a server can pack sums. It is safe to share, and 3.7 MB by default.
@@ -234,7 +275,8 @@ class SecretKey(_Key):
 
         An existing file raises FileExistsError. With a passphrase, the file is encrypted.
         """
-        self._save(path, _passphrase_bytes(passphrase))
+        secret = _passphrase_bytes(passphrase)
+        self._save(path, secret and _spellings(secret)[0])
 
     def decrypt(self, value: Any, *, exact: bool = False) -> Any:
         """An encrypted number as a plain one, or a Series or DataFrame as `.he.decrypt` gives it.
@@ -299,7 +341,11 @@ def _read_key(file: io.FileIO, head: bytes, passphrase: bytes | None) -> PublicK
         while count := file.readinto(memoryview(data)[size:]):
             size += count
         with memoryview(data)[:size] as content:
-            return _from_bytes(content, passphrase)
+            *others, last = [None] if passphrase is None else _spellings(passphrase)
+            for spelling in others:
+                with contextlib.suppress(WrongKeyError):
+                    return _from_bytes(content, spelling)
+            return _from_bytes(content, last)
     finally:
         _wipe(data)
 
@@ -308,6 +354,8 @@ def load_key(
     path: StrPath, *, passphrase: str | bytes | None = None
 ) -> PublicKey | SecretKey | EvaluationKey:
     """Read a public, a secret or an evaluation key from its file.
+
+    A passphrase for a secret key that is not locked draws a warning.
 
     Raises:
         CorruptDataError: The file is damaged, or is no key file.
@@ -323,6 +371,12 @@ def load_key(
             key = _read_key(file, head, secret)
         except (Error, ValueError) as error:
             raise type(error)(f"key file {str(path)!r}: {error}") from None
+    if secret is not None and _kind_in(head) == "secret":
+        warnings.warn(
+            f"the secret key in {str(path)!r} is not locked, so anyone who reads the file has it; "
+            "lock a copy with key.save(new_path, passphrase=...), and delete this file",
+            stacklevel=2,
+        )
     if isinstance(key, SecretKey) and (name := key._key.scheme.name).startswith("FAHE"):
         message = f"{name} is experimental and has no claimed security level"
         warnings.warn(f"{message}; use he.BGV() for real data", InsecureSchemeWarning, stacklevel=2)

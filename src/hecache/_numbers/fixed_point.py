@@ -21,6 +21,8 @@ from hecache.errors import CapacityError
 # 10^22 is the largest power of ten that is a float.
 MAX_FLOAT_PLACES = 22
 MAX_PLACES = 300
+# Turning a Decimal into an integer takes minutes once it stands for millions of digits.
+MAX_DECIMAL_DIGITS = 10_000
 # A binary scale is rounded up to whole bytes, so that it says less about the smallest value.
 SCALE_STEP = 8
 
@@ -211,7 +213,7 @@ def _ratio(value: Any, row: int) -> tuple[int, int]:
         exponent = value.as_tuple().exponent
         if not isinstance(exponent, int):
             raise _infinite(row)
-        if abs(exponent) > 2 * MAX_PLACES:
+        if abs(exponent) > 2 * MAX_PLACES or value.adjusted() > MAX_DECIMAL_DIGITS:
             raise RowError(CapacityError, row, "has too large an exponent; rescale or round it")
         numerator, denominator = value.as_integer_ratio()
         power = 10 ** max(-exponent, 0)

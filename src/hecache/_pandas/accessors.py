@@ -60,7 +60,7 @@ def _reading(series: pd.Series) -> Iterator[clear.Clear]:
         row = series.index[error.row : error.row + 1].tolist()[0]
         raise error.at(f"{label}, row {row!r},") from None
     except CapacityError as error:
-        raise CapacityError(f"{label}: {error}") from None
+        raise type(error)(f"{label}: {error}") from None
 
 
 def _encrypt(series: pd.Series, encryptor: Encryptor, options: encryption.Options) -> pd.Series:
@@ -90,7 +90,7 @@ def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
         try:
             numbers = decryption.decrypt(column, key, job, exact=exact)
         except CapacityError as error:
-            raise CapacityError(f"{label}: {error}") from None
+            raise type(error)(f"{label}: {error}") from None
         return _like(series, convert.from_clear(numbers, job))
 
 

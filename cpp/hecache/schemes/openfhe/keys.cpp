@@ -1,5 +1,6 @@
 #include "hecache/schemes/openfhe/keys.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "hecache/kernels/kernels.hpp"
@@ -80,7 +81,16 @@ std::shared_ptr<SecretKey> SecretKey::read(const std::shared_ptr<const Scheme>& 
                                            Reader& reader) {
   auto public_key = PublicKey::read(scheme, reader);
   SmallPolynomial secret = rlwe::read_secret(scheme->ring(), reader);
-  return std::make_shared<SecretKey>(scheme, std::move(secret), std::move(public_key));
+  auto key = std::make_shared<SecretKey>(scheme, std::move(secret), public_key);
+  rlwe::require_pair(key->opens(*public_key));
+  return key;
+}
+
+bool SecretKey::opens(const PublicKey& key) const {
+  const Ring& ring = scheme_->ring();
+  const Ring& other = key.scheme().ring();
+  return ring.size() == other.size() && std::ranges::equal(ring.primes(), other.primes()) &&
+         rlwe::is_pair(ring, scheme_->parameters().noise_scale, key.b(), key.a(), negated_);
 }
 
 void SecretKey::write(Writer& writer) const {

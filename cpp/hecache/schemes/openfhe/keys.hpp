@@ -19,6 +19,8 @@ class PublicKey final : public Key {
                                          Reader& reader);
 
   [[nodiscard]] const Scheme& scheme() const { return *scheme_; }
+  [[nodiscard]] const Polynomial& b() const { return b_; }
+  [[nodiscard]] const Polynomial& a() const { return a_; }
 
   [[nodiscard]] const Context& context() const override { return context_; }
   [[nodiscard]] FreshZero encrypt_zero() const override { return FreshZero(seal(nullptr)); }
@@ -45,6 +47,9 @@ class SecretKey final : public hecache::SecretKey {
             std::shared_ptr<const PublicKey> public_key);
   static std::shared_ptr<SecretKey> read(const std::shared_ptr<const Scheme>& scheme,
                                          Reader& reader);
+
+  // Whether `key` encrypts for this secret. The id cannot tell, since it follows from the key tag.
+  [[nodiscard]] bool opens(const PublicKey& key) const;
 
   [[nodiscard]] const Context& context() const override { return public_->context(); }
   [[nodiscard]] std::shared_ptr<const Key> public_key() const override { return public_; }

@@ -46,6 +46,37 @@ std::shared_ptr<KeyType> read_public_key(const std::shared_ptr<const SchemeType>
   return std::make_shared<KeyType>(scheme, std::move(b), std::move(a));
 }
 
+// Whether b + a*s is t times a small error, as in the halves of one pair. `negated` is -s. The
+// error gives s away, so no branch depends on it.
+inline bool is_pair(const Ring& ring, std::uint64_t t, const Polynomial& b, const Polynomial& a,
+                    const SecretPolynomial& negated) {
+  constexpr std::int64_t kLargestError = 127;  // 39 standard deviations
+  SecretBuffer<std::uint64_t> residues(ring.size());
+  SecretBuffer<std::int64_t> error(ring.size());
+  SecretBuffer<std::int64_t> first(ring.size());
+  std::int64_t signs = 0;
+  std::int64_t differences = 0;
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    const Modulus& q = ring.prime(i);
+    kernels::multiply(residues, a.limb(i), negated.limb(i), q);
+    kernels::subtract(residues, b.limb(i), residues, q);
+    kernels::inverse(residues, ring.tables(i));
+    const std::uint64_t inverse = q.inverse(q.reduce(t));
+    for (std::uint64_t& each : residues.span()) each = q.multiply(each, inverse);
+    kernels::center(error, residues, q);
+    for (std::size_t k = 0; k < ring.size(); ++k) {
+      if (i == 0) first[k] = error[k];
+      signs |= (kLargestError - error[k]) | (kLargestError + error[k]);
+      differences |= error[k] - first[k];
+    }
+  }
+  return signs >= 0 && differences == 0;
+}
+
+inline void require_pair(bool matches) {
+  require_valid(matches, "the secret key does not match its public key");
+}
+
 // A signed byte for each coefficient.
 inline SmallPolynomial read_secret(const Ring& ring, Reader& reader) {
   SmallPolynomial secret(ring.size());

@@ -104,7 +104,11 @@ std::shared_ptr<SecretKey> SecretKey::read(const std::shared_ptr<const Scheme>& 
                                            Reader& reader) {
   auto public_key = PublicKey::read(scheme, reader);
   SmallPolynomial secret = read_secret(scheme->ring(), reader);
-  return std::make_shared<SecretKey>(std::move(public_key), std::move(secret));
+  auto key = std::make_shared<SecretKey>(public_key, std::move(secret));
+  require_pair(is_pair(scheme->ring(), scheme->error_factor(), public_key->b(), public_key->a(),
+                       key->negated()));
+  wipe_kernel_frames();
+  return key;
 }
 
 void SecretKey::write(Writer& writer) const {
