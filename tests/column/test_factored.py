@@ -149,6 +149,14 @@ def test_a_few_sums_do_not_keep_their_table(key, groups):
     assert answer.nbytes < groups * 70_000
 
 
+def test_a_few_scattered_groups_need_no_map(key, monkeypatch):
+    rows = sums._CHANGES_FOR_A_CIPHERTEXT * 3
+    clear, labels = pd.Series(np.arange(rows) - 9), np.arange(rows) % 2
+    column = clear.he.encrypt(key)
+    monkeypatch.delattr("hecache._core.factored_sums")
+    assert_same(key.decrypt(column.groupby(labels).sum()), clear.groupby(labels).sum())
+
+
 def test_many_sums_count_the_blocks_that_they_keep(key):
     column = pd.Series(np.arange(200_000)).he.encrypt(key.public)
     answer = column.groupby(np.arange(200_000) % 100).sum()

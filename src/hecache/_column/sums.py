@@ -33,6 +33,8 @@ Form: TypeAlias = Callable[[_core.Store], _core.Store]
 
 # Working out this many sums takes a few times as long as plain pandas does.
 _FEW_GROUPS = 8
+# A map in which the group changes this often is about as large as one ciphertext.
+_CHANGES_FOR_A_CIPHERTEXT = 2**18
 _MOST_COLLECTED_BYTES = 2**27
 # Past this, columns that do not line up are not given a ciphertext for each row.
 _MOST_ROW_SUM_BYTES = 2**30
@@ -200,7 +202,9 @@ def _sum_terms(terms: tuple[Term, ...], groups: Groups, *, may_work_out: bool = 
         return total
     factor, parts = pieces(terms)
     of_sums = any(term.store.has_factored for term in terms)
-    factoring = _core.can_factor(terms[0].store.scheme) and (groups.count > 1 or of_sums)
+    factoring = _core.can_factor(terms[0].store.scheme) and (
+        of_sums or not (groups.count <= 1 or (may_work_out and _are_few_and_scattered(groups)))
+    )
     if not factoring and groups.count > 256:
         _require_room(parts, groups)
     with Job("Summing") as job:
@@ -209,6 +213,14 @@ def _sum_terms(terms: tuple[Term, ...], groups: Groups, *, may_work_out: bool = 
     if factoring and may_work_out and _is_better_explicit(store, of_sums):
         store = explicit_store(store)
     return Term(store, range(groups.count), factor)
+
+
+def _are_few_and_scattered(groups: Groups) -> bool:
+    """Whether the map alone would outweigh explicit sums, so that building it is wasted time."""
+    ids = groups.ids
+    if ids is None or groups.count > _FEW_GROUPS:
+        return False
+    return int(np.count_nonzero(ids[1:] != ids[:-1])) >= groups.count * _CHANGES_FOR_A_CIPHERTEXT
 
 
 def _require_room(parts: list[Piece], groups: Groups) -> None:
