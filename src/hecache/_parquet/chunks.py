@@ -1,9 +1,10 @@
 """Parquet's column chunks and footer. Field numbers and codes are those of parquet.thrift.
 
 pyarrow encodes the clear columns. It would hash and copy each piece of ciphertext, and encode three
-fields for each encrypted row, although they only count upwards. For six million rows that makes a
-write take about twice as long, with pyarrow's statistics and compression off and its best
-encodings on. So an encrypted column's chunks, and the footer, are written here.
+fields for each encrypted row, although they only count upwards. For six million rows that doubles
+a write's CPU time, and makes the whole write 1.35 to 1.6 times as long, with pyarrow's statistics
+and compression off and its best encodings on. So an encrypted column's chunks, and the footer, are
+written here.
 """
 
 from __future__ import annotations
