@@ -70,7 +70,8 @@ def test_two_keys_from_openfhe_with_one_tag(scheme):
     assert other.id == public.id == secret.id
     assert other != public and other.fingerprint != public.fingerprint
     assert other != secret.public and secret.public != other
-    assert public == secret.public and secret.public == public
+    assert public == secret.public and imported(scheme, "secret").public == public
+    assert pickle.dumps(secret.public) == pickle.dumps(pickle.loads(pickle.dumps(secret.public)))
     for copy in (imported(scheme, "public"), pickle.loads(pickle.dumps(public))):
         assert (copy, copy.fingerprint) == (public, public.fingerprint)
 

@@ -12,7 +12,6 @@ import os
 import re
 import unicodedata
 import warnings
-import weakref
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -147,8 +146,9 @@ class PublicKey(_Key):
     That of a symmetric scheme, FAHE1 or FAHE2, only names its secret key and cannot encrypt.
     """
 
-    # A key pair from OpenFHE has many public keys, which only its secret can recognise.
-    _secret: weakref.ref[SecretKey] | None = None
+    # A key pair from OpenFHE has many public keys, which only its secret can recognise. It is not
+    # saved or pickled, and no other kind of public key has it.
+    _secret: _core.SecretKey | None = None
 
     def __init__(self, key: _core.Key) -> None:
         if not isinstance(key, _core.Key) or isinstance(key, _core.SecretKey):
@@ -171,8 +171,7 @@ class PublicKey(_Key):
         return hashlib.sha256(_core.write_key(self._key, None)).hexdigest()[:32]
 
     def _shares_secret_with(self, other: PublicKey) -> bool:
-        secret = None if self._secret is None else self._secret()
-        return secret is not None and _core.openfhe_is_pair(secret._key, other._key)
+        return self._secret is not None and _core.openfhe_is_pair(self._secret, other._key)
 
     def _require_encrypting(self) -> None:
         if isinstance(scheme := self._key.scheme, _core.Fahe):
@@ -252,7 +251,8 @@ class SecretKey(_Key):
     def public(self) -> PublicKey:
         """The half that cannot decrypt. It encrypts, unless the scheme is symmetric."""
         public = PublicKey(self._key.public_key)
-        public._secret = weakref.ref(self)
+        if _core.openfhe_is_imported(self._key.scheme):
+            public._secret = self._key
         return public
 
     def evaluation_key(self) -> EvaluationKey:
