@@ -73,6 +73,19 @@ void bind_aggregate(py::module_& module, const char* name) {
       .def("finalize", [](Function& self) { return sql_result([&] { return self.finish(); }); });
 }
 
+// sqlite3 discards a callback's exception. A wrapper in Python could not keep them all, because
+// Ctrl-C may strike as the wrapper is entered, before its `try`.
+py::cpp_function recording(const py::function& function, const py::str& name,
+                           const py::list& failures) {
+  return py::cpp_function([function, name, failures](const py::args& arguments) {
+    PyObject* result = PyObject_CallObject(function.ptr(), arguments.ptr());
+    if (result != nullptr) return py::reinterpret_steal<py::object>(result);
+    py::error_already_set error;
+    py::list(failures).append(py::make_tuple(name, error.value()));
+    throw std::move(error);
+  });
+}
+
 using BlobTerm = std::tuple<py::int_, const Store*, std::size_t>;
 
 py::bytes write_blob(const Store* keyed, std::uint8_t family, std::size_t count,
@@ -125,6 +138,7 @@ py::tuple read_blobs(const py::iterable& blobs) {
 void bind_sql(py::module_& module) {
   module.def("write_blob", write_blob);
   module.def("read_blobs", read_blobs);
+  module.def("sql_recording", recording);
   module.def("sql_version", call_scalar<sql::Version>);
   module.def("sql_add", call_scalar<sql::Add>);
   module.def("sql_multiply", call_scalar<sql::Multiply>);

@@ -2,6 +2,7 @@
 
 #include "bindings/bindings.hpp"
 #include "hecache/columns/order_cipher.hpp"
+#include "hecache/columns/table_signature.hpp"
 
 namespace hecache::bindings {
 
@@ -20,6 +21,10 @@ void bind_sql_order(py::module_& module) {
         }
         return codes;
       });
+  module.def("table_signature", [](const SecretKey& key, const py::buffer& message) {
+    const auto signature = table_signature(key, ByteView(message).bytes());
+    return py::bytes(reinterpret_cast<const char*>(signature.data()), signature.size());
+  });
 }
 
 }  // namespace hecache::bindings

@@ -12,7 +12,7 @@ from hecache.sql import _catalog
 FOLDER = Path(__file__).parent / f"v{_catalog.FORMAT}"
 
 if __name__ == "__main__":
-    path, key = FOLDER / "tables.sqlite", he.load_key(FOLDER / "secret.key")
+    path, key = FOLDER / "tables.sqlite", he.load_key(FOLDER.parent / "v1" / "secret.key")
     path.touch(exist_ok=False)
     staff = pd.DataFrame(
         {

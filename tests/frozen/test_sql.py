@@ -1,15 +1,20 @@
 """SQL blobs and tables under each scheme, which every later release must open."""
 
 import functools
+import hmac
+import json
 import shutil
 import warnings
 from decimal import Decimal
 
 import pytest
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 import hecache as he
 from hecache.sql import _blobs
 from tests.support.frozen import FOLDER
+from tests.support.sql_tables import plain_sql
 
 KEYS = {
     "bgv": "secret.key",
@@ -58,6 +63,22 @@ def test_a_number_with_no_scheme():
     assert opened(key, _blobs.add(blob("keyless"), blob("bgv"))) == (-60.72, float)
 
 
+def test_the_signature_is_as_documented(tmp_path):
+    shutil.copyfile(FOLDER.parent / "v2" / "tables.sqlite", tmp_path / "t.db")
+    ((version, text),) = plain_sql(f"sqlite:///{tmp_path}/t.db", "SELECT * FROM _he_catalog_staff")
+    columns = json.loads(text)
+    hidden = [each["encrypted"] for each in columns if "encrypted" in each]
+    signatures = [each.pop("signature") for each in hidden]
+    for each in hidden:
+        del each["type"]
+    body = (FOLDER / "secret.key").read_bytes()[36:-16]
+    fields = body[13 + 8 * body[4] :]
+    key = HKDF(hashes.SHA256(), 32, b"hecache table signature 1", b"catalog").derive(fields)
+    message = json.dumps(["staff", columns], separators=(",", ":"), sort_keys=True).encode()
+    assert (version, signatures) == (2, [hmac.digest(key, message, "sha256").hex()] * 2)
+
+
+@pytest.mark.filterwarnings("ignore:table .* is not signed")
 @pytest.mark.parametrize("scheme", ["paillier", "fahe2"])
 def test_tables_stay_readable_and_writable(scheme, tmp_path):
     shutil.copyfile(FOLDER / "sql" / "tables.sqlite", tmp_path / "t.db")

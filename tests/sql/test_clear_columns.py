@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import hecache as he
@@ -145,3 +146,19 @@ def test_a_change_is_as_strict_as_on_a_clear_table(server_url, key, sql):
         with pytest.raises(he.Error, match=r"[Ii]ncorrect"):
             db.execute(sql)
         pd.testing.assert_frame_equal(db.query("SELECT * FROM t"), frame)
+
+
+def test_text_and_bytes_held_as_views(url, key):
+    texts, blobs = ["é", None, "long " * 60] * 200, [b"\0", b"b" * 40, None] * 200
+    columns = {
+        "text": pa.chunked_array([texts[:7], texts[7:]], pa.string_view()),
+        "data": pa.array(blobs, pa.binary_view()),
+        "n": range(600),
+    }
+    frame = pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype)
+    with he.sql.connect(url, key) as db:
+        db.write("t", frame, encrypt="n")
+        db.write("t", frame, if_exists="append")
+        found = pa.table(db.query("SELECT * FROM t")).to_pydict()
+    assert found == {"text": texts * 2, "data": blobs * 2, "n": [*range(600)] * 2}
+    assert frame["text"].dtype == pd.ArrowDtype(pa.string_view())

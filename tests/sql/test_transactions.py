@@ -1,5 +1,6 @@
 """Atomicity, concurrency, and what a database gets to see."""
 
+import itertools
 import signal
 import struct
 import subprocess
@@ -14,7 +15,7 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache.sql import _blobs
+from hecache.sql import _blobs, _functions
 from hecache.sql._url import parse_url
 from tests.support.sql_tables import contents, plain_sql, rows_of, staff, table_names
 
@@ -261,3 +262,33 @@ def test_missing_or_old_functions_name_the_install_command(server, server_url, k
                 new.query("SELECT SUM(bonus) FROM staff")
         finally:
             server.run("CREATE FUNCTION he_version RETURNS STRING SONAME %s", [file])
+
+
+@pytest.mark.parametrize("kind", [KeyboardInterrupt, SystemExit])
+def test_an_interrupt_anywhere_in_a_function_of_sqlite_comes_through(key, kind):
+    """A signal's handler may run as any Python function is entered, outside its own `try`."""
+    sql = "SELECT dept, SUM(salary) FROM staff GROUP BY dept ORDER BY dept"
+    with he.sql.connect("sqlite://", key) as db:
+        db.write("staff", staff(), encrypt="salary")
+        expected = db.query(sql)
+
+        def interrupted(nth):
+            entered = itertools.count()
+
+            def strike(frame, event, _):
+                is_callback = event == "call" and frame.f_code.co_filename == _functions.__file__
+                if is_callback and next(entered) == nth:
+                    raise kind
+
+            sys.setprofile(strike)
+            try:
+                db.query(sql)
+            except kind:
+                return True
+            finally:
+                sys.setprofile(None)
+            assert next(entered) <= nth
+            return False
+
+        assert len(list(itertools.takewhile(interrupted, itertools.count()))) > 2
+        pd.testing.assert_frame_equal(db.query(sql), expected)

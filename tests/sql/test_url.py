@@ -57,6 +57,15 @@ def test_refusals_keep_the_password(text, message):
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
 
 
+@pytest.mark.parametrize(
+    "options", ["ssl_mode=VERIFY_CA", "ssl_mode=verify_identity", "ssl_cert=a"]
+)
+def test_verifying_with_no_authority_warns(options):
+    with pytest.warns(UserWarning, match="with no ssl_ca") as caught:
+        parse_url(f"mysql://u:hunter2@db/x?{options}")
+    assert "hunter2" not in str(caught[0].message)
+
+
 def test_repr_keeps_the_password():
     assert "hunter2" not in repr(parse_url("mysql://u:hunter2@db/x"))
 

@@ -175,7 +175,8 @@ def test_a_renamed_table_keeps_its_blocks(db, url):
         db.write("staff", staff()[:1], encrypt=MONEY)
     plain_sql(url, *(f"ALTER TABLE {n} RENAME TO {n[:-5]}old" for n in OWN - {"staff"}))
     db.write("staff", staff()[:1], encrypt=MONEY, order_index="bonus")
-    assert contents(db, "old") == rows_of(staff())
+    with pytest.warns(UserWarning, match="if you renamed or copied it"):
+        assert contents(db, "old") == rows_of(staff())
 
 
 def test_variance_takes_any_list_of_names(memory):
@@ -331,7 +332,7 @@ def test_bad_connections(key, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "error", "message"),
     [
-        ("UPDATE _he_catalog_staff SET format = 2", he.Error, "upgrade hecache"),
+        ("UPDATE _he_catalog_staff SET format = 3", he.Error, "upgrade hecache"),
         ("UPDATE _he_catalog_staff SET definition = '[{}]'", he.CorruptDataError, "malformed"),
         ("DELETE FROM _he_blocks_staff", he.CorruptDataError, "missing"),
         ("DROP TABLE _he_catalog_staff", he.Error, "three tables"),
@@ -349,8 +350,9 @@ def test_damaged_tables(key, tmp_path, monkeypatch, damage, error, message):
     assert table_names(url) == set()
 
 
-def test_the_frozen_table_stays_readable_and_writable(tmp_path):
-    shutil.copy(FROZEN / "tables.sqlite", tmp_path / "t.db")
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_the_frozen_table_stays_readable_and_writable(tmp_path, version):
+    shutil.copy(paths.FROZEN / version / "tables.sqlite", tmp_path / "t.db")
     with he.sql.connect(f"sqlite:///{tmp_path}/t.db", he.load_key(FROZEN / "secret.key")) as db:
         noon = pd.Timestamp("2024-02-29 12:00:00.5")
         assert contents(db) == [
@@ -358,6 +360,11 @@ def test_the_frozen_table_stays_readable_and_writable(tmp_path):
             (3, None, None, None, None, False, None, -(2**40)),
             (4, "new", None, pd.Timestamp("2025-01-01"), 1, True, Fraction("-0.5"), None),
         ]
+        if version == "v1":
+            with pytest.warns(UserWarning, match="'staff' is not signed") as caught:
+                assert db.execute("UPDATE staff SET salary = salary WHERE salary < 0") == 1
+            assert [each.filename for each in caught] == [__file__]
+            db.sign("staff", encrypt=MONEY, order_index="salary")
         db.execute("UPDATE staff SET salary = salary + 1 WHERE salary < 0")
         db.vacuum()
         found = db.query("SELECT VAR_POP(salary) FROM staff WHERE salary > 0", exact=True)

@@ -47,6 +47,10 @@ class Backend(abc.ABC):
         """An identifier, as SQL."""
 
     @abc.abstractmethod
+    def identify(self, table: str) -> str:
+        """The same text for all the spellings that mean this table."""
+
+    @abc.abstractmethod
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         """All the rows of a statement."""
 

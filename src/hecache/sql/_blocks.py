@@ -17,7 +17,6 @@ from hecache._numbers.integers import Indices, Mask
 from hecache.errors import CorruptDataError, WrongKeyError
 from hecache.sql import _blobs, _plaintext
 from hecache.sql._catalog import BLOCK_COLUMN, BLOCK_ID, DATA, SQUARES, EncryptedColumn, Table
-from hecache.sql._order import OrderCipher
 from hecache.sql._plaintext import Plaintext
 from hecache.sql._session import Session
 
@@ -148,24 +147,29 @@ def store_plaintext(
         return nulls(column, len(plain))
     own = encrypter(session, f"encrypting values for column {column.name!r}")
     require_key(column, own.key_id)
-    order = order_codes(session, column, plain)
+    order = order_codes(session, table, column, plain)
     with job(session) as progress:
         encrypted = plain.encrypt(own, column.variance, progress)
     return store_column(session, table, column, encrypted) | order
 
 
-def order_codes(session: Session, column: EncryptedColumn, plain: Plaintext) -> Pointers:
+def order_codes(
+    session: Session, table: Table, column: EncryptedColumn, plain: Plaintext
+) -> Pointers:
     if not column.order_index:
         return {}
     kind = _plaintext.holding(column.type, plain.fixed.denominator, plain.type)
-    return codes(session, column, plain.unencrypted(kind))
+    return codes(session, table, column, plain.unencrypted(kind))
 
 
-def codes(session: Session, column: EncryptedColumn, values: NumericColumn) -> Pointers:
+def codes(
+    session: Session, table: Table, column: EncryptedColumn, values: NumericColumn
+) -> Pointers:
     key = secret(session, column, f"keeping the order index of column {column.name!r}")
+    cipher = session.order_cipher(table, column)
     with job(session) as progress:
         clear = decryption.decrypt(values, key, progress, exact=False)
-    return {column.order: pa.array(OrderCipher(session.secret, column).column(clear), pa.binary())}
+    return {column.order: pa.array(cipher.column(clear), pa.binary())}
 
 
 def as_indices(values: Sequence[int | None]) -> Indices:

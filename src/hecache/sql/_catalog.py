@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -14,7 +15,8 @@ from hecache.errors import CorruptDataError, Error
 from hecache.sql._backend import Backend, Conflict
 from hecache.sql._clear_types import KINDS, ClearType
 
-FORMAT = 1
+# A table with no signature is still written as format 1.
+FORMAT = 2
 # Of every table and column that is hecache's own.
 PREFIX = "_he_"
 # The primary key of a table. Rows are numbered in the order that they were added.
@@ -43,6 +45,8 @@ class EncryptedColumn:
     variance: bool = False
     # The settings of the order index, if there is one.
     order_index: dict[str, Any] | None = field(default=None, hash=False)
+    # Of the table's `signed_part`, under this column's key.
+    signature: str | None = None
 
     @property
     def block(self) -> str:
@@ -152,7 +156,23 @@ def _describe(column: AnyColumn) -> dict[str, Any]:
 
 
 def _definition(table: Table) -> str:
-    return json.dumps([_describe(each) for each in table.columns], separators=(",", ":"))
+    columns = [_describe(each) for each in table.columns]
+    for each in table.encrypted:
+        if each.signature:
+            columns[each.position]["encrypted"]["signature"] = each.signature
+    return json.dumps(columns, separators=(",", ":"))
+
+
+def signed_part(table: Table) -> bytes:
+    """Without the types of encrypted columns, which a writer with no secret key may widen."""
+    columns = [_describe(each) for each in table.columns]
+    for each in table.encrypted:
+        del columns[each.position]["encrypted"]["type"]
+    return json.dumps([table.name.lower(), columns], separators=(",", ":"), sort_keys=True).encode()
+
+
+def _format(table: Table) -> int:
+    return FORMAT if any(each.signature for each in table.encrypted) else 1
 
 
 def _parse_column(position: int, fields: dict[str, Any]) -> AnyColumn:
@@ -168,6 +188,8 @@ def _parse_column(position: int, fields: dict[str, Any]) -> AnyColumn:
     plain, key_id, bound = number_type.parse(own.pop("type")), own.pop("key"), own.pop("bound")
     if not isinstance(key_id, str):
         raise ValueError("a column has no key id")
+    if "signature" in own and not re.fullmatch("[0-9a-f]{64}", own["signature"]):
+        raise ValueError("a signature is not 64 hex digits")
     bound = None if bound is None else Fraction(bound)
     Options(own["decimals"], bound)
     return EncryptedColumn(name, position, plain, key_id, bound=bound, **own)
@@ -180,11 +202,14 @@ def _parse(name: str, version: Any, definition: Any) -> Table:
             "hecache"
         )
     try:
-        if version != FORMAT:
+        if version not in (1, FORMAT):
             raise ValueError("it has no format number")
-        return Table(
+        table = Table(
             name, tuple(_parse_column(*each) for each in enumerate(json.loads(definition)))
         )
+        if version != _format(table):
+            raise ValueError("its signature is missing, or does not go with its format")
+        return table
     except (ValueError, TypeError, KeyError, ZeroDivisionError, RecursionError) as problem:
         raise CorruptDataError(
             f"the catalog of table {name!r} is malformed ({problem}); restore it from a good copy"
@@ -283,6 +308,6 @@ def create(backend: Backend, table: Table, sql_types: dict[str, str]) -> None:
 
 
 def save(backend: Backend, table: Table) -> None:
-    catalog, definition = backend.quote(table.catalog), _definition(table)
-    if not backend.change(f"UPDATE {catalog} SET definition = ?", [definition]):
-        backend.change(f"INSERT INTO {catalog} VALUES (?, ?)", [FORMAT, definition])
+    catalog, row = backend.quote(table.catalog), [_format(table), _definition(table)]
+    if not backend.change(f"UPDATE {catalog} SET format = ?, definition = ?", row):
+        backend.change(f"INSERT INTO {catalog} VALUES (?, ?)", row)

@@ -49,6 +49,7 @@ def dropped_tables(session: Session, statement: exp.Drop) -> list[str]:
         if not present and not statement.args.get("exists"):
             raise ValueError(f"there is no table {node.name!r}; DROP TABLE IF EXISTS allows that")
         names += present
+        session.trust.forget(node.name)
     return names
 
 
@@ -102,6 +103,8 @@ def _insert(session: Session, statement: exp.Insert) -> int:
             "for the rows of a query, pass them to db.write with if_exists='append'",
         )
     only(source, "expressions")
+    if not listed:
+        session.trust.require_same_positions(table)
     columns = [table.column(each.name) for each in into.expressions] if listed else table.columns
     if len({column.name for column in columns}) < len(columns) or not columns:
         raise ValueError("INSERT must name each column once, and at least one")

@@ -64,6 +64,24 @@ class ClearType(NamedTuple):
         return found[1] if found and found[1] not in ("UTC", "Etc/UTC", "+00:00") else None
 
 
+def _without_view(kind: Any) -> Any:
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _without_view(kind.value_type), kind.ordered)
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    return pa.large_binary() if pa.types.is_binary_view(kind) else kind
+
+
+def without_views(frame: pd.DataFrame) -> pd.DataFrame:
+    """Few of Arrow's and pandas' operations take text or bytes that are held as views."""
+    frame = frame.copy(deep=False)
+    for name, dtype in frame.dtypes.items():
+        own = dtype.pyarrow_dtype if isinstance(dtype, pd.ArrowDtype) else None
+        if own is not None and (kind := _without_view(own)) != own:
+            frame[name] = pd.arrays.ArrowExtensionArray(pa.array(frame[name].array).cast(kind))
+    return frame
+
+
 def to_arrow(series: pd.Series) -> Any:
     try:
         array = pa.array(series, from_pandas=True)

@@ -16,10 +16,11 @@ from sqlglot import exp
 from hecache._keys.encryptor import Encryptor, _not_a_key
 from hecache._keys.keys import PublicKey, SecretKey
 from hecache.errors import Error
-from hecache.sql import _catalog, _change, _parse, _select, _vacuum, _write
+from hecache.sql import _catalog, _change, _parse, _select, _trust, _vacuum, _write
 from hecache.sql._backend import Backend, Conflict, TooLong
 from hecache.sql._session import Session
 from hecache.sql._sqlite import SQLite
+from hecache.sql._trust import Stated, Trust
 from hecache.sql._url import SQLiteURL, parse_url
 
 if TYPE_CHECKING:
@@ -51,7 +52,14 @@ class Database:
     a Database take turns; to work at the same time, each connects for itself.
     """
 
-    def __init__(self, url: str, key: PublicKey | SecretKey | Encryptor | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        key: PublicKey | SecretKey | Encryptor | None = None,
+        *,
+        encrypted: Stated | None = None,
+        order_index: Stated | None = None,
+    ) -> None:
         if key is not None and not isinstance(key, PublicKey | SecretKey | Encryptor):
             raise _not_a_key(key)
         self._key = key._key if isinstance(key, Encryptor) else key
@@ -60,6 +68,11 @@ class Database:
             # The public key of a symmetric scheme cannot encrypt.
             with contextlib.suppress(TypeError):
                 self._encryptor = Encryptor(key)
+        secret = self._key if isinstance(self._key, SecretKey) else None
+        stated = (
+            _trust.by_table(encrypted, "encrypted"),
+            _trust.by_table(order_index, "order_index"),
+        )
         self._lock = threading.RLock()
         self._process = os.getpid()
         self._depth = 0
@@ -72,6 +85,7 @@ class Database:
             from hecache.sql import _mysql
 
             self._backend = self._mysql = _mysql.MySQL(address)
+        self._trust = Trust(secret, *stated, self._backend.identify)
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -100,9 +114,10 @@ class Database:
             else:
                 backend.begin(write=write)
             self._depth += 1
-            yield
-            self._require_usable()
-            backend.run(f"RELEASE {_SAVEPOINT}_{depth}" if depth else "COMMIT")
+            with self._trust.transaction(outermost=not depth):
+                yield
+                self._require_usable()
+                backend.run(f"RELEASE {_SAVEPOINT}_{depth}" if depth else "COMMIT")
         except BaseException:
             if not self._closed:
                 self._undo(depth)
@@ -120,14 +135,14 @@ class Database:
         self._rolled_back = depth > 0
         self._backend.rollback()
 
-    def _session(self, *, locks: bool) -> Session:
-        return Session(self._backend, self._key, self._encryptor, locks)
+    def _session(self, *, locks: bool, is_query: bool = False) -> Session:
+        return Session(self._backend, self._key, self._encryptor, locks, self._trust, is_query)
 
     def _run(self, action: Callable[[Session], _T], *, write: bool) -> _T:
         def attempt() -> _T:
             locks = write or self._depth > 0
             with self._atomic(write=write):
-                return action(self._session(locks=locks))
+                return action(self._session(locks=locks, is_query=not write))
 
         with self._turn():
             return attempt() if self._depth else _retrying(attempt)
@@ -164,8 +179,11 @@ class Database:
             return 0
 
         def change(session: Session) -> int:
-            with session.backend.strictly():
-                return _change.run(session, statement)
+            try:
+                with session.backend.strictly():
+                    return _change.run(session, statement)
+            except RecursionError:
+                raise _parse.too_deep() from None
 
         with self._turn():
             # With nothing to widen, another connection may have just done it.
@@ -233,11 +251,20 @@ class Database:
         if if_exists not in ("fail", "replace", "append"):
             raise ValueError(f"if_exists is 'fail', 'replace' or 'append', not {if_exists!r}")
         request = _write.request(frame, encrypt, order_index, decimals, bound, variance)
+        frame = request.frame
+
+        def planned(session: Session) -> _write.Plan:
+            plan = _write.plan(session, name, request)
+            # An append expects the old columns, whoever has dropped the table.
+            if if_exists == "append":
+                self._trust.require_still_encrypted(plan.table)
+            return plan
 
         def in_place(session: Session) -> bool:
             """False if that leaves a table to create on MySQL."""
             backend = session.backend
             if if_exists == "append" and (table := _catalog.find(backend, name, lock=True)):
+                session.admit(table)
                 _write.require_fit(table, request)
                 _write.redefine(session, table, _write.append(session, table, frame, {}))
                 return True
@@ -245,10 +272,11 @@ class Database:
                 raise _exists(name)
             if self._mysql:
                 return False
-            plan = _write.plan(session, name, request)
+            plan = planned(session)
             backend.drop(_catalog.physical_tables(name))
             _write.create(backend, plan, name)
             _write.fill(session, plan, name, frame)
+            self._trust.accept(plan.table)
             return True
 
         with self._turn():
@@ -257,14 +285,15 @@ class Database:
             # The second round is for a table that another connection created meanwhile.
             while not self._run(in_place, write=True):
                 self._require_no_transaction("on MySQL, creating or replacing a table")
-                if self._create_on_mysql(name, request, replace=if_exists == "replace"):
+                plan = planned(self._session(locks=False))
+                if self._create_on_mysql(plan, frame, replace=if_exists == "replace"):
+                    self._trust.accept(plan.table)
                     return
 
-    def _create_on_mysql(self, name: str, request: _write.Request, *, replace: bool) -> bool:
+    def _create_on_mysql(self, plan: _write.Plan, frame: pd.DataFrame, *, replace: bool) -> bool:
         """Builds the table under another name, and then switches. False if the name is taken."""
-        backend, physical = self._mysql, _catalog.physical_tables
+        backend, physical, name = self._mysql, _catalog.physical_tables, plan.table.name
         assert backend is not None
-        plan = _write.plan(self._session(locks=False), name, request)
 
         def switch() -> bool:
             present = [backend.column_names(each) is not None for each in physical(name)]
@@ -277,9 +306,33 @@ class Database:
 
         with backend.staging() as stage:
             _write.create(backend, plan, stage)
-            self._run(lambda session: _write.fill(session, plan, stage, request.frame), write=True)
+            self._run(lambda session: _write.fill(session, plan, stage, frame), write=True)
             with backend.redefining(name):
                 return _retrying(switch)
+
+    def sign(
+        self, name: str, *, encrypt: str | Iterable[str], order_index: str | Iterable[str] = ()
+    ) -> None:
+        """Sign a table's name and settings with the secret key, if they are as you describe.
+
+        `write` signs by itself. This is for a table that was renamed, or written without the secret
+        key or by an earlier release.
+
+        Args:
+            name: The table.
+            encrypt: All of its encrypted columns.
+            order_index: All of its columns that have an order index.
+        """
+        encrypted = _trust.column_names(encrypt, "encrypt")
+        ordered = _trust.column_names(order_index, "order_index")
+
+        def sign(session: Session) -> None:
+            table = _catalog.load(session.backend, name, lock=True)
+            self._trust.require_signable(table, encrypted, ordered)
+            _catalog.save(session.backend, signed := self._trust.signed(table))
+            self._trust.accept(signed)
+
+        self._run(sign, write=True)
 
     def vacuum(self, name: str | None = None) -> None:
         """Repack a table, or every table, so that no block holds a deleted or overwritten value.
@@ -331,12 +384,21 @@ class Database:
         return f"<hecache.sql.Database ({self._backend.dialect}, key={self._key!r})>"
 
 
-def connect(url: str, key: PublicKey | SecretKey | Encryptor | None = None) -> Database:
+def connect(
+    url: str,
+    key: PublicKey | SecretKey | Encryptor | None = None,
+    *,
+    encrypted: Stated | None = None,
+    order_index: Stated | None = None,
+) -> Database:
     """Open a database.
 
     Args:
         url: `sqlite:///file.db`, `sqlite://` for memory, or `mysql://user:password@host/database`.
         key: A secret key, a public key, an Encryptor, or None. Without a secret key, results come
             back encrypted. No default key is loaded or created.
+        encrypted: The columns that must be encrypted, by table, as in `{"staff": ["salary"]}`. A
+            table that differs is refused, and so is one of these with an order index not listed.
+        order_index: The only columns that may have an order index, by table. `{}` allows none.
     """
-    return Database(url, key)
+    return Database(url, key, encrypted=encrypted, order_index=order_index)

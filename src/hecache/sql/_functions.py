@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sqlite3
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 from hecache import _core
@@ -27,55 +28,44 @@ class Failures:
     """sqlite3 discards a function's exception. This context raises it in place of sqlite3's."""
 
     def __init__(self) -> None:
-        self._first: BaseException | None = None
+        self._raised: list[tuple[str, BaseException]] = []
 
-    def record(self, function: str, error: BaseException) -> None:
-        if self._first is None:
-            known = type(error) in _ERRORS.values()
-            self._first = type(error)(f"{function}: {error}") if known else error
+    def __len__(self) -> int:
+        return len(self._raised)
+
+    def recording(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        return _core.sql_recording(function, name, self._raised)
 
     def __enter__(self) -> Failures:
-        self._first = None
+        self._raised.clear()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        first, self._first = self._first, None
-        if first is not None and isinstance(error, sqlite3.Error | MemoryError):
-            raise first from None
-
-
-def _scalar(name: str, function: Callable[..., Any], failures: Failures) -> Callable[..., Any]:
-    def call(*row: Any) -> Any:
-        try:
-            return function(*row)
-        except BaseException as error:
-            failures.record(name, error)
-            raise
-
-    return call
+        raised = self._raised.copy()
+        self._raised.clear()
+        for _, each in raised:
+            # Such as Ctrl-C, even while SQLite was only clearing up.
+            if not isinstance(each, Exception):
+                raise each from None
+        if raised and isinstance(error, sqlite3.Error | MemoryError):
+            name, first = raised[0]
+            known = type(first) in _ERRORS.values()
+            raise (type(first)(f"{name}: {first}") if known else first) from None
 
 
 def _aggregate(name: str, core: Callable[[], Any], failures: Failures) -> Any:
-    class Aggregate:
-        __slots__ = ("_core", "_step")
+    def start() -> SimpleNamespace:
+        own, earlier = core(), len(failures)
 
-        def __init__(self) -> None:
-            self._core = core()
-            self._step = self._core.step
+        def finalize() -> Any:
+            # SQLite still asks for the result, which the core cannot give after a failure.
+            return None if len(failures) > earlier else own.finalize()
 
-        def step(self, *row: Any) -> None:
-            try:
-                self._step(*row)
-            except BaseException as error:
-                # SQLite still asks for the result, which the core cannot give after a failure.
-                self._core = None
-                failures.record(name, error)
-                raise
+        return SimpleNamespace(
+            step=failures.recording(name, own.step), finalize=failures.recording(name, finalize)
+        )
 
-        def finalize(self) -> Any:
-            return self._core and _scalar(name, self._core.finalize, failures)()
-
-    return Aggregate
+    return failures.recording(name, start)
 
 
 def register(connection: sqlite3.Connection) -> Failures:
@@ -87,7 +77,7 @@ def register(connection: sqlite3.Connection) -> Failures:
         "he_multiply": _core.sql_multiply,
     }
     for name, function in scalars.items():
-        connection.create_function(name, -1, _scalar(name, function, failures), deterministic=True)
+        connection.create_function(name, -1, failures.recording(name, function), deterministic=True)
     aggregates = {
         "he_sum": _core.SqlSum,
         "he_weights": _core.SqlWeights,

@@ -104,6 +104,10 @@ def all_of(conditions: Iterable[str]) -> str:
     return "(" + (" AND ".join(sorted(conditions)) or "1 = 1") + ")"
 
 
+def _any_of(ways: Iterable[frozenset[str]]) -> frozenset[str]:
+    return frozenset([f"({' OR '.join(map(all_of, ways))})"])
+
+
 def _collected(terms: Iterable[tuple[Term, Fraction]], present: frozenset[str]) -> Form:
     sums: dict[Term, Fraction] = defaultdict(Fraction)
     for term, coefficient in terms:
@@ -171,7 +175,10 @@ def expand(node: Node, scope: Scope) -> Form:
             (frozenset([f"{chosen} = {i}"]), expand(each, scope)) for i, each in enumerate(cases[1])
         )
     if is_coalesce(node):
-        return _either(_first_present(expand(each, scope) for each in node.expressions))
+        forms = [expand(each, scope) for each in node.expressions]
+        # Saying which of them is present would repeat each condition, and double it at each level.
+        present = _any_of(form.present for form in forms)
+        return replace(_either(_first_present(forms)), present=present)
     scope.require_number(node)
     factor = f"({scope.sql(node)})"
     if scope.dialect == "mysql":
@@ -205,6 +212,6 @@ def _either(choices: Iterable[tuple[frozenset[str], Form]]) -> Form:
     terms, ways = [], []
     for chosen, form in choices:
         needs = chosen | form.present
-        ways.append(all_of(needs))
+        ways.append(needs)
         terms += [(replace(t, conditions=t.conditions | needs), c) for t, c in form.terms]
-    return _collected(terms, frozenset([f"({' OR '.join(ways)})"]))
+    return _collected(terms, _any_of(ways))

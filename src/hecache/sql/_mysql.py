@@ -143,7 +143,9 @@ class MySQL(Backend):
         self._has_functions = False
         self._isolation = ""
         try:
-            ((version, self._packet),) = self.run("SELECT VERSION(), @@max_allowed_packet")
+            ((version, self._packet, self._ignores_case),) = self.run(
+                "SELECT VERSION(), @@max_allowed_packet, @@lower_case_table_names"
+            )
             # Text compares by code point, with no padding, as in pandas and SQLite.
             collation = "utf8mb4_nopad_bin" if "MariaDB" in version else "utf8mb4_0900_bin"
             self.table_options = f" ENGINE=InnoDB CHARACTER SET utf8mb4 COLLATE {collation}"
@@ -189,6 +191,9 @@ class MySQL(Backend):
                 f"a name on MySQL holds no emoji or other character past U+FFFF: {name!r}"
             )
         return "`" + name.replace("`", "``") + "`"
+
+    def identify(self, table: str) -> str:
+        return table.lower() if self._ignores_case else table
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self._translating(), self._connection.cursor() as cursor:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import datetime as dt
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any, Literal, NoReturn
@@ -48,6 +49,8 @@ _FUNCTIONS = AGGREGATES | _names(
 EXTREMES = ("MIN", "MAX", "GREATEST", "LEAST")
 # Where SQLite's functions take a time.
 TIME_ARGUMENT = {"DATE": 0, "TIME": 0, "DATETIME": 0, "JULIANDAY": 0, "STRFTIME": 1}
+# What sqlglot's parser takes of the stack for each pair of parentheses.
+_FRAMES_A_LEVEL = 25
 _CALL = "call$"
 _INTERVAL = [T.INTERVAL, T.STRING]
 _TYPE = re.compile(r"[A-Z]+( INTEGER)?( \( \d+( , \d+)? \))?")
@@ -61,6 +64,15 @@ _VALUE_TYPES = (int, float, Decimal, str, bytes, dt.date)
 
 def refuse(what: str, remedy: str = "see docs/reference/sql-queries.md for what is") -> NoReturn:
     raise ValueError(f"{what} is not supported; {remedy}")
+
+
+def too_deep() -> ValueError:
+    limit = sys.getrecursionlimit()
+    return ValueError(
+        f"the statement is nested too deeply for Python's recursion limit of {limit:,}, which "
+        f"allows about {limit // _FRAMES_A_LEVEL} levels of parentheses; simplify it, or call "
+        "sys.setrecursionlimit"
+    )
 
 
 def call_name(node: Node) -> str | None:
@@ -131,11 +143,13 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
     except TokenError:
         raise ValueError("the statement has a quote or a comment that is never closed") from None
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise too_deep() from None
         first = error.errors[0] if error.errors else {}
         place = f" near {first['highlight']!r} on line {first['line']}" if first else ""
         raise ValueError(f"the statement is not valid SQL{place}") from None
     except RecursionError:
-        raise ValueError("the statement is nested too deeply; simplify it") from None
+        raise too_deep() from None
     if tree is None:
         raise ValueError("the statement is not valid SQL")
     tree.meta["items"] = texts

@@ -12,7 +12,6 @@ from sqlglot import exp
 from hecache.sql import _catalog, _constants, _flow, _linear
 from hecache.sql._catalog import AnyColumn, ClearColumn, EncryptedColumn, Table
 from hecache.sql._clear_types import ClearType, as_stored, require_zone
-from hecache.sql._order import OrderCipher
 from hecache.sql._parse import (
     EXTREMES,
     SPREADS,
@@ -69,7 +68,6 @@ class Scope(Renderer):
         self.tables: dict[str, Table] = {}
         # The (table, column) pairs that USING has merged into an earlier one.
         self.merged: set[tuple[str, str]] = set()
-        self._ciphers: dict[EncryptedColumn, OrderCipher] = {}
 
     def add(self, node: Node) -> str:
         """Brings a table in, and returns the name that it goes by."""
@@ -268,7 +266,8 @@ class Scope(Renderer):
         def code(each: Node) -> str:
             if each is hidden:
                 return f"{found.source}.{found.column.order}"
-            value, cipher = _constants.number(each), self._cipher(found.column)
+            value = _constants.number(each)
+            cipher = self.session.order_cipher(found.table, found.column)
             return "NULL" if value is None else self.value(cipher.constant(value))
 
         if isinstance(node, exp.Between):
@@ -278,11 +277,6 @@ class Scope(Renderer):
         if isinstance(node, exp.In):
             return f"({code(hidden)} IN ({', '.join(map(code, others))}))"
         return f"({code(node.this)} {COMPARISONS[type(node)]} {code(node.expression)})"
-
-    def _cipher(self, column: EncryptedColumn) -> OrderCipher:
-        if column not in self._ciphers:
-            self._ciphers[column] = OrderCipher(self.session.secret, column)
-        return self._ciphers[column]
 
 
 def _name(node: Node) -> str:

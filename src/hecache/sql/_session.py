@@ -7,9 +7,13 @@ from dataclasses import dataclass, field
 
 from hecache._keys.encryptor import Encryptor
 from hecache._keys.keys import PublicKey, SecretKey
+from hecache._pandas import compat
+from hecache.errors import Error
 from hecache.sql import _catalog
 from hecache.sql._backend import Backend
-from hecache.sql._catalog import Table
+from hecache.sql._catalog import EncryptedColumn, Table
+from hecache.sql._order import OrderCipher
+from hecache.sql._trust import Trust
 
 
 @dataclass
@@ -21,7 +25,13 @@ class Session:
     encryptor: Encryptor | None
     # Whether this is a writer's transaction, which locks each table that it looks at.
     locks: bool
+    trust: Trust
+    # Whether the statement only reads.
+    is_query: bool = False
     _tables: dict[str, Table] = field(default_factory=dict)
+    # Why a table that a query may read is not to be sent order codes.
+    _doubts: dict[str, Error] = field(default_factory=dict)
+    _ciphers: dict[tuple[str, int], OrderCipher] = field(default_factory=dict)
 
     @property
     def secret(self) -> SecretKey | None:
@@ -35,8 +45,37 @@ class Session:
     def table(self, name: str) -> Table:
         """Call this before reading a table: it keeps the rows and the blocks consistent."""
         if name not in self._tables:
-            self._tables[name] = _catalog.load(self.backend, name, lock=self.locks)
+            self.admit(_catalog.load(self.backend, name, lock=self.locks))
         return self._tables[name]
+
+    def admit(self, table: Table) -> None:
+        """Every definition from the database passes here before a statement follows it."""
+        if doubt := self.trust.admit(table):
+            if not self.is_query:
+                raise doubt
+            self._doubts[table.name] = doubt
+        self._tables[table.name] = table
+
+    def warn_of_doubts(self) -> None:
+        """A query calls this once it is planned, and before it runs."""
+        for doubt in self._doubts.values():
+            compat.warn(str(doubt), UserWarning)
+
+    def order_cipher(self, table: Table, column: EncryptedColumn) -> OrderCipher:
+        """The only source of order codes."""
+        if doubt := self._doubts.get(table.name):
+            raise doubt
+        if (which := (table.name, column.position)) not in self._ciphers:
+            cipher = OrderCipher(self.secret, column)
+            if not column.signature:
+                compat.warn(
+                    f"table {table.name!r} is not signed, so the database may have switched on the "
+                    f"order index of column {column.name!r} itself; if you asked for that index, "
+                    f"call db.sign({table.name!r}, encrypt=[...], order_index=[...])",
+                    UserWarning,
+                )
+            self._ciphers[which] = cipher
+        return self._ciphers[which]
 
     def require_steady(self) -> None:
         """Raises unless each table so far is sure to give every statement the same rows."""

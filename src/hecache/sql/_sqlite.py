@@ -89,6 +89,9 @@ class SQLite(Backend):
         # SQLite would take an unknown name in double quotes for a string.
         return "`" + name.replace("`", "``") + "`"
 
+    def identify(self, table: str) -> str:
+        return "".join(each.lower() if each.isascii() else each for each in table)
+
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self._translating():
             return self._execute(sql, parameters).fetchall()

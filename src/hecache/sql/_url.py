@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from hecache._base import extras
+from hecache._pandas import compat
 
 if TYPE_CHECKING:
     from pymysql.connections import Connection
@@ -159,4 +160,11 @@ def _parse_options(query: str) -> dict[str, Any]:
             raise ValueError(f"ssl_mode={mode} would ignore a certificate; use verify_identity")
         if "ssl_key" in options and "ssl_cert" not in options:
             raise ValueError("ssl_key needs ssl_cert")
+        if mode.startswith("verify") and "ssl_ca" not in options:
+            whose = "any host" if mode == "verify_ca" else "this host"
+            compat.warn(
+                f"ssl_mode={mode} with no ssl_ca accepts a certificate for {whose} from any "
+                "authority that the system trusts; name your server's authority with ssl_ca",
+                UserWarning,
+            )
     return options

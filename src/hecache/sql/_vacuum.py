@@ -38,7 +38,8 @@ def reindex(session: Session, table: Table, column: EncryptedColumn) -> None:
     key = _blocks.secret(session, column, f"keeping the order index of column {column.name!r}")
     step = _plaintext.batch_rows(key, _blocks.USUAL_DIGITS, _BATCH_ROWS)
     for rows, blocks, slots in _pointers(session, table, column, step):
-        codes = _blocks.codes(session, column, _blocks.load(session, table, column, blocks, slots))
+        values = _blocks.load(session, table, column, blocks, slots)
+        codes = _blocks.codes(session, table, column, values)
         session.backend.update(table.name, ROW, {ROW: pa.array(rows), **codes})
 
 

@@ -86,7 +86,7 @@ def request(
     if listed or isinstance(variance, str):
         variance = dict.fromkeys(_names(variance, known, "variance"), True)
     order = _names(order_index, known, "order_index")
-    return Request(frame, names, order, decimals, bound, variance)
+    return Request(_clear_types.without_views(frame), names, order, decimals, bound, variance)
 
 
 def _require_encrypted(request: Request, hidden: list[str]) -> None:
@@ -160,7 +160,9 @@ def plan(session: Session, name: str, request: Request) -> Plan:
             column = replace(column, order_index=_order.settings())
             sql_types[column.order] = _order.SQL_TYPE
         columns.append(column)
-    return Plan(Table(name, tuple(columns)), sql_types, plaintexts)
+    table = Table(name, tuple(columns))
+    session.trust.require_stated(table)
+    return Plan(session.trust.signed(table), sql_types, plaintexts)
 
 
 def require_fit(table: Table, request: Request) -> None:

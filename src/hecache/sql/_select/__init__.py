@@ -12,7 +12,7 @@ import pandas as pd
 from hecache._numbers.integers import Indices
 from hecache._pandas.array import EncryptedArray
 from hecache.sql import _clear_results, _clear_types, _constants, _linear
-from hecache.sql._parse import Node, bare, parse
+from hecache.sql._parse import Node, bare, parse, too_deep
 from hecache.sql._scope import Scope
 from hecache.sql._select import clauses
 from hecache.sql._select import exact as exact_numbers
@@ -36,7 +36,8 @@ def run(
         outputs = [_output(plan, name, node, exact, decrypt) for name, node in query.outputs]
         chosen = _selection(plan, query)
     except RecursionError:
-        raise ValueError("the statement is nested too deeply; simplify it") from None
+        raise too_deep() from None
+    session.warn_of_doubts()
     plan.run(query)
     rows = chosen()
     frame = pd.DataFrame({i: output(rows) for i, output in enumerate(outputs)}, copy=False)

@@ -199,7 +199,7 @@ class Evaluator(abc.ABC):
             b = self._linear(node.expression, private)
         if not is_division:
             return lambda: _ARITHMETIC[type(node)](a(), b())
-        if self.scope.dialect != "sqlite" or self.scope.is_secret(node):
+        if self.scope.dialect != "sqlite" or not self._is_made_of_clear(node):
             return lambda: _divide(a(), b())
         truncates = self._is_integer(node)
 
@@ -208,6 +208,19 @@ class Evaluator(abc.ABC):
             return exact.as_column([int(value) if value and cut else value for value, cut in pairs])
 
         return quotient
+
+    def _is_made_of_clear(self, node: Node) -> bool:
+        """Whether its value comes from clear ones, among which secrets at most choose."""
+        node, name = bare(node), call_name(bare(node))
+        if isinstance(node, _LOGIC) or not self.scope.is_secret(node):
+            return True
+        if cases := _linear.branches(node):
+            return all(map(self._is_made_of_clear, cases[1]))
+        is_own_call = (name in exact.FUNCTIONS or name == "NULLIF") and not is_aggregate(node)
+        is_arithmetic = isinstance(node, (exp.Neg, exp.Div, *_ARITHMETIC))
+        if is_own_call or is_arithmetic or _linear.is_coalesce(node):
+            return all(map(self._is_made_of_clear, node.iter_expressions()))
+        return False
 
     def _is_integer(self, node: Node) -> Callable[[], Mask]:
         """In which rows SQLite would give a clear value as an INTEGER, and so truncate a quotient.
@@ -275,11 +288,10 @@ class Evaluator(abc.ABC):
         if name == "AVG" or name in SPREADS or _is_float_cast(node):
             return {"float"}
         if isinstance(node, exp.Div):
-            if self.scope.is_secret(node):
+            is_sqlite = self.scope.dialect == "sqlite"
+            if self.scope.is_secret(node) and not (is_sqlite and self._is_made_of_clear(node)):
                 return {"float"}
-            return {
-                "int" if self.scope.dialect == "sqlite" and self._is_whole(node) else "fraction"
-            }
+            return {"int" if is_sqlite and self._is_whole(node) else "fraction"}
         if isinstance(node, exp.Column):
             kind = self.scope.clear_type(node)
             return {kind.kind} if kind and kind.kind in ("float", "decimal") else {"int"}
