@@ -160,10 +160,13 @@ def test_every_setting_is_signed(file, key, settings):
         db.execute("UPDATE pay SET tip = 1")
 
 
-@pytest.mark.parametrize("signature", [None, "", "é" * 64, 7])
-def test_a_malformed_signature(file, key, signature):
+@pytest.mark.parametrize(
+    "settings",
+    [*({"signature": each} for each in (None, "", "é" * 64, 7)), {"bound": "1e999999999"}],
+)
+def test_a_malformed_setting(file, key, settings):
     replace(file, key, encrypt="wage")
-    edit(file, signature=signature)
+    edit(file, **settings)
     with he.sql.connect(file, key) as db, pytest.raises(he.CorruptDataError, match="malformed"):
         rows(db)
 

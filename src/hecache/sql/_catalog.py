@@ -190,6 +190,9 @@ def _parse_column(position: int, fields: dict[str, Any]) -> AnyColumn:
         raise ValueError("a column has no key id")
     if "signature" in own and not re.fullmatch("[0-9a-f]{64}", own["signature"]):
         raise ValueError("a signature is not 64 hex digits")
+    # Fraction would also take an exponent, and never finish working out a huge one.
+    if bound is not None and not re.fullmatch(r"\d+(/\d+)?", bound):
+        raise ValueError("a bound is not a fraction")
     bound = None if bound is None else Fraction(bound)
     Options(own["decimals"], bound)
     return EncryptedColumn(name, position, plain, key_id, bound=bound, **own)
