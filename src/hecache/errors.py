@@ -4,7 +4,10 @@ __all__ = ["CapacityError", "CorruptDataError", "Error", "InsecureSchemeWarning"
 
 
 class Error(Exception):
-    """The base of hecache's errors. Raised itself for data from a newer release."""
+    """The base of hecache's errors.
+
+    Raised itself for data from a newer release, and for a refusal where pandas drops a TypeError.
+    """
 
 
 class WrongKeyError(Error):

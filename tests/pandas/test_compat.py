@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import io
+import sqlite3
 import sys
 import warnings
 
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import hecache as he
 from hecache._pandas import compat
 
 # In `t`, the columns x and y are encrypted and k is clear. `o` is x as objects.
@@ -24,6 +26,14 @@ REACHED_BY = {
     CORE + "frame:dot": "t[['x', 'y']].dot(pd.Series([1, 2], ['x', 'y']))",
     CORE + "indexing:_setitem_with_indexer_missing": "t.x.copy().loc.__setitem__(9, 1.5)",
     CORE + "internals.blocks:where": "t.k.mask(t.k > 1, t.x)",
+    CORE + "series:case_when": "t.x.case_when([(t.k > 1, 0)])",
+    CORE + "dtypes.missing:_array_equivalent_object": "o.equals(o + 1)",
+    CORE + "indexes.base:__contains__": "1 in pd.Index(o)",
+    CORE + "indexes.base:is_monotonic_decreasing": "o.is_monotonic_decreasing",
+    CORE + "indexes.base:is_monotonic_increasing": "o.is_monotonic_increasing",
+    CORE + "ops.array_ops:comp_method_OBJECT_ARRAY": "o == 1",
+    "numpy.lib._type_check_impl:nan_to_num": "np.nan_to_num(t.x)",
+    "pandas.io.sql": "t.to_sql('t', db)",
     CORE + "series:combine_first": "t.x[:1].combine_first(t.k)",
     CORE + "series:dot": "t.x.dot(t[['k']].assign(j=2))",
     CORE + "internals.managers:fast_xs": "t.iloc[0]",
@@ -53,6 +63,7 @@ ONLY_IN = {
     CORE + "indexing:_expansion_can_hold": 3,
     CORE + "series:dot": 3,
 }
+NUMPY_1 = {"numpy.lib.type_check:nan_to_num"}
 STYLER = {"pandas.io.formats.style", "pandas.io.formats.style_render"}
 
 
@@ -60,13 +71,14 @@ STYLER = {"pandas.io.formats.style", "pandas.io.formats.style_render"}
 def names(key):
     clear = pd.DataFrame({"x": [1, 2, 3], "y": [4, 5, 6], "k": [1, 1, 2]})
     t = clear.he.encrypt(key, columns=["x", "y"])
-    return {"t": t, "o": t.x.astype(object), "pd": pd, "np": np}
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        yield {"t": t, "o": t.x.astype(object), "db": db, "pd": pd, "np": np}
 
 
 def test_every_place_is_listed_here():
     lists = [each for name, each in vars(compat).items() if name.isupper() and name[0] != "_"]
     places = {place for each in lists if isinstance(each, tuple | dict) for place in each}
-    assert places == REACHED_BY.keys() | STYLER
+    assert places == REACHED_BY.keys() | STYLER | NUMPY_1
 
 
 @pytest.mark.parametrize("place", REACHED_BY)
@@ -83,7 +95,7 @@ def test_the_place_is_reached(place, names, monkeypatch):
 
     monkeypatch.setattr(compat, "_library_frames", recorded)
     monkeypatch.setattr("hecache._pandas.array._SLOW_ROWS", 0 if "_init_dict" in place else 99)
-    with contextlib.suppress(TypeError), warnings.catch_warnings():
+    with contextlib.suppress(TypeError, he.Error), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         eval(REACHED_BY[place], dict(names))
     assert place in seen

@@ -101,6 +101,9 @@ def test_windows_fail_with_the_remedy_as_their_cause(table):
     t.n.astype(object).duplicated()
     t.n.astype(object).value_counts()
     t.h.isin(t.n.tolist())
+    t.n.astype(object).isin([1])
+    t.astype({"n": object}).drop_duplicates("n")
+    1 in pd.Index(t.n.astype(object))
 """)
 def test_a_hash_table_that_drops_the_refusal_warns(table, line):
     with pytest.warns(RuntimeWarning, match="this result is wrong"):
@@ -154,6 +157,23 @@ def test_cells_would_lose_the_values(table):
         table.to_xml(parser="etree")
     with closing(sqlite3.connect(":memory:")) as db, pytest.raises(TypeError, match="to_parquet"):
         table.to_sql("t", db)
+
+
+@pytest.mark.parametrize("line", ["t", "t.x"])
+def test_a_refused_write_leaves_the_old_table(table, line):
+    with closing(sqlite3.connect(":memory:")) as db:
+        pd.DataFrame({"old": [7, 8]}).to_sql("pay", db, index=False)
+        with pytest.raises(TypeError, match="to_parquet"):
+            run(line, table).to_sql("pay", db, if_exists="replace")
+        assert db.execute("SELECT * FROM pay").fetchall() == [(7,), (8,)]
+
+
+@pytest.mark.parametrize(("method", "options"), [("to_json", {}), ("to_xml", {"parser": "etree"})])
+def test_a_refused_write_leaves_the_old_file(table, tmp_path, method, options):
+    (path := tmp_path / "old").write_text("kept")
+    with pytest.raises(TypeError, match="to_parquet"):
+        getattr(table, method)(path, **options)
+    assert path.read_text() == "kept"
 
 
 def test_a_placeholder_says_that_it_is_one(table):

@@ -43,7 +43,10 @@ def _table(table: Stored) -> list[str]:
             keyed = [each for each in parts[name] if each["key_id"]]
             keys = _distinct(f"{each['key_id']:.8} ({each['scheme']})" for each in keyed)
             dtype = table.empty[name].dtype._plain.base
-            rows.append([name, "encrypted", dtype, f"{nulls[name]:,}", keys, _details(keyed)])
+            details = _details(keyed)
+            if exposed := sum(each["clear_rows"] for each in parts[name]):
+                details = ", ".join(filter(None, [details, f"{counted(exposed, 'row')} CLEAR"]))
+            rows.append([name, "encrypted", dtype, f"{nulls[name]:,}", keys, details])
         else:
             rows.append([name, "CLEAR", str(table.empty[name].dtype), f"{nulls[name]:,}", "", ""])
     rows = [[console.printable(cell) for cell in row] for row in rows]

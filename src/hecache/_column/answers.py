@@ -7,6 +7,7 @@ whole blocks. Here the operands are really added and the other rows are dropped,
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -25,12 +26,18 @@ _MOST_PARTS_OF_TOTAL = 1024
 # Weights are taken whole if they fit, and otherwise in digits of these sizes.
 _DIGIT_BITS = (33, 16, 8)
 
+# Each is shown a column that is about to be stored. A layer that can point at the user's own line
+# lists its warnings here.
+STORAGE_GUARDS: list[Callable[[NumericColumn], None]] = []
+
 
 def settled(column: NumericColumn) -> NumericColumn:
     """With its operands added, and its sums in their smaller form.
 
     This needs the whole column. Any of its rows can then be `trimmed`.
     """
+    for guard in STORAGE_GUARDS:
+        guard(column)
     return in_form(with_operands_added(column), _in_smaller_form, factored_only=True)
 
 
@@ -55,6 +62,15 @@ def for_blobs(column: NumericColumn) -> NumericColumn:
     """Settled and trimmed for SQL, which has no factored sums and adds only lined-up operands."""
     column = with_operands_added(column, factoring=False)
     return in_form(column, sums.explicit_store)
+
+
+def clear_rows(column: NumericColumn) -> Mask:
+    """The rows that have a value and no ciphertext, so that anyone can read them."""
+    rows = ~column.null_mask()
+    for term in column.values.terms:
+        unlinked = not isinstance(term.slots, range) and term.slots < 0
+        rows &= unlinked | np.asarray(term.weights == 0, bool)
+    return rows
 
 
 def carried_rows(column: NumericColumn) -> int:

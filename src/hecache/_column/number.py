@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import functools
 import math
+import numbers
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+import numpy as np
+
 from hecache import _core
-from hecache._column import arithmetic, decryption, reductions
+from hecache._column import arithmetic, chains, decryption
 from hecache._column.numeric import NumericColumn, from_clear
 from hecache._numbers import clear
 
-# A number made of more terms than this is added up, so that a long chain of sums stays small.
-_MAX_TERMS = 8
-
-# A library that holds numbers as objects may export their text, or drop the error of hashing one.
-# The layer for that library lists a check here, which raises or warns if that is happening.
+# A library that holds numbers as objects may export their text, or drop the error of hashing or
+# comparing one. The layer for that library lists a check here, which raises or warns if so.
 TEXT_GUARDS: list[Callable[[], None]] = []
 HASH_GUARDS: list[Callable[[], None]] = []
+COMPARISON_GUARDS: list[Callable[[], None]] = []
 
 
-def refuse(action: str) -> NoReturn:
-    raise TypeError(
+def refuse(action: str, error: type[Exception] = TypeError) -> NoReturn:
+    raise error(
         f"{action} needs the plaintext; decrypt first, with .he.decrypt(key) or "
         "key.decrypt(value), or use a clear column"
     )
@@ -100,14 +101,21 @@ class EncryptedNumber(Operators):
     It can be added to others under its key, combined with clear numbers, and pickled.
     """
 
-    __slots__ = ("_row", "_source")
+    __slots__ = ("_held", "_row")
     # NumPy's and pandas' arrays then leave mixed arithmetic to this class.
     __array_priority__ = 100
     __pandas_priority__ = 1400
 
-    def __init__(self, source: NumericColumn, row: int = 0) -> None:
-        self._source = source
+    def __init__(self, source: NumericColumn | chains.Chain, row: int = 0) -> None:
+        self._held = source
         self._row = row
+
+    @property
+    def _source(self) -> NumericColumn:
+        held = self._held
+        if isinstance(held, tuple):
+            held = self._held = chains.worked_out(held)
+        return held
 
     @property
     def _column(self) -> NumericColumn:
@@ -116,13 +124,51 @@ class EncryptedNumber(Operators):
         return self._source.select(slice(self._row, self._row + 1))
 
     def _combine(self, operation: arithmetic.Operation, other: Any, reflected: bool) -> Any:
+        # NumPy goes on adding after a null, which need not work out each of the other rows.
+        if isinstance(self._held, tuple) and operation is arithmetic.add and clear.is_null(other):
+            return math.nan
         operand = scalar_operand(other)
         if operand is None:
             return beside_array(other, self, operation, reflected)
         result = operation(*((operand, self._column) if reflected else (self._column, operand)))
-        if len(result.values.terms) > _MAX_TERMS:
-            result = reductions.folded(result)
-        return box(result)
+        return box(chains.kept_small(result))
+
+    def _as_link(self) -> chains.Chain | None:
+        """This number as a chain of one step, if it is a row of a column or a multiple of one."""
+        held = self._held
+        if isinstance(held, tuple):
+            return held if held[3] is None else None
+        if held.values.size > 1 and held.variances is None:
+            return held, self._row, None, None, 1
+        return None
+
+    def _times(self, other: Any, reflected: bool = False) -> Any:
+        link = self._as_link()
+        if link is None or link[2] is not None or not chains.is_weight(other):
+            return self._combine(arithmetic.multiply, other, reflected)
+        return EncryptedNumber((link[0], link[1], other, None, 1))
+
+    __mul__, __rmul__ = _times, functools.partialmethod(_times, reflected=True)
+
+    def __add__(self, other: Any) -> Any:
+        if type(other) is EncryptedNumber and (link := other._as_link()):
+            column, row, weight, _, _ = link
+            held = self._held
+            if isinstance(held, tuple) and held[0] is column and held[4] < chains.MAX_LENGTH:
+                return EncryptedNumber((column, row, weight, held, held[4] + 1))
+            own = self._column
+            if own.key_id == column.key_id and own.variances is None:
+                return EncryptedNumber((column, row, weight, own, 1))
+        return self._combine(arithmetic.add, other, False)
+
+    def _compare(self, other: object) -> NoReturn:
+        # A library that takes the refusal to mean "unequal" is right about anything but a number.
+        if isinstance(other, EncryptedNumber | numbers.Number | np.bool_):
+            for guard in COMPARISON_GUARDS:
+                guard()
+        refuse("comparing encrypted values")
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _compare
 
     def _decrypt(self, key: _core.SecretKey, what: str, exact: bool) -> Any:
         decryption.require_key(self._column, key, what)

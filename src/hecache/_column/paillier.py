@@ -114,6 +114,8 @@ class WholeNumber(EncryptedNumber):
             "or have the key holder decrypt them and encrypt the column"
         )
 
+    # It is the row of no column, so it starts no chain.
+    __add__, __mul__ = _operator(arithmetic.add), _operator(arithmetic.multiply)
     # Python tries a subclass's reflected operator first only if the subclass has its own.
     __radd__ = _operator(arithmetic.add, True)
     __rsub__ = _operator(arithmetic.subtract, True)

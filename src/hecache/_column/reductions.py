@@ -48,7 +48,8 @@ def reduce(
 
     if (squares := column.known_squares()) is None:
         raise TypeError(
-            f"{name} needs the squares of the values; encrypt the column with variance=True. "
+            f"{name} needs the squares of the values; encrypt the column with variance=True, and "
+            "likewise any number assigned to it, as in key.encrypt(5.0, variance=True). "
             "Squares survive selection and clear arithmetic, but not a sum of encrypted values"
         )
     variances = _variances(name, counts, ddof)

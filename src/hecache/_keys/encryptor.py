@@ -102,9 +102,11 @@ class Encryptor:
                 cache.fill(job)
         return self
 
-    def encrypt(self, number: Any, *, decimals: int | None = None, bound: Any = None) -> Any:
+    def encrypt(
+        self, number: Any, *, decimals: int | None = None, bound: Any = None, variance: bool = False
+    ) -> Any:
         """One number as an EncryptedNumber. A null stays a null: NaN."""
-        return _encrypt_number(self._encrypter, number, decimals, bound)
+        return _encrypt_number(self._encrypter, number, decimals, bound, variance)
 
     def stream(
         self, numbers: Iterable[Any], *, decimals: int | None = None, bound: Any = None

@@ -86,14 +86,14 @@ def _write_new(path: StrPath, data: bytes | bytearray, mode: int) -> None:
 
 
 def _encrypt_number(
-    encrypter: _core.Encrypter, number: Any, decimals: int | None, bound: Any
+    encrypter: _core.Encrypter, number: Any, decimals: int | None, bound: Any, variance: bool
 ) -> Any:
     if getattr(number, "ndim", 0) and hasattr(number, "index"):
         raise TypeError(
             "this encrypts one number; for a column or a table use data.he.encrypt(key)"
         )
-    plain = decimals is None and bound is None
-    options = None if plain else encryption.Options(decimals, bound)
+    plain = decimals is None and bound is None and variance is False
+    options = None if plain else encryption.Options(decimals, bound, variance)
     return box(encryption.encrypt_number(number, encrypter, options))
 
 
@@ -109,10 +109,15 @@ class _Key:
     def _require_encrypting(self) -> None:
         """Raises TypeError if this key cannot encrypt."""
 
-    def encrypt(self, number: Any, *, decimals: int | None = None, bound: Any = None) -> Any:
-        """One number as an EncryptedNumber. A null stays a null: NaN."""
+    def encrypt(
+        self, number: Any, *, decimals: int | None = None, bound: Any = None, variance: bool = False
+    ) -> Any:
+        """One number as an EncryptedNumber. A null stays a null: NaN.
+
+        With `variance`, it can be assigned to a column that was encrypted so, keeping `std`.
+        """
         self._require_encrypting()
-        return _encrypt_number(self._key, number, decimals, bound)
+        return _encrypt_number(self._key, number, decimals, bound, variance)
 
     def _save(self, path: StrPath, passphrase: bytes | None) -> None:
         data = _core.write_key(self._key, passphrase)

@@ -153,6 +153,11 @@ def _shortest_places(values: Array) -> Array:
     return places
 
 
+def are_short(values: Array) -> Mask:
+    """Which of these floats would be read as decimals, each by itself."""
+    return np.asarray(_shortest_places(values) >= 0)
+
+
 def _padded_digits(values: Array, places: Array, wanted: int) -> Array:
     """The digits of short decimals, with zeros added up to `wanted` places."""
     counts = range(int(places.max(initial=0)) + 1)

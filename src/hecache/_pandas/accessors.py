@@ -282,9 +282,16 @@ class FrameAccessor:
         return self._with({i: _compact(s, own) for i, s in self._encrypted().items()})
 
     def info(self) -> pd.DataFrame:
-        """One row for each encrypted column, with the fields of `Series.he.info`."""
+        """One row for each encrypted column, with the fields of `Series.he.info`.
+
+        `clear_columns` lists the other columns, which anyone who has the table can read.
+        """
         encrypted = self._encrypted()
-        rows = [summary.summarize(_column_of(series)) for series in encrypted.values()]
+        others = [name for i, name in enumerate(self._frame.columns) if i not in encrypted]
+        rows = [
+            {**summary.summarize(_column_of(series)), "clear_columns": list(others)}
+            for series in encrypted.values()
+        ]
         return pd.DataFrame(rows, index=self._frame.columns[list(encrypted)])
 
 
@@ -309,3 +316,19 @@ def register(series: type[SeriesAccessor], frame: type[FrameAccessor]) -> None:
 @decrypt_value.register(pd.DataFrame)
 def _decrypt_data(data: Any, key: SecretKey, exact: bool) -> Any:
     return (SeriesAccessor if data.ndim == 1 else FrameAccessor)(data).decrypt(key, exact=exact)
+
+
+@decrypt_value.register(EncryptedArray)
+def _decrypt_array(array: EncryptedArray, key: SecretKey, exact: bool) -> Any:
+    """A NumPy array, or one of pandas' own if the values are nullable or Arrow's."""
+    plain = _decrypt(pd.Series(array, copy=False), key._key, exact)
+    return plain.to_numpy(copy=True) if isinstance(plain.dtype, np.dtype) else plain.array
+
+
+@decrypt_value.register(np.ndarray)
+def _decrypt_objects(array: Any, key: SecretKey, exact: bool) -> Any:
+    """What NumPy makes of encrypted columns, as in `np.where`."""
+    if array.dtype != object:
+        raise TypeError(f"the array is not encrypted; it has dtype {array.dtype}")
+    plain = _decrypt(pd.Series(array.ravel(), dtype=object), key._key, exact)
+    return plain.to_numpy(copy=True).reshape(array.shape)

@@ -14,7 +14,7 @@ from pandas.api.extensions import ExtensionDtype, no_default, register_extension
 from pandas.api.types import is_numeric_dtype, is_object_dtype
 
 from hecache._column import arithmetic
-from hecache._column.number import EncryptedNumber, NotJson, beside_array, box, refuse
+from hecache._column.number import EncryptedNumber, NotJson, beside_array, box, refuse, refuse_text
 from hecache._column.numeric import NumericColumn
 from hecache._numbers import number_type
 from hecache._numbers.integers import Array
@@ -58,6 +58,11 @@ class EncryptedDtype(ExtensionDtype):  # type: ignore[misc]
         # An index drops the errors of comparisons, and then misreports order and membership.
         refuse("ordering or looking up encrypted values, as an index does,")
 
+    def __getattr__(self, name: str) -> NoReturn:
+        if name == "base" and compat.called_from(compat.SQL):
+            refuse_text()
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
     def __repr__(self) -> str:
         return self.name
 
@@ -85,6 +90,8 @@ class EncryptedDtype(ExtensionDtype):  # type: ignore[misc]
             return EncryptedDtype(plain)
         if compat.clear_values_may_join():
             numbers = all(is_numeric_dtype(each) or is_object_dtype(each) for each in others)
+            # Text has the dtype object too, and `case_when` may set it beside numbers.
+            numbers = numbers and all(map(operands.is_operand, compat.case_when_values()))
             return EncryptedDtype(plain.widened()) if numbers else None
         if compat.called_from(compat.ROW + compat.SUMMARIES):
             return None
@@ -148,6 +155,11 @@ class EncryptedArray(Computation):
             raise ValueError("Unable to avoid copy while creating an array as requested.")
         if compat.called_from(compat.JSON):
             return self._values_for_json()
+        if compat.called_from(compat.NAN_TO_NUM) and self.isna().any():
+            raise TypeError(
+                "np.nan_to_num would leave the nulls of an encrypted Series or table as they are; "
+                "use .fillna(0)"
+            )
         if len(self) > _SLOW_ROWS and compat.called_from(compat.SHAPE_TRIAL):
             return np.empty(len(self), dtype=object)
         if dtype is not None and np.dtype(dtype).kind not in "OU":

@@ -10,6 +10,7 @@ A place is a module, or "module:function". tests/pandas/test_compat.py reaches e
 
 from __future__ import annotations
 
+import functools
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator
@@ -31,6 +32,7 @@ MIXING = (
     "pandas.core.frame:dot",
     "pandas.core.indexing:_setitem_with_indexer_missing",
     "pandas.core.internals.blocks:where",
+    "pandas.core.series:case_when",
     "pandas.core.series:combine_first",
     "pandas.core.series:dot",
 )
@@ -46,10 +48,23 @@ HARMLESS_IO = (
 )
 JSON = ("pandas.io.json._json",)
 # A hash table of objects drops the errors of hash() and ==, and so takes all values to differ.
-HASH_TABLES = tuple(
-    f"pandas.core.algorithms:{name}"
-    for name in ("duplicated", "isin", "mode", "value_counts_arraylike")
+HASH_TABLES = (
+    *(f"pandas.core.algorithms:{name}" for name in ("duplicated", "isin", "mode")),
+    "pandas.core.algorithms:value_counts_arraylike",
+    "pandas.core.indexes.base:__contains__",
 )
+# These drop a TypeError from comparing objects, and answer anyway. They let ours through.
+LENIENT_COMPARISONS = (
+    "pandas.core.algorithms:mode",
+    "pandas.core.dtypes.missing:_array_equivalent_object",
+    "pandas.core.indexes.base:is_monotonic_decreasing",
+    "pandas.core.indexes.base:is_monotonic_increasing",
+    "pandas.core.ops.array_ops:comp_method_OBJECT_ARRAY",
+)
+# It leaves an array of objects as it is, nulls and all. NumPy 2 renamed its module.
+NAN_TO_NUM = ("numpy.lib._type_check_impl:nan_to_num", "numpy.lib.type_check:nan_to_num")
+# It infers a type for each column, from the dtype's `base`, before it drops the old table.
+SQL = ("pandas.io.sql",)
 # These would take the values as objects, and then give a wrong answer or an obscure error.
 NEED_PLAINTEXT = {
     "pandas.core.algorithms:isin": "comparing encrypted values",
@@ -109,6 +124,30 @@ def clear_values_may_join() -> bool:
 def warn(message: str, category: type[Warning]) -> None:
     """Points at the user's own line."""
     warnings.warn(message, category, stacklevel=len(list(_library_frames())))
+
+
+def warn_past_errors(message: str) -> None:
+    """For a caller that drops errors, and so would drop a warning that a filter made into one."""
+    try:
+        warn(message, RuntimeWarning)
+    except RuntimeWarning:
+        user = sys._getframe(len(list(_library_frames())) - 1)
+        _show_once(message, user.f_code.co_filename, user.f_lineno)
+
+
+@functools.cache
+def _show_once(message: str, filename: str, line: int) -> None:
+    warnings.showwarning(RuntimeWarning(message), RuntimeWarning, filename, line)
+
+
+def case_when_values() -> list[Any]:
+    """What the `Series.case_when` call that led here chooses among, if there is one."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+        if frame.f_code.co_name == "case_when":
+            return [frame.f_locals["self"], *frame.f_locals["replacements"]]
+        frame = frame.f_back
+    return []
 
 
 def parquet_arguments(is_own: Callable[[Any], bool]) -> dict[str, Any] | None:

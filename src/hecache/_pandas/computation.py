@@ -12,7 +12,7 @@ from hecache._column.number import Operators, box, refusal, refuse
 from hecache._column.numeric import NumericColumn
 from hecache._column.sums import Groups
 from hecache._numbers.integers import Indices
-from hecache._pandas import compat, operands
+from hecache._pandas import compat, numpy_functions, operands
 from hecache._pandas.rows import ColumnArray, is_scalar
 
 _CONTAINERS = (pd.Series, pd.DataFrame, pd.Index)
@@ -110,13 +110,9 @@ class Computation(Operators, ColumnArray[NumericColumn]):
         return super().__array_ufunc__(ufunc, method, *inputs, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        # Series.dot calls np.dot, which would otherwise multiply the rows one at a time.
-        if function is np.dot and len(args) == 2 and not kwargs:
-            left, right = (np.asarray(x) if isinstance(x, pd.DataFrame) else x for x in args)
-            left, right = (x.array if isinstance(x, _CONTAINERS) else x for x in (left, right))
-            if is_scalar(left) or is_scalar(right):
-                return left * right
-            return self @ right if left is self else self.__rmatmul__(left)
+        own = numpy_functions.FUNCTIONS.get(function)
+        if own is not None and (result := own(self, *args, **kwargs)) is not NotImplemented:
+            return result
         return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
 
     def _reduce(

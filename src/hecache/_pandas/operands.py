@@ -56,6 +56,15 @@ def to_column(value: Any) -> NumericColumn:
     return column
 
 
+def is_operand(value: Any) -> bool:
+    """Whether this holds only numbers and nulls that a column can take."""
+    try:
+        to_column(value)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def holds_encrypted_numbers(array: Any) -> bool:
     """Whether this is an array of objects, such as a row of a table, with an encrypted one."""
     kinds = set(map(type, np.asarray(array))) if str(array.dtype) == "object" else ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hecache._column import number
 from hecache._pandas import compat
+from hecache.errors import Error
 
 
 def refuse_if_text() -> None:
@@ -21,12 +22,17 @@ def _refuse_dask_text() -> None:
 
 def _warn_of_hash_tables() -> None:
     if compat.called_from(compat.HASH_TABLES):
-        compat.warn(
+        compat.warn_past_errors(
             "this result is wrong: pandas takes encrypted values in a column of objects to differ "
-            "from all others; decrypt first, with .he.decrypt(key)",
-            RuntimeWarning,
+            "from all others; decrypt first, with .he.decrypt(key)"
         )
 
 
+def _refuse_lenient_comparison() -> None:
+    if compat.called_from(compat.LENIENT_COMPARISONS):
+        number.refuse("comparing encrypted values", Error)
+
+
+number.COMPARISON_GUARDS += [_refuse_lenient_comparison]
 number.TEXT_GUARDS += [refuse_if_text, _refuse_dask_text]
 number.HASH_GUARDS += [_warn_of_hash_tables]

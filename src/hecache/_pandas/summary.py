@@ -1,4 +1,4 @@
-"""What `.he.info()` reports. All of it can be read without a key."""
+"""What can be read of a column without a key: `.he.info()`, and the warning on storing it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,24 @@ from hecache._column.error_bounds import error_bound
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Term
 from hecache._numbers import integers
+from hecache._pandas import compat
+
+
+def _warn_of_clear_rows(column: NumericColumn) -> None:
+    """Not of zeros, which masks, empty groups and `fillna(0)` leave in many an answer."""
+    offset = column.values.offset
+    if integers.equals(offset, 0):
+        return
+    if count := np.count_nonzero(answers.clear_rows(column) & np.asarray(offset != 0, bool)):
+        compat.warn(
+            f"an encrypted column is being stored with a clear value in {count:,} of its rows, "
+            "which anyone can read; assign or fill in key.encrypt(value) instead, or call "
+            ".he.repack(key) first. .he.info() counts such rows as clear_rows",
+            UserWarning,
+        )
+
+
+answers.STORAGE_GUARDS += [_warn_of_clear_rows]
 
 
 def _shares_slots(term: Term) -> bool:
@@ -60,5 +78,6 @@ def summarize(column: NumericColumn, *, as_read: bool = False) -> dict[str, Any]
         "error_bound": error_bound(column),
         "variance": column.squares is not None,
         "carried_rows": (answers.held_beside_rows if as_read else answers.carried_rows)(column),
+        "clear_rows": int(answers.clear_rows(column).sum()),
         "visible": ", ".join(visible),
     }
