@@ -12,6 +12,7 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from dask.dataframe.dask_expr import new_collection
 from dask.dataframe.dask_expr._groupby import GroupByApplyConcatApply
@@ -247,6 +248,20 @@ def test_data_set(key, folder):
     assert list(some.columns) == ["units"]
     assert key.decrypt(some.units.sum()) == PLAIN.units[PLAIN.age > 40].sum()
     assert_same(he.dask.read_parquet(min(folder.iterdir())).he.decrypt(key), parts()[0])
+
+
+def test_labels_and_dtypes_survive(key, tmp_path):
+    plain = pd.DataFrame(
+        {
+            2023: pd.Categorical([3, 1, 2, 1], [3, 2, 1], ordered=True),
+            2024: pd.array([Decimal("1.5")] * 4, pd.ArrowDtype(pa.decimal128(5, 2))),
+            2025: [1, 2, 3, 4],
+        },
+        pd.Index([2**60 + n for n in range(4)], dtype="Int64"),
+    )
+    dd.from_pandas(plain.he.encrypt(key, columns=[2025]), 2).he.to_parquet(tmp_path / ("表" * 80))
+    back = he.dask.read_parquet(tmp_path / ("表" * 80)).he.decrypt(key)
+    pd.testing.assert_frame_equal(back, plain, check_exact=True)
 
 
 def test_clear_types_survive(key, tmp_path):

@@ -10,6 +10,7 @@ import pytest
 
 import hecache as he
 import hecache.dask
+from tests.frozen import freeze_description
 from tests.support.frozen import FOLDER, READERS, unpickle
 
 NAMES = """
@@ -25,6 +26,12 @@ NAMES = """
 @pytest.fixture(scope="module")
 def key():
     return he.load_key(FOLDER / "paillier" / "secret.key")
+
+
+def test_described_table():
+    table = he.read_parquet(FOLDER.parent / "v2" / "described.parquet")
+    clear = table.he.decrypt(he.load_key(FOLDER / "secret.key"))
+    pd.testing.assert_frame_equal(clear, freeze_description.plain(), check_exact=True)
 
 
 def test_pickled_dtypes():

@@ -255,8 +255,11 @@ def test_clear_columns_are_stored_as_pyarrow_stores_them(table, path, tmp_path):
     )
     clear.to_parquet(tmp_path / "clear")
     pd.concat([clear.iloc[:, :17], table.x, clear.iloc[:, 17:]], axis=1).he.to_parquet(path)
-    for read in (he.read_parquet, pd.read_parquet):
-        pd.testing.assert_frame_equal(read(path).drop(columns="x"), read(tmp_path / "clear"))
+    for read, expected in [
+        (he.read_parquet, clear),
+        (pd.read_parquet, pd.read_parquet(tmp_path / "clear")),
+    ]:
+        pd.testing.assert_frame_equal(read(path).drop(columns="x"), expected)
 
     def described(file):
         return [
@@ -396,11 +399,3 @@ def test_a_table_never_replaces_a_key(key, tmp_path):
     with pytest.raises(FileExistsError, match="key file"):
         pd.Series([1], name="x").he.encrypt(key).he.to_parquet(path)
     assert he.load_key(path).id == key.id
-
-
-def test_bands_from_cut_are_refused_by_name(key, tmp_path):
-    table = pd.DataFrame({"age": [20, 40], "x": [1, 2]}).he.encrypt(key, columns="x")
-    totals = table.groupby(pd.cut(table.age, [0, 30, 60]), observed=True).x.sum()
-    for each in totals, totals.reset_index():
-        with pytest.raises(TypeError, match="categories of 'age' are intervals"):
-            each.he.to_parquet(tmp_path / "t.parquet")

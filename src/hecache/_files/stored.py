@@ -14,6 +14,7 @@ from hecache._column.numeric import NumericColumn
 from hecache._keys.keys import key_kind
 from hecache._pandas import accessors, operands
 from hecache._pandas.array import EncryptedDtype
+from hecache._parquet.dtypes import has_text_categories
 from hecache._parquet.reader import open_reader
 from hecache._parquet.schema import require_distinct
 
@@ -58,7 +59,7 @@ class Stored:
         frame = frame.reset_index(drop=not self._has_index).rename(columns=str)
         # Arrow has periods and intervals only as the numbers behind them.
         for name, dtype in frame.dtypes.items():
-            if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
+            if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype) or has_text_categories(dtype):
                 self._spans.add(name)
                 frame[name] = frame[name].astype("string")
         return frame

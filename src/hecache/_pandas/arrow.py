@@ -76,6 +76,15 @@ with contextlib.suppress(pa.ArrowKeyError):
     pa.register_extension_type(EncryptedType("float64"))
 
 
+def is_stripped(kind: Any) -> bool:
+    """Whether this is the bare storage of an encrypted column, as DuckDB writes it."""
+    if not pa.types.is_struct(kind) or [field.name for field in kind] != _STORAGE.names:
+        return False
+    piece = kind.field("piece").type
+    piece = piece.value_type if pa.types.is_dictionary(piece) else piece
+    return piece in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
 def _damaged(problem: str) -> CorruptDataError:
     return CorruptDataError(f"the data is damaged ({problem}); restore it from a good copy")
 

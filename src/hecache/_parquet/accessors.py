@@ -21,7 +21,8 @@ class FrameAccessor(accessors.FrameAccessor):
     def to_parquet(self, path: StrPath, *, index: bool | None = None) -> None:
         """Save the table with checksums, for `he.read_parquet`. Clear columns stay clear.
 
-        An existing file is replaced only once the new one is complete.
+        The values, dtypes, index and labels come back as they are. Clear data that Parquet would
+        change raises TypeError. An existing file is replaced only once the new one is complete.
 
         Args:
             path: A local file.

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hecache._numbers.integers import Indices
+from hecache._parquet.schema import text
 
 
 def field_name(label: Any, known: list[str]) -> str:
     """Parquet names are text, whatever the labels were in pandas."""
-    name = str(tuple(map(str, label)) if isinstance(label, tuple) else label)
-    if name not in known:
+    if (name := text(label)) not in known:
         raise KeyError(f"there is no column {label!r}; the columns are {known}")
     return name
 

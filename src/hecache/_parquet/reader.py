@@ -20,11 +20,13 @@ from hecache._column import numeric, serial
 from hecache._column.numeric import NumericColumn
 from hecache._numbers.number_type import NumberType
 from hecache._pandas import arrow
+from hecache._parquet import description, dtypes
 from hecache._parquet import filters as parquet_filters
 from hecache._parquet import manifest as parquet_manifest
 from hecache._parquet import schema as parquet_schema
+from hecache._parquet.description import Description
 from hecache._parquet.manifest import Manifest, damaged
-from hecache.errors import Error
+from hecache.errors import CorruptDataError, Error
 
 
 @contextlib.contextmanager
@@ -80,12 +82,32 @@ class _RowGroup:
 
     @functools.cached_property
     def _file(self) -> Any:
-        return pq.ParquetFile(self._cursor, metadata=self._metadata, pre_buffer=False)
+        return pq.ParquetFile(
+            self._cursor, metadata=self._metadata, pre_buffer=False, page_checksum_verification=True
+        )
 
     def array(self, leaves: list[int]) -> Any:
         if self._manifest:
             self._cursor.verified = [self._manifest.chunk(self.number, leaf) for leaf in leaves]
-        return self._file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
+        array = self._file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
+        if self._metadata.schema.column(leaves[0]).physical_type == "INT96":
+            self._require_near_dates(leaves)
+        return dtypes.cast(array, dtypes.without_views(array.type))
+
+    def _require_near_dates(self, leaves: list[int]) -> None:
+        """pyarrow reads INT96 as nanoseconds, which wrap around outside these years."""
+        file = pq.ParquetFile(
+            self._cursor, metadata=self._metadata, coerce_int96_timestamp_unit="ms"
+        )
+        times = file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
+        try:
+            if pa.types.is_timestamp(times.type):
+                times.cast(pa.timestamp("ns", times.type.tz))
+        except pa.ArrowInvalid:
+            raise Error(
+                "a time that is stored as INT96 lies outside the years 1677 to 2262; write the "
+                "file again without use_deprecated_int96_timestamps"
+            ) from None
 
     def encrypted(self, leaves: list[int], plain: NumberType) -> NumericColumn:
         if not self._manifest:
@@ -113,7 +135,12 @@ class Reader:
             file = pq.ParquetFile(
                 _Cursor(self._descriptor), metadata=self._manifest and self._manifest.metadata
             )
-            self._metadata, self._schema = file.metadata, file.schema_arrow
+            self._metadata, stored = file.metadata, file.schema_arrow
+            fields = [field.with_type(dtypes.without_views(field.type)) for field in stored]
+            self._schema = pa.schema(fields, stored.metadata)
+            # Another program may have kept the description, and changed the table.
+            is_described = self._manifest and description.KEY in (stored.metadata or {})
+            self._described = Description(self._metadata.metadata) if is_described else None
             self._leaves: dict[str, list[int]] = {}
             for leaf, path in enumerate(file.reader.column_paths):
                 self._leaves.setdefault(path[0], []).append(leaf)
@@ -124,7 +151,14 @@ class Reader:
             }
         parquet_schema.require_distinct(self._schema.names)
         self._names = self._chosen(wanted)
-        self._filter = parquet_filters.parse(filters, self._schema, self._plain)
+        stripped = [] if self._manifest else [f.name for f in fields if arrow.is_stripped(f.type)]
+        if lost := [name for name in self._names if name in stripped]:
+            raise CorruptDataError(
+                f"{self._place}: column {lost[0]!r} is encrypted, but another program, such as "
+                "DuckDB or Polars, wrote it again without its type; read the original file, and "
+                "choose its rows with filters= or with hecache query"
+            )
+        self._filter = parquet_filters.parse(filters, self._schema, [*self._plain, *stripped])
 
     def _chosen(self, wanted: Any) -> list[str]:
         known = self._schema.names
@@ -135,7 +169,8 @@ class Reader:
             return list(known)
         if not pd.api.types.is_list_like(wanted):
             raise TypeError(f"columns must be a list of names, such as [{wanted!r}]")
-        names = [parquet_filters.field_name(label, known) for label in wanted]
+        fields = self._described.names() if self._described else {}
+        names = [fields.get(label) or parquet_filters.field_name(label, known) for label in wanted]
         return list(dict.fromkeys(names + index))
 
     def __len__(self) -> int:
@@ -202,13 +237,13 @@ class Reader:
         table = pa.Table.from_batches(
             [part for each in batches for part in each.table.to_batches()], batches[0].table.schema
         )
-        return parquet_schema.join(table, encrypted)
+        return parquet_schema.join(table, encrypted, self._described)
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """A table for each row group that has a chosen row. A RangeIndex starts anew in each."""
         for batch in threaded_map(self._read_group, range(len(self))):
             if batch:
-                yield parquet_schema.join(batch.table, batch.encrypted)
+                yield parquet_schema.join(batch.table, batch.encrypted, self._described)
 
 
 @contextlib.contextmanager
@@ -233,7 +268,8 @@ def read_parquet(path: StrPath, *, columns: Any = None, filters: Any = None) -> 
             of such lists of which one must hold, or a pyarrow expression.
 
     Raises:
-        CorruptDataError: The file is truncated, or a part that was read is damaged.
+        CorruptDataError: The file is truncated, a part that was read is damaged, or another
+            program wrote an encrypted column again without its type.
         Error: The file is from a newer release.
         WrongKeyError: A column holds values under more than one key.
     """

@@ -1,7 +1,7 @@
 """Tables between pandas and Arrow, with the encrypted columns set aside.
 
 pyarrow converts the clear columns, the labels and the index. It sees a column of nulls in the
-place of each encrypted one.
+place of each encrypted one. `description` records what that conversion would lose.
 """
 
 from __future__ import annotations
@@ -11,24 +11,30 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hecache._column.numeric import NumericColumn
 from hecache._pandas import operands
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
 from hecache._pandas.arrow import EncryptedType
+from hecache._parquet import description, dtypes
+from hecache._parquet.description import Description
 from hecache.errors import WrongKeyError
 
 _ATTRS = b"PANDAS_ATTRS"
+_KEPT_LABELS = ("string", "integer", "floating", "datetime64", "decimal")
+_UNREADABLE_LABELS = ("categorical", "date", "interval", "period")
 
 
-def _with_dtypes(schema: Any, dtypes: Mapping[str, str]) -> dict[bytes, bytes]:
+def _with_dtypes(schema: Any, names: Mapping[str, str]) -> dict[bytes, bytes]:
     """The metadata of a schema, with other pandas dtypes for some fields."""
     metadata = dict(schema.metadata or {})
     if described := schema.pandas_metadata:
         for entry in described["columns"]:
-            if dtype := dtypes.get(entry.get("field_name")):
+            if dtype := names.get(entry.get("field_name")):
                 entry.update(pandas_type="object", numpy_type=dtype)
         metadata[b"pandas"] = json.dumps(described).encode()
     return metadata
@@ -56,40 +62,110 @@ def require_distinct(names: list[str]) -> None:
         raise ValueError(f"two columns have the name {repeated[0]!r} as text; rename one of them")
 
 
+def text(label: Any) -> str:
+    """The name of a column in the file."""
+    return str(tuple(map(str, label)) if isinstance(label, tuple) else label)
+
+
+def _text_names(index: pd.Index) -> pd.Index:
+    return index.set_names([name if name is None else text(name) for name in index.names])
+
+
+def _storable_labels(labels: pd.Index) -> pd.Index:
+    """As text, unless other readers will get them right from pandas' metadata."""
+
+    def is_kept(level: pd.Index) -> bool:
+        if isinstance(level.dtype, pd.DatetimeTZDtype):
+            return labels.nlevels == 1 and not level.hasnans
+        is_plain = isinstance(level.dtype, np.dtype | pd.StringDtype) and not level.hasnans
+        return is_plain and level.inferred_type in _KEPT_LABELS
+
+    is_flat = not isinstance(labels, pd.MultiIndex)
+    if not len(labels) or (
+        (is_flat or labels.nlevels > 1) and all(map(is_kept, description.levels_of(labels)))
+    ):
+        return _text_names(labels) if len(labels) else pd.Index([], dtype=object)
+    if labels.nlevels == 1:
+        return _text_names(pd.Index(list(map(text, labels)), name=labels.names[0]))
+    texts = [tuple(map(str, label)) for label in labels]
+    return _text_names(pd.MultiIndex.from_tuples(texts, names=labels.names))
+
+
+def _with_levels(index: pd.Index, levels: list[pd.Index]) -> pd.Index:
+    if isinstance(index, pd.MultiIndex):
+        return index.set_levels(levels, verify_integrity=False)
+    return levels[0]
+
+
+def _nullable(index: pd.Index) -> pd.Index:
+    """A level of integers with a missing label would give its values as floats."""
+    if not isinstance(index, pd.MultiIndex):
+        return index
+    levels = [
+        pd.Index(pd.array(level.to_numpy()), name=level.name)
+        if isinstance(level.dtype, np.dtype) and level.dtype.kind in "iub" and (codes < 0).any()
+        else level
+        for level, codes in zip(index.levels, index.codes, strict=True)
+    ]
+    return _with_levels(index, levels)
+
+
+def _converted(clear: pd.DataFrame, index: bool | None) -> Any:
+    try:
+        return pa.Table.from_pandas(clear, preserve_index=index)
+    except description.PROBLEMS:
+        # pyarrow does not always say where.
+        places = [(f"column {label!r}", series) for label, series in clear.items()]
+        if index is not False:
+            places += [("the index", level) for level in description.levels_of(clear.index)]
+        for place, values in places:
+            with description.refusing(place):
+                pa.array(values, from_pandas=True)
+        raise
+
+
 def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, NumericColumn]]:
-    """An Arrow table with placeholders, and the encrypted columns by their positions in it."""
-    levels = frame.index.levels if isinstance(frame.index, pd.MultiIndex) else [frame.index]
-    if index is not False and any(_encrypted_column(each) is not None for each in levels):
+    """An Arrow table with placeholders, and the encrypted columns by their positions in it.
+
+    Raises TypeError for clear data that would not come back as it is.
+    """
+    rows = None if index is False else _nullable(frame.index)
+    levels = [] if rows is None else description.distinct_levels(rows)
+    if any(_encrypted_column(each) is not None for each in levels):
         raise TypeError("an encrypted index cannot be saved; make it a column with reset_index()")
-    found = {i: _encrypted_column(series) for i, (_, series) in enumerate(frame.items())}
-    encrypted = {i: column for i, column in found.items() if column is not None}
-    for each in (*(series for _, series in frame.items()), *(levels if index is not False else ())):
-        categories = getattr(each.dtype, "categories", None)
-        if isinstance(categories, pd.IntervalIndex | pd.PeriodIndex):
-            raise TypeError(
-                f"the categories of {each.name!r} are intervals or periods, which Parquet cannot "
-                "hold; make them text with .astype(str), or give pd.cut its labels="
-            )
-    clear = frame.copy(deep=False)
-    for position in encrypted:
-        clear.isetitem(position, pd.arrays.ArrowExtensionArray(pa.nulls(len(frame))))
-    table = pa.Table.from_pandas(clear, preserve_index=index)
+    require_distinct(list(map(text, frame.columns)))
+    clear, encrypted = frame.copy(deep=False), {}
+    clear.index = pd.RangeIndex(len(frame))
+    clear.columns = _storable_labels(frame.columns)
+    for position, (label, series) in enumerate(frame.items()):
+        if (column := _encrypted_column(series)) is not None:
+            encrypted[position] = column
+            clear.isetitem(position, pd.arrays.ArrowExtensionArray(pa.nulls(len(frame))))
+            continue
+        with description.refusing(f"column {label!r}"):
+            if (stored := dtypes.storable(series)) is not series:
+                clear.isetitem(position, stored.array)
+    if rows is not None:
+        with description.refusing("the index"):
+            clear.index = _text_names(_with_levels(rows, list(map(dtypes.storable, levels))))
+    # pyarrow would leave out a level that happens to be a range.
+    table = _converted(clear, isinstance(rows, pd.MultiIndex) or index)
     require_distinct(table.schema.names)
+    metadata = {description.KEY: description.describe(frame, rows, table, encrypted)}
     if frame.attrs:
-        attrs = {_ATTRS: json.dumps(frame.attrs)}
-        table = table.replace_schema_metadata(table.schema.metadata | attrs)
-    return table, encrypted
+        metadata[_ATTRS] = json.dumps(frame.attrs).encode()
+    return table.replace_schema_metadata(table.schema.metadata | metadata), encrypted
 
 
 def stored_schema(schema: Any, encrypted: Mapping[int, NumericColumn]) -> Any:
     """The schema of the file for what `split` gave."""
-    dtypes = {}
+    names = {}
     for position, column in encrypted.items():
         name = schema.names[position]
-        dtypes[name] = EncryptedDtype(column.type).name
+        names[name] = EncryptedDtype(column.type).name
         field = pa.field(name, EncryptedType(column.type.name), nullable=False)
         schema = schema.set(position, field)
-    return schema.with_metadata(_with_dtypes(schema, dtypes))
+    return schema.with_metadata(_with_dtypes(schema, names))
 
 
 def _unparsed(schema: Any) -> list[str]:
@@ -104,24 +180,75 @@ def _unparsed(schema: Any) -> list[str]:
     return fields
 
 
-def join(table: Any, encrypted: Mapping[str, NumericColumn]) -> pd.DataFrame:
-    """The reverse of `split`, with the encrypted columns by name."""
+def _is_past_floats(array: Any) -> bool:
+    """Whether these are integers that pyarrow would round, since it gives floats if one is null."""
+    if not pa.types.is_integer(array.type) or array.null_count in (0, len(array)):
+        return False
+    return any(abs(end) > 2**53 for end in pc.min_max(array).as_py().values())
+
+
+def _masked(array: Any) -> Any:
+    return (pd.Int64Dtype() if array.type == pa.int64() else pd.UInt64Dtype()).__from_arrow__(array)
+
+
+def _with_text_labels(metadata: dict[bytes, bytes]) -> tuple[dict[bytes, bytes], list[int]]:
+    """pyarrow fails on some kinds of label, and takes "False" as true. Also the boolean levels."""
+    if b"pandas" not in metadata:
+        return metadata, []
+    described, booleans = json.loads(metadata[b"pandas"]), []
+    for at, level in enumerate(described.get("column_indexes", [])):
+        if level.get("pandas_type") in ("bool", "boolean"):
+            booleans.append(at)
+        if at in booleans or level.get("pandas_type") in _UNREADABLE_LABELS:
+            level.update(pandas_type="unicode", numpy_type="object")
+    return metadata | {b"pandas": json.dumps(described).encode()}, booleans
+
+
+def _from_pandas_metadata(table: Any, encrypted: Mapping[str, Any]) -> pd.DataFrame:
+    """For a file with no description: one from pandas, or from the first release."""
     index, unparsed = index_fields(table.schema), _unparsed(table.schema)
     names = [name for name in table.schema.names if name not in index]
-    aside: dict[str, Any] = {name: EncryptedArray(column) for name, column in encrypted.items()}
-    for name in set(unparsed).intersection(names):
-        aside[name] = pd.arrays.ArrowExtensionArray(table[name])
+    entries = (table.schema.pandas_metadata or {}).get("columns", [])
+    said = {entry.get("field_name"): str(entry.get("numpy_type")) for entry in entries}
+    aside = dict(encrypted)
+    for name in set(names).difference(encrypted):
+        if name in unparsed or "_view" in said.get(name, ""):
+            aside[name] = pd.arrays.ArrowExtensionArray(table[name])
+        elif _is_past_floats(table[name]) and not said.get(name, "").endswith("[pyarrow]"):
+            aside[name] = _masked(table[name])
+        else:
+            continue
         table = table.set_column(table.schema.get_field_index(name), name, pa.nulls(len(table)))
-    dtypes = dict.fromkeys(unparsed, "object") | dict.fromkeys(aside, "null[pyarrow]")
-    metadata = _with_dtypes(table.schema, dtypes)
+    changed = dict.fromkeys(unparsed, "object") | dict.fromkeys(aside, "null[pyarrow]")
+    metadata, booleans = _with_text_labels(_with_dtypes(table.schema, changed))
     # New metadata would take the length from a table with no columns.
     padded = table.append_column("", pa.nulls(len(table))).replace_schema_metadata(metadata)
     frame = padded.select(range(table.num_columns)).to_pandas()
     for position, name in enumerate(names):
         if name in aside:
             frame.isetitem(position, aside[name])
-    if _ATTRS in metadata:
-        frame.attrs = json.loads(metadata[_ATTRS])
+    for level in booleans:
+        frame = frame.rename(columns={"False": False, "True": True}, level=level)
+    if any(rounded := [_is_past_floats(table[name]) for name in index]):
+        levels = [
+            pd.Index(_masked(table[name])) if is_rounded else level
+            for name, is_rounded, level in zip(
+                index, rounded, description.levels_of(frame.index), strict=True
+            )
+        ]
+        exact = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
+        frame.index = exact.set_names(frame.index.names)
+    return frame
+
+
+def join(
+    table: Any, encrypted: Mapping[str, NumericColumn], described: Description | None
+) -> pd.DataFrame:
+    """The reverse of `split`, with the encrypted columns by name."""
+    arrays = {name: EncryptedArray(column) for name, column in encrypted.items()}
+    frame = described.frame(table, arrays) if described else _from_pandas_metadata(table, arrays)
+    if attrs := (table.schema.metadata or {}).get(_ATTRS):
+        frame.attrs = json.loads(attrs)
     return frame
 
 

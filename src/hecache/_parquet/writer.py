@@ -17,6 +17,7 @@ from hecache._column import answers, serial
 from hecache._column.numeric import NumericColumn
 from hecache._keys.keys import holds_key
 from hecache._parquet import chunks as parquet_chunks
+from hecache._parquet import description
 from hecache._parquet import manifest as parquet_manifest
 from hecache._parquet import plan as parquet_plan
 from hecache._parquet import schema as parquet_schema
@@ -51,6 +52,7 @@ class _Shape:
 
     def __init__(self, table: Any, encrypted: dict[int, NumericColumn]) -> None:
         self._schema = table.schema
+        self._categories = description.categories(table.schema)
         self._keys = {position: column.key_id for position, column in encrypted.items()}
 
     def conformed(self, table: Any, encrypted: dict[int, NumericColumn]) -> Any:
@@ -58,6 +60,10 @@ class _Shape:
             raise ValueError(
                 f"every batch must have the columns of the first, {self._schema.names}, with the "
                 "same ones encrypted"
+            )
+        if description.categories(table.schema) != self._categories:
+            raise ValueError(
+                "every batch must have the categories of the first; give them one dtype"
             )
         for position, column in encrypted.items():
             known = self._keys[position] = self._keys[position] or column.key_id

@@ -82,7 +82,7 @@ def write(frame: Any, path: StrPath, index: bool | None, overwrite: bool) -> Non
     # Only the optimised plan knows the number of partitions.
     parts, write_id = frame.to_delayed(), secrets.token_hex(8)
     names = [_part_name(number, len(parts), write_id) for number in range(len(parts))]
-    draft = target.with_name(f".{target.name[:100]}.{write_id}.tmp")
+    draft = target.with_name(f".{target.name[:50]}.{write_id}.tmp")
     draft.mkdir(parents=True)
     try:
         task = dask.delayed(_write_part, pure=False)
