@@ -10,8 +10,7 @@ import pytest
 
 import hecache as he
 import hecache.dask
-from tests.frozen import freeze_description
-from tests.support.frozen import FOLDER, READERS, unpickle
+from tests.support.frozen import FOLDER, READERS, described_table, unpickle
 
 NAMES = """
     bool; int8; int16; int32; int64; uint8; uint16; uint32; uint64; float16; float32; float64;
@@ -31,7 +30,7 @@ def key():
 def test_described_table():
     table = he.read_parquet(FOLDER.parent / "v2" / "described.parquet")
     clear = table.he.decrypt(he.load_key(FOLDER / "secret.key"))
-    pd.testing.assert_frame_equal(clear, freeze_description.plain(), check_exact=True)
+    pd.testing.assert_frame_equal(clear, described_table(), check_exact=True)
 
 
 def test_pickled_dtypes():

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import hecache as he
+from hecache._pandas import compat
 from hecache._parquet import plan as parquet_plan
 from hecache._parquet.reader import open_reader
 from hecache._parquet.writer import write_batches
@@ -97,6 +98,7 @@ SCALARS |= {
 }
 COLUMNS = SCALARS | {
     "float16": pd.Series([1.5, np.nan], dtype="float16"),
+    "NaN and NA": pd.Series(pd.arrays.FloatingArray(np.full(2, np.nan), np.array([True, False]))),
     "nothing": objects(None),
     "lists": objects([BIG[0], None], [], None),
     "tuples": objects((1, 2), (), None),
@@ -109,6 +111,9 @@ COLUMNS = SCALARS | {
     "arrow text dictionary": arrow(TEXTS, pa.dictionary(pa.int32(), pa.string())),
     "arrow nulls": arrow([]),
 }
+# pandas 2.2 itself fails on the zones of a recent dateutil.
+if not compat.IS_PANDAS_2:
+    COLUMNS["dateutil"] = pd.Series(TIMES.tz_localize("dateutil/Asia/Tokyo"))
 LABELS = SCALARS | {
     # pandas 2.2 cannot list the columns if one of these is missing.
     "arrow seconds": SCALARS["arrow seconds"].dropna(),

@@ -1,6 +1,8 @@
 """Files with no description: those of pandas and the first release, and other programs' copies."""
 
 import datetime as dt
+import subprocess
+import sys
 from decimal import Decimal
 
 import pandas as pd
@@ -88,6 +90,7 @@ def test_large_ids_with_nulls_are_not_rounded(table, path):
         (pd.MultiIndex.from_product([["x"], [False, True]]), [("x", False), ("x", True)]),
         (pd.CategoricalIndex(["b", "a"]), ["b", "a"]),
         (pd.period_range("2024-01", periods=2, freq="M"), ["2024-01", "2024-02"]),
+        (pd.Index([dt.time(9), dt.time(17)]), ["09:00:00", "17:00:00"]),
         (pd.interval_range(0, 2), ["(0, 1]", "(1, 2]"]),
         (pd.CategoricalIndex(pd.interval_range(0, 2)), ["(0, 1]", "(1, 2]"]),
     ],
@@ -108,6 +111,13 @@ def test_views_of_text_can_be_filtered(table, key, path, ours):
     back = he.read_parquet(path)
     for lab in back[back.dept == "lab"], he.read_parquet(path, filters=[("dept", "==", "lab")]):
         assert (key.decrypt(lab.x.sum()), lab.tags.tolist()) == (11, [["b", "c"]])
+
+
+@pytest.mark.once
+def test_an_index_of_periods_in_a_new_process(table, path):
+    table.set_axis(pd.period_range("2024-01", periods=3, freq="M")).to_parquet(path)
+    script = "import sys, hecache as he; print(he.read_parquet(sys.argv[1]).index[0])"
+    assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "2024-01\n"
 
 
 def test_decimals_that_pandas_wrote_stay_objects(table, path):

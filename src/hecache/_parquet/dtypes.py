@@ -23,6 +23,11 @@ Entry = dict[str, Any]
 _MAX_LISTED_TEXTS = 2**12
 
 
+def register_pandas_types() -> None:
+    """Until pandas first converts a period, Arrow reads periods and intervals as bare numbers."""
+    pa.array(pd.array([], "period[D]"))
+
+
 def without_views(kind: Any) -> Any:
     """The type with ordinary text and bytes for Arrow's views, whose rows pandas cannot select."""
 
@@ -99,6 +104,8 @@ def describe(values: Any, array: Any) -> Entry:
     if isinstance(zone, datetime.timezone) and (offset := zone.utcoffset(None)):
         # With pandas 2, pyarrow would give a zone of pytz's, which makes another dtype.
         return {"kind": "offset", "seconds": int(offset.total_seconds())}
+    if type(zone).__name__ == "tzfile":
+        return {"kind": "dateutil"}
     if isinstance(dtype, np.dtype | pd.DatetimeTZDtype):
         return {"kind": "numpy"}
     return {"kind": "extension", "name": str(dtype)}
@@ -157,6 +164,11 @@ def restore(array: Any, kind: Any, entry: Entry) -> pd.Series:
     if entry["kind"] == "offset":
         zone = datetime.timezone(datetime.timedelta(seconds=entry["seconds"]))
         return array.to_pandas().dt.tz_convert(zone)
+    if entry["kind"] == "dateutil":
+        return array.to_pandas().dt.tz_convert(f"dateutil/{kind.tz}")
+    if entry["kind"] == "extension" and pa.types.is_floating(kind):
+        # pandas 3 would take NaN as missing too.
+        return pd.Series(pd.arrays.FloatingArray(np.array(array), np.array(array.is_null())))
     dtype = None
     if entry["kind"] == "string":
         dtype = _string_dtype(entry)

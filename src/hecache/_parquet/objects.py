@@ -12,8 +12,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hecache._pandas import compat
-
 _MISSING = {"None": None, "nan": np.nan, "NA": pd.NA, "NaT": pd.NaT}
 _MISSING_NAMES = {type(value): name for name, value in _MISSING.items()}
 # Arrow gives these back as lists, datetimes and timedeltas.
@@ -87,9 +85,6 @@ def restore(array: Any, entry: dict[str, Any]) -> Any:
         if cells:
             items = [item if item is None else _CELLS[cells](item) for item in items]
         values = np.fromiter(items, object, len(items))
-    elif kind == pa.string() and not compat.IS_PANDAS_2:
-        # pandas 3 would take the text as its own dtype, and then make an object for every row.
-        values = np.array(array.cast(pa.large_string()).dictionary_encode().to_pandas(), object)
     else:
         values = array.to_pandas().to_numpy(object, copy=True)
     if array.null_count:

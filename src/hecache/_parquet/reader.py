@@ -130,6 +130,7 @@ class Reader:
     def __init__(self, opened: BinaryIO, name: str, wanted: Any, filters: Any) -> None:
         self._place = f"file {name!r}"
         self._descriptor = opened.fileno()
+        dtypes.register_pandas_types()
         with _blaming(self._place):
             self._manifest = parquet_manifest.load(self._descriptor)
             file = pq.ParquetFile(

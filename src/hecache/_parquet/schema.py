@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,6 @@ from hecache.errors import WrongKeyError
 
 _ATTRS = b"PANDAS_ATTRS"
 _KEPT_LABELS = ("string", "integer", "floating", "datetime64", "decimal")
-_UNREADABLE_LABELS = ("categorical", "date", "interval", "period")
 
 
 def _with_dtypes(schema: Any, names: Mapping[str, str]) -> dict[bytes, bytes]:
@@ -191,17 +190,27 @@ def _masked(array: Any) -> Any:
     return (pd.Int64Dtype() if array.type == pa.int64() else pd.UInt64Dtype()).__from_arrow__(array)
 
 
-def _with_text_labels(metadata: dict[bytes, bytes]) -> tuple[dict[bytes, bytes], list[int]]:
-    """pyarrow fails on some kinds of label, and takes "False" as true. Also the boolean levels."""
-    if b"pandas" not in metadata:
-        return metadata, []
-    described, booleans = json.loads(metadata[b"pandas"]), []
-    for at, level in enumerate(described.get("column_indexes", [])):
-        if level.get("pandas_type") in ("bool", "boolean"):
-            booleans.append(at)
-        if at in booleans or level.get("pandas_type") in _UNREADABLE_LABELS:
-            level.update(pandas_type="unicode", numpy_type="object")
-    return metadata | {b"pandas": json.dumps(described).encode()}, booleans
+def _to_pandas(table: Any, metadata: dict[bytes, bytes]) -> pd.DataFrame:
+    """pyarrow takes the label "False" as true, and fails on some kinds, which then stay text."""
+    described = json.loads(metadata.get(b"pandas", b"{}"))
+    levels = described.get("column_indexes", [])
+    booleans = [at for at, each in enumerate(levels) if each["pandas_type"] in ("bool", "boolean")]
+
+    def convert(as_text: Iterable[int]) -> pd.DataFrame:
+        for at in as_text:
+            levels[at].update(pandas_type="unicode", numpy_type="object")
+        changed = metadata | {b"pandas": json.dumps(described).encode()} if levels else metadata
+        # New metadata would take the length from a table with no columns.
+        padded = table.append_column("", pa.nulls(len(table))).replace_schema_metadata(changed)
+        return padded.select(range(table.num_columns)).to_pandas()
+
+    try:
+        frame = convert(booleans)
+    except (TypeError, ValueError):
+        frame = convert(range(len(levels)))
+    for at in booleans:
+        frame = frame.rename(columns={"False": False, "True": True}, level=at)
+    return frame
 
 
 def _from_pandas_metadata(table: Any, encrypted: Mapping[str, Any]) -> pd.DataFrame:
@@ -220,15 +229,10 @@ def _from_pandas_metadata(table: Any, encrypted: Mapping[str, Any]) -> pd.DataFr
             continue
         table = table.set_column(table.schema.get_field_index(name), name, pa.nulls(len(table)))
     changed = dict.fromkeys(unparsed, "object") | dict.fromkeys(aside, "null[pyarrow]")
-    metadata, booleans = _with_text_labels(_with_dtypes(table.schema, changed))
-    # New metadata would take the length from a table with no columns.
-    padded = table.append_column("", pa.nulls(len(table))).replace_schema_metadata(metadata)
-    frame = padded.select(range(table.num_columns)).to_pandas()
+    frame = _to_pandas(table, _with_dtypes(table.schema, changed))
     for position, name in enumerate(names):
         if name in aside:
             frame.isetitem(position, aside[name])
-    for level in booleans:
-        frame = frame.rename(columns={"False": False, "True": True}, level=level)
     if any(rounded := [_is_past_floats(table[name]) for name in index]):
         levels = [
             pd.Index(_masked(table[name])) if is_rounded else level
