@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 import pyarrow as pa
@@ -71,10 +72,40 @@ def test_bad_input(run):
     assert "key file 'in.csv'" in run(f"{ENCRYPT} --key in.csv", 1).err
 
 
-@pytest.mark.parametrize("odd", [[[1]], [{"a": 1}], pa.array([b"ab"], pa.binary(2))])
-def test_a_column_with_no_form_in_sql_or_csv_is_refused(run, odd):
-    pq.write_table(pa.table({"odd": odd, "x": [1]}), "in.parquet")
-    assert "column 'odd'" in run("encrypt in.parquet --key owner.pub -o t.parquet", 1).err
+def test_a_file_with_no_header(run):
+    Path("in.csv").write_text("ops,7,1.50\nlab,8,2.25\n")
+    for columns in ("", "--columns pay"):
+        assert "--no-header" in run(f"{ENCRYPT} {columns} --key owner.pub", 1).err
+    line = f"{ENCRYPT} --no-header --key owner.pub --force"
+    assert "'column_2', 'column_3'" in run(line).err
+    assert "warning" not in run(f"{line} --columns column_3").err
+    assert run(DECRYPT).out == "column_1,column_2,column_3\nops,7,1.50\nlab,8,2.25\n"
+    assert "does not apply" in run(f"{line} --header-row 1", 1).err
+    Path("in.csv").write_text("Pay\nops,1\nlab,2\nhr,3,4\n")
+    assert "row 4 has 3 cells, but most rows have 2" in run(f"{line} --skip-rows 1", 1).err
+
+
+@pytest.mark.parametrize("cells", [("2118", "2130", "02124-1101"), ("$1", "$2", "€3")])
+def test_a_column_wrongly_taken_for_amounts_suggests_naming_them(run, cells):
+    Path("in.csv").write_text("code,pay\n" + "".join(f"{cell},1\n" for cell in cells))
+    message = run(f"{ENCRYPT} --key owner.pub", 1).err
+    assert "--columns" in message and "--skip-rows" not in message
+    assert "--columns" not in run(f"{ENCRYPT} --columns code --key owner.pub", 1).err
+
+
+def test_a_repeated_name_is_called_that(run):
+    Path("in.csv").write_text("note,note,,pay\na,b,c,1\n")
+    said = run(f"{ENCRYPT} --key owner.pub").err
+    assert "column B repeats the name 'note'" in said and "column C has no name" in said
+
+
+@pytest.mark.parametrize("label", ["Zürich", "서울"])
+def test_labels_that_only_look_alike_are_reported(run, label):
+    line, sql = f"{ENCRYPT} --key owner.pub --force", "SELECT COUNT(*) FROM t GROUP BY site"
+    for form, count in ("NFC", 0), ("NFD", 1):
+        Path("in.csv").write_text(f"site,pay\n{label},1\n{normalize(form, label)},2\n", "utf-8")
+        for said in run(line).err, run(f"query t.parquet '{sql}'").err:
+            assert said.count("warning: column 'site'") == count
 
 
 def test_an_encrypted_input_is_refused(run):

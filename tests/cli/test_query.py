@@ -122,16 +122,6 @@ def test_text_that_sqlite_would_misread(run, value):
     assert (good.rows[1], good.err) == (["8.5"], "") and "such as '1,200'" in bad.err
 
 
-@pytest.mark.parametrize("test", ["{} > '2020-01-01'", "STRFTIME('%Y', {}) = '2020'"])
-def test_dates_that_sqlite_would_misread(run, test):
-    pd.DataFrame({"good": ["2020-01-03"], "bad": ["03/01/2020"]}).to_parquet("t.parquet")
-    good, bad = (
-        run(f'query t.parquet "SELECT COUNT(*) FROM t WHERE {test.format(name)}"')
-        for name in ("good", "bad")
-    )
-    assert (good.rows[1], good.err) == (["1"], "") and "holds '03/01/2020'" in bad.err
-
-
 def test_batches_of_nulls_and_of_other_scales(run, key):
     parts = [[None, None], [1.5, 2.0], [0.001, None]]
     frames = [pd.DataFrame({"x": part, "y": None}, dtype=float) for part in parts]

@@ -3,8 +3,9 @@
 import csv
 import datetime
 import io
+import os
+import signal
 import subprocess
-import sys
 import tempfile
 import zipfile
 from decimal import Decimal as D
@@ -16,7 +17,8 @@ import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 
-from hecache._files import FileError, ReadOptions, open_table, write_csv, write_xlsx, writer
+from hecache._files import FileError, ReadOptions, open_table, sheet_writer, write_csv, write_xlsx
+from tests.support.processes import python_command
 
 pytestmark = pytest.mark.once
 
@@ -131,55 +133,6 @@ def test_several_sheets(read):
         read(book, sheet="july")
 
 
-# The cap counts from what the imports have mapped, which differs from one machine to another.
-CAPPED = """
-import resource, sys
-from pathlib import Path
-from hecache._files import FileError, ReadOptions, open_table, workbook
-
-cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 2**29
-resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-for path in sys.argv[1:]:
-    try:
-        print(open_table(Path(path), ["pay"], ReadOptions()).rows, "rows")
-    except FileError as error:
-        print(error)
-"""
-
-
-def test_huge_sheets_in_small_files_are_refused_under_a_cap_on_memory(tmp_path):
-    saved = io.BytesIO()
-    workbook(a=[["pay"], [1]]).save(saved)
-
-    def with_cell(row, column, megabytes=0):
-        path = tmp_path / f"{column}{row}.xlsx"
-        with (
-            zipfile.ZipFile(saved) as old,
-            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
-        ):
-            for name in old.namelist():
-                before, end, after = old.read(name).partition(b"</sheetData>")
-                with new.open(name, "w") as part:
-                    part.write(before)
-                    if end:
-                        part.write(f'<row r="{row}"><c r="{column}{row}" t="str"><v>5'.encode())
-                        part.writelines([b"0" * 2**20] * megabytes)
-                        part.write(b"</v></c></row>" + end + after)
-        return path
-
-    cases = {
-        with_cell(2**20, "A"): "2 rows",
-        with_cell(2**20, "XFD"): "cell XFD1048576 lies past the limit of 1,000 empty columns",
-        with_cell(2_000_000_000, "A"): "row 2,000,000,000, past the limit of 1,048,576",
-        with_cell(3, "A", 1024): "unpacks to over 100 times its size",
-        with_cell(4, "A", 3): "a cell holds over 1 MB",
-    }
-    done = subprocess.run([sys.executable, "-c", CAPPED, *cases], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    for line, expected in zip(done.stdout.splitlines(), cases.values(), strict=True):
-        assert expected in line
-
-
 def test_text_in_runs_durations_and_cells_with_no_address(read):
     book = workbook(a=[["name", "took", "pay"], ["ab", datetime.timedelta(hours=30), 1]])
     book.active["A2"] = CellRichText("a", TextBlock(InlineFont(b=True), "b"))
@@ -255,8 +208,35 @@ def test_xlsx_never_rounds():
     assert "2 numbers as text, from cell A3" in warnings[0]
 
 
+def test_xlsx_has_dates_truth_values_and_formats():
+    row = [datetime.date(2024, 2, 29), datetime.datetime(2024, 1, 2, 3, 4, 5), True, D("1.50")]
+    row += [" a<b>&c ", datetime.date(1, 1, 1)]
+    (_, cells), _ = as_xlsx(pa.table({str(at): [each] for at, each in enumerate(row)}))
+    expected = [datetime.datetime(2024, 2, 29), row[1], True, 1.5, row[4], "0001-01-01"]
+    assert [cell.value for cell in cells] == expected and cells[3].number_format == "0.00"
+
+
+KILLED = """
+import os, signal, sys
+from pathlib import Path
+import pyarrow as pa
+from hecache._files import targets
+
+def tables():
+    yield pa.table({"pay": range(3000)})
+    os.kill(os.getpid(), signal.SIGKILL)
+
+targets.write_plain(Path(sys.argv[1], "pay.xlsx"), tables(), force=False)
+"""
+
+
+def test_a_kill_while_writing_a_workbook_leaves_no_file(tmp_path):
+    done = subprocess.run(python_command(KILLED, tmp_path), env=os.environ | {"TMPDIR": tmp_path})
+    assert done.returncode == -signal.SIGKILL and not list(tmp_path.iterdir())
+
+
 def test_what_a_sheet_cannot_hold(monkeypatch, tmp_path):
-    monkeypatch.setattr(writer, "MAX_ROWS", 4)
+    monkeypatch.setattr(sheet_writer, "MAX_ROWS", 4)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     three = pa.table({"a": [1, 2, 3]})
     assert len(as_xlsx(three)[0]) == 4

@@ -154,6 +154,9 @@ def encrypt(
     encoding: Annotated[str | None, _option("NAME", "Its encoding, such as cp1252.")] = None,
     sheet: Annotated[str | None, _option("NAME", "Its sheet, or a position from 1.")] = None,
     header_row: Annotated[int | None, _option("N", "Its row of names, from 1.", min=1)] = None,
+    no_header: Annotated[
+        bool, typer.Option("--no-header", help="It has no names; use column_1, column_2 and so on.")
+    ] = False,
     skip_rows: Annotated[list[str] | None, _option("N,M", "Rows to leave out.")] = None,
     null: Annotated[
         list[str] | None, _option("TEXT", "Text that stands for no amount. Repeatable.")
@@ -172,7 +175,7 @@ def encrypt(
         raise typer.BadParameter("it is . or , (to round, use --decimals)", param_hint="--decimal")
     skipped = tuple(_parsed("--skip-rows", each, _count, "12") for each in _items(skip_rows))
     reading = ReadOptions(
-        decimal, delimiter, encoding, sheet, header_row, skipped, tuple(null or ())
+        decimal, delimiter, encoding, sheet, header_row, skipped, tuple(null or ()), no_header
     )
     settings = encryption.Settings(
         _items(columns) or None,
@@ -219,6 +222,9 @@ def decrypt(
     decimals: Annotated[
         int | None, _option("N", "Round to at most this many places.", min=0, max=76)
     ] = None,
+    keep_types: Annotated[
+        bool, typer.Option("--keep-types", help="Give columns their own types, such as int32.")
+    ] = False,
     force: Force = False,
 ) -> None:
     """Decrypt a file into exact decimals.
@@ -227,7 +233,9 @@ def decrypt(
     """
     from hecache._cli import decryption
 
-    decryption.run(file, output, key, decimals, force=force)
+    if keep_types and decimals is not None:
+        raise typer.BadParameter("it cannot be used with --decimals", param_hint="--keep-types")
+    decryption.run(file, output, key, decimals, force=force, keep_types=keep_types)
 
 
 @app.command(epilog=_examples(_INFO, "info owner.pub"))

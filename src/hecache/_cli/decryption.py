@@ -17,7 +17,13 @@ from hecache._keys.keys import SecretKey
 
 
 def run(
-    path: Path, target: Path | None, key_path: Path | None, places: int | None, *, force: bool
+    path: Path,
+    target: Path | None,
+    key_path: Path | None,
+    places: int | None,
+    *,
+    force: bool,
+    keep_types: bool,
 ) -> None:
     if target:
         targets.check(target, [path], force=force)
@@ -26,7 +32,7 @@ def run(
     if not table.encrypted:
         console.warn(f"{path} has no encrypted column")
     key = key_files.load_secret(key_path) if table.encrypted else None
-    write(table.batches, target, key, places, force=force, types=table.types)
+    write(table.batches, target, key, places, force=force, types=table.types, keep_types=keep_types)
 
 
 def write(
@@ -37,10 +43,12 @@ def write(
     *,
     force: bool,
     types: dict[str, Any] | None = None,
+    keep_types: bool = False,
 ) -> None:
     typed = target is not None and target.suffix.lower() == ".parquet"
     table = Decrypted(batches, key, places, typed=typed)
-    for warning in targets.write_plain(target, table.tables(types or {}), force=force):
+    tables = table.tables(types or {}, keep_types=keep_types)
+    for warning in targets.write_plain(target, tables, force=force):
         console.warn(warning)
     for name, each in table.numbers.items():
         if each.is_rounded_unasked:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from hecache._cli import console, key_files
 from hecache._files import FileError, ReadOptions, Source, header, open_table, targets
+from hecache._files.accents import Accents
 from hecache._files.frames import frames, require_plain_types
 from hecache._files.grid import counted, listed
 from hecache._keys.encryptor import Encryptor
@@ -62,8 +63,11 @@ def run(
     def encrypted(encryptor: Encryptor) -> Iterator[pd.DataFrame]:
         # Otherwise each batch would show the width of its own values.
         bounds = ({} if encryptor._encrypter.has_whole_slots else _largest(source)) | bound
+        accents = Accents()
         with console.progress(f"Encrypting {path.name}", source.rows) as advance:
             for frame in frames(source):
+                for warning in accents.warnings(frame):
+                    console.warn(warning)
                 try:
                     yield FrameAccessor(frame).encrypt(
                         encryptor,

@@ -1,7 +1,8 @@
-"""Clear text that a query uses as numbers, such as a column of "1" and "0.5"."""
+"""Clear text that a query uses as numbers, truth values or dates, such as "0.5" or "TRUE"."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hecache._cli import console
+from hecache._cli.date_text import DateText, kind_of
 from hecache._cli.sql_analysis import Usage
 from hecache._files.grid import blanks_as_nulls
 from hecache._files.stored import clear_array
@@ -26,8 +28,34 @@ _KINDS = {
     "point": (r"\.", True),
     "sure point": (r"^-?[1-9]\d{0,2}\.\d{3}$|^[^.]*$", False),
     "padded": (r"\.\d*0$", True),
-    "local date": (r"^\d\d?[/.-](\d\d?|\pL{3,9})[/.-](\d\d){1,2}\b", True),
+    "not truth": (r"(?i)^(true|false|yes|no)$", False),
 }
+_TRUTHS = dict.fromkeys(["true", "yes", "1"], True) | dict.fromkeys(["false", "no", "0"], False)
+
+
+def may_mislead(literal: str) -> bool:
+    """Whether a column might spell the same date or truth value in another way."""
+    return literal.lower() in _TRUTHS or kind_of(literal) != "other"
+
+
+def check_literals(name: str, kind: Any, used: Usage) -> None:
+    """Of a clear column of this Arrow type. SQLite would compare it with any text, and be wrong."""
+    numeric = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    for text in sorted(used.literals.get(name.lower(), ())):
+        if any(test(kind) for test in numeric) and may_mislead(text) and not text.isdigit():
+            remedy = "write a number, TRUE or FALSE, with no quotes"
+        elif pa.types.is_temporal(kind) and kind_of(text) in ("local", "sorted"):
+            remedy = "write the date as YYYY-MM-DD"
+        else:
+            continue
+        raise ValueError(
+            f"the query compares column {name!r}, which holds {kind}, with the text {text!r}; "
+            f"{remedy}"
+        )
+
+
+def _as_truths(cells: Any) -> Any:
+    return pc.match_substring_regex(cells, "(?i)^(true|yes)$")
 
 
 def trimmed(series: pd.Series) -> Any:
@@ -41,15 +69,20 @@ class NumericText:
         self._name = name
         self._examples: dict[str, str] = {}
         self._lengths: set[int] = set()
+        self._truths: set[str] = set()
+        self._dates = DateText(name)
 
     def survey(self, series: pd.Series) -> None:
-        texts = pc.unique(trimmed(series))
-        self._lengths.update(pc.unique(pc.binary_length(texts.drop_null())).to_pylist())
+        texts = pc.unique(trimmed(series)).drop_null()
+        self._dates.survey(texts)
+        self._lengths.update(pc.unique(pc.binary_length(texts)).to_pylist())
         for kind, (pattern, matches) in _KINDS.items():
             if kind not in self._examples:
                 found = texts.filter(pc.equal(pc.match_substring_regex(texts, pattern), matches))
                 if len(found):
                     self._examples[kind] = found[0].as_py()
+        if "not truth" not in self._examples:
+            self._truths.update(texts.to_pylist())
 
     def _obstacle(self) -> str | None:
         seen = self._examples
@@ -58,10 +91,50 @@ class NumericText:
         # In 9.577, the point may separate thousands.
         return seen.get("long") or (None if "sure point" in seen else seen.get("point"))
 
-    def settle(self, used: Usage) -> Any:
+    def settle(self, used: Usage) -> Callable[[Any], Any] | None:
+        """What converts its trimmed cells, or None if they stay as they are."""
+        name = self._name.lower()
+        if self._truths and "not truth" not in self._examples:
+            return _as_truths if self._is_used_as_truth(used) else None
+        if name not in used.computed and self._dates.settle(used):
+            return self._dates.convert
+        kind = self._number_type(used)
+        return None if kind is None else lambda cells: cells.cast(kind)
+
+    def _is_used_as_truth(self, used: Usage) -> bool:
+        name, example = self._name.lower(), min(self._truths)
+        literals = used.literals.get(name, set())
+        if name not in used.computed | used.coerced:
+            for text in sorted(literals) if name not in used.recased else ():
+                meaning = _TRUTHS.get(text.lower())
+                alike = {each for each in self._truths if _TRUTHS[each.lower()] == meaning}
+                if alike - literals:
+                    raise ValueError(
+                        f"the query compares column {self._name!r} with the text {text!r}, but it "
+                        f"holds {min(alike - literals)!r}; write TRUE or FALSE with no quotes"
+                    )
+            return False
+        if literals or name in used.textual:
+            raise ValueError(
+                f"the query uses column {self._name!r} both as true or false and as text, such as "
+                f"{example!r}; use it in one way"
+            )
+        return True
+
+    def _number_type(self, used: Usage) -> Any:
         """The Arrow type of its numbers, or None if it stays text."""
         seen, name = self._examples, self._name
+        # Codes of one length sort as their numbers do.
+        in_order = "not digits" not in seen and len(self._lengths) < 2
         if (obstacle := self._obstacle()) is None:
+            if name.lower() in used.trimmed and not in_order:
+                problem = (
+                    f"column {name!r} holds numbers, but is ordered as the text that a function "
+                    "gives, so that 9 follows 10; put CAST(... AS REAL) around the function"
+                )
+                if used.ranks(name.lower()):
+                    raise ValueError(problem)
+                console.warn(problem)
             # REPLACE and the like must get the text as it was written.
             if not used.orders_star and name.lower() not in used.computed | used.ordered:
                 return None
@@ -80,15 +153,7 @@ class NumericText:
                 f"the query makes numbers of column {name!r}, which has text such as "
                 f"{seen['misread']!r}; SQLite reads '$5' and 'n/a' as 0, and '1,200' as 1"
             )
-        if name.lower() in used.ordered | used.dated and "local date" in seen:
-            console.warn(
-                f"column {name!r} holds {seen['local date']!r}, which SQL orders as text and its "
-                "date functions take for NULL; write dates as YYYY-MM-DD"
-            )
-            return None
-        # Codes of one length sort as their numbers do.
-        in_order = "not digits" not in seen and len(self._lengths) < 2
-        if (used.orders_star or name.lower() in used.ordered) and "amount" in seen and not in_order:
+        if used.orders(name.lower()) and "amount" in seen and not in_order and not self._dates.seen:
             console.warn(
                 f"column {name!r} is ordered as text, so that 9 follows 10, since it holds "
                 f"{obstacle!r}; for the order of numbers, correct it, or encrypt it"

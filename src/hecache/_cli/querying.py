@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,15 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._cli import console, decryption, key_files, sql_analysis
-from hecache._cli.numeric_text import NumericText, trimmed
+from hecache._cli.numeric_text import NumericText, check_literals, may_mislead, trimmed
 from hecache._cli.sql_analysis import Usage
 from hecache._column.decryption import require_key
 from hecache._column.numeric import NumericColumn
 from hecache._files import targets
+from hecache._files.accents import Accents
 from hecache._files.grid import counted, listed
 from hecache._files.stored import Stored, clear_array, encrypted_columns
+from hecache._files.writer import as_text
 from hecache._keys.keys import SecretKey
 from hecache._pandas.array import EncryptedArray
 from hecache.sql import Database, _select, connect
@@ -102,6 +105,13 @@ def _tables(paths: list[Path], used: Usage) -> list[Stored]:
     return tables
 
 
+def _storable(array: Any) -> Any:
+    """SQLite has no lists, records or UUIDs, so they become the text that CSV would have."""
+    if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
+        return pa.array([v if v is None else as_text(v) for v in array.to_pylist()], pa.string())
+    return array.cast(pa.binary()) if pa.types.is_fixed_size_binary(array.type) else array
+
+
 class _Loader:
     """Copies the columns of one file that the query uses."""
 
@@ -110,13 +120,16 @@ class _Loader:
         chosen = [name for name in table.names if used.has_star or name.lower() in used.names]
         # Even COUNT(*) needs a column.
         self._names = chosen or sorted(table.names, key=table.encrypted.__contains__)[:1]
-        self._numbers = self._numbers_in_text()
+        for name, kind in table.types.items():
+            check_literals(name, kind, used)
+        self._readings = self._text_readings()
         self._blank: list[str] = []
 
-    def _numbers_in_text(self) -> dict[str, Any]:
-        """The type of each text column that is used as numbers. As text, 9 would exceed 35."""
+    def _text_readings(self) -> dict[str, Callable[[Any], Any]]:
+        """What converts each text column that stands for more. As text, 9 would exceed 35."""
         used, types = self._used, self._table.types
-        wanted = used.computed | used.ordered | used.coerced | used.dated
+        wanted = used.computed | used.ordered | used.coerced | used.dated | used.trimmed
+        wanted |= {name for name, texts in used.literals.items() if any(map(may_mislead, texts))}
         texts = {
             name: NumericText(name)
             for name in self._names
@@ -127,15 +140,15 @@ class _Loader:
             for name, each in texts.items():
                 each.survey(frame[name])
         found = {name: each.settle(used) for name, each in texts.items()}
-        return {name: kind for name, kind in found.items() if kind is not None}
+        return {name: reading for name, reading in found.items() if reading}
 
     def _converted(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.copy(deep=False)
         for name in frame.columns:
-            if kind := self._numbers.get(name):
-                frame[name] = pd.arrays.ArrowExtensionArray(trimmed(frame[name]).cast(kind))
-            elif kind := self._table.types.get(name):
-                array = clear_array(frame[name], kind)
+            if reading := self._readings.get(name):
+                frame[name] = pd.arrays.ArrowExtensionArray(reading(trimmed(frame[name])))
+            elif (kind := self._table.types.get(name)) is not None:
+                array = _storable(clear_array(frame[name], kind))
                 frame[name] = pd.arrays.ArrowExtensionArray(array)
         return frame
 
@@ -166,11 +179,14 @@ class _Loader:
         database.write(self._name, empty, encrypt=[], order_index=compared)
 
     def fill(self, database: Database) -> None:
+        accents = Accents()
         for frame in self._table.batches("Loading", self._names):
             for name in self._blank:
                 if frame[name].notna().any():
                     raise ValueError(
                         f"column {name!r} has values but no ciphertext; save it as a clear column"
                     )
-            frame = frame.assign(**dict.fromkeys(self._blank, np.nan))
-            database.write(self._name, self._converted(frame), if_exists="append")
+            frame = self._converted(frame.assign(**dict.fromkeys(self._blank, np.nan)))
+            for warning in accents.warnings(frame):
+                console.warn(warning)
+            database.write(self._name, frame, if_exists="append")

@@ -93,8 +93,9 @@ def _extent(sizes: set[tuple[int, int]]) -> tuple[int, int]:
 class Amounts:
     """Give it every cell with `survey`, call `settle`, and then `convert` the cells."""
 
-    def __init__(self, name: str, position: int, options: ReadOptions) -> None:
-        self.name, self.position = name, position
+    def __init__(self, name: str, position: int, options: ReadOptions, *, guessed: bool) -> None:
+        """`guessed` says that the user did not name it, so that it may not hold amounts at all."""
+        self.name, self.position, self._guessed = name, position, guessed
         self._forced = options.decimal
         self._null = null_texts(options)
         self._readings = {mark: _Reading() for mark in options.decimal or MARKS}
@@ -109,6 +110,11 @@ class Amounts:
     def _at(self, cell: Cell) -> str:
         place = f"cell {letters(self.position)}{cell.row} (row {cell.row}, column {self.name!r})"
         return f"{place} holds {shown(cell.text)}"
+
+    def _error(self, cell: Cell, problem: str, remedy: str) -> FileError:
+        if self._guessed:
+            remedy = f"to keep the column clear, name the others with --columns; else {remedy}"
+        return FileError(f"{self._at(cell)}, {problem}; {remedy}")
 
     def _present(self, cells: Any) -> tuple[Any, NDArray[np.bool_]]:
         cells = pc.utf8_trim_whitespace(cells)
@@ -162,10 +168,8 @@ class Amounts:
             reading.places = max(reading.places, numbers.places)
             if reading.whole + reading.places > _MAX_DIGITS:
                 sizes = [(each.exponent, each.digits) for each in spellings]
-                raise FileError(
-                    f"{self._at(first(sizes.index(max(sizes))))}, and the column would need "
-                    f"more than {_MAX_DIGITS} digits; round its values"
-                )
+                problem = f"and the column would need more than {_MAX_DIGITS} digits"
+                raise self._error(first(sizes.index(max(sizes))), problem, "round its values")
             summary = summary or _summary(numbers)
             reading.bound = max(reading.bound, summary[0])
             reading.total = EXACT.add(reading.total, summary[1])
@@ -174,20 +178,17 @@ class Amounts:
         misfits = sorted((r.misfit, mark) for mark, r in self._readings.items() if r.misfit)
         cell, mark = misfits[-1]
         if not any(spelling(Shapes(pa.array([cell.text])).distinct[0], m) for m in MARKS):
-            remedy = f"correct it, or leave the row out with --skip-rows {cell.row}"
+            skip = "" if self._guessed else f", or leave the row out with --skip-rows {cell.row}"
+            remedy = f"correct it{skip}"
             if len(cell.text) <= 30 and not any(map(str.isdigit, cell.text)):
                 remedy = f"if it means a missing value, pass --null={cell.text!r}; else {remedy}"
-            return FileError(f"{self._at(cell)}, which is not a number; {remedy}")
+            return self._error(cell, "which is not a number", remedy)
         if self._forced:
-            return FileError(
-                f"{self._at(cell)}, which is not a number with --decimal {mark!r}; correct the "
-                "cell or the flag"
-            )
-        earlier = misfits[0][0]
-        return FileError(
-            f"{self._at(cell)}, but row {earlier.row} holds {shown(earlier.text)}, and no one "
-            "--decimal mark reads both; correct one of them"
-        )
+            problem = f"which is not a number with --decimal {mark!r}"
+            return self._error(cell, problem, "correct the cell or the flag")
+        row, text = misfits[0][0]
+        problem = f"but row {row} holds {shown(text)}, and no one --decimal mark reads both"
+        return self._error(cell, problem, "correct one of them")
 
     @property
     def evidence(self) -> str | None:
@@ -223,9 +224,11 @@ class Amounts:
         units = self._reading.units
         clash = [cell for unit, cell in units.items() if unit or "%" in units]
         if len(clash) > 1:
-            raise FileError(
-                f"{self._at(clash[1])}, but row {clash[0].row} holds {shown(clash[0].text)}, and "
-                "different units do not add up; convert them, or move the unit to its own column"
+            raise self._error(
+                clash[1],
+                f"but row {clash[0].row} holds {shown(clash[0].text)}, and different units do not "
+                "add up",
+                "convert them, or move the unit to its own column",
             )
         if "%" in units:
             warnings.append(

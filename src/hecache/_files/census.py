@@ -16,6 +16,8 @@ from hecache._files.spelling import Shapes, is_number
 
 # A currency has at most four letters on each side. This spares the grammar most other text.
 _MAYBE_NUMBER = r"^\PL*\pL{0,4}\PL*\pN(\PL|[eE])*\pL{0,4}\PL*$"
+# For so few, the grammar is quicker than compiling that pattern, which Arrow does at each call.
+_FEW_CELLS = 500
 _DASH = r"^[\s\pZ\p{Sc}]*[\p{Pd}\x{2212}]+[\s\pZ\p{Sc}]*$"
 
 
@@ -31,7 +33,8 @@ class _Census:
         cells = pc.utf8_trim_whitespace(cells)
         absent = np.asarray(pc.is_in(cells, self._null), dtype=bool) | matches(cells, _DASH)
         self._present += int((~absent).sum())
-        cells = cells.filter(pa.array(~absent & matches(cells, _MAYBE_NUMBER)))
+        maybe = matches(cells, _MAYBE_NUMBER) if len(cells) > _FEW_CELLS else True
+        cells = cells.filter(pa.array(~absent & maybe))
         if len(cells):
             found = Shapes(cells)
             numbers = np.array(list(map(is_number, found.distinct)))[found.which]

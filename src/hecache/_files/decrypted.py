@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import Any
@@ -18,7 +19,7 @@ from hecache._column.numeric import NumericColumn
 from hecache._files.amounts import decimal_type
 from hecache._files.stored import clear_array, encrypted_columns
 from hecache._keys.keys import SecretKey
-from hecache._numbers import decimals, integers
+from hecache._numbers import decimals, integers, number_type
 from hecache._numbers.clear import Clear
 from hecache._numbers.floats import as_floats
 from hecache._numbers.integers import Array, Integers
@@ -47,6 +48,13 @@ def _is_float(column: NumericColumn) -> bool:
     )
 
 
+def _own_type(kind: NumberType) -> Any:
+    """None for Python's integers and decimals, which have no one type in Arrow."""
+    if sized := re.fullmatch(r"(decimal\d+)\((\d+), (-?\d+)\)", kind.base):
+        return getattr(pa, sized[1])(int(sized[2]), int(sized[3]))
+    return pa.type_for_alias(kind.base) if re.fullmatch(r"bool|\D+\d+", kind.base) else None
+
+
 class Decimals:
     """Every batch goes to `survey` first. That settles the type in which `array` gives each."""
 
@@ -55,6 +63,7 @@ class Decimals:
         self._name, self._key, self._most_places, self._typed = name, key, most_places, typed
         self._floats = self._was_float = False
         self._largest = 0
+        self._types: set[NumberType] = set()
         self._needed = 0
         self._never_ends = False
 
@@ -84,6 +93,7 @@ class Decimals:
 
     def survey(self, column: NumericColumn) -> None:
         decryption.require_key(column, self._key._key, f"column {self._name!r}")
+        self._types.add(column.type)
         if not len(column):
             return
         self._was_float = column.type.family == "float"
@@ -128,6 +138,21 @@ class Decimals:
         clear = Clear(digits, NumberType(str(kind), "arrow"), nulls, self.places)
         return convert._to_arrow_decimals(clear)
 
+    def original(self, column: NumericColumn) -> Any:
+        """As `array`, but in the type that the column had when it was encrypted."""
+        kind = _own_type(number_type.common(self._types))
+        if kind is None:
+            return self.array(column)
+        if pa.types.is_floating(kind):
+            floats = self._series(column, exact=False).to_numpy("float64", na_value=np.nan)
+            return pa.array(floats.astype(kind.to_pandas_dtype()), mask=column.null_mask())
+        try:
+            return self.array(column).cast(kind)
+        except pa.ArrowInvalid:
+            raise CapacityError(
+                f"column {self._name!r} has a value that {kind} cannot hold; leave out --keep-types"
+            ) from None
+
 
 class Decrypted:
     """Reads twice, so that a wrong key or damage stops it before the first row is written."""
@@ -149,12 +174,13 @@ class Decrypted:
                 fresh = Decimals(name, key, places, typed=typed)
                 self.numbers.setdefault(name, fresh).survey(column)
 
-    def tables(self, types: dict[str, Any]) -> Iterator[Any]:
+    def tables(self, types: dict[str, Any], *, keep_types: bool) -> Iterator[Any]:
         """`types` are those of clear columns, which pandas could vary from batch to batch."""
+        array = Decimals.original if keep_types else Decimals.array
         for frame in self._batches("Decrypting"):
             hidden = encrypted_columns(frame)
             arrays = [
-                self.numbers[name].array(hidden[name])
+                array(self.numbers[name], hidden[name])
                 if name in hidden
                 else clear_array(series, types.get(name))
                 for name, series in frame.items()

@@ -16,10 +16,11 @@ import pyarrow.csv
 
 from hecache._files.grid import HEAD_ROWS, Block, Grid, matches, shown
 from hecache._files.header import find_header, key, naming_rows
-from hecache._files.source import FileError, ReadOptions
+from hecache._files.source import MAX_CELL, MAX_COLUMNS, FileError, ReadOptions
 
 BLOCK_CHARACTERS = 1 << 20
-_MAX_CELL = 1 << 24
+# Short rows are filled up to the longest in their block.
+_MAX_BLOCK_CELLS = 1 << 26
 _DELIMITERS = (",", ";", "\t", "|")
 # Stands for the delimiter of a file with one column.
 _NONE = "\x1f"
@@ -34,6 +35,12 @@ _PRIOR: dict[str | None, float] = {"cp1252": 1.5}
 _SAMPLE_LINES = 1000
 
 
+def _line(file: TextIO) -> str:
+    if len(line := file.readline(MAX_CELL + 1)) > MAX_CELL:
+        raise FileError(f"a line is past the limit of {MAX_CELL:,} characters; shorten its cells")
+    return line
+
+
 def _sample(path: Path) -> tuple[bytes, bool]:
     """The first line and lines that are not ASCII, however late, and whether some are UTF-8."""
     # Latin-1 maps each byte to itself, and text mode knows every kind of line break.
@@ -44,7 +51,7 @@ def _sample(path: Path) -> tuple[bytes, bool]:
             return start.encode("latin-1"), False
         file.seek(0)
         sample, has_utf8 = start.encode("latin-1").splitlines()[:1], False
-        while text := file.read(1 << 16) + file.readline():
+        while text := file.read(1 << 16) + _line(file):
             if not text.isascii():
                 lines = itertools.filterfalse(bytes.isascii, text.encode("latin-1").splitlines())
                 some = list(itertools.islice(lines, max(_SAMPLE_LINES - len(sample), 20)))
@@ -166,6 +173,13 @@ class _Dialect(NamedTuple):
         table = read(text, width)
         widths = np.full(len(table) + sum(map(len, others.values())), width)
         if others:
+            most = max(others)
+            if most > MAX_COLUMNS or most * len(widths) > _MAX_BLOCK_CELLS:
+                limit = min(MAX_COLUMNS, _MAX_BLOCK_CELLS // len(widths))
+                raise FileError(
+                    f"row {row + min(others[most])} has {most:,} cells, past the limit of "
+                    f"{limit:,}{' among rows this short' * (limit < MAX_COLUMNS)}; shorten it"
+                )
             tables = {width: table}
             for count, rows in others.items():
                 widths[list(rows)] = count
@@ -184,13 +198,13 @@ class _Dialect(NamedTuple):
         return [list(row[:width]) for row, width in zip(rows, block.widths, strict=True)]
 
     def blocks(self, file: TextIO, row: int, width: int) -> Iterator[Block]:
-        while text := file.read(BLOCK_CHARACTERS) + file.readline():
+        while text := file.read(BLOCK_CHARACTERS) + _line(file):
             text, rest = self.standard(text)
             # The block may end inside a quoted cell.
             while rest:
-                more = file.read(len(rest)) + file.readline()
+                more = file.read(len(rest)) + _line(file)
                 closed, still = self.standard(rest + more)
-                if not closed and (not more or len(rest) > _MAX_CELL):
+                if not closed and (not more or len(rest) > MAX_CELL):
                     row += self.parse(text + '""', row, width).size - 1
                     raise FileError(
                         f'row {row} opens a quote that is not closed; close it, or write it as "" '
@@ -228,7 +242,9 @@ def _delimiter(lines: list[str], names: Sequence[str]) -> str:
 def open_delimited(path: Path, names: Sequence[str], options: ReadOptions) -> Grid:
     encoding, warnings = _encoding(path) if options.encoding is None else (options.encoding, [])
     with _text(path, encoding) as file:
-        lines = list(itertools.islice(file, HEAD_ROWS + (options.header_row or 0)))
+        lines = list(
+            itertools.islice(iter(lambda: _line(file), ""), HEAD_ROWS + (options.header_row or 0))
+        )
     delimiter = "\t" if options.delimiter in ("tab", "\\t") else options.delimiter
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n\0' or delimiter > "~"):
         raise FileError(f"--delimiter takes one ASCII character or 'tab', not {delimiter!r}")

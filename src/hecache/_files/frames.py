@@ -28,11 +28,12 @@ def require_plain_types(schema: Any) -> None:
         kind = field.type
         # An extension that Arrow has not been told of, such as a period, comes as its storage.
         extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
-        is_odd = pa.types.is_nested(kind) or pa.types.is_fixed_size_binary(kind)
-        if odd := str(kind) if is_odd or isinstance(kind, pa.BaseExtensionType) else extension:
+        if isinstance(kind, pa.BaseExtensionType):
+            extension = kind.extension_name
+        if extension not in ("", "arrow.uuid", "arrow.json"):
             raise FileError(
-                f"column {field.name!r} holds {odd}, which has no form in SQL or CSV; convert it "
-                "to text, or drop it"
+                f"column {field.name!r} holds {extension}, which has no form in SQL or CSV; "
+                "convert it to text, or drop it"
             )
 
 

@@ -66,6 +66,12 @@ class Grid(NamedTuple):
     warnings: list[str]
 
 
+class Header(NamedTuple):
+    cells: list[str]
+    # From 1. It is 0 if the file has none, and the cells are names made up for it.
+    row: int
+
+
 class Sightings:
     """Counts the rows that a warning is about, and remembers the first few."""
 

@@ -51,15 +51,25 @@ def find_header(head: Sequence[Sequence[str]], names: Sequence[str], options: Re
     return wide[0]
 
 
+def numbered_header(head: Sequence[Sequence[str]], options: ReadOptions) -> list[str]:
+    """For a file that has none, as wide as most of its rows."""
+    rows = [row for at, row in enumerate(head, 1) if at not in options.skip_rows and any(row)]
+    width = max(statistics.multimode(map(len, rows)), default=len(head[0]))
+    return unique_names([""] * width)
+
+
 def _has_number(row: Sequence[str]) -> bool:
     return any(map(is_number, row))
 
 
 def find_columns(header: Sequence[str], names: Sequence[str], where: str = "") -> list[int]:
     """The position of each name, once."""
-    positions = []
+    positions: list[int] = []
+    by_key: dict[str, list[int]] = {}
+    for at, cell in enumerate(header):
+        by_key.setdefault(key(cell), []).append(at)
     for name in names:
-        alike = [at for at, cell in enumerate(header) if key(cell) == key(name) != ""]
+        alike = by_key.get(key(name), []) if key(name) else []
         found = [at for at in alike if tidy(header[at]) == tidy(name)] or alike
         if len(found) > 1:
             raise FileError(
@@ -81,12 +91,13 @@ def find_columns(header: Sequence[str], names: Sequence[str], where: str = "") -
 def unique_names(header: Sequence[str]) -> list[str]:
     """Unnamed columns become column_3 and so on, and a repeated name gains _2."""
     given = [tidy(cell) for cell in header]
+    taken = set(given)
     names: dict[str, None] = {}
+    copies: dict[str, int] = {}
     for at, own in enumerate(given):
         name = base = own or f"column_{at + 1}"
-        copy = 1
-        while name in names or (name != own and name in given):
-            copy += 1
-            name = f"{base}_{copy}"
+        while name in names or (name != own and name in taken):
+            copies[base] = copies.get(base, 1) + 1
+            name = f"{base}_{copies[base]}"
         names[name] = None
     return list(names)

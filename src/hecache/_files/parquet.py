@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -11,16 +10,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from hecache._files.amounts import Amounts, missing_warning, shared_mark
 from hecache._files.census import guess_amounts
 from hecache._files.grid import Sightings
 from hecache._files.header import find_columns
+from hecache._files.parquet_checks import int96_unit, opened, require_modest_size
 from hecache._files.source import FileError, ReadOptions, Source
 
-_BATCH_ROWS = 1 << 16
+_BATCH_ROWS, _BATCH_BYTES = 1 << 16, 1 << 26
 
 
 def _is_number(kind: Any) -> bool:
@@ -30,38 +29,54 @@ def _is_number(kind: Any) -> bool:
 
 def _is_text(kind: Any) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
+    return kind in (pa.string(), pa.large_string(), pa.null())
 
 
 def _texts(column: Any) -> Any:
     return column.cast(pa.string()).fill_null("")
 
 
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    try:
-        # Without these two options, a whole row group is read at once.
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-            yield file
-    except (pa.ArrowException, OSError) as problem:
-        cause = " ".join(str(problem).split())
-        raise FileError(
-            f"the Parquet file is damaged or cut short ({cause}); copy or write it again"
-        ) from None
+def without_views(kind: Any) -> Any:
+    """Arrow can neither filter nor sort the view types of text and bytes."""
+    if pa.types.is_struct(kind):
+        return pa.struct([each.with_type(without_views(each.type)) for each in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        item = kind.value_field.with_type(without_views(kind.value_type))
+        return pa.list_(item) if pa.types.is_list(kind) else pa.large_list(item)
+    return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
 
 
-def _read(
-    path: Path, skip: Sequence[int], columns: list[str] | None = None
-) -> Iterator[tuple[Any, NDArray[np.int64]]]:
-    """Each batch, and the numbers of its rows."""
-    with _opened(path) as file:
-        start = 1
-        for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
-            rows = np.arange(start, start + len(batch))
-            start += len(batch)
-            keep = ~np.isin(rows, skip)
-            if keep.any():
-                yield (batch if keep.all() else batch.filter(pa.array(keep))), rows[keep]
+class _File:
+    def __init__(self, path: Path, skip: Sequence[int]) -> None:
+        with opened(path) as file:
+            row_bytes = max(require_modest_size(file), 8 * file.metadata.num_columns)
+            self.rows: int = file.metadata.num_rows
+            if len(set(names := file.schema_arrow.names)) < len(names):
+                raise FileError("two of the file's columns have the same name; rename one")
+        self._path, self._skip, self._unit = path, skip, int96_unit(path)
+        self._batch_rows = min(_BATCH_BYTES // row_bytes, _BATCH_ROWS)
+        with opened(path, self._unit) as file:
+            self.schema = pa.schema(f.with_type(without_views(f.type)) for f in file.schema_arrow)
+
+    def read(self, names: list[str]) -> Iterator[tuple[Any, NDArray[np.int64]]]:
+        """Each batch, and the numbers of its rows."""
+        schema, start = pa.schema(map(self.schema.field, names)), 1
+        with opened(self._path, self._unit) as file:
+            for batch in file.iter_batches(self._batch_rows, columns=names, use_threads=False):
+                # Arrow's reader does not check that text is UTF-8, or that decimals fit their type.
+                batch.validate(full=True)
+                batch = batch.select(names)
+                batch = batch if batch.schema == schema or not names else batch.cast(schema)
+                rows = np.arange(start, start + len(batch))
+                start += len(batch)
+                keep = ~np.isin(rows, self._skip)
+                if keep.any():
+                    yield (batch if keep.all() else batch.filter(pa.array(keep))), rows[keep]
+        if names and start - 1 != self.rows:
+            raise FileError(
+                f"the Parquet file is damaged (it lists {self.rows:,} rows, and has "
+                f"{start - 1:,}); copy or write it again"
+            )
 
 
 def _bound(name: str, values: Any, rows: NDArray[np.int64]) -> Decimal:
@@ -78,10 +93,11 @@ def _bound(name: str, values: Any, rows: NDArray[np.int64]) -> Decimal:
     return max(ends, default=Decimal(0))
 
 
-def _guessed(path: Path, schema: Any, options: ReadOptions) -> tuple[list[int], list[str]]:
+def _guessed(file: _File, options: ReadOptions) -> tuple[list[int], list[str]]:
     """The columns of amounts, and warnings about numbers in the others."""
+    schema = file.schema
     names = [each.name for each in schema if _is_text(each.type)]
-    batches = (map(_texts, batch.columns) for batch, _ in _read(path, options.skip_rows, names))
+    batches = (map(_texts, batch.columns) for batch, _ in file.read(names))
     amounts, warnings = guess_amounts(names, batches, options)
     chosen = [at for at, each in enumerate(schema) if _is_number(each.type) or each.name in amounts]
     return chosen, warnings
@@ -90,21 +106,19 @@ def _guessed(path: Path, schema: Any, options: ReadOptions) -> tuple[list[int], 
 def read_parquet(
     path: Path, names: Sequence[str] | None, options: ReadOptions, progress: Callable[[int], object]
 ) -> Source:
-    with _opened(path) as file:
-        schema, rows = file.schema_arrow.remove_metadata(), file.metadata.num_rows
+    file = _File(path, options.skip_rows)
+    schema, rows = file.schema, file.rows
     if max(skip := options.skip_rows, default=0) > rows:
         raise FileError(f"--skip-rows names row {max(skip)}, but the last row is {rows}")
-    if len(set(schema.names)) < len(schema):
-        raise FileError("two of the file's columns have the same name; rename one")
     if names is None:
-        chosen, spared = _guessed(path, schema, options)
+        chosen, spared = _guessed(file, options)
     else:
         chosen, spared = find_columns(schema.names, names), []
     texts, missing = [], {}
     for at in chosen:
         name, kind = schema.names[at], schema.types[at]
         if _is_text(kind):
-            texts.append(Amounts(name, at, options))
+            texts.append(Amounts(name, at, options, guessed=names is None))
         elif _is_number(kind):
             missing[name] = Sightings()
         else:
@@ -112,7 +126,7 @@ def read_parquet(
 
     amounts = [schema.names[at] for at in chosen]
     bounds = dict.fromkeys(amounts, Decimal(0))
-    for batch, numbers in _read(path, skip, amounts):
+    for batch, numbers in file.read(amounts):
         for column in texts:
             column.survey(_texts(batch[column.name]), numbers)
         for name, seen in missing.items():
@@ -128,7 +142,7 @@ def read_parquet(
         schema = schema.set(column.position, pa.field(column.name, column.type))
 
     def batches() -> Iterator[Any]:
-        for batch, _ in _read(path, skip):
+        for batch, _ in file.read(schema.names):
             arrays = batch.columns
             for column in texts:
                 arrays[column.position] = column.convert(_texts(arrays[column.position]))

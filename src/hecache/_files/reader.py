@@ -11,6 +11,7 @@ from typing import Any
 
 from hecache._files.delimited import open_delimited
 from hecache._files.parquet import read_parquet
+from hecache._files.parquet_checks import refuse_locked
 from hecache._files.source import CHANGED, FileError, ReadOptions, Source
 from hecache._files.spelling import MARKS
 from hecache._files.table import read_grid
@@ -30,7 +31,7 @@ def _version(status: os.stat_result) -> tuple[int, ...]:
 
 def _refuse_flags(options: ReadOptions, kind: str, *fields: str) -> None:
     for field in fields:
-        if getattr(options, field) is not None:
+        if getattr(options, field) not in (None, False):
             raise FileError(f"--{field.replace('_', '-')} does not apply to {kind}; leave it out")
 
 
@@ -49,6 +50,8 @@ def open_table(
         raise FileError(f"--decimal takes . or , and not {options.decimal!r}")
     if any(row is not None and row < 1 for row in (options.header_row, *options.skip_rows)):
         raise FileError("--header-row and --skip-rows count rows from 1")
+    if options.no_header:
+        _refuse_flags(options, "a file with --no-header", "header_row")
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise FileError(
@@ -59,9 +62,12 @@ def open_table(
     for magic, problem in _UNREAD.items():
         if start.startswith(magic):
             raise FileError(f"the file is {problem}")
+    refuse_locked(path)
     # The content decides, since a file's name is often wrong.
     if start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable():
-        _refuse_flags(options, "Parquet", "delimiter", "encoding", "sheet", "header_row")
+        _refuse_flags(
+            options, "Parquet", "delimiter", "encoding", "sheet", "header_row", "no_header"
+        )
         source = read_parquet(path, amounts, options, progress)
     elif start.startswith(b"PK\x03\x04"):
         from hecache._files.workbook import open_workbook

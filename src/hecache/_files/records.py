@@ -13,6 +13,7 @@ from hecache._files.grid import (
     UNSAVED,
     Block,
     Grid,
+    Header,
     Sightings,
     counted,
     filled,
@@ -33,12 +34,14 @@ _NOTHING = r"^[\s\pZ\x1a]*([-=_*]{3,}[-=_*+ ]*)?$"
 class Records:
     """One pass over a grid. The last block is the last record alone, since it may be a total."""
 
-    def __init__(self, grid: Grid, top: int, amounts: Sequence[int], skip: Sequence[int]) -> None:
-        self._grid, self._top, self._amounts, self._skip = grid, top, amounts, skip
-        self._header = grid.head[top]
+    def __init__(
+        self, grid: Grid, header: Header, amounts: Sequence[int], skip: Sequence[int]
+    ) -> None:
+        self._grid, self._top, self._amounts, self._skip = grid, header.row, amounts, skip
+        self._header = header.cells
         self._named = max(at for at, cell in enumerate(self._header) if tidy(cell)) + 1
         # Some programs end each record, but not the header, with a delimiter.
-        widths = [len(row) for row in grid.head[top + 1 :] if any(row)]
+        widths = [len(row) for row in grid.head[header.row :] if any(row)]
         self._usual = min((w for w in widths if w >= len(self._header)), default=len(self._header))
         self._repeated, self._short, self._long = Sightings(), Sightings(), Sightings()
         # With one column, an empty row between two values may be a missing value.
@@ -49,9 +52,7 @@ class Records:
         held, rows = None, 0
         for block in self._grid.blocks():
             rows = int(block.numbers[-1])
-            block = block.where(
-                (block.numbers > self._top + 1) & ~np.isin(block.numbers, self._skip)
-            )
+            block = block.where((block.numbers > self._top) & ~np.isin(block.numbers, self._skip))
             if not block.size:
                 continue
             block = self._without_furniture(self._fitted(block))
@@ -70,10 +71,10 @@ class Records:
 
     def _ragged(self, block: Block, at: int, remedy: str) -> FileError:
         row = block.numbers[at]
+        usual = f"the header in row {self._top} has" if self._top else "most rows have"
         return FileError(
-            f"row {row} has {counted(int(block.widths[at]), 'cell')}, but the header in row "
-            f"{self._top + 1} has {len(self._header)}; {remedy}, or leave the row out with "
-            f"--skip-rows {row}"
+            f"row {row} has {counted(int(block.widths[at]), 'cell')}, but {usual} "
+            f"{len(self._header)}; {remedy}, or leave the row out with --skip-rows {row}"
         )
 
     def _fitted(self, block: Block) -> Block:
@@ -122,6 +123,8 @@ class Records:
         drop = np.logical_and.reduce([matches(column, _NOTHING) for column in some.columns])
         repeated = np.ones(some.size, bool)
         for at in dict.fromkeys([probe, *range(len(self._header))]):
+            if not repeated.any():
+                break
             column, wanted = some.columns[at], key(self._header[at])
             texts = column.filter(pa.array(repeated)).unique().to_pylist()
             alike = pa.array([text for text in texts if key(text) == wanted], pa.string())

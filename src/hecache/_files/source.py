@@ -8,6 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 CHANGED = "the file changed while it was read; try again"
+# As many columns as a spreadsheet has, and the characters of a cell or a line.
+MAX_COLUMNS, MAX_CELL = 1 << 14, 1 << 24
 
 
 class FileError(ValueError):
@@ -30,6 +32,7 @@ class ReadOptions:
     skip_rows: tuple[int, ...] = ()
     # More texts that stand for a missing amount.
     null: tuple[str, ...] = ()
+    no_header: bool = False
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._column.numeric import NumericColumn
+from hecache._files.parquet import without_views
+from hecache._files.parquet_checks import int96_unit, refuse_locked
+from hecache._files.source import FileError
 from hecache._keys.keys import key_kind
 from hecache._pandas import accessors, operands
 from hecache._pandas.array import EncryptedDtype
@@ -28,9 +31,17 @@ class Stored:
         if key_kind(path):
             raise ValueError(f"{path} is a key file; name the Parquet file, and give keys to --key")
         self.path, self._progress = path, progress
+        if path.is_file():
+            refuse_locked(path)
         with open_reader(path) as reader:
             empty, schema = reader.read([]), reader._schema
             self.rows: int = reader._metadata.num_rows
+            is_foreign = reader._manifest is None
+        if is_foreign and int96_unit(path) != "ns":
+            raise FileError(
+                f"{path} has INT96 times before 1677 or after 2262, which only `hecache encrypt` "
+                "reads; write the file with times in microseconds"
+            )
         require_distinct([_text(label) for label in empty.columns])
         described = (schema.pandas_metadata or {}).get("index_columns", [])
         self._range = next((each for each in described if isinstance(each, dict)), None)
@@ -44,7 +55,9 @@ class Stored:
         self.encrypted = [n for n in self.names if isinstance(self.empty[n].dtype, EncryptedDtype)]
         # The Arrow types of the clear columns.
         self.types = {
-            each.name: each.type.value_type if pa.types.is_dictionary(each.type) else each.type
+            each.name: without_views(
+                each.type.value_type if pa.types.is_dictionary(each.type) else each.type
+            )
             for each in schema
             if each.name in self.names and each.name not in self.encrypted
         } | dict.fromkeys(self._spans, pa.string())

@@ -13,8 +13,18 @@ import pyarrow as pa
 from hecache._files.amounts import EXACT, Amounts, shared_mark
 from hecache._files.census import guess_amounts
 from hecache._files.clear import Clear
-from hecache._files.grid import Block, Grid, Sightings, filled, letters, matches, plain, shown
-from hecache._files.header import find_columns, find_header, tidy, unique_names
+from hecache._files.grid import (
+    Block,
+    Grid,
+    Header,
+    Sightings,
+    filled,
+    letters,
+    matches,
+    plain,
+    shown,
+)
+from hecache._files.header import find_columns, find_header, numbered_header, tidy, unique_names
 from hecache._files.records import Records
 from hecache._files.source import CHANGED, FileError, ReadOptions, Source
 from hecache._files.spelling import is_number, spelling
@@ -29,13 +39,15 @@ _ROWS_PAST_CHANCE = 6
 
 
 class _Survey:
-    def __init__(self, header: Sequence[str], chosen: Sequence[int], options: ReadOptions) -> None:
-        names = unique_names(header)
-        self.amounts = [Amounts(names[at], at, options) for at in chosen]
+    def __init__(
+        self, header: Sequence[str], chosen: Sequence[int], options: ReadOptions, *, guessed: bool
+    ) -> None:
+        names, taken = unique_names(header), set(chosen)
+        self.amounts = [Amounts(names[at], at, options, guessed=guessed) for at in chosen]
         self.clear = [
             Clear(name, at, header[at].endswith(" "))
             for at, name in enumerate(names)
-            if at not in chosen
+            if at not in taken
         ]
         self.rows = 0
         self.labelled = Sightings()
@@ -97,14 +109,22 @@ class _Survey:
         ]
 
 
-def _named(grid: Grid, top: int, names: Sequence[str]) -> list[int]:
-    flags = "--header-row or " + ("--delimiter" if grid.delimiter else "--sheet")
-    return find_columns(grid.head[top], names, f" (row {top + 1}; if that is wrong, pass {flags})")
+def _header(grid: Grid, names: Sequence[str], options: ReadOptions) -> Header:
+    top = find_header(grid.head, names, options)
+    if options.no_header:
+        return Header(numbered_header(grid.head, options), 0)
+    return Header(grid.head[top], top + 1)
 
 
-def _guessed(grid: Grid, top: int, options: ReadOptions) -> tuple[list[int], list[str]]:
+def _named(grid: Grid, top: Header, names: Sequence[str]) -> list[int]:
+    flags = "--header-row, --no-header or " + ("--delimiter" if grid.delimiter else "--sheet")
+    where = f" (row {top.row}; if that is wrong, pass {flags})" if top.row else ""
+    return find_columns(top.cells, names, where)
+
+
+def _guessed(grid: Grid, top: Header, options: ReadOptions) -> tuple[list[int], list[str]]:
     """The columns of amounts, and warnings about numbers in the others."""
-    header = grid.head[top]
+    header = top.cells
     names, records = unique_names(header), Records(grid, top, (), options.skip_rows)
     amounts, warnings = guess_amounts(names, (block.columns for block in records), options)
     chosen = list(map(names.index, amounts))
@@ -112,39 +132,45 @@ def _guessed(grid: Grid, top: int, options: ReadOptions) -> tuple[list[int], lis
     odd = [header[at] for at in chosen if not re.fullmatch(r"(19|20)\d\d", tidy(header[at]))]
     if odd and all(map(is_number, odd)) and not options.header_row:
         raise FileError(
-            f"row {top + 1} holds {shown(odd[0])} where a column's name belongs; add a header, or "
-            f"pass --header-row {top + 1} if this is one"
+            f"row {top.row} holds {shown(odd[0])} where a column's name belongs; add a header or "
+            f"pass --no-header, or pass --header-row {top.row} if this is one"
         )
     return chosen, warnings
 
 
-def _has_decimal_comma(grid: Grid, top: int) -> bool:
+def _has_decimal_comma(grid: Grid, top: Header) -> bool:
     """Whether any of the first rows has a number that only a decimal comma reads."""
-    cells = (cell for row in grid.head[top + 1 :] for cell in row if "," in cell)
+    cells = (cell for row in grid.head[top.row :] for cell in row if "," in cell)
     return any(spelling(cell, ",") and not spelling(cell, ".") for cell in cells)
 
 
-def _title_warning(grid: Grid, top: int, options: ReadOptions) -> list[str]:
-    above = [at + 1 for at in range(top) if any(map(tidy, grid.head[at]))]
+def _title_warning(grid: Grid, top: Header, options: ReadOptions) -> list[str]:
+    above = [at + 1 for at in range(top.row - 1) if any(map(tidy, grid.head[at]))]
     above = [number for number in above if number not in options.skip_rows]
     if not above or options.header_row:
         return []
     rows = Sightings()
     rows.add(above)
     title = shown(" ".join(filter(None, map(plain, grid.head[above[0] - 1]))))
-    return [f"left out {rows}, above the header in row {top + 1}: {title}"]
+    return [f"left out {rows}, above the header in row {top.row}: {title}"]
+
+
+def _renaming(column: Amounts | Clear, cell: str) -> str:
+    cause = f"repeats the name {tidy(cell)!r}" if tidy(cell) else "has no name"
+    return f"column {letters(column.position)} {cause}, and is kept as {column.name!r}"
 
 
 def read_grid(
     grid: Grid, names: Sequence[str] | None, options: ReadOptions, progress: Callable[[int], object]
 ) -> Source:
-    top = find_header(grid.head, names or (), options)
-    header, skip = grid.head[top], options.skip_rows
+    top = _header(grid, names or (), options)
+    header, skip = top.cells, options.skip_rows
     chosen, spared = (
         _guessed(grid, top, options) if names is None else (_named(grid, top, names), [])
     )
     comma = _has_decimal_comma(grid, top)
-    survey, records = _Survey(header, chosen, options), Records(grid, top, chosen, skip)
+    survey = _Survey(header, chosen, options, guessed=names is None)
+    records = Records(grid, top, chosen, skip)
     # Notes may follow a total, so `lowest` is the last row with an amount.
     first = last = lowest = None
     for block in records:
@@ -184,9 +210,7 @@ def read_grid(
     columns.sort(key=lambda column: column.position)
     schema = pa.schema([(column.name, column.type) for column in columns])
     renamed = [
-        f"column {letters(c.position)} has no name of its own, and is kept as {c.name!r}"
-        for c in columns
-        if c.name != tidy(header[c.position])
+        _renaming(c, header[c.position]) for c in columns if c.name != tidy(header[c.position])
     ]
 
     def batches() -> Iterator[Any]:

@@ -14,7 +14,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from hecache._base import disk
-from hecache._files.writer import write_csv, write_xlsx
+from hecache._files.sheet_writer import write_xlsx
+from hecache._files.writer import write_csv
 from hecache._keys.keys import holds_key
 from hecache._parquet.writer import write_batches
 

@@ -30,13 +30,16 @@ from openpyxl.xml.constants import MAX_ROW, SHEET_MAIN_NS
 
 from hecache._files.grid import HEAD_ROWS, STORED, UNSAVED, Block, Grid, Sightings, letters, listed
 from hecache._files.header import key, naming_rows
-from hecache._files.source import FileError, ReadOptions
+from hecache._files.source import MAX_COLUMNS, FileError, ReadOptions
 from hecache._files.spelling import currency
 
 _BLOCK_ROWS = 1 << 14
 # Spreadsheets' own files unpack to about ten times their size.
 _MAX_RATIO, _ALWAYS_UNPACKED = 100, 1 << 25
 _MAX_EMPTY_COLUMNS = 1000
+# What a sheet may take in memory, however small its file. A shared string counts at each use.
+_ALWAYS_CELLS, _CELLS_PER_VALUE, _ALWAYS_CHARACTERS = 1 << 26, 20, 1 << 28
+_MAX_DEPTH, _MAX_ROW_ELEMENTS = 10_000, 1 << 21
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError)
 _ROW, _MERGED, _VALUE, _FORMULA, _INLINE, _RUN, _TEXT = (
     f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "mergeCell", "v", "f", "is", "r", "t")
@@ -64,14 +67,24 @@ def _require_modest_size(archive: zipfile.ZipFile, size: int) -> None:
             "the sheet as CSV"
         )
     for name in archive.namelist():
+        depth = 0
         with archive.open(name) as part:
-            while name.endswith(".xml") and len(chunk := part.read(1 << 20)) == 1 << 20:
-                if b"<" not in chunk:
+            # Reading a part to its end also verifies its checksum.
+            while name.endswith((".xml", ".rels")) and (chunk := part.read(1 << 20)):
+                if len(chunk) == 1 << 20 and b"<" not in chunk:
                     raise FileError("a cell holds over 1 MB, which is the limit; shorten it")
+                depth += chunk.count(b"<") - 2 * chunk.count(b"</") - chunk.count(b"/>")
+                if depth > _MAX_DEPTH:
+                    raise FileError(
+                        f"the workbook's XML is nested past the limit of {_MAX_DEPTH:,} levels; "
+                        "save the sheet as CSV"
+                    )
 
 
 class _Sheet:
     def __init__(self, reader: Any, title: str, part: str) -> None:
+        packed = sum(each.compress_size for each in reader.archive.infolist())
+        self._most_characters = _ALWAYS_CHARACTERS + _MAX_RATIO * packed
         self._reader, self.title, self._part = reader, title, part
         self.is_visible = reader.wb[title].sheet_state == "visible"
         # A program that cannot calculate saves 0 for each formula, and asks for a calculation.
@@ -128,21 +141,28 @@ class _Sheet:
     def _rows(self) -> Iterator[tuple[int, dict[int, str]]]:
         """The number of each row that the file lists, and its texts by their position from 0."""
         self._noisy, self._hidden, self._tall = Sightings(), Sightings(), ""
-        number = 0
+        number = characters = elements = 0
         with self._reader.archive.open(self._part) as source:
             for _, element in iterparse(source):
+                if (elements := elements + 1) > _MAX_ROW_ELEMENTS:
+                    raise _past(f"after row {number}", _MAX_ROW_ELEMENTS, "XML elements in a row")
                 if element.tag == _MERGED and not self._tall:
                     _, top, _, bottom = range_boundaries(element.attrib["ref"])
                     self._tall = element.attrib["ref"] if top != bottom else ""
                 elif element.tag == _ROW:
                     number, at, texts = max(int(float(element.get("r", 0))), number + 1), -1, {}
+                    if len(element) > MAX_COLUMNS:
+                        raise _past(f"in row {number}", MAX_COLUMNS, "columns")
                     for cell in element:
                         at = coordinate_to_tuple(name)[1] - 1 if (name := cell.get("r")) else at + 1
                         if text := self._text(cell, number):
                             texts[at] = text
+                            if (characters := characters + len(text)) > self._most_characters:
+                                raise _past(f"in row {number}", self._most_characters, "characters")
                     if texts and element.get("hidden") in ("1", "true"):
                         self._hidden.add([number])
                     element.clear()
+                    elements = 0
                     yield number, texts
 
     def head(self, options: ReadOptions) -> list[list[str]]:
@@ -152,7 +172,7 @@ class _Sheet:
 
     def blocks(self) -> Iterator[Block]:
         """Rows that the file does not list take no room, but empty columns do."""
-        rows, used = self._rows(), set[int]()
+        rows, used, height, values = self._rows(), set[int](), 0, 0
         while some := dict(itertools.islice(rows, _BLOCK_ROWS)):
             if max(some) > MAX_ROW:
                 raise FileError(
@@ -165,6 +185,11 @@ class _Sheet:
                     f"cell {letters(last)}{row} lies past the limit of {_MAX_EMPTY_COLUMNS:,} "
                     "empty columns; delete it, or move it next to the table"
                 )
+            end = max(some)
+            some = {number: texts for number, texts in some.items() if texts or number == end}
+            height, values = height + len(some), values + sum(map(len, some.values()))
+            if height * (last + 1) > (most := _ALWAYS_CELLS + _CELLS_PER_VALUE * values):
+                raise _past(f"in row {end}", most, "cells, nearly all of them empty")
             yield Block.of(list(some), list(map(_dense, some.values())))
 
     def warnings(self) -> list[str]:
@@ -178,6 +203,10 @@ class _Sheet:
             "fill them if it belongs to every row": tall,
         }
         return [message for message, seen in found.items() if seen]
+
+
+def _past(place: str, limit: int, things: str) -> FileError:
+    return FileError(f"{place}, the sheet passes the limit of {limit:,} {things}; save it as CSV")
 
 
 def _dense(texts: dict[int, str]) -> list[str]:

@@ -80,7 +80,9 @@ class _RowGroup:
 
     @functools.cached_property
     def _file(self) -> Any:
-        return pq.ParquetFile(self._cursor, metadata=self._metadata, pre_buffer=False)
+        return pq.ParquetFile(
+            self._cursor, metadata=self._metadata, pre_buffer=False, page_checksum_verification=True
+        )
 
     def array(self, leaves: list[int]) -> Any:
         if self._manifest:
