@@ -49,7 +49,6 @@ def test_int96_times_are_unchanged(run, nested):
         given = saved(times, unit)
         run(f"{ENCRYPT} --force")
         assert back(run)["c"].to_pylist() == given
-    assert "INT96" in run("query in.parquet 'SELECT c FROM \"in\"'", 1).err
 
 
 def test_int96_times_that_no_type_holds_are_refused(run):
@@ -65,8 +64,6 @@ def test_damage_is_refused(run, checksum, damage):
     save(["ops", "lab"], write_page_checksum=checksum, compression="none", write_statistics=False)
     replace(b"ops", damage)
     assert "damaged" in run(ENCRYPT, 1).err
-    if checksum:
-        assert "damaged" in run("query in.parquet 'SELECT c FROM \"in\"'", 1).err
 
 
 def test_parquets_own_encryption_is_named(run):

@@ -7,6 +7,7 @@ So that help is quick, nothing that is imported here may import NumPy or pandas.
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -84,6 +85,17 @@ def _unwinding_on_signals() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Imports and wide tables make many lasting objects, which Python would search repeatedly."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def _run(arguments: Sequence[str] | None) -> int:
     try:
         return app(arguments, prog_name="hecache", standalone_mode=False) or 0
@@ -102,7 +114,7 @@ def _run(arguments: Sequence[str] | None) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    with _unwinding_on_signals(), warnings.catch_warnings():
+    with _unwinding_on_signals(), _collecting_seldom(), warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: console.warn(console.reworded(message))
         sys.exit(_run(arguments))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import decimal
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -53,6 +54,7 @@ class _Reading:
     units: dict[str, Cell] = field(default_factory=dict)
 
 
+@functools.lru_cache(1)
 def null_texts(options: ReadOptions) -> Any:
     return pa.array([*_MISSING, *(text.strip() for text in options.null)])
 
@@ -269,6 +271,8 @@ class Amounts:
 
     def value(self, text: str, mark: str | None = None) -> Decimal | None:
         """Of one cell that has been surveyed."""
+        if self._plain and (mark or self._mark) == ".":
+            return Decimal(text)
         cells, _ = self._present(pa.array([text]))
         return Decimal(self._texts(cells, mark or self._mark)[0].as_py()) if len(cells) else None
 

@@ -16,55 +16,56 @@ from hecache._files.spelling import Shapes, is_number
 
 # A currency has at most four letters on each side. This spares the grammar most other text.
 _MAYBE_NUMBER = r"^\PL*\pL{0,4}\PL*\pN(\PL|[eE])*\pL{0,4}\PL*$"
-# For so few, the grammar is quicker than compiling that pattern, which Arrow does at each call.
-_FEW_CELLS = 500
+# Arrow compiles a pattern at each call, which takes milliseconds, so short columns go together.
+_CELLS_AT_ONCE = 1 << 16
 _DASH = r"^[\s\pZ\p{Sc}]*[\p{Pd}\x{2212}]+[\s\pZ\p{Sc}]*$"
 
 
 class _Census:
-    """Counts the numbers in a column of text."""
+    """Counts the numbers in columns of text."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, width: int, options: ReadOptions) -> None:
         self._null = null_texts(options)
-        self._present = self._numbers = self._codes = 0
-        self._example = ""
+        self._present, self._numbers, self.codes = np.zeros((3, width), np.int64)
+        self.examples: dict[int, str] = {}
 
-    def add(self, cells: Any) -> None:
-        cells = pc.utf8_trim_whitespace(cells)
+    def add(self, first: int, columns: Sequence[Any]) -> None:
+        """Of the columns from this position on."""
+        width = len(self._present)
+        owners = np.arange(first, first + len(columns)).repeat(len(columns[0]))
+        cells = pc.utf8_trim_whitespace(pa.concat_arrays(columns))
         absent = np.asarray(pc.is_in(cells, self._null), dtype=bool) | matches(cells, _DASH)
-        self._present += int((~absent).sum())
-        maybe = matches(cells, _MAYBE_NUMBER) if len(cells) > _FEW_CELLS else True
-        cells = cells.filter(pa.array(~absent & maybe))
+        self._present += np.bincount(owners[~absent], minlength=width)
+        maybe = ~absent & matches(cells, _MAYBE_NUMBER)
+        cells, owners = cells.filter(pa.array(maybe)), owners[maybe]
         if len(cells):
             found = Shapes(cells)
             numbers = np.array(list(map(is_number, found.distinct)))[found.which]
-            self._numbers += int(numbers.sum())
-            self._codes += int(matches(cells, "^0[0-9]+$").sum())
-            if numbers.any() and not self._example:
-                self._example = cells[int(numbers.argmax())].as_py()
+            counts = np.bincount(owners[numbers], minlength=width)
+            for at in np.flatnonzero((counts > 0) & (self._numbers == 0)).tolist():
+                self.examples[at] = cells[int((numbers & (owners == at)).argmax())].as_py()
+            self._numbers += counts
+            self.codes += np.bincount(owners[matches(cells, "^0[0-9]+$")], minlength=width)
 
-    @property
-    def is_amounts(self) -> bool:
+    def is_amounts(self, at: int) -> bool:
         """Mostly numbers, so that a stray word is an error and does not leave the column clear."""
-        return not self._codes and 2 * self._numbers >= self._present > 0
-
-    def warnings(self, name: str) -> list[str]:
-        if self.is_amounts or not self._numbers:
-            return []
-        cause = "codes with leading zeros" if self._codes else "mostly text"
-        return [
-            f"column {name!r} stays clear as it holds {cause}, but it has numbers, such as "
-            f"{shown(self._example)}; name the columns to encrypt with --columns"
-        ]
+        return bool(not self.codes[at] and 2 * self._numbers[at] >= self._present[at] > 0)
 
 
 def guess_amounts(
     names: Sequence[str], batches: Iterable[Iterable[Any]], options: ReadOptions
 ) -> tuple[list[str], list[str]]:
     """Those of these columns of text that hold amounts, and warnings about the others."""
-    counts = {name: _Census(options) for name in names}
-    for columns in batches if names else ():
-        for census, cells in zip(counts.values(), columns, strict=True):
-            census.add(cells)
-    warnings = [text for name, census in counts.items() for text in census.warnings(name)]
-    return [name for name, census in counts.items() if census.is_amounts], warnings
+    census = _Census(len(names), options)
+    for columns in map(list, batches) if names else ():
+        step = max(_CELLS_AT_ONCE // max(len(columns[0]), 1), 1)
+        for first in range(0, len(columns), step):
+            census.add(first, columns[first : first + step])
+    warnings = [
+        f"column {names[at]!r} stays clear as it holds "
+        f"{'codes with leading zeros' if census.codes[at] else 'mostly text'}, but it has numbers, "
+        f"such as {shown(example)}; name the columns to encrypt with --columns"
+        for at, example in sorted(census.examples.items())
+        if not census.is_amounts(at)
+    ]
+    return [name for at, name in enumerate(names) if census.is_amounts(at)], warnings

@@ -39,13 +39,14 @@ def require_plain_types(schema: Any) -> None:
 
 def _regrouped(source: Source) -> Iterator[Any]:
     """At least one table, even of no rows."""
-    held, given = source.schema.empty_table(), False
+    empty = pa.Table.from_batches([], source.schema)
+    held, given = empty, False
     for table in source.batches():
         held = pa.concat_tables([held, table])
         while len(held) >= _BATCH_ROWS or held.nbytes >= _BATCH_BYTES:
             rows = min(len(held) // _BLOCK_ROWS * _BLOCK_ROWS or len(held), _BATCH_ROWS)
             yield held[:rows]
-            held, given = held[rows:] if rows < len(held) else source.schema.empty_table(), True
+            held, given = held[rows:] if rows < len(held) else empty, True
     if len(held) or not given:
         yield held
 

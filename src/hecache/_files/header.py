@@ -26,7 +26,7 @@ def key(name: str) -> str:
 def naming_rows(head: Sequence[Sequence[str]], names: Sequence[str]) -> list[int]:
     """The positions of the rows that hold the most of these names, if any holds one."""
     wanted = set(map(key, names)) - {""}
-    counts = [len(wanted.intersection(map(key, row))) for row in head]
+    counts = [len(wanted.intersection(map(key, row))) for row in head if wanted]
     most = max(counts, default=0)
     return [at for at, count in enumerate(counts) if count == most > 0]
 

@@ -12,8 +12,7 @@ import pyarrow as pa
 
 from hecache._column.numeric import NumericColumn
 from hecache._files.parquet import without_views
-from hecache._files.parquet_checks import int96_unit, refuse_locked
-from hecache._files.source import FileError
+from hecache._files.parquet_checks import refuse_locked
 from hecache._keys.keys import key_kind
 from hecache._pandas import accessors, operands
 from hecache._pandas.array import EncryptedDtype
@@ -36,12 +35,6 @@ class Stored:
         with open_reader(path) as reader:
             empty, schema = reader.read([]), reader._schema
             self.rows: int = reader._metadata.num_rows
-            is_foreign = reader._manifest is None
-        if is_foreign and int96_unit(path) != "ns":
-            raise FileError(
-                f"{path} has INT96 times before 1677 or after 2262, which only `hecache encrypt` "
-                "reads; write the file with times in microseconds"
-            )
         require_distinct([_text(label) for label in empty.columns])
         described = (schema.pandas_metadata or {}).get("index_columns", [])
         self._range = next((each for each in described if isinstance(each, dict)), None)

@@ -56,12 +56,12 @@ class _Survey:
         self.rows += block.size
         for amounts in self.amounts:
             amounts.survey(block.columns[amounts.position], block.numbers)
-        labelled = np.zeros(block.size, bool)
         for clear in self.clear:
-            cells = block.columns[clear.position]
-            clear.survey(cells, block.numbers)
-            if not clear.numeric:
-                labelled |= matches(cells, _TOTAL)
+            clear.survey(block.columns[clear.position], block.numbers)
+        texts = [block.columns[clear.position] for clear in self.clear if not clear.numeric]
+        # As one array, since Arrow compiles the pattern at each call.
+        cells = pa.chunked_array(texts, pa.string()).combine_chunks()
+        labelled = matches(cells, _TOTAL).reshape(-1, block.size).any(axis=0)
         self.labelled.add(block.numbers[labelled])
 
     def settle(self, delimiter: str | None, comma: bool) -> list[str]:
@@ -172,21 +172,28 @@ def read_grid(
     survey = _Survey(header, chosen, options, guessed=names is None)
     records = Records(grid, top, chosen, skip)
     # Notes may follow a total, so `lowest` is the last row with an amount.
-    first = last = lowest = None
+    first = before = last = lowest = None
     for block in records:
-        if last is not None:
-            survey.add(last)
-        first, last = first or block.part(0, 1), block
+        if before is not None:
+            survey.add(before)
+        first, before, last = first or block.part(0, 1), last, block
         # The last row nearly always has an amount, which spares a look at all the others.
         for some in block.part(-1), block:
-            sized = np.flatnonzero(np.any([filled(some.columns[at]) for at in chosen], axis=0))
+            cells = pa.chunked_array([some.columns[at] for at in chosen], pa.string())
+            sized = np.flatnonzero(filled(cells).reshape(-1, some.size).any(axis=0))
             if len(sized):
                 lowest = some.part(sized[-1], sized[-1] + 1)
                 break
         progress(block.size)
-    without_last = copy.deepcopy(survey)
-    if last is not None:
+    without_last = survey
+    if last is not None and matches(pa.array(last.row(0)), _TOTAL).any():
+        if before is not None:
+            survey.add(before)
+        without_last = copy.deepcopy(survey)
         survey.add(last)
+    elif last is not None:
+        # Each call has a fixed cost for each column, which is most of the work on a wide table.
+        survey.add(before.then(last) if before else last)
     settled, totals, end = survey.settle(grid.delimiter, comma), [], None
     if first is not None and last is not None:
         if survey.labelled.count > without_last.labelled.count and survey.is_total(last.row(0)):

@@ -39,7 +39,7 @@ _MAX_RATIO, _ALWAYS_UNPACKED = 100, 1 << 25
 _MAX_EMPTY_COLUMNS = 1000
 # What a sheet may take in memory, however small its file. A shared string counts at each use.
 _ALWAYS_CELLS, _CELLS_PER_VALUE, _ALWAYS_CHARACTERS = 1 << 26, 20, 1 << 28
-_MAX_DEPTH, _MAX_ROW_ELEMENTS = 10_000, 1 << 21
+_MAX_DEPTH, _MAX_ROW_ELEMENTS = 10_000, 1 << 20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError)
 _ROW, _MERGED, _VALUE, _FORMULA, _INLINE, _RUN, _TEXT = (
     f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "mergeCell", "v", "f", "is", "r", "t")

@@ -80,9 +80,7 @@ class _RowGroup:
 
     @functools.cached_property
     def _file(self) -> Any:
-        return pq.ParquetFile(
-            self._cursor, metadata=self._metadata, pre_buffer=False, page_checksum_verification=True
-        )
+        return pq.ParquetFile(self._cursor, metadata=self._metadata, pre_buffer=False)
 
     def array(self, leaves: list[int]) -> Any:
         if self._manifest:

@@ -83,13 +83,12 @@ def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Numer
 
 def stored_schema(schema: Any, encrypted: Mapping[int, NumericColumn]) -> Any:
     """The schema of the file for what `split` gave."""
-    dtypes = {}
+    fields, names = list(schema), {}
     for position, column in encrypted.items():
-        name = schema.names[position]
-        dtypes[name] = EncryptedDtype(column.type).name
-        field = pa.field(name, EncryptedType(column.type.name), nullable=False)
-        schema = schema.set(position, field)
-    return schema.with_metadata(_with_dtypes(schema, dtypes))
+        name = fields[position].name
+        names[name] = EncryptedDtype(column.type).name
+        fields[position] = pa.field(name, EncryptedType(column.type.name), nullable=False)
+    return pa.schema(fields, _with_dtypes(schema, names))
 
 
 def _unparsed(schema: Any) -> list[str]:
