@@ -67,7 +67,7 @@ def test_workbooks(tmp_path):
             with_cell(3, "A", 1024): "unpacks to over 100 times its size",
             with_cell(4, "A", 3): "a cell holds over 1 MB",
             with_rows(b"<a>" * 2**22, b"</a>" * 2**22): "nested past the limit",
-            with_rows(b"<row>", b"<c/>" * 7_000_000, b"</row>"): "XML elements in a row",
+            with_rows(b"<row>", b"<c/>" * 2**21, b"</row>"): "XML elements in a row",
             with_rows(b"<row>", one * 16_385, b"</row>"): "limit of 16,384 columns",
             with_rows(b"<row>%b</row>" % (one * 16_000), b"<row>%b</row>" % one * 16_000): "empty",
             with_rows(

@@ -13,6 +13,8 @@ from hecache._files.source import FileError, ReadOptions
 from hecache._files.spelling import is_number
 
 _INVISIBLE = re.compile("[\u200b\u200e\u200f\ufeff]")
+# A longer cell is not worth the time to compare.
+_LONGEST_NAME = 4096
 
 
 def tidy(cell: str) -> str:
@@ -26,7 +28,8 @@ def key(name: str) -> str:
 def naming_rows(head: Sequence[Sequence[str]], names: Sequence[str]) -> list[int]:
     """The positions of the rows that hold the most of these names, if any holds one."""
     wanted = set(map(key, names)) - {""}
-    counts = [len(wanted.intersection(map(key, row))) for row in head if wanted]
+    rows = ({cell for cell in row if len(cell) <= _LONGEST_NAME} for row in head if wanted)
+    counts = [len(wanted.intersection(map(key, row))) for row in rows]
     most = max(counts, default=0)
     return [at for at, count in enumerate(counts) if count == most > 0]
 
