@@ -28,23 +28,25 @@ def require_plain_types(schema: Any) -> None:
         kind = field.type
         # An extension that Arrow has not been told of, such as a period, comes as its storage.
         extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
-        is_odd = pa.types.is_nested(kind) or pa.types.is_fixed_size_binary(kind)
-        if odd := str(kind) if is_odd or isinstance(kind, pa.BaseExtensionType) else extension:
+        if isinstance(kind, pa.BaseExtensionType):
+            extension = kind.extension_name
+        if extension not in ("", "arrow.uuid", "arrow.json"):
             raise FileError(
-                f"column {field.name!r} holds {odd}, which has no form in SQL or CSV; convert it "
-                "to text, or drop it"
+                f"column {field.name!r} holds {extension}, which has no form in SQL or CSV; "
+                "convert it to text, or drop it"
             )
 
 
 def _regrouped(source: Source) -> Iterator[Any]:
     """At least one table, even of no rows."""
-    held, given = source.schema.empty_table(), False
+    empty = pa.Table.from_batches([], source.schema)
+    held, given = empty, False
     for table in source.batches():
         held = pa.concat_tables([held, table])
         while len(held) >= _BATCH_ROWS or held.nbytes >= _BATCH_BYTES:
             rows = min(len(held) // _BLOCK_ROWS * _BLOCK_ROWS or len(held), _BATCH_ROWS)
             yield held[:rows]
-            held, given = held[rows:] if rows < len(held) else source.schema.empty_table(), True
+            held, given = held[rows:] if rows < len(held) else empty, True
     if len(held) or not given:
         yield held
 

@@ -11,6 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._column.numeric import NumericColumn
+from hecache._files.parquet import without_views
+from hecache._files.parquet_checks import refuse_locked
 from hecache._keys.keys import key_kind
 from hecache._pandas import accessors, operands
 from hecache._pandas.array import EncryptedDtype
@@ -29,6 +31,8 @@ class Stored:
         if key_kind(path):
             raise ValueError(f"{path} is a key file; name the Parquet file, and give keys to --key")
         self.path, self._progress = path, progress
+        if path.is_file():
+            refuse_locked(path)
         with open_reader(path) as reader:
             empty, schema = reader.read([]), reader._schema
             self.rows: int = reader._metadata.num_rows
@@ -45,7 +49,9 @@ class Stored:
         self.encrypted = [n for n in self.names if isinstance(self.empty[n].dtype, EncryptedDtype)]
         # The Arrow types of the clear columns.
         self.types = {
-            each.name: each.type.value_type if pa.types.is_dictionary(each.type) else each.type
+            each.name: without_views(
+                each.type.value_type if pa.types.is_dictionary(each.type) else each.type
+            )
             for each in schema
             if each.name in self.names and each.name not in self.encrypted
         } | dict.fromkeys(self._spans, pa.string())
