@@ -25,5 +25,7 @@ def test_bands_are_their_text(run, key):
 
 
 def test_a_column_that_lost_its_type_is_not_called_clear(run, key):
-    pq.write_table(pa.table({"x": pa.array(TABLE.x.he.encrypt(key)).storage}), "t.parquet")
+    bare = pa.array(TABLE.x.he.encrypt(key)).storage
+    pq.write_table(pa.table({"age": TABLE.age, "x": bare}), "t.parquet")
+    assert "encrypted already" in run("encrypt t.parquet -o u.parquet --key owner.key", 1).err
     assert "column 'x' is encrypted, but another program" in run("info t.parquet", 1).err

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hecache._files.grid import listed
 from hecache._files.source import FileError, Source
-from hecache._pandas.arrow import EncryptedType
+from hecache._pandas.arrow import EncryptedType, is_stripped
 
 # A multiple of the values in a ciphertext, so that only the last one is partly empty.
 _BLOCK_ROWS = 2**12
@@ -19,7 +19,7 @@ _BATCH_BYTES = 2**24
 
 
 def require_plain_types(schema: Any) -> None:
-    if done := [each.name for each in schema if isinstance(each.type, EncryptedType)]:
+    if done := [f.name for f in schema if isinstance(f.type, EncryptedType) or is_stripped(f.type)]:
         raise FileError(
             f"the file is encrypted already, in {listed(done)}; encrypt the original, or decrypt "
             "this one first"
