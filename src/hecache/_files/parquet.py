@@ -18,6 +18,7 @@ from hecache._files.grid import Sightings
 from hecache._files.header import find_columns
 from hecache._files.parquet_checks import int96_unit, opened, require_modest_size
 from hecache._files.source import FileError, ReadOptions, Source
+from hecache._parquet.dtypes import without_views
 
 _BATCH_ROWS, _BATCH_BYTES = 1 << 16, 1 << 26
 
@@ -34,16 +35,6 @@ def _is_text(kind: Any) -> bool:
 
 def _texts(column: Any) -> Any:
     return column.cast(pa.string()).fill_null("")
-
-
-def without_views(kind: Any) -> Any:
-    """Arrow can neither filter nor sort the view types of text and bytes."""
-    if pa.types.is_struct(kind):
-        return pa.struct([each.with_type(without_views(each.type)) for each in kind])
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        item = kind.value_field.with_type(without_views(kind.value_type))
-        return pa.list_(item) if pa.types.is_list(kind) else pa.large_list(item)
-    return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
 
 
 class _File:

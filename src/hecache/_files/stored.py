@@ -11,12 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._column.numeric import NumericColumn
-from hecache._files.parquet import without_views
 from hecache._files.parquet_checks import refuse_locked
 from hecache._keys.keys import key_kind
 from hecache._pandas import accessors, operands
 from hecache._pandas.array import EncryptedDtype
-from hecache._parquet.dtypes import has_text_categories
+from hecache._parquet.dtypes import has_text_categories, without_views
 from hecache._parquet.reader import open_reader
 from hecache._parquet.schema import require_distinct
 

@@ -40,6 +40,8 @@ def without_views(kind: Any) -> Any:
         return pa.large_binary()
     if "_view" not in str(kind):
         return kind
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, without_views(kind.value_type), kind.ordered)
     if pa.types.is_struct(kind):
         return pa.struct(map(inner, kind))
     if pa.types.is_map(kind):

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hecache._parquet import dtypes
 from hecache.errors import CapacityError
 from hecache.sql._parse import timestamp, widened
 
@@ -64,20 +65,12 @@ class ClearType(NamedTuple):
         return found[1] if found and found[1] not in ("UTC", "Etc/UTC", "+00:00") else None
 
 
-def _without_view(kind: Any) -> Any:
-    if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _without_view(kind.value_type), kind.ordered)
-    if pa.types.is_string_view(kind):
-        return pa.large_string()
-    return pa.large_binary() if pa.types.is_binary_view(kind) else kind
-
-
 def without_views(frame: pd.DataFrame) -> pd.DataFrame:
     """Few of Arrow's and pandas' operations take text or bytes that are held as views."""
     frame = frame.copy(deep=False)
     for name, dtype in frame.dtypes.items():
         own = dtype.pyarrow_dtype if isinstance(dtype, pd.ArrowDtype) else None
-        if own is not None and (kind := _without_view(own)) != own:
+        if own is not None and (kind := dtypes.without_views(own)) != own:
             frame[name] = pd.arrays.ArrowExtensionArray(pa.array(frame[name].array).cast(kind))
     return frame
 
