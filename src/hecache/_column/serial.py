@@ -141,7 +141,7 @@ class _Reader:
         slots: Slots
         if isinstance(where, dict):
             slots = self.array(where)
-            inside = not self.rows or -1 <= slots.min() <= slots.max() < len(store)
+            inside = not self.rows or -1 <= int(slots.min()) <= int(slots.max()) < len(store)
         else:
             slots = range(first := _count(where, 2**62), first + self.rows)
             inside = slots.stop <= len(store)
