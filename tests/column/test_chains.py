@@ -181,8 +181,7 @@ CHANGES_OF_FORM += [Chain.step_group]
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_random_chains(scheme):
     key, outcomes = SCHEMES[scheme].keygen(), Counter()
-
-    evaluation, forms = key.evaluation_key(), set()
+    evaluation = key.evaluation_key()
 
     @settings(max_examples=100)
     @given(st.data())
@@ -191,7 +190,6 @@ def test_random_chains(scheme):
         try:
             pairs = st.tuples(st.sampled_from(STEPS), st.sampled_from(CHANGES_OF_FORM))
             for step in itertools.chain(*data.draw(st.lists(pairs, min_size=3, max_size=6))):
-                forms.add((step, is_factored(chain.hidden)))
                 hidden, chain.rows = step(chain)
                 chain.hidden = hidden.reset_index(drop=True)
                 chain.check()
@@ -206,7 +204,28 @@ def test_random_chains(scheme):
 
     run()
     assert outcomes["right"] > outcomes["refused"] > 0
-    assert forms >= {(change, factored) for change in CHANGES_OF_FORM for factored in (False, True)}
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("factored", [False, True])
+def test_every_change_of_form_from_either_form(scheme, factored):
+    """Random chains may miss a pair, so here each one is taken for certain."""
+    key, rows = SCHEMES[scheme].keygen(), [2**31 - 1, -(2**31), *range(-3, 4)]
+    evaluation, hidden = key.evaluation_key(), pd.Series(rows).he.encrypt(key.public)
+    if factored:
+        hidden, rows = hidden.repeat(2).groupby(level=0).sum(), [2 * x for x in rows]
+    assert is_factored(hidden) == factored
+
+    @settings(max_examples=3)
+    @given(st.data())
+    def run(data):
+        chain = Chain(key, evaluation, data.draw)
+        for change in CHANGES_OF_FORM:
+            chain.hidden, chain.rows = hidden, rows
+            chain.hidden, chain.rows = change(chain)
+            chain.check()
+
+    run()
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
