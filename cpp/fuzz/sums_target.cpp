@@ -73,19 +73,15 @@ void change_forms(const Store& store) {
   succeeds([&] { decrypt(explicit_form(store, job)); });
 }
 
-// A list can be stored in several ways. One that is constant but stored at length is known to be
-// constant only once it has been written and read, so only the writings after that have to be
-// equal.
+// A list can be stored in several ways, so only a second writing has to be equal.
 void run_sums(Input& input) {
   Blob& data = input.front();
   reseal(data);
   const wire::Column column = wire::read_column(data);
   must("a column cannot be written again", [&] {
-    const auto again = [&](const Blob& file) {
-      return column_file(column.layout, wire::read_column(file).stores);
-    };
-    const Blob written = again(column_file(column.layout, column.stores));
-    check(again(written).size() == written.size(), "a column changes when it is written");
+    const Blob written = column_file(column.layout, column.stores);
+    check(column_file(column.layout, wire::read_column(written).stores).size() == written.size(),
+          "a column changes when it is written");
   });
   for (const Store& store : column.stores) {
     if (store.size() > kMostFactoredNumbers) continue;

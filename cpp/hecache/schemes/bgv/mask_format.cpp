@@ -150,6 +150,13 @@ class ListReader {
       entries[i] = static_cast<T>(entry);
     }
     require_valid(pending == 0, "padding is not zero");
+    // A constant that was stored at length is kept as any other is, so that it is written alike.
+    if (collapses_ && count > 1 &&
+        std::ranges::equal(entries.span().first(count - 1), entries.span().subspan(1))) {
+      Buffer<T> one(1);
+      one[0] = entries[0];
+      entries = std::move(one);
+    }
     return {Sequence<T>(std::move(entries)), rows, largest};
   }
 
