@@ -13,8 +13,8 @@ from benchmarks.report import Row, duration
 from benchmarks.workload import Workload
 from hecache.reproduce._harness import tpch
 from hecache.reproduce._harness.measure import Timing, in_new_process, measure, peak_memory
-from hecache.sql._install import install
-from hecache.sql._local_server import local_server
+from hecache.sql._engines.mysql.install import install
+from hecache.sql._engines.mysql.local_server import local_server
 
 # With the specification's validation parameters.
 Q1 = """

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import hecache as he
-from hecache.sql import _blobs
+from hecache.sql._storage import blobs as _blobs
 
 ROWS = np.arange(600)
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 import hecache as he
 from hecache import _core
-from hecache.sql import _blobs
+from hecache.sql._storage import blobs as _blobs
 
 FOLDER = Path(__file__).parent / "v1"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 import hecache as he
-from hecache.sql import _catalog
+from hecache.sql._storage import catalog as _catalog
 
 FOLDER = Path(__file__).parent / f"v{_catalog.FORMAT}"
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache.sql import _blobs
+from hecache.sql._storage import blobs as _blobs
 from tests.support.paths import FROZEN
 from tests.support.specification import decrypt_column, read_secret, unpickled
 

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 import hecache as he
-from hecache.sql import _blobs
+from hecache.sql._storage import blobs as _blobs
 from tests.support.frozen import FOLDER
 from tests.support.sql_tables import plain_sql
 

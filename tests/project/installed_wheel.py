@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import hecache as he
-from hecache.sql import _libraries
+from hecache.sql._engines.mysql import libraries as _libraries
 
 PACKAGE = Path(he.__file__).parent
 PAYROLL = pd.DataFrame({"dept": ["ops", "lab", "ops"], "salary": [5200.10, 6100.25, 4800.20]})

@@ -22,9 +22,9 @@ from urllib.parse import quote
 import pymysql
 import pytest
 
-from hecache.sql._install import install
-from hecache.sql._local_server import find_server, local_server
-from hecache.sql._url import parse_url
+from hecache.sql._engines.mysql.install import install
+from hecache.sql._engines.mysql.local_server import find_server, local_server
+from hecache.sql._engines.url import parse_url
 from tests.support import paths
 
 SERVERS = [pytest.param(kind, marks=pytest.mark.server) for kind in ("mysql", "mariadb")]

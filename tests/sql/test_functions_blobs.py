@@ -10,7 +10,7 @@ import pytest
 import hecache as he
 from hecache import _core
 from hecache._column.number import box
-from hecache.sql import _blobs
+from hecache.sql._storage import blobs as _blobs
 from tests.support import paths
 
 FROZEN = paths.FROZEN / "v1"

@@ -11,8 +11,8 @@ import pymysql
 import pytest
 
 from hecache import _core
-from hecache.sql import _blobs
-from hecache.sql._url import parse_url
+from hecache.sql._engines.url import parse_url
+from hecache.sql._storage import blobs as _blobs
 
 
 @pytest.fixture

@@ -13,9 +13,10 @@ import pymysql
 import pytest
 
 from hecache._cli import main
-from hecache.sql import _install, _libraries
-from hecache.sql._blobs import from_blob
-from hecache.sql._libraries import ENCRYPTION, EVALUATION
+from hecache.sql._engines.mysql import install as _install
+from hecache.sql._engines.mysql import libraries as _libraries
+from hecache.sql._engines.mysql.libraries import ENCRYPTION, EVALUATION
+from hecache.sql._storage.blobs import from_blob
 
 
 @pytest.fixture

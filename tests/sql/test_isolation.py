@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache.sql._url import parse_url
+from hecache.sql._engines.url import parse_url
 from tests.support.sql_tables import plain_sql
 
 FRAME = pd.DataFrame({"id": [1, 2], "x": [30, 12], "note": ["a", "b"]})

@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-from hecache.sql._local_server import local_server
+from hecache.sql._engines.mysql.local_server import local_server
 
 
 def test_is_the_kind_asked_for_and_has_no_port(server, cursor):

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache.sql._sqlite import SQLite
+from hecache.sql._engines.sqlite.backend import SQLite
 
 QUERIES = 40
 SOURCES = [

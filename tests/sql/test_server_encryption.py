@@ -11,8 +11,8 @@ import pytest
 
 import hecache as he
 from hecache import _core
-from hecache.sql._blobs import from_blob, join
-from hecache.sql._install import install, remove
+from hecache.sql._engines.mysql.install import install, remove
+from hecache.sql._storage.blobs import from_blob, join
 
 CACHES = {
     "zero_pool": he.caches.ZeroPool,

@@ -15,8 +15,9 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from hecache.sql import _blobs, _functions
-from hecache.sql._url import parse_url
+from hecache.sql._engines.url import parse_url
+from hecache.sql._storage import blobs as _blobs
+from hecache.sql._storage import functions as _functions
 from tests.support.sql_tables import contents, plain_sql, rows_of, staff, table_names
 
 MONEY = ["salary", "bonus"]
@@ -147,7 +148,8 @@ KILLED = """
 import os, signal, sys
 import pandas as pd
 import hecache as he
-from hecache.sql import _mysql, _sqlite
+from hecache.sql._engines.mysql import backend as _mysql
+from hecache.sql._engines.sqlite import backend as _sqlite
 
 def dying(insert):
     def wrapper(self, table, *rest):

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pymysql
 import pytest
 
-from hecache.sql._url import MySQLURL, SQLiteURL, parse_url
+from hecache.sql._engines.url import MySQLURL, SQLiteURL, parse_url
 
 
 @pytest.mark.parametrize(

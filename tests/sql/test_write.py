@@ -12,7 +12,7 @@ import pytest
 
 import hecache as he
 from hecache import _core
-from hecache.sql import _write
+from hecache.sql._storage import write as _write
 from tests.support import paths
 from tests.support.sql_tables import contents, plain_sql, rows_of, staff, table_names
 

@@ -16,7 +16,7 @@ from dask.dataframe.dask_expr._collection import Scalar
 
 import hecache as he
 from hecache import _cli, _core
-from hecache.sql import _libraries
+from hecache.sql._engines.mysql import libraries as _libraries
 from tests.support import paths
 
 # Users get these from a function or a method, so their constructors may change.

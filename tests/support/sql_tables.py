@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import pandas as pd
 
-from hecache.sql._url import SQLiteURL, parse_url
+from hecache.sql._engines.url import SQLiteURL, parse_url
 
 
 def staff():

@@ -39,7 +39,7 @@ def install(
     plugin_dir: PluginDir = None,
 ) -> None:
     """Install the functions, or upgrade them. The server keeps running."""
-    from hecache.sql import _install
+    from hecache.sql._engines.mysql import install as _install
 
     for line in _install.install(url, encryption=encryption, plugin_dir=plugin_dir):
         typer.echo(line)
@@ -54,7 +54,7 @@ def remove(
     plugin_dir: PluginDir = None,
 ) -> None:
     """Remove the functions and their files. Tables are left as they are."""
-    from hecache.sql import _install
+    from hecache.sql._engines.mysql import install as _install
 
     for line in _install.remove(url, encryption_only=encryption_only, plugin_dir=plugin_dir):
         typer.echo(line)

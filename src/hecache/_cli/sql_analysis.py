@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from hecache._files.grid import listed
-from hecache.sql import _constants, _parse
+from hecache.sql import _constants
+from hecache.sql import _old_parse as _parse
 from hecache.sql._flow import EQUALITIES, ORDERING, origins
-from hecache.sql._parse import EXTREMES, TIME_ARGUMENT, Node, bare, call_name
+from hecache.sql._old_parse import EXTREMES, TIME_ARGUMENT, Node, bare, call_name
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg)
 _ON_NUMBERS = _parse.SPREADS | _parse._names(

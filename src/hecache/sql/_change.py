@@ -10,13 +10,19 @@ import pandas as pd
 from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
-from hecache.sql import _blocks, _catalog, _clear_types, _constants, _plaintext, _update, _write
-from hecache.sql._catalog import AnyColumn, ClearColumn, EncryptedColumn
-from hecache.sql._parse import Node, describe, has_aggregate, only, refuse, timestamp
-from hecache.sql._plaintext import Plaintext
+from hecache.sql import _constants, _update
+from hecache.sql._old_parse import Node, describe, has_aggregate, only, refuse
 from hecache.sql._render import Renderer
 from hecache.sql._scope import Scope
-from hecache.sql._session import Session
+from hecache.sql._storage import blocks as _blocks
+from hecache.sql._storage import catalog as _catalog
+from hecache.sql._storage import clear_types as _clear_types
+from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage import write as _write
+from hecache.sql._storage.catalog import AnyColumn, ClearColumn, EncryptedColumn
+from hecache.sql._storage.plaintext import Plaintext
+from hecache.sql._storage.session import Session
+from hecache.sql._types import require_zone, timestamp
 
 
 def run(session: Session, statement: Node) -> int:
@@ -78,7 +84,7 @@ def _value(session: Session, column: AnyColumn, node: Node) -> Any:
     if not (column.type and column.type.zone):
         return value
     for each in _constants.times(node):
-        _clear_types.require_zone(each, column.type, column.name)
+        require_zone(each, column.type, column.name)
     # The database computes in UTC.
     moment = timestamp(str(value))
     return moment.replace(tzinfo=datetime.timezone.utc) if moment and not moment.tzinfo else value

@@ -16,15 +16,20 @@ from sqlglot import exp
 from hecache._keys.encryptor import Encryptor, _not_a_key
 from hecache._keys.keys import PublicKey, SecretKey
 from hecache.errors import Error
-from hecache.sql import _catalog, _change, _parse, _select, _trust, _vacuum, _write
-from hecache.sql._backend import Backend, Conflict, TooLong
-from hecache.sql._session import Session
-from hecache.sql._sqlite import SQLite
-from hecache.sql._trust import Stated, Trust
-from hecache.sql._url import SQLiteURL, parse_url
+from hecache.sql import _change, _select
+from hecache.sql import _old_parse as _parse
+from hecache.sql._engines.sqlite.backend import SQLite
+from hecache.sql._engines.url import SQLiteURL, parse_url
+from hecache.sql._storage import catalog as _catalog
+from hecache.sql._storage import trust as _trust
+from hecache.sql._storage import vacuum as _vacuum
+from hecache.sql._storage import write as _write
+from hecache.sql._storage.backend import Backend, Conflict, TooLong
+from hecache.sql._storage.session import Session
+from hecache.sql._storage.trust import Stated, Trust
 
 if TYPE_CHECKING:
-    from hecache.sql._mysql import MySQL
+    from hecache.sql._engines.mysql.backend import MySQL
 
 _T = TypeVar("_T")
 _Parameters = Sequence[Any] | Mapping[str, Any] | None
@@ -82,7 +87,7 @@ class Database:
         if isinstance(address := parse_url(url), SQLiteURL):
             self._backend = SQLite(address.path)
         else:
-            from hecache.sql import _mysql
+            from hecache.sql._engines.mysql import backend as _mysql
 
             self._backend = self._mysql = _mysql.MySQL(address)
         self._trust = Trust(secret, *stated, self._backend.identify)

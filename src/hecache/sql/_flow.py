@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from hecache.sql._parse import EXTREMES, Node, call_name
+from hecache.sql._old_parse import EXTREMES, Node, call_name
 
 _CHOOSING = (*EXTREMES, "COALESCE", "IFNULL", "NULLIF")
 ORDERING = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)

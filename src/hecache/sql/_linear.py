@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from hecache.errors import CapacityError
 from hecache.sql import _constants
-from hecache.sql._parse import Node, bare, call_name, refuse
+from hecache.sql._old_parse import Node, bare, call_name, refuse
 from hecache.sql._render import check_operands
 
 if TYPE_CHECKING:

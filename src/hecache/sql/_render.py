@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
 from hecache.sql import _constants, _flow
-from hecache.sql._parse import (
+from hecache.sql._old_parse import (
     TIME_ARGUMENT,
     Dialect,
     Node,

@@ -9,10 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 from sqlglot import exp
 
-from hecache.sql import _catalog, _constants, _flow, _linear
-from hecache.sql._catalog import AnyColumn, ClearColumn, EncryptedColumn, Table
-from hecache.sql._clear_types import ClearType, as_stored, require_zone
-from hecache.sql._parse import (
+from hecache.sql import _constants, _flow, _linear
+from hecache.sql._old_parse import (
     EXTREMES,
     SPREADS,
     Node,
@@ -23,11 +21,13 @@ from hecache.sql._parse import (
     is_aggregate,
     only,
     refuse,
-    timestamp,
     value_of,
 )
 from hecache.sql._render import COMPARISONS, Renderer, chain, check_operands
-from hecache.sql._session import Session
+from hecache.sql._storage import catalog as _catalog
+from hecache.sql._storage.catalog import AnyColumn, ClearColumn, EncryptedColumn, Table
+from hecache.sql._storage.session import Session
+from hecache.sql._types import ClearType, as_stored, require_zone, timestamp
 
 _LINEAR = (exp.Paren, exp.Pos, exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div)
 

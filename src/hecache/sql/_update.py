@@ -18,13 +18,18 @@ from hecache._numbers import integers, number_type
 from hecache._numbers.decimals import fits_places
 from hecache._numbers.integers import Indices
 from hecache._numbers.number_type import NumberType
-from hecache.sql import _blobs, _blocks, _clear_types, _constants, _linear, _plaintext, _write
-from hecache.sql._blocks import Pointers
-from hecache.sql._catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
-from hecache.sql._parse import Node, bare, describe, has_aggregate, only, refuse, value_of
+from hecache.sql import _constants, _linear
+from hecache.sql._old_parse import Node, bare, describe, has_aggregate, only, refuse, value_of
 from hecache.sql._scope import Scope
 from hecache.sql._select.rows import numbers
-from hecache.sql._session import Session
+from hecache.sql._storage import blobs as _blobs
+from hecache.sql._storage import blocks as _blocks
+from hecache.sql._storage import clear_types as _clear_types
+from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage import write as _write
+from hecache.sql._storage.blocks import Pointers
+from hecache.sql._storage.catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
+from hecache.sql._storage.session import Session
 
 _BATCH_ROWS = 2**14
 

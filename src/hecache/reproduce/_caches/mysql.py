@@ -17,7 +17,7 @@ from hecache.reproduce._caches.experiment import COSTS, FRESH, POOL, REPAIRED
 from hecache.reproduce._harness import server as _server
 from hecache.reproduce._harness.measure import measure, require, sample
 from hecache.reproduce._harness.mode import pick
-from hecache.sql._blobs import from_blob
+from hecache.sql._storage.blobs import from_blob
 
 COLUMNS = ["scheme", "base", "method", "cost", "seconds", "origin"]
 _CACHES = {

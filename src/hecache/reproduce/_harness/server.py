@@ -9,8 +9,8 @@ from typing import Any
 
 from hecache._base import extras
 from hecache.errors import Error
-from hecache.sql._install import install
-from hecache.sql._local_server import Kind, LocalServer, find_server, local_server
+from hecache.sql._engines.mysql.install import install
+from hecache.sql._engines.mysql.local_server import Kind, LocalServer, find_server, local_server
 
 DATABASE = "reproduce"
 _KINDS: tuple[Kind, ...] = ("mysql", "mariadb")

@@ -11,15 +11,17 @@ import pandas as pd
 
 from hecache._numbers.integers import Indices
 from hecache._pandas.array import EncryptedArray
-from hecache.sql import _clear_results, _clear_types, _constants, _linear
-from hecache.sql._parse import Node, bare, parse, too_deep
+from hecache.sql import _constants, _linear
+from hecache.sql._old_parse import Node, bare, parse, too_deep
 from hecache.sql._scope import Scope
 from hecache.sql._select import clauses
 from hecache.sql._select import exact as exact_numbers
 from hecache.sql._select.clauses import Query, SortKey
 from hecache.sql._select.groups import Grouped
 from hecache.sql._select.rows import Rows
-from hecache.sql._session import Session
+from hecache.sql._storage import clear_results as _clear_results
+from hecache.sql._storage.session import Session
+from hecache.sql._types import ClearType
 
 # Takes the rows to keep, in their order, or None for all.
 _Output = Callable[[Indices | None], pd.Series]
@@ -102,9 +104,7 @@ def _label(plan: Rows | Grouped, node: Node) -> Callable[[], Sequence[Any]]:
     return values
 
 
-def _clear_output(
-    values: Callable[[], Sequence[Any]], kind: _clear_types.ClearType | None
-) -> _Output:
+def _clear_output(values: Callable[[], Sequence[Any]], kind: ClearType | None) -> _Output:
     def output(rows: Indices | None) -> pd.Series:
         own = values()
         return _clear_results.from_values(own if rows is None else [own[i] for i in rows], kind)

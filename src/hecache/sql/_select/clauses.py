@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from hecache.sql import _constants
-from hecache.sql._parse import (
+from hecache.sql._old_parse import (
     Node,
     bare,
     describe,

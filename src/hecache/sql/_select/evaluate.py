@@ -22,7 +22,7 @@ from hecache._numbers import integers, number_type
 from hecache._numbers.integers import Indices, Mask
 from hecache._numbers.number_type import Family, NumberType
 from hecache.sql import _constants, _linear
-from hecache.sql._parse import (
+from hecache.sql._old_parse import (
     SPREADS,
     Node,
     bare,

@@ -22,7 +22,7 @@ from hecache._numbers.decimals import places_of
 from hecache._numbers.integers import Integers
 from hecache.errors import CapacityError
 from hecache.sql._linear import exact
-from hecache.sql._parse import Node
+from hecache.sql._old_parse import Node
 
 # None is NULL.
 Numbers = list[Fraction | None]

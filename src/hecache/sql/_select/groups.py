@@ -10,7 +10,7 @@ from hecache._numbers import integers, number_type
 from hecache._numbers.integers import Mask
 from hecache.sql import _linear
 from hecache.sql._linear import Form
-from hecache.sql._parse import SPREADS, Node, call_name, has_aggregate, is_aggregate, refuse
+from hecache.sql._old_parse import SPREADS, Node, call_name, has_aggregate, is_aggregate, refuse
 from hecache.sql._scope import Scope
 from hecache.sql._select.clauses import Query, SortKey
 from hecache.sql._select.evaluate import Evaluator, Step, Values

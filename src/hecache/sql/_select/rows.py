@@ -11,12 +11,12 @@ import numpy as np
 
 from hecache._column.numeric import NumericColumn
 from hecache.errors import CorruptDataError
-from hecache.sql import _blobs
-from hecache.sql._catalog import BLOCK_ID, DATA, SQUARES
-from hecache.sql._parse import Node, has_aggregate, refuse
+from hecache.sql._old_parse import Node, has_aggregate, refuse
 from hecache.sql._scope import Field, Scope
 from hecache.sql._select.clauses import Query, SortKey
 from hecache.sql._select.evaluate import Evaluator, Step, Values
+from hecache.sql._storage import blobs as _blobs
+from hecache.sql._storage.catalog import BLOCK_ID, DATA, SQUARES
 
 _IDS_AT_ONCE = 10_000
 

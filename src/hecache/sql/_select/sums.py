@@ -19,12 +19,12 @@ from hecache._column.row_map import Linear
 from hecache._column.sums import Groups, sum_rows
 from hecache._numbers.integers import Indices
 from hecache.errors import Error
-from hecache.sql import _blobs
-from hecache.sql._catalog import BLOCK_ID, DATA, SQUARES
 from hecache.sql._linear import Form, Term, all_of
 from hecache.sql._scope import Scope
 from hecache.sql._select import exact
 from hecache.sql._select.clauses import Query
+from hecache.sql._storage import blobs as _blobs
+from hecache.sql._storage.catalog import BLOCK_ID, DATA, SQUARES
 
 # Past this many chosen groups, the list would cost more than it saves.
 _MAX_LISTED = 50_000

@@ -12,8 +12,8 @@ from hecache._column.encryption import Options
 from hecache._numbers import number_type
 from hecache._numbers.number_type import NumberType
 from hecache.errors import CorruptDataError, Error
-from hecache.sql._backend import Backend, Conflict
-from hecache.sql._clear_types import KINDS, ClearType
+from hecache.sql._storage.backend import Backend, Conflict
+from hecache.sql._types import KINDS, ClearType
 
 # A table with no signature is still written as format 1.
 FORMAT = 2

@@ -15,8 +15,8 @@ from dataclasses import dataclass, replace
 from hecache import _core
 from hecache._keys.keys import SecretKey
 from hecache.errors import CorruptDataError, Error, WrongKeyError
-from hecache.sql import _catalog
-from hecache.sql._catalog import ClearColumn, EncryptedColumn, Table
+from hecache.sql._storage import catalog as _catalog
+from hecache.sql._storage.catalog import ClearColumn, EncryptedColumn, Table
 
 # Columns by table.
 Stated = Mapping[str, str | Iterable[str]]

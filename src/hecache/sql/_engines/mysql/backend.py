@@ -18,11 +18,11 @@ import pyarrow.compute as pc
 
 from hecache import _core
 from hecache.errors import CapacityError, Error
-from hecache.sql import _functions
-from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Conflict, Row, TooLong
-from hecache.sql._catalog import PREFIX
-from hecache.sql._clear_types import timestamp_text
-from hecache.sql._url import NO_DRIVER, MySQLURL
+from hecache.sql._engines.url import NO_DRIVER, MySQLURL
+from hecache.sql._storage import functions as _functions
+from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Conflict, Row, TooLong
+from hecache.sql._storage.catalog import PREFIX
+from hecache.sql._types import timestamp_text
 
 try:
     import pymysql

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
-from hecache.sql._url import MySQLURL
+from hecache.sql._engines.url import MySQLURL
 
 if TYPE_CHECKING:
     from pymysql.connections import Connection

@@ -15,7 +15,8 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._pandas import compat
-from hecache.sql._clear_types import KINDS, ClearType, to_arrow, widened_array
+from hecache.sql._storage.clear_types import to_arrow, widened_array
+from hecache.sql._types import KINDS, ClearType
 
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
 

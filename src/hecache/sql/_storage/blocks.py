@@ -15,10 +15,18 @@ from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, slot_array
 from hecache._numbers.integers import Indices, Mask
 from hecache.errors import CorruptDataError, WrongKeyError
-from hecache.sql import _blobs, _plaintext
-from hecache.sql._catalog import BLOCK_COLUMN, BLOCK_ID, DATA, SQUARES, EncryptedColumn, Table
-from hecache.sql._plaintext import Plaintext
-from hecache.sql._session import Session
+from hecache.sql._storage import blobs as _blobs
+from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage.catalog import (
+    BLOCK_COLUMN,
+    BLOCK_ID,
+    DATA,
+    SQUARES,
+    EncryptedColumn,
+    Table,
+)
+from hecache.sql._storage.plaintext import Plaintext
+from hecache.sql._storage.session import Session
 
 _BATCH_BYTES = 2**22
 _BATCH_IDS = 2**14

@@ -20,7 +20,7 @@ from hecache._numbers import decimals, integers, number_type
 from hecache._numbers.integers import Array, Indices, Integers, Mask
 from hecache._numbers.number_type import NumberType
 from hecache.errors import CorruptDataError
-from hecache.sql._functions import Failures, register, translate
+from hecache.sql._storage.functions import Failures, register, translate
 
 __all__ = ["Failures", "register", "translate"]
 

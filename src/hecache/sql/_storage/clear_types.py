@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,16 @@ import pyarrow.compute as pc
 
 from hecache._parquet import dtypes
 from hecache.errors import CapacityError
-from hecache.sql._parse import timestamp, widened
+from hecache.sql._types import (
+    KINDS,
+    ClearType,
+    as_stored,
+    require_zone,
+    timestamp,
+    timestamp_text,
+    widened,
+)
 
-KINDS = ("bool", "int", "float", "decimal", "text", "bytes", "date", "datetime")
 # MySQL's limits.
 _MAX_DIGITS, _MAX_PLACES = 65, 30
 _TESTS = {
@@ -29,40 +36,6 @@ _TESTS = {
     "date": (pa.types.is_date,),
     "datetime": (pa.types.is_timestamp,),
 }
-
-
-class ClearType(NamedTuple):
-    # One of KINDS.
-    kind: str
-    # As pandas spells it.
-    dtype: str
-    # The decimal places of a decimal.
-    places: int = 0
-    # Of a categorical column of text or integers.
-    categories: list[Any] | None = None
-    ordered: bool = False
-
-    @property
-    def has_own_order(self) -> bool:
-        """One that a database, which sorts the values, would not follow."""
-        return self.ordered and bool(self.categories and self.categories != sorted(self.categories))
-
-    @property
-    def short_float(self) -> str | None:
-        """NumPy's name for it."""
-        name = self.dtype.lower().removesuffix("[pyarrow]")
-        name = {"halffloat": "float16", "float": "float32"}.get(name, name)
-        return name if name in ("float16", "float32") else None
-
-    @property
-    def is_zoned(self) -> bool:
-        return self.kind == "datetime" and "," in self.dtype
-
-    @property
-    def zone(self) -> str | None:
-        """Of timestamps that a database, which works in UTC, reads differently from pandas."""
-        found = re.search(r", (?:tz=)?([^\]]+)\]", self.dtype) if self.is_zoned else None
-        return found[1] if found and found[1] not in ("UTC", "Etc/UTC", "+00:00") else None
 
 
 def without_views(frame: pd.DataFrame) -> pd.DataFrame:
@@ -168,23 +141,6 @@ def _digits(kind: ClearType) -> int:
     return max(min(int(declared[1]), _MAX_DIGITS), kind.places) if declared else _MAX_DIGITS
 
 
-def timestamp_text(value: datetime.datetime) -> str:
-    """In UTC, and midnight as its date alone, so that text compares as time does, dates too."""
-    if value.tzinfo is not None:
-        value = value.astimezone(datetime.timezone.utc).replace(tzinfo=None)
-    return value.isoformat(" ").removesuffix(" 00:00:00")
-
-
-def require_zone(value: Any, kind: ClearType, name: str) -> None:
-    """Refuses a constant that could be local time or UTC."""
-    moment = timestamp(value) if isinstance(value, str) else value
-    if kind.zone and isinstance(value, str | datetime.date) and not getattr(moment, "tzinfo", None):
-        raise ValueError(
-            f"column {name!r} is in the time zone {kind.zone}, and a time that goes with it has "
-            "none; add its offset, as in '2024-01-01 00:00+01:00', or pass a datetime with a zone"
-        )
-
-
 def from_constants(values: list[Any], kind: ClearType, name: str) -> pd.Series:
     """A statement's literals and parameters for one column, which may be of several types."""
     mixed = len(set(map(type, values)) - {type(None)}) > 1
@@ -223,13 +179,6 @@ def widened_array(array: Any) -> Any:
     if array.type not in (pa.float16(), pa.float32()):
         return array
     return pa.array(widened(array.to_numpy(zero_copy_only=False)), from_pandas=True)
-
-
-def as_stored(doubles: Any, kind: ClearType) -> Any:
-    """For a column of short floats, whose values Python makes doubles of by their bits."""
-    with np.errstate(over="ignore"):
-        short = doubles.astype(kind.short_float)
-    return np.where(short == doubles, widened(short), doubles)
 
 
 def _in_utc(array: Any, kind: ClearType, name: Any) -> Any:

@@ -21,11 +21,16 @@ from hecache._numbers.decimals import fits_places
 from hecache._numbers.integers import Mask
 from hecache._pandas import operands
 from hecache._pandas.accessors import is_encrypted
-from hecache.sql import _blocks, _catalog, _clear_types, _order, _plaintext, _vacuum
-from hecache.sql._backend import Backend, TooLong
-from hecache.sql._catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
-from hecache.sql._plaintext import Plaintext
-from hecache.sql._session import Session
+from hecache.sql._storage import blocks as _blocks
+from hecache.sql._storage import catalog as _catalog
+from hecache.sql._storage import clear_types as _clear_types
+from hecache.sql._storage import order as _order
+from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage import vacuum as _vacuum
+from hecache.sql._storage.backend import Backend, TooLong
+from hecache.sql._storage.catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
+from hecache.sql._storage.plaintext import Plaintext
+from hecache.sql._storage.session import Session
 
 _BATCH_ROWS = 2**16
 _BATCH_BYTES = 2**24

@@ -21,7 +21,7 @@ from hecache._numbers.integers import Array, Integers, Mask
 from hecache._numbers.number_type import NumberType
 from hecache._pandas.accessors import _reading
 from hecache.errors import CapacityError
-from hecache.sql._catalog import EncryptedColumn
+from hecache.sql._storage.catalog import EncryptedColumn
 
 _BATCH_BYTES = 2**25
 

@@ -12,9 +12,9 @@ from decimal import Decimal
 from typing import Any
 
 from hecache.errors import CapacityError, CorruptDataError, Error
-from hecache.sql import _functions
-from hecache.sql._backend import LOCK_SECONDS, Backend, Columns, Row
-from hecache.sql._clear_types import timestamp_text
+from hecache.sql._storage import functions as _functions
+from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Row
+from hecache.sql._types import timestamp_text
 
 # SQLite's own wait cannot be interrupted, so it is short and repeated.
 _WAIT_SECONDS = 0.2

@@ -10,10 +10,11 @@ from hecache._column import decryption, repack
 from hecache._numbers import integers
 from hecache._numbers.integers import Array, Indices, Integers
 from hecache.errors import CapacityError
-from hecache.sql import _blocks, _plaintext
-from hecache.sql._catalog import BLOCK_ID, ROW, EncryptedColumn, Table
-from hecache.sql._plaintext import Plaintext
-from hecache.sql._session import Session
+from hecache.sql._storage import blocks as _blocks
+from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage.catalog import BLOCK_ID, ROW, EncryptedColumn, Table
+from hecache.sql._storage.plaintext import Plaintext
+from hecache.sql._storage.session import Session
 
 _BATCH_ROWS = 2**16
 

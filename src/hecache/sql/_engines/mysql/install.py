@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hecache.errors import Error
-from hecache.sql import _libraries
-from hecache.sql._libraries import ENCRYPTION, EVALUATION, Library
-from hecache.sql._url import MySQLURL, parse_url
+from hecache.sql._engines.mysql import libraries as _libraries
+from hecache.sql._engines.mysql.libraries import ENCRYPTION, EVALUATION, Library
+from hecache.sql._engines.url import MySQLURL, parse_url
 
 if TYPE_CHECKING:
     from pymysql.connections import Connection

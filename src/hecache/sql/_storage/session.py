@@ -9,11 +9,11 @@ from hecache._keys.encryptor import Encryptor
 from hecache._keys.keys import PublicKey, SecretKey
 from hecache._pandas import compat
 from hecache.errors import Error
-from hecache.sql import _catalog
-from hecache.sql._backend import Backend
-from hecache.sql._catalog import EncryptedColumn, Table
-from hecache.sql._order import OrderCipher
-from hecache.sql._trust import Trust
+from hecache.sql._storage import catalog as _catalog
+from hecache.sql._storage.backend import Backend
+from hecache.sql._storage.catalog import EncryptedColumn, Table
+from hecache.sql._storage.order import OrderCipher
+from hecache.sql._storage.trust import Trust
 
 
 @dataclass

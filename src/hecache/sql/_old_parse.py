@@ -7,7 +7,6 @@ Every parameter and string becomes an `exp.Placeholder` that carries its value.
 
 from __future__ import annotations
 
-import contextlib
 import datetime as dt
 import re
 import sys
@@ -24,6 +23,7 @@ from sqlglot.tokenizer_core import Token
 from sqlglot.tokenizer_core import TokenType as T
 
 from hecache._column.number import EncryptedNumber
+from hecache.sql._types import timestamp, widened
 
 Dialect = Literal["sqlite", "mysql"]
 Node = exp.Expr
@@ -56,9 +56,6 @@ _INTERVAL = [T.INTERVAL, T.STRING]
 _TYPE = re.compile(r"[A-Z]+( INTEGER)?( \( \d+( , \d+)? \))?")
 _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
-_TIMESTAMP = re.compile(
-    r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z| ?[+-]\d\d(:?\d\d)?)?)?"
-)
 _VALUE_TYPES = (int, float, Decimal, str, bytes, dt.date)
 
 
@@ -324,21 +321,6 @@ def _unescaped(quoted: str) -> str:
         return match[0] if match[1] in "%_" else _ESCAPES.get(match[1], match[1])
 
     return re.sub(rf"\\(.)|{quoted[0] * 2}", character, quoted[1:-1], flags=re.DOTALL)
-
-
-def widened(floats: Any) -> Any:
-    """An array of float16 or float32 as the doubles of their shortest decimals, so 0.1 stays 0.1.
-
-    Whole numbers stay as they are, though the shortest decimals of large ones end in zeros.
-    """
-    return np.where(floats == np.floor(floats), floats, floats.astype(str).astype(np.float64))
-
-
-def timestamp(text: str) -> dt.datetime | None:
-    """Alike on every Python, which `fromisoformat` is not."""
-    with contextlib.suppress(ValueError):
-        return pd.Timestamp(text).to_pydatetime() if _TIMESTAMP.fullmatch(text) else None
-    return None
 
 
 def _moment(kind: str, text: str) -> dt.date:

@@ -1,0 +1,1 @@
+"""What the client computes on whole columns, exactly, with encrypted or clear numbers."""

@@ -1,0 +1,1 @@
+"""DuckDB, inside this process, on Parquet files and DataFrames."""

@@ -1,0 +1,1 @@
+"""SQLite, inside this process."""

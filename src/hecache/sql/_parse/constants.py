@@ -1,0 +1,113 @@
+"""Constant expressions, worked out exactly on the client."""
+
+from __future__ import annotations
+
+import datetime as dt
+import decimal
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import pandas as pd
+from sqlglot import exp
+
+from hecache._column.number import EncryptedNumber
+from hecache.sql._old_parse import Node, bare, value_of
+from hecache.sql._types import timestamp
+
+# Wider than any encrypted number, and a limit on the work that 1e999999999 could ask for.
+_EXACT = decimal.Context(prec=4000, Emax=4000, Emin=-4000, traps=[decimal.Inexact])
+_OPERATIONS: dict[type[Node], Callable[[Decimal, Decimal], Decimal]] = {
+    exp.Add: _EXACT.add,
+    exp.Sub: _EXACT.subtract,
+    exp.Mul: _EXACT.multiply,
+}
+_UNITS = ("YEAR", "MONTH", "WEEK", "DAY")
+
+Number = int | float | Decimal
+
+
+def is_constant(node: Node) -> bool:
+    """Whether it has only literals and parameters, with signs, +, - and *."""
+    leaves = exp.Literal | exp.Placeholder | exp.Null | exp.Boolean
+    inner = exp.Paren | exp.Pos | exp.Neg | exp.Add | exp.Sub | exp.Mul
+    return all(isinstance(each, leaves | inner) for each in node.walk())
+
+
+def as_decimal(number: Number | str) -> Decimal:
+    """A float stands for its shortest decimal, so 0.07 is seven hundredths."""
+    try:
+        return _EXACT.create_decimal(repr(number) if isinstance(number, float) else number)
+    except decimal.Inexact:
+        raise ValueError("a constant has too many digits; keep it within 4,000") from None
+
+
+def as_fraction(number: Number) -> Fraction:
+    return Fraction(as_decimal(number))
+
+
+def constant(node: Node) -> Any:
+    """The value of a node that `is_constant`. A literal with a point is a Decimal."""
+    node = bare(node)
+    if isinstance(node, exp.Placeholder):
+        return value_of(node)
+    if isinstance(node, exp.Null):
+        return None
+    if isinstance(node, exp.Boolean):
+        return bool(node.this)
+    if isinstance(node, exp.Literal):
+        return int(node.name) if node.name.isdigit() else as_decimal(node.name)
+    if isinstance(node, exp.Neg):
+        operation, a, b = _OPERATIONS[exp.Sub], 0, number(node.this)
+    else:
+        operation, a, b = _OPERATIONS[type(node)], number(node.this), number(node.expression)
+    if a is None or b is None:
+        return None
+    try:
+        result = operation(as_decimal(a), as_decimal(b))
+    except decimal.Inexact:
+        raise ValueError("a constant has too many digits; keep it within 4,000") from None
+    return int(result) if isinstance(a, int) and isinstance(b, int) else result
+
+
+def number(node: Node) -> Any:
+    """As `constant`, where only a number or NULL will do."""
+    value = constant(node)
+    if isinstance(value, EncryptedNumber):
+        raise TypeError(
+            "an encrypted parameter is not supported inside an aggregate or a condition on rows; "
+            "decrypt it first"
+        )
+    if value is not None and not isinstance(value, Number):
+        raise TypeError(
+            f"expected a number, not a {type(value).__name__}, to compute, compare or sort with an "
+            "encrypted value; write a number without quotes, or finish in pandas"
+        )
+    return value
+
+
+def moment(node: Node) -> dt.date | None:
+    """The value of a constant date or time, plus or minus whole days, months or years."""
+    node = bare(node)
+    if isinstance(node, exp.Placeholder):
+        value = value_of(node)
+        return value if isinstance(value, dt.date) else None
+    if not isinstance(node, exp.Add | exp.Sub) or not isinstance(node.expression, exp.Interval):
+        return None
+    start, count, unit = moment(node.this), node.expression.this, node.expression.text("unit")
+    steps = str(value_of(count)) if isinstance(count, exp.Placeholder) else count.name
+    is_whole = is_constant(count) and steps.removeprefix("-").isdigit()
+    if start is None or unit.upper() not in _UNITS or not is_whole or isinstance(count, exp.Neg):
+        return None
+    signed = int(steps) if isinstance(node, exp.Add) else -int(steps)
+    offset: dict[str, Any] = {f"{unit.lower()}s": signed}
+    end: dt.datetime = (pd.Timestamp(start) + pd.DateOffset(**offset)).to_pydatetime()
+    return end if isinstance(start, dt.datetime) else end.date()
+
+
+def times(node: Node) -> list[dt.date]:
+    """The constant dates and times anywhere in a node, unless it has a column too."""
+    values = [] if node.find(exp.Column) else map(value_of, node.find_all(exp.Placeholder))
+    found = (timestamp(value) if isinstance(value, str) else value for value in values)
+    return [each for each in found if isinstance(each, dt.date)]

@@ -1,0 +1,87 @@
+"""What the planner needs from an engine, whichever it is."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import pandas as pd
+from sqlglot import exp
+
+from hecache._column.numeric import NumericColumn
+from hecache._numbers.number_type import NumberType
+from hecache.sql._parse.constants import Number
+from hecache.sql._parse.dialect import Dialect
+from hecache.sql._types import ClearType
+
+# Some rows of a statement: a Series for each result, of Arrow's types or of Python's objects.
+Batch: TypeAlias = list[pd.Series]
+
+
+class Ciphertexts(abc.ABC):
+    """An encrypted column. In its place the engine's table has columns that point to its values."""
+
+    name: str
+    type: NumberType
+    has_squares: bool
+    # The names of those columns. They are NULL in a row that an outer join has added.
+    pointer: tuple[str, ...]
+    # Whether they are also NULL wherever the value is.
+    shows_nulls: bool
+    # The column of the order index, if there is one.
+    order: str | None = None
+
+    def order_code(self, number: Number) -> bytes:
+        """What the order index holds for a number."""
+        raise NotImplementedError
+
+    def want(self, pointer: Batch, *, squares: bool) -> None:  # noqa: B027
+        """Notes rows that `take` will be asked for, so that `Server.load` can fetch them."""
+
+    @abc.abstractmethod
+    def take(self, pointer: Batch, *, squares: bool) -> NumericColumn:
+        """The rows that these point to, with their squares if those are asked for and stored."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    # What the engine's statements call it.
+    name: str
+    # In their order. None stands for a clear column of an unknown type.
+    columns: Mapping[str, Ciphertexts | ClearType | None]
+
+
+class Engine(abc.ABC):
+    """Runs the clear statements of one query."""
+
+    dialect: Dialect
+
+    @abc.abstractmethod
+    def open(self, names: Sequence[str]) -> list[Table]:
+        """All the tables of the query, as it spells them. One may be named twice."""
+
+    @abc.abstractmethod
+    def prepare(self, used: Mapping[Table, set[str]], statements: int) -> None:
+        """Called before the first statement, with the columns that the query names."""
+
+    @abc.abstractmethod
+    def read(self, statement: exp.Query) -> Iterable[Batch]:
+        """At least one batch, even of no rows. Finish with it before the next statement."""
+
+    @abc.abstractmethod
+    def estimate(self, statement: exp.Query) -> int:
+        """About how many rows a statement gives."""
+
+    @abc.abstractmethod
+    def result(self, values: pd.Series, kind: ClearType | None) -> pd.Series:
+        """Values that were read, in the dtype that a user gets. `kind` is that of their column."""
+
+
+class Embedded(Engine):
+    """An engine inside the client's process. Its rows are streamed to the core."""
+
+    @abc.abstractmethod
+    def hold(self, name: str, columns: Mapping[str, pd.Series]) -> None:
+        """Makes values that were read, and Arrow integers, a table for the later statements."""
