@@ -163,7 +163,7 @@ for backend in _mysql.MySQL, _sqlite.SQLite:
 for name, mode in ("new", "fail"), ("staff", "append"), ("staff", "replace"):
     if not os.fork():
         db = he.sql.connect(sys.argv[1], he.load_key(sys.argv[2]))
-        if db._mysql is None:
+        if isinstance(db._backend, _sqlite.SQLite):
             db._backend.run("PRAGMA cache_size = 1")
         db.write(name, pd.DataFrame({"salary": range(5000)}), encrypt="salary", if_exists=mode)
         os._exit(0)

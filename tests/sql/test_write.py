@@ -339,7 +339,7 @@ def test_bad_connections(key, tmp_path):
     ],
 )
 def test_damaged_tables(key, tmp_path, monkeypatch, damage, error, message):
-    monkeypatch.setattr("hecache.sql._database._ATTEMPTS", 2)
+    monkeypatch.setattr("hecache.sql._storage.backend._ATTEMPTS", 2)
     url = f"sqlite:///{tmp_path}/t.db"
     with he.sql.connect(url, key) as db:
         db.write("staff", staff(), encrypt=MONEY)

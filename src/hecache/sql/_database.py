@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
-import random
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 import pandas as pd
 from sqlglot import exp
@@ -18,32 +16,16 @@ from hecache._keys.keys import PublicKey, SecretKey
 from hecache.errors import Error
 from hecache.sql import _change, _select
 from hecache.sql import _old_parse as _parse
-from hecache.sql._engines.sqlite.backend import SQLite
-from hecache.sql._engines.url import SQLiteURL, parse_url
-from hecache.sql._storage import catalog as _catalog
-from hecache.sql._storage import trust as _trust
-from hecache.sql._storage import vacuum as _vacuum
-from hecache.sql._storage import write as _write
-from hecache.sql._storage.backend import Backend, Conflict, TooLong
+from hecache.sql._engines import open_backend
+from hecache.sql._storage import catalog, definition, trust, vacuum, write
+from hecache.sql._storage.backend import TooLong, retrying
 from hecache.sql._storage.session import Session
 from hecache.sql._storage.trust import Stated, Trust
-
-if TYPE_CHECKING:
-    from hecache.sql._engines.mysql.backend import MySQL
 
 _T = TypeVar("_T")
 _Parameters = Sequence[Any] | Mapping[str, Any] | None
 
-_ATTEMPTS = 10
 _SAVEPOINT = "SAVEPOINT _he_statement"
-
-
-def _retrying(action: Callable[[], _T]) -> _T:
-    for attempt in range(_ATTEMPTS - 1):
-        with contextlib.suppress(Conflict):
-            return action()
-        time.sleep(random.uniform(0, 0.002 * 2**attempt))
-    return action()
 
 
 def _exists(name: str) -> ValueError:
@@ -75,21 +57,14 @@ class Database:
                 self._encryptor = Encryptor(key)
         secret = self._key if isinstance(self._key, SecretKey) else None
         stated = (
-            _trust.by_table(encrypted, "encrypted"),
-            _trust.by_table(order_index, "order_index"),
+            trust.by_table(encrypted, "encrypted"),
+            trust.by_table(order_index, "order_index"),
         )
         self._lock = threading.RLock()
         self._process = os.getpid()
         self._depth = 0
         self._rolled_back = self._closed = False
-        self._mysql: MySQL | None = None
-        self._backend: Backend
-        if isinstance(address := parse_url(url), SQLiteURL):
-            self._backend = SQLite(address.path)
-        else:
-            from hecache.sql._engines.mysql import backend as _mysql
-
-            self._backend = self._mysql = _mysql.MySQL(address)
+        self._backend = open_backend(url)
         self._trust = Trust(secret, *stated, self._backend.identify)
 
     @contextlib.contextmanager
@@ -150,11 +125,15 @@ class Database:
                 return action(self._session(locks=locks, is_query=not write))
 
         with self._turn():
-            return attempt() if self._depth else _retrying(attempt)
+            return attempt() if self._depth else retrying(attempt)
 
     def _require_no_transaction(self, action: str) -> None:
         if self._depth:
             raise ValueError(f"{action} would commit the open transaction; do it before or after")
+
+    def _require_safe_ddl(self, action: str) -> None:
+        if self._backend.ddl_commits:
+            self._require_no_transaction(f"on {self._backend.title}, {action}")
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[Database]:
@@ -204,17 +183,10 @@ class Database:
                         has_spare_try = False
 
     def _widen_text(self, name: str, needs_room: Callable[[str], bool]) -> bool:
-        if self._mysql is None or self._depth:
-            return False
+        def transact(action: Callable[[], _T]) -> _T:
+            return self._run(lambda _: action(), write=True)
 
-        def cramped(session: Session) -> list[str]:
-            return list(filter(needs_room, _write.short_texts(session.backend, name)))
-
-        if not self._run(cramped, write=True):
-            return False
-        with self._mysql.redefining(name):
-            self._run(lambda own: _write.widen_text(own.backend, name, cramped(own)), write=True)
-        return True
+        return not self._depth and self._backend.widen_text(name, needs_room, transact)
 
     def _drop(self, statement: exp.Drop) -> None:
         def drop(session: Session) -> None:
@@ -222,8 +194,7 @@ class Database:
                 session.backend.drop(tables)
 
         with self._turn():
-            if self._mysql:
-                self._require_no_transaction("on MySQL, dropping a table")
+            self._require_safe_ddl("dropping a table")
             self._run(drop, write=True)
 
     def write(
@@ -252,68 +223,49 @@ class Database:
 
         `decimals`, `bound` and `variance` may each be a dict by column name.
         """
-        _catalog.check_name(name, "table")
+        catalog.check_name(name, "table")
         if if_exists not in ("fail", "replace", "append"):
             raise ValueError(f"if_exists is 'fail', 'replace' or 'append', not {if_exists!r}")
-        request = _write.request(frame, encrypt, order_index, decimals, bound, variance)
-        frame = request.frame
+        request = definition.request(frame, encrypt, order_index, decimals, bound, variance)
+        frame, backend = request.frame, self._backend
 
-        def planned(session: Session) -> _write.Plan:
-            plan = _write.plan(session, name, request)
+        def create(session: Session) -> bool:
+            """False if another connection has taken the name."""
+            plan = definition.plan(session, name, request)
             # An append expects the old columns, whoever has dropped the table.
             if if_exists == "append":
                 self._trust.require_still_encrypted(plan.table)
-            return plan
+
+            def build(stage: str) -> None:
+                write.create(backend, plan, stage)
+                if self._depth:
+                    write.fill(session, plan, stage, frame)
+                else:
+                    self._run(lambda own: write.fill(own, plan, stage, frame), write=True)
+
+            if created := backend.create(name, build, replace=if_exists == "replace"):
+                self._trust.accept(plan.table)
+            return created
 
         def in_place(session: Session) -> bool:
-            """False if that leaves a table to create on MySQL."""
-            backend = session.backend
-            if if_exists == "append" and (table := _catalog.find(backend, name, lock=True)):
+            """False if that leaves a table to create outside the transaction."""
+            if if_exists == "append" and (table := catalog.find(backend, name, lock=True)):
                 session.admit(table)
-                _write.require_fit(table, request)
-                _write.redefine(session, table, _write.append(session, table, frame, {}))
+                definition.require_fit(table, request)
+                write.redefine(session, table, write.append(session, table, frame, {}))
                 return True
-            if if_exists != "replace" and _catalog.exists(backend, name) and if_exists == "fail":
+            if if_exists != "replace" and catalog.exists(backend, name) and if_exists == "fail":
                 raise _exists(name)
-            if self._mysql:
-                return False
-            plan = planned(session)
-            backend.drop(_catalog.physical_tables(name))
-            _write.create(backend, plan, name)
-            _write.fill(session, plan, name, frame)
-            self._trust.accept(plan.table)
-            return True
+            return not backend.ddl_commits and create(session)
 
         with self._turn():
             if if_exists == "append":
-                self._widen_text(name, lambda column: _write.has_long_text(frame, column))
+                self._widen_text(name, lambda column: write.has_long_text(backend, frame, column))
             # The second round is for a table that another connection created meanwhile.
             while not self._run(in_place, write=True):
-                self._require_no_transaction("on MySQL, creating or replacing a table")
-                plan = planned(self._session(locks=False))
-                if self._create_on_mysql(plan, frame, replace=if_exists == "replace"):
-                    self._trust.accept(plan.table)
+                self._require_safe_ddl("creating or replacing a table")
+                if create(self._session(locks=False)):
                     return
-
-    def _create_on_mysql(self, plan: _write.Plan, frame: pd.DataFrame, *, replace: bool) -> bool:
-        """Builds the table under another name, and then switches. False if the name is taken."""
-        backend, physical, name = self._mysql, _catalog.physical_tables, plan.table.name
-        assert backend is not None
-
-        def switch() -> bool:
-            present = [backend.column_names(each) is not None for each in physical(name)]
-            if any(present) and not replace:
-                return False
-            old = zip(physical(name), physical(f"{stage}_old"), present, strict=True)
-            away = [(now, then) for now, then, there in old if there]
-            backend.rename([*away, *zip(physical(stage), physical(name), strict=True)])
-            return True
-
-        with backend.staging() as stage:
-            _write.create(backend, plan, stage)
-            self._run(lambda session: _write.fill(session, plan, stage, frame), write=True)
-            with backend.redefining(name):
-                return _retrying(switch)
 
     def sign(
         self, name: str, *, encrypt: str | Iterable[str], order_index: str | Iterable[str] = ()
@@ -328,13 +280,13 @@ class Database:
             encrypt: All of its encrypted columns.
             order_index: All of its columns that have an order index.
         """
-        encrypted = _trust.column_names(encrypt, "encrypt")
-        ordered = _trust.column_names(order_index, "order_index")
+        encrypted = trust.column_names(encrypt, "encrypt")
+        ordered = trust.column_names(order_index, "order_index")
 
         def sign(session: Session) -> None:
-            table = _catalog.load(session.backend, name, lock=True)
+            table = catalog.load(session.backend, name, lock=True)
             self._trust.require_signable(table, encrypted, ordered)
-            _catalog.save(session.backend, signed := self._trust.signed(table))
+            catalog.save(session.backend, signed := self._trust.signed(table))
             self._trust.accept(signed)
 
         self._run(sign, write=True)
@@ -349,7 +301,7 @@ class Database:
             if name is not None:
                 return [name] if session.table(name).managed else []
             own = session.secret and session.secret.id
-            tables = map(session.table, _catalog.table_names(session.backend))
+            tables = map(session.table, catalog.table_names(session.backend))
             return [
                 table.name
                 for table in tables
@@ -357,15 +309,15 @@ class Database:
             ]
 
         def repack(table: str) -> None:
-            self._run(lambda session: _vacuum.vacuum(session, session.table(table)), write=True)
+            self._run(lambda session: vacuum.vacuum(session, session.table(table)), write=True)
 
         with self._turn():
             self._require_no_transaction("a vacuum")
             names = self._run(chosen, write=False)
             for each in names:
                 repack(each)
-            tables = [table for each in names for table in _catalog.physical_tables(each)[1:]]
-            _retrying(lambda: self._backend.reclaim(tables))
+            tables = [table for each in names for table in catalog.physical_tables(each)[1:]]
+            retrying(lambda: self._backend.reclaim(tables))
 
     def close(self) -> None:
         """Undo any open transaction, and disconnect. An Encryptor that was given stays open."""

@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import abc
 import contextlib
-from collections.abc import Generator, Mapping, Sequence
-from typing import Any, Literal
+import random
+import time
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeVar
+
+import pandas as pd
 
 from hecache.errors import Error
+from hecache.sql._types import ClearType
 
+_T = TypeVar("_T")
 Row = tuple[Any, ...]
 # Arrow arrays of one length, by unquoted name.
 Columns = Mapping[str, Any]
+# Runs an action in a writer's transaction, and returns its result.
+Transact = Callable[[Callable[[], Any]], Any]
 
 # How long a statement waits for another connection's lock.
 LOCK_SECONDS = 300
+_ATTEMPTS = 10
 
 
 class Conflict(Error):
@@ -22,10 +31,18 @@ class Conflict(Error):
 
 
 class TooLong(Error):
-    """Text does not fit a VARCHAR on MySQL."""
+    """Text does not fit its column, which `Backend.widen_text` may be able to widen."""
 
     def is_about(self, column: str) -> bool:
         return f"'{column}'" in str(self)
+
+
+def retrying(action: Callable[[], _T]) -> _T:
+    for attempt in range(_ATTEMPTS - 1):
+        with contextlib.suppress(Conflict):
+            return action()
+        time.sleep(random.uniform(0, 0.002 * 2**attempt))
+    return action()
 
 
 class Backend(abc.ABC):
@@ -41,6 +58,16 @@ class Backend(abc.ABC):
     table_options = ""
     # Ends a SELECT whose rows nobody else may change until the transaction ends.
     for_update = ""
+    # As messages name it.
+    title: str
+    # The SQL types of hecache's own columns.
+    key_type: str
+    blob_type: str
+    text_type: str
+    # Whether creating or dropping a table commits the open transaction.
+    ddl_commits: bool
+    # Whether a writer keeps other writers out of every table, even of those that it only reads.
+    locks_all_tables: bool
 
     @abc.abstractmethod
     def quote(self, name: str) -> str:
@@ -49,6 +76,28 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def identify(self, table: str) -> str:
         """The same text for all the spellings that mean this table."""
+
+    def check_names(self, names: Iterable[str]) -> None:  # noqa: B027
+        """Raises unless a new table and its columns may have these names."""
+
+    @abc.abstractmethod
+    def column_type(self, kind: ClearType, series: pd.Series, earlier: Iterable[str]) -> str:
+        """The SQL type for a new clear column of these values, after columns of `earlier` types."""
+
+    @abc.abstractmethod
+    def storable(self, array: Any, kind: ClearType, name: Any) -> Any:
+        """An array from `clear_types.to_stored` as this engine keeps it, unchanged or an error."""
+
+    def is_long_text(self, series: pd.Series) -> bool:
+        """Whether these clear values may need `widen_text`."""
+        return False
+
+    def require_room(self, table: str, column: str, texts: Any) -> None:  # noqa: B027
+        """Raises TooLong if the column needs `widen_text` for this Arrow array."""
+
+    def widen_text(self, table: str, needs_room: Callable[[str], bool], transact: Transact) -> bool:
+        """Outside a transaction: lifts the limit of those columns. False if none has a limit."""
+        return False
 
     @abc.abstractmethod
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
@@ -89,6 +138,12 @@ class Backend(abc.ABC):
     def begin(self, *, write: bool) -> None:
         """A reader gets one snapshot. A writer sees the latest of the tables that it has locked."""
 
+    def hold(self, tables: Sequence[str]) -> None:  # noqa: B027
+        """Keeps these tables from being rebuilt or replaced until a reader's transaction ends."""
+
+    def lock(self, table: str) -> None:  # noqa: B027
+        """The same for a writer, before it reads the table's catalog `for_update`."""
+
     def strictly(self) -> contextlib.AbstractContextManager[None]:
         """Meanwhile a SELECT fails as an UPDATE would, as on text that is no number."""
         return contextlib.nullcontext()
@@ -102,8 +157,20 @@ class Backend(abc.ABC):
         """Raises an error that names the install command unless the he_ functions are current."""
 
     @abc.abstractmethod
+    def create(self, table: str, build: Callable[[str], None], *, replace: bool) -> bool:
+        """All or nothing of a table, which `build` creates and fills under the name it is given.
+
+        This runs outside a transaction if `ddl_commits`, and otherwise in the one that found the
+        name free. False if another connection has taken the name meanwhile.
+        """
+
+    @abc.abstractmethod
+    def create_index(self, table: str, column: str, label: str, length: int) -> None:
+        """On at least the first `length` bytes of a blob. No other index has this `label`."""
+
+    @abc.abstractmethod
     def drop(self, tables: Sequence[str]) -> None:
-        """Those that exist. MySQL does this outside a transaction."""
+        """Those that exist."""
 
     @abc.abstractmethod
     def reclaim(self, tables: Sequence[str]) -> None:

@@ -15,8 +15,7 @@ from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, slot_array
 from hecache._numbers.integers import Indices, Mask
 from hecache.errors import CorruptDataError, WrongKeyError
-from hecache.sql._storage import blobs as _blobs
-from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage import blobs, plaintext
 from hecache.sql._storage.catalog import (
     BLOCK_COLUMN,
     BLOCK_ID,
@@ -104,7 +103,7 @@ def store(
     session: Session,
     table: Table,
     column: EncryptedColumn,
-    split: _blobs.Split,
+    split: blobs.Split,
     squares: Sequence[bytes] | None = None,
 ) -> Pointers:
     first = next_id(session, table.blocks, BLOCK_ID)
@@ -129,13 +128,13 @@ def store(
 
 def split(
     column: EncryptedColumn, values: NumericColumn
-) -> tuple[_blobs.Split, Sequence[bytes] | None]:
+) -> tuple[blobs.Split, Sequence[bytes] | None]:
     """The blocks of the values and of any squares. Raises ValueError if they need repacking."""
-    own = _blobs.split(values)
+    own = blobs.split(values)
     if not column.variance or not own.blobs:
         return own, None
     assert values.squares is not None
-    squares = _blobs.split(NumericColumn(values.squares, values.type, values.nulls))
+    squares = blobs.split(NumericColumn(values.squares, values.type, values.nulls))
     if not np.array_equal(own.blocks, squares.blocks) or (own.slots != squares.slots).any():
         raise ValueError("its squares are packed differently; repack it with .he.repack(key)")
     return own, squares.blobs
@@ -166,7 +165,7 @@ def order_codes(
 ) -> Pointers:
     if not column.order_index:
         return {}
-    kind = _plaintext.holding(column.type, plain.fixed.denominator, plain.type)
+    kind = plaintext.holding(column.type, plain.fixed.denominator, plain.type)
     return codes(session, table, column, plain.unencrypted(kind))
 
 
@@ -211,8 +210,8 @@ def load(
         )
     where = np.where(blocks < 0, -1, np.searchsorted(ids, blocks))
     # Sorted here, since a server that sorted blobs could run out of memory.
-    _, *blobs = zip(*sorted(rows), strict=True)
-    joined = [_blobs.join(each, where, slots, column.type) for each in blobs]
+    _, *parts = zip(*sorted(rows), strict=True)
+    joined = [blobs.join(each, where, slots, column.type) for each in parts]
     require_key(column, joined[0].key_id)
     return NumericColumn(
         joined[0].values, column.type, joined[0].nulls, joined[1].values if squares else None

@@ -230,42 +230,16 @@ def check_name(name: object, what: str) -> None:
         )
 
 
-def _missing(name: str) -> ValueError:
+def missing(name: str) -> ValueError:
     return ValueError(f"there is no table {name!r}; create it with db.write(name, frame, ...)")
-
-
-def _lock_metadata(backend: Backend, tables: list[str], ending: str = "") -> bool:
-    """False if one is missing.
-
-    The locks are taken at once and in the order that RENAME takes them. Taken as they are needed,
-    they would deadlock with a vacuum or a replacement.
-    """
-    names = ", ".join(map(backend.quote, sorted(tables)))
-    return backend.select_if_exists(f"SELECT 1 FROM {names} WHERE 1 = 0{ending}") is not None
-
-
-def hold(backend: Backend, names: list[str]) -> None:
-    """Keeps a server from rebuilding or replacing these tables until the transaction ends.
-
-    A reader holds all its tables before it reads any. A rebuild discards the old versions of rows,
-    and MariaDB lets a snapshot that opened meanwhile read on without them, and without an error.
-    """
-    for name in names:
-        check_name(name, "table")
-    if backend.dialect != "mysql":
-        return
-    others = [name for name in names if not _lock_metadata(backend, physical_tables(name))]
-    # Last and together, since planning a view can read a row, and so open the snapshot.
-    if others and not _lock_metadata(backend, others):
-        raise _missing(next((name for name in others if not exists(backend, name)), others[0]))
 
 
 def find(backend: Backend, name: str, *, lock: bool = False) -> Table | None:
     """With `lock`, no other connection changes the table until this transaction ends."""
     check_name(name, "table")
     catalog = backend.quote(Table(name, ()).catalog)
-    if lock and backend.for_update:
-        _lock_metadata(backend, physical_tables(name), backend.for_update)
+    if lock:
+        backend.lock(name)
     rows = backend.select_if_exists(
         f"SELECT format, definition FROM {catalog}{backend.for_update if lock else ''}"
     )
@@ -287,14 +261,13 @@ def find(backend: Backend, name: str, *, lock: bool = False) -> Table | None:
 
 def load(backend: Backend, name: str, *, lock: bool = False) -> Table:
     if (table := find(backend, name, lock=lock)) is None:
-        raise _missing(name)
+        raise missing(name)
     return table
 
 
 def create(backend: Backend, table: Table, sql_types: dict[str, str]) -> None:
     """The three tables, empty. `sql_types` has the types of clear columns and order indexes."""
-    quote, sqlite = backend.quote, backend.dialect == "sqlite"
-    key, blob, text = ("INTEGER", "BLOB", "TEXT") if sqlite else ("BIGINT", "LONGBLOB", "LONGTEXT")
+    quote, key, blob = backend.quote, backend.key_type, backend.blob_type
     fields = [f"{ROW} {key} PRIMARY KEY"]
     for column in table.columns:
         for name in stored_names(column):
@@ -304,7 +277,7 @@ def create(backend: Backend, table: Table, sql_types: dict[str, str]) -> None:
         table.name: ", ".join(fields),
         table.blocks: f"{BLOCK_ID} {key} PRIMARY KEY, {quote(BLOCK_COLUMN)} INTEGER NOT NULL, "
         f"{DATA} {blob} NOT NULL, {SQUARES} {blob}",
-        table.catalog: f"format INTEGER PRIMARY KEY, definition {text} NOT NULL",
+        table.catalog: f"format INTEGER PRIMARY KEY, definition {backend.text_type} NOT NULL",
     }
     for name, layout in layouts.items():
         backend.run(f"CREATE TABLE {quote(name)} ({layout}){backend.table_options}")

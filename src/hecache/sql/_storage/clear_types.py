@@ -24,7 +24,8 @@ from hecache.sql._types import (
     widened,
 )
 
-# MySQL's limits.
+_BATCH_ROWS = 2**16
+# MySQL's limits hold on every engine.
 _MAX_DIGITS, _MAX_PLACES = 65, 30
 _TESTS = {
     "bool": (pa.types.is_boolean,),
@@ -120,23 +121,15 @@ def describe(series: pd.Series) -> ClearType:
     return ClearType(kind, str(dtype), places)
 
 
-def sql_type(kind: ClearType, dialect: str, text_length: int | None = None) -> str:
-    if dialect == "sqlite":
-        names = {"bool": "INTEGER", "int": "INTEGER", "float": "REAL", "decimal": "REAL"}
-        return {**names, "bytes": "BLOB"}.get(kind.kind, "TEXT")
-    return {
-        "bool": "BOOLEAN",
-        "int": "BIGINT UNSIGNED" if kind.dtype.lower().startswith("uint64") else "BIGINT",
-        "float": "DOUBLE",
-        "decimal": f"DECIMAL({_digits(kind)}, {kind.places})",
-        "text": "LONGTEXT" if text_length is None else f"VARCHAR({text_length})",
-        "bytes": "LONGBLOB",
-        "date": "DATE",
-        "datetime": "DATETIME(6)",
-    }[kind.kind]
+def text_length(series: pd.Series) -> int:
+    """Of the longest value, in characters."""
+    starts = range(0, len(series), _BATCH_ROWS)
+    parts = (to_arrow(series.iloc[i : i + _BATCH_ROWS]) for i in starts)
+    lengths = (pc.max(pc.utf8_length(part.cast(pa.large_string()))).as_py() for part in parts)
+    return max(filter(None, lengths), default=0)
 
 
-def _digits(kind: ClearType) -> int:
+def digits(kind: ClearType) -> int:
     declared = re.search(r"\((\d+), \d+\)", kind.dtype)
     return max(min(int(declared[1]), _MAX_DIGITS), kind.places) if declared else _MAX_DIGITS
 
@@ -163,7 +156,7 @@ def from_constants(values: list[Any], kind: ClearType, name: str) -> pd.Series:
 
 def _target(kind: ClearType) -> Any:
     if kind.kind == "decimal":
-        return pa.decimal256(_digits(kind), kind.places)
+        return pa.decimal256(digits(kind), kind.places)
     return {
         "bool": pa.bool_(),
         "int": pa.uint64() if kind.dtype.lower().startswith("uint64") else pa.int64(),
@@ -227,8 +220,8 @@ def _cast(array: Any, kind: ClearType, name: Any) -> Any:
     return array.cast(_target(kind))
 
 
-def to_stored(series: pd.Series, kind: ClearType, dialect: str) -> Any:
-    """An Arrow array of what the database stores: exactly these values, or else this raises."""
+def to_stored(series: pd.Series, kind: ClearType) -> Any:
+    """An Arrow array for `Backend.storable`: exactly these values, or else this raises."""
     name, array = series.name, to_arrow(series)
     if kind.is_zoned and _kind(array, name) in ("text", "date"):
         array = _in_utc(array, kind, name)
@@ -247,25 +240,4 @@ def to_stored(series: pd.Series, kind: ClearType, dialect: str) -> Any:
         return array.cast(pa.string() if kind.kind == "date" else pa.int8())
     if kind.kind == "datetime":
         return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?\.0{6}$", "")
-    if dialect == "mysql":
-        if kind.kind == "float" and pc.any(pc.is_inf(array)).as_py():
-            raise ValueError(f"column {name!r} holds infinity, which MySQL lacks; make it null")
-    elif kind.kind == "decimal":
-        return _as_reals(array.cast(pa.string()), name)
-    elif array.type == pa.uint64() and (pc.max(array).as_py() or 0) >> 63:
-        raise CapacityError(
-            f"column {name!r} holds an integer past 2^63, which SQLite cannot store; make it text, "
-            "or encrypt it"
-        )
     return array
-
-
-def _as_reals(texts: Any, name: Any) -> Any:
-    """SQLite has no decimals. A float stands for its shortest decimal, as it does in a weight."""
-    for text in texts.filter(pc.greater(pc.binary_length(texts), 15)).to_pylist():
-        if Decimal(repr(float(text))) != Decimal(text):
-            raise CapacityError(
-                f"column {name!r} holds {text}, and SQLite keeps 15 digits of a clear decimal; "
-                "round it, make it text, encrypt it, or use MySQL"
-            )
-    return texts.cast(pa.float64())

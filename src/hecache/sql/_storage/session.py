@@ -9,7 +9,7 @@ from hecache._keys.encryptor import Encryptor
 from hecache._keys.keys import PublicKey, SecretKey
 from hecache._pandas import compat
 from hecache.errors import Error
-from hecache.sql._storage import catalog as _catalog
+from hecache.sql._storage import catalog
 from hecache.sql._storage.backend import Backend
 from hecache.sql._storage.catalog import EncryptedColumn, Table
 from hecache.sql._storage.order import OrderCipher
@@ -40,12 +40,15 @@ class Session:
     def hold(self, names: Iterable[str]) -> None:
         """A query calls this with all its tables, before anything else."""
         if not self.locks:
-            _catalog.hold(self.backend, sorted(set(names)))
+            tables = sorted(set(names))
+            for name in tables:
+                catalog.check_name(name, "table")
+            self.backend.hold(tables)
 
     def table(self, name: str) -> Table:
         """Call this before reading a table: it keeps the rows and the blocks consistent."""
         if name not in self._tables:
-            self.admit(_catalog.load(self.backend, name, lock=self.locks))
+            self.admit(catalog.load(self.backend, name, lock=self.locks))
         return self._tables[name]
 
     def admit(self, table: Table) -> None:
@@ -82,7 +85,7 @@ class Session:
         for name in (name for name, table in self._tables.items() if not table.managed):
             if not self.backend.has_snapshots(name):
                 why = "is a view or has no snapshots; use tables, and on MySQL those of InnoDB"
-            elif self.locks and self.backend.for_update:
+            elif self.locks and not self.backend.locks_all_tables:
                 why = (
                     "cannot be locked; query it outside the transaction, or store it with db.write"
                 )

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from hecache import _core
 from hecache._keys.keys import SecretKey
 from hecache.errors import CorruptDataError, Error, WrongKeyError
-from hecache.sql._storage import catalog as _catalog
+from hecache.sql._storage import catalog
 from hecache.sql._storage.catalog import ClearColumn, EncryptedColumn, Table
 
 # Columns by table.
@@ -42,7 +42,7 @@ def column_names(given: object, argument: str) -> _Names:
         raise TypeError(f"{argument} must list column names, and {given!r} is no list")
     names = [given] if isinstance(given, str) else list(given)
     for name in names:
-        _catalog.check_name(name, "column")
+        catalog.check_name(name, "column")
     return frozenset(name.lower() for name in names)
 
 
@@ -56,7 +56,7 @@ def by_table(given: Stated | None, argument: str) -> dict[str, _Names] | None:
         )
     found: dict[str, _Names] = {}
     for table, columns in given.items():
-        _catalog.check_name(table, "table")
+        catalog.check_name(table, "table")
         found[table.lower()] = column_names(columns, argument).union(found.get(table.lower(), ()))
     return found
 
@@ -107,7 +107,7 @@ class Trust:
         """With a signature on each column that is under this connection's secret key."""
         columns = list(table.columns)
         if own := self._own(table):
-            signature = self._signature(_catalog.signed_part(table))
+            signature = self._signature(catalog.signed_part(table))
             for column in own:
                 columns[column.position] = replace(column, signature=signature)
         return replace(table, columns=tuple(columns))
@@ -198,7 +198,7 @@ class Trust:
         return doubt
 
     def _forged(self, table: Table, signed: list[EncryptedColumn]) -> Error | None:
-        expected = self._signature(_catalog.signed_part(table)) if signed else ""
+        expected = self._signature(catalog.signed_part(table)) if signed else ""
         if all(hmac.compare_digest(each.signature or "", expected) for each in signed):
             return None
         return CorruptDataError(

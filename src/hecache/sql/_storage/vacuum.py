@@ -10,8 +10,7 @@ from hecache._column import decryption, repack
 from hecache._numbers import integers
 from hecache._numbers.integers import Array, Indices, Integers
 from hecache.errors import CapacityError
-from hecache.sql._storage import blocks as _blocks
-from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage import blocks, plaintext
 from hecache.sql._storage.catalog import BLOCK_ID, ROW, EncryptedColumn, Table
 from hecache.sql._storage.plaintext import Plaintext
 from hecache.sql._storage.session import Session
@@ -30,17 +29,17 @@ def _pointers(
         f"{backend.for_update}"
     )
     while found := backend.run(sql, [last]):
-        rows, blocks, slots = map(_blocks.as_indices, zip(*found, strict=True))
-        yield rows, blocks, slots
+        rows, ids, slots = map(blocks.as_indices, zip(*found, strict=True))
+        yield rows, ids, slots
         last = int(rows[-1])
 
 
 def reindex(session: Session, table: Table, column: EncryptedColumn) -> None:
-    key = _blocks.secret(session, column, f"keeping the order index of column {column.name!r}")
-    step = _plaintext.batch_rows(key, _blocks.USUAL_DIGITS, _BATCH_ROWS)
-    for rows, blocks, slots in _pointers(session, table, column, step):
-        values = _blocks.load(session, table, column, blocks, slots)
-        codes = _blocks.codes(session, table, column, values)
+    key = blocks.secret(session, column, f"keeping the order index of column {column.name!r}")
+    step = plaintext.batch_rows(key, blocks.USUAL_DIGITS, _BATCH_ROWS)
+    for rows, ids, slots in _pointers(session, table, column, step):
+        values = blocks.load(session, table, column, ids, slots)
+        codes = blocks.codes(session, table, column, values)
         session.backend.update(table.name, ROW, {ROW: pa.array(rows), **codes})
 
 
@@ -49,7 +48,7 @@ def _exact_parts(
 ) -> list[tuple[Indices, Plaintext]]:
     """Values from different blocks may be too far apart to share a scale."""
     try:
-        return [(rows, _plaintext.from_ratios(numerators, denominators, None, column, new=False))]
+        return [(rows, plaintext.from_ratios(numerators, denominators, None, column, new=False))]
     except CapacityError:
         if len(rows) == 1:
             raise
@@ -59,12 +58,12 @@ def _exact_parts(
 
 
 def _repack_column(session: Session, table: Table, column: EncryptedColumn) -> None:
-    key = _blocks.secret(session, column, f"repacking column {column.name!r}")
-    step = _plaintext.batch_rows(key, _blocks.USUAL_DIGITS, _BATCH_ROWS)
-    for rows, blocks, slots in _pointers(session, table, column, step):
+    key = blocks.secret(session, column, f"repacking column {column.name!r}")
+    step = plaintext.batch_rows(key, blocks.USUAL_DIGITS, _BATCH_ROWS)
+    for rows, ids, slots in _pointers(session, table, column, step):
         squares = column.variance and not key.is_exact
-        values = _blocks.load(session, table, column, blocks, slots, squares=squares)
-        with _blocks.job(session) as job:
+        values = blocks.load(session, table, column, ids, slots, squares=squares)
+        with blocks.job(session) as job:
             if key.is_exact:
                 ratios = decryption.decrypt_ratios(values.values, key, job)
                 parts = _exact_parts(column, rows, *ratios)
@@ -72,15 +71,15 @@ def _repack_column(session: Session, table: Table, column: EncryptedColumn) -> N
             else:
                 fresh = [(rows, repack.repack(values, key, job))]
         for own, part in fresh:
-            pointers = _blocks.store_column(session, table, column, part)
+            pointers = blocks.store_column(session, table, column, part)
             session.backend.update(table.name, ROW, {ROW: pa.array(own), **pointers})
 
 
 def vacuum(session: Session, table: Table) -> None:
     for column in table.encrypted:
-        _blocks.secret(session, column, f"vacuuming table {table.name!r}")
-    first_new = _blocks.next_id(session, table.blocks, BLOCK_ID)
+        blocks.secret(session, column, f"vacuuming table {table.name!r}")
+    first_new = blocks.next_id(session, table.blocks, BLOCK_ID)
     for column in table.encrypted:
         _repack_column(session, table, column)
-    blocks = session.backend.quote(table.blocks)
-    session.backend.change(f"DELETE FROM {blocks} WHERE {BLOCK_ID} < ?", [first_new])
+    quoted = session.backend.quote(table.blocks)
+    session.backend.change(f"DELETE FROM {quoted} WHERE {BLOCK_ID} < ?", [first_new])

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-import hashlib
 import math
 import re
-import secrets
 from collections.abc import Generator, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
@@ -18,10 +16,10 @@ import pyarrow.compute as pc
 
 from hecache import _core
 from hecache.errors import CapacityError, Error
+from hecache.sql._engines.mysql.schema import Schema
 from hecache.sql._engines.url import NO_DRIVER, MySQLURL
-from hecache.sql._storage import functions as _functions
-from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Conflict, Row, TooLong
-from hecache.sql._storage.catalog import PREFIX
+from hecache.sql._storage import functions
+from hecache.sql._storage.backend import LOCK_SECONDS, Columns, Conflict, Row, TooLong
 from hecache.sql._types import timestamp_text
 
 try:
@@ -42,7 +40,6 @@ _STATEMENT_LOGGING = 1665
 _HARMLESS_WARNINGS = (1287, 1681, 3170)
 _STATEMENT_BYTES = 2**20
 _QUOTED_OR_MARK = re.compile(r"""'(?:[^'\\]+|\\.)*'|"(?:[^"\\]+|\\.)*"|`[^`]*`|\?""", re.DOTALL)
-_STAGE = re.compile(rf"(?:{PREFIX}(?:blocks|catalog)_)?({PREFIX}stage_[0-9a-f]{{24}})(?:_old)?")
 _ER_TABLE_DEF_CHANGED, _ER_CONCURRENT_DDL = 1412, 1684
 _CONFLICTS = (ER.LOCK_DEADLOCK, ER.TABLE_EXISTS_ERROR, _ER_TABLE_DEF_CHANGED, _ER_CONCURRENT_DDL)
 # The second is what a user without grants gets for an unknown function.
@@ -120,14 +117,16 @@ def _translated(problem: pymysql.MySQLError) -> Exception:
         return Error(f"{message}; to store long text, index only a prefix, as in `name`(255)")
     if code == _STATEMENT_LOGGING:
         return Error("the server logs statements; set its binlog_format to ROW or MIXED")
-    if known := _functions.translate(message):
+    if known := functions.translate(message):
         return known
     return Error(f"MySQL error {code}: {message or 'the connection is closed'}")
 
 
-class MySQL(Backend):
+class MySQL(Schema):
     dialect = "mysql"
+    title = "MySQL"
     for_update = " FOR UPDATE"
+    locks_all_tables = False
 
     def __init__(self, url: MySQLURL) -> None:
         if url.database is None:
@@ -314,58 +313,6 @@ class MySQL(Backend):
 
     def table_names(self) -> list[str]:
         return [row[0] for row in self.run("SHOW TABLES")]
-
-    def drop_leftovers(self) -> None:
-        """A stage's lock lasts as long as its connection, so a free one marks a dead writer."""
-        for name in self.table_names():
-            if (stage := _STAGE.fullmatch(name)) and self.run("SELECT IS_FREE_LOCK(?)", [stage[1]])[
-                0
-            ][0]:
-                self.drop([name])
-
-    @contextlib.contextmanager
-    def staging(self) -> Iterator[str]:
-        """A name to build a table under. It and `<name>_old` are dropped afterwards."""
-        self.drop_leftovers()
-        name = f"{PREFIX}stage_{secrets.token_hex(12)}"
-        self.run("SELECT GET_LOCK(?, 0)", [name])
-        try:
-            yield name
-        finally:
-            # What cannot be dropped now is dropped by the next writer.
-            with contextlib.suppress(Error):
-                self.run("SELECT RELEASE_LOCK(?)", [name])
-                self.drop_leftovers()
-
-    @contextlib.contextmanager
-    def redefining(self, table: str) -> Iterator[None]:
-        """Outside a transaction: the sole right to look at a table's columns, and then alter it."""
-        # The names of locks are short, and shared by all databases.
-        digest = hashlib.sha256(f"{self._url.database}\0{table}".lower().encode()).hexdigest()
-        name = f"{PREFIX}table_{digest[:32]}"
-        if not self.run("SELECT GET_LOCK(?, ?)", [name, LOCK_SECONDS])[0][0]:
-            raise Error(f"another connection is still altering table {table!r}; try again later")
-        try:
-            yield
-        finally:
-            # A lost connection has released it.
-            with contextlib.suppress(Error):
-                self.run("SELECT RELEASE_LOCK(?)", [name])
-
-    def rename(self, pairs: Sequence[tuple[str, str]]) -> None:
-        """All or none."""
-        moves = ", ".join(f"{self.quote(old)} TO {self.quote(new)}" for old, new in pairs)
-        if self.select_if_exists(f"RENAME TABLE {moves}") is None:
-            raise Conflict("another connection dropped the table meanwhile; write it again")
-
-    def drop(self, tables: Sequence[str]) -> None:
-        self.run(f"DROP TABLE IF EXISTS {', '.join(map(self.quote, tables))}")
-
-    def reclaim(self, tables: Sequence[str]) -> None:
-        self.drop_leftovers()
-        for table in tables:
-            # On MariaDB, a write during a rebuild can vanish from other clients' snapshots.
-            self.run(f"ALTER TABLE {self.quote(table)} FORCE, LOCK = SHARED")
 
     def close(self) -> None:
         if self._connection.open:

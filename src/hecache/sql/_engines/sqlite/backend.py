@@ -7,14 +7,17 @@ import datetime
 import sqlite3
 import sys
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
+import pandas as pd
+
 from hecache.errors import CapacityError, CorruptDataError, Error
-from hecache.sql._storage import functions as _functions
+from hecache.sql._engines.sqlite import types
+from hecache.sql._storage import catalog, functions
 from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Row
-from hecache.sql._types import timestamp_text
+from hecache.sql._types import ClearType, timestamp_text
 
 # SQLite's own wait cannot be interrupted, so it is short and repeated.
 _WAIT_SECONDS = 0.2
@@ -43,10 +46,14 @@ def _objects(array: Any) -> Any:
 
 class SQLite(Backend):
     dialect = "sqlite"
+    title = "SQLite"
+    key_type, blob_type, text_type = types.KEY, types.BLOB, types.TEXT
+    ddl_commits = False
+    locks_all_tables = True
 
     def __init__(self, path: str | None) -> None:
         self._path = path or ":memory:"
-        self._failures = _functions.Failures()
+        self._failures = functions.Failures()
         with self._translating():
             self._connection = sqlite3.connect(
                 self._path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
@@ -57,7 +64,7 @@ class SQLite(Backend):
         except BaseException:
             self.close()
             raise
-        self._failures = _functions.register(self._connection)
+        self._failures = functions.register(self._connection)
 
     def _busy(self) -> Error:
         return Error(
@@ -91,6 +98,12 @@ class SQLite(Backend):
 
     def identify(self, table: str) -> str:
         return "".join(each.lower() if each.isascii() else each for each in table)
+
+    def column_type(self, kind: ClearType, series: pd.Series, earlier: Iterable[str]) -> str:
+        return types.column_type(kind)
+
+    def storable(self, array: Any, kind: ClearType, name: Any) -> Any:
+        return types.storable(array, kind, name)
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self._translating():
@@ -145,6 +158,16 @@ class SQLite(Backend):
 
     def require_functions(self) -> None:
         """They were registered on connecting."""
+
+    def create(self, table: str, build: Callable[[str], None], *, replace: bool) -> bool:
+        self.drop(catalog.physical_tables(table))
+        build(table)
+        return True
+
+    def create_index(self, table: str, column: str, label: str, length: int) -> None:
+        # The names of indexes are shared by all tables, and outlast a RENAME.
+        index = self.quote(f"{column}_{label}")
+        self.run(f"CREATE INDEX {index} ON {self.quote(table)} ({column})")
 
     def drop(self, tables: Sequence[str]) -> None:
         for table in tables:
