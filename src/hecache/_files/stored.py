@@ -33,8 +33,8 @@ class Stored:
         if path.is_file():
             refuse_locked(path)
         with open_reader(path) as reader:
-            empty, schema = reader.read([]), reader._schema
-            self.rows: int = reader._metadata.num_rows
+            empty, schema = reader.read([]), reader.schema
+            self.rows: int = reader.metadata.num_rows
         require_distinct([_text(label) for label in empty.columns])
         described = (schema.pandas_metadata or {}).get("index_columns", [])
         self._range = next((each for each in described if isinstance(each, dict)), None)

@@ -166,6 +166,10 @@ class Description:
         self._positions = {name: at for at, name in enumerate(names[: len(self._labels)])}
         self._index, self._levels = described.get("index"), names[len(self._labels) :]
 
+    def written(self, name: str) -> tuple[Any, Entry]:
+        """The Arrow type that a clear field had before Parquet changed it, and its entry."""
+        return self._schema.field(name).type, self._fields[name]
+
     def _restore(self, table: Any, name: str) -> pd.Series:
         return dtypes.restore(table[name], self._schema.field(name).type, self._fields[name])
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import io
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import pandas as pd
@@ -136,21 +137,21 @@ class Reader:
             file = pq.ParquetFile(
                 _Cursor(self._descriptor), metadata=self._manifest and self._manifest.metadata
             )
-            self._metadata, stored = file.metadata, file.schema_arrow
+            self.metadata, stored = file.metadata, file.schema_arrow
             fields = [field.with_type(dtypes.without_views(field.type)) for field in stored]
-            self._schema = pa.schema(fields, stored.metadata)
+            self.schema = pa.schema(fields, stored.metadata)
             # Another program may have kept the description, and changed the table.
             is_described = self._manifest and description.KEY in (stored.metadata or {})
-            self._described = Description(self._metadata.metadata) if is_described else None
+            self.described = Description(self.metadata.metadata) if is_described else None
             self._leaves: dict[str, list[int]] = {}
             for leaf, path in enumerate(file.reader.column_paths):
                 self._leaves.setdefault(path[0], []).append(leaf)
-            self._plain = {
+            self.plain = {
                 field.name: field.type.to_pandas_dtype()._plain
-                for field in self._schema
+                for field in self.schema
                 if isinstance(field.type, arrow.EncryptedType)
             }
-        parquet_schema.require_distinct(self._schema.names)
+        parquet_schema.require_distinct(self.schema.names)
         self._names = self._chosen(wanted)
         stripped = [] if self._manifest else [f.name for f in fields if arrow.is_stripped(f.type)]
         if lost := [name for name in self._names if name in stripped]:
@@ -159,55 +160,97 @@ class Reader:
                 "DuckDB or Polars, wrote it again without its type; read the original file, and "
                 "choose its rows with filters= or with hecache query"
             )
-        self._filter = parquet_filters.parse(filters, self._schema, [*self._plain, *stripped])
+        self._filter = parquet_filters.parse(filters, self.schema, [*self.plain, *stripped])
 
     def _chosen(self, wanted: Any) -> list[str]:
-        known = self._schema.names
-        index = parquet_schema.index_fields(self._schema)
-        if encrypted := self._plain.keys() & index:
+        known = self.schema.names
+        index = parquet_schema.index_fields(self.schema)
+        if encrypted := self.plain.keys() & index:
             raise TypeError(f"the index {min(encrypted)!r} is encrypted; use pd.read_parquet")
         if wanted is None:
             return list(known)
         if not pd.api.types.is_list_like(wanted):
             raise TypeError(f"columns must be a list of names, such as [{wanted!r}]")
-        fields = self._described.names() if self._described else {}
+        fields = self.described.names() if self.described else {}
         names = [fields.get(label) or parquet_filters.field_name(label, known) for label in wanted]
         return list(dict.fromkeys(names + index))
 
     def __len__(self) -> int:
         """The number of row groups."""
-        return int(self._metadata.num_row_groups)
+        return int(self.metadata.num_row_groups)
 
     def _read_column(self, group: _RowGroup, name: str) -> Any:
         """A Column if it is encrypted, and otherwise an Arrow array."""
         with _blaming(f"{self._place}, column {name!r}, row group {group.number}"):
-            leaves, plain = self._leaves[name], self._plain.get(name)
+            leaves, plain = self._leaves[name], self.plain.get(name)
             values = group.encrypted(leaves, plain) if plain else group.array(leaves)
             if len(values) != group.size:
                 raise damaged("has a row group of the wrong length")
             return values
 
+    @property
+    def has_manifest(self) -> bool:
+        return self._manifest is not None
+
+    def reopened(self, opened: BinaryIO) -> Reader:
+        """For the same file, which the caller knows to be unchanged. No footer is parsed again."""
+        other = copy.copy(self)
+        other._descriptor = opened.fileno()
+        other._manifest = self._manifest and replace(self._manifest, descriptor=opened.fileno())
+        return other
+
+    def column(self, number: int, name: str) -> Any:
+        """One column of one row group, whatever the filters are."""
+        group = _RowGroup(self._descriptor, self._manifest, self.metadata, number)
+        return self._read_column(group, name)
+
+    def verify(self, number: int, name: str) -> None:
+        """Checks a clear column of one row group against the manifest, if there is one."""
+        if self._manifest:
+            with _blaming(f"{self._place}, column {name!r}, row group {number}"):
+                for leaf in self._leaves[name]:
+                    self._manifest.chunk(number, leaf)
+
+    def claimed_key(self, number: int, name: str) -> str | None:
+        """The key id of one row group of an encrypted column. It may not have been verified."""
+        if self._manifest:
+            return self._manifest.claimed_key(number, self._leaves[name][0])
+        return self.column(number, name).key_id  # type: ignore[no-any-return]
+
+    def holds_only_nulls(self, name: str) -> bool:
+        """Whether the footer says so of a clear column."""
+        if pa.types.is_null(self.schema.field(name).type):
+            return True
+        groups = filter(
+            lambda group: group.num_rows, map(self.metadata.row_group, range(len(self)))
+        )
+        return not self.schema.field(name).type.num_fields and all(
+            (found := group.column(self._leaves[name][0]).statistics) is not None
+            and found.null_count == group.num_rows
+            for group in groups
+        )
+
     def _batch(self, size: int, values: dict[str, Any]) -> _Batch:
-        encrypted = {name: values[name] for name in self._names if name in self._plain}
+        encrypted = {name: values[name] for name in self._names if name in self.plain}
         # The first column is dropped again, and leaves its length to a table with no other.
         arrays = [pa.nulls(size)] + [
             pa.nulls(size) if name in encrypted else values[name] for name in self._names
         ]
-        table = pa.Table.from_arrays(arrays, ["", *self._names], metadata=self._schema.metadata)
+        table = pa.Table.from_arrays(arrays, ["", *self._names], metadata=self.schema.metadata)
         return _Batch(table.select(range(1, len(arrays))), encrypted)
 
     def _empty(self) -> _Batch:
         values = {
-            name: numeric.nulls(0, self._plain[name])
-            if name in self._plain
-            else pa.nulls(0, self._schema.field(name).type)
+            name: numeric.nulls(0, self.plain[name])
+            if name in self.plain
+            else pa.nulls(0, self.schema.field(name).type)
             for name in self._names
         }
         return self._batch(0, values)
 
     def _read_group(self, number: int) -> _Batch | None:
         """None if no row passes the filter. Then only the filter's columns are read."""
-        group = _RowGroup(self._descriptor, self._manifest, self._metadata, number)
+        group = _RowGroup(self._descriptor, self._manifest, self.metadata, number)
         size, rows, values = group.size, None, {}
         if size and self._filter:
             values = {name: self._read_column(group, name) for name in self._filter.names}
@@ -219,7 +262,7 @@ class Reader:
         for name in self._names:
             whole = values[name] if name in values else self._read_column(group, name)
             if rows is not None:
-                whole = whole.select(rows).compacted() if name in self._plain else whole.take(rows)
+                whole = whole.select(rows).compacted() if name in self.plain else whole.take(rows)
             values[name] = whole
         return self._batch(size, values)
 
@@ -238,13 +281,13 @@ class Reader:
         table = pa.Table.from_batches(
             [part for each in batches for part in each.table.to_batches()], batches[0].table.schema
         )
-        return parquet_schema.join(table, encrypted, self._described)
+        return parquet_schema.join(table, encrypted, self.described)
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """A table for each row group that has a chosen row. A RangeIndex starts anew in each."""
         for batch in threaded_map(self._read_group, range(len(self))):
             if batch:
-                yield parquet_schema.join(batch.table, batch.encrypted, self._described)
+                yield parquet_schema.join(batch.table, batch.encrypted, self.described)
 
 
 @contextlib.contextmanager

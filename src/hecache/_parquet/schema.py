@@ -39,7 +39,7 @@ def _with_dtypes(schema: Any, names: Mapping[str, str]) -> dict[bytes, bytes]:
     return metadata
 
 
-def _encrypted_column(values: Any) -> NumericColumn | None:
+def encrypted_column(values: Any) -> NumericColumn | None:
     if isinstance(values.dtype, EncryptedDtype):
         return operands.to_column(values)
     if not operands.holds_encrypted_numbers(values):
@@ -130,14 +130,14 @@ def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Numer
     """
     rows = None if index is False else _nullable(frame.index)
     levels = [] if rows is None else description.distinct_levels(rows)
-    if any(_encrypted_column(each) is not None for each in levels):
+    if any(encrypted_column(each) is not None for each in levels):
         raise TypeError("an encrypted index cannot be saved; make it a column with reset_index()")
     require_distinct(list(map(text, frame.columns)))
     clear, encrypted = frame.copy(deep=False), {}
     clear.index = pd.RangeIndex(len(frame))
     clear.columns = _storable_labels(frame.columns)
     for position, (label, series) in enumerate(frame.items()):
-        if (column := _encrypted_column(series)) is not None:
+        if (column := encrypted_column(series)) is not None:
             encrypted[position] = column
             clear.isetitem(position, pd.arrays.ArrowExtensionArray(pa.nulls(len(frame))))
             continue

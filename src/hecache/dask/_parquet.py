@@ -1,14 +1,9 @@
-"""A folder of Parquet files, one for each partition.
-
-Each name says which of how many parts it is, and of which write. So a lost or a stray part is
-noticed with no file of metadata.
-"""
+"""Writing and reading a folder of Parquet files, one for each partition."""
 
 from __future__ import annotations
 
 import errno
 import os
-import re
 import secrets
 import shutil
 from pathlib import Path
@@ -23,16 +18,10 @@ from dask.dataframe.dask_expr.io.io import FromMapProjectable
 from dask.dataframe.utils import clear_known_categories
 
 from hecache._base.disk import StrPath, local_path
+from hecache._parquet import folder as parquet_folder
 from hecache._parquet import reader as parquet_reader
 from hecache._parquet import writer as parquet_writer
 from hecache.dask._dispatch import any_encrypted, divert, is_encrypted
-from hecache.errors import CorruptDataError
-
-_PART = re.compile(r"part-\d{6,}-of-(\d{6,9})-([0-9a-f]{16})\.parquet")
-
-
-def _part_name(number: int, count: int, write_id: str) -> str:
-    return f"part-{number:06}-of-{count:06}-{write_id}.parquet"
 
 
 def _write_part(frame: pd.DataFrame, path: str, index: bool | None) -> None:
@@ -47,7 +36,7 @@ def _holds_data_set(target: Path, overwrite: bool) -> bool:
     """Raises FileExistsError for anything that may not be replaced."""
     if not target.exists() or (target.is_dir() and not os.listdir(target)):
         return False
-    if not target.is_dir() or not all(map(_PART.fullmatch, os.listdir(target))):
+    if not target.is_dir() or not all(map(parquet_folder.PART.fullmatch, os.listdir(target))):
         reason = "this holds something other than a data set, and is never replaced"
         raise FileExistsError(errno.EEXIST, f"{reason}; choose another name", str(target))
     if not overwrite:
@@ -81,7 +70,7 @@ def write(frame: Any, path: StrPath, index: bool | None, overwrite: bool) -> Non
     _holds_data_set(target, overwrite)
     # Only the optimised plan knows the number of partitions.
     parts, write_id = frame.to_delayed(), secrets.token_hex(8)
-    names = [_part_name(number, len(parts), write_id) for number in range(len(parts))]
+    names = [parquet_folder.part_name(number, len(parts), write_id) for number in range(len(parts))]
     draft = target.with_name(f".{target.name[:24]}.{write_id}.tmp")
     draft.mkdir(parents=True)
     try:
@@ -91,37 +80,10 @@ def write(frame: Any, path: StrPath, index: bool | None, overwrite: bool) -> Non
         # A worker that died may have left half a file.
         for stray in set(os.listdir(draft)).difference(names):
             (draft / stray).unlink(missing_ok=True)
-        _require_parts(target, os.listdir(draft), names)
+        parquet_folder.require_parts(target, os.listdir(draft), names)
         _publish(draft, target, overwrite)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def _require_parts(folder: Path, found: list[str], expected: list[str]) -> None:
-    if missing := set(expected).difference(found):
-        raise CorruptDataError(
-            f"data set {str(folder)!r} lacks {min(missing)}; restore it from a good copy"
-        )
-    if stray := set(found).difference(expected):
-        raise CorruptDataError(
-            f"data set {str(folder)!r} holds {min(stray)}, which was not written with it; move "
-            "that away, and join data sets with dd.concat"
-        )
-
-
-def _files(path: StrPath) -> list[Path]:
-    target = local_path(path).resolve()
-    if not target.is_dir():
-        return [target]
-    names = sorted(n for n in os.listdir(target) if n.endswith(".parquet") and n[0] not in "._")
-    if not names:
-        raise FileNotFoundError(errno.ENOENT, "the folder has no .parquet file", str(target))
-    if part := next(filter(None, map(_PART.fullmatch, names)), None):
-        count = int(part[1])
-        expected = [_part_name(n, count, part[2]) for n in range(min(count, len(names) + 1))]
-        _require_parts(target, names, expected)
-        names = expected
-    return [target / name for name in names]
 
 
 def _encrypted_by_column(frame: pd.DataFrame) -> dict[Any, bool]:
@@ -166,7 +128,7 @@ def read_parquet(path: StrPath, *, columns: Any = None, filters: Any = None) -> 
     Raises:
         CorruptDataError: A part is missing or is from another write; or, on computing, is damaged.
     """
-    files = _files(path)
+    files = parquet_folder.files(path)
     meta = _empty_table(files, columns, filters)
     stamped = [(str(file), (info := file.stat()).st_size, info.st_mtime_ns) for file in files]
     # dd.from_map would turn clear Decimals and dates into text.

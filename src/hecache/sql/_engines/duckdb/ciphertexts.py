@@ -1,0 +1,157 @@
+"""Encrypted columns whose pointer is the number of the row."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from hecache._base.job import threaded_map
+from hecache._column import numeric
+from hecache._column.numeric import NumericColumn
+from hecache._numbers import number_type
+from hecache._numbers.integers import Indices, Mask
+from hecache.errors import WrongKeyError
+from hecache.sql._engines.duckdb.parquet_file import ParquetFile
+from hecache.sql._engines.duckdb.source import POINTER
+from hecache.sql._plan.engine import Batch, Ciphertexts
+
+
+class _Numbered(Ciphertexts):
+    pointer = (POINTER,)
+    shows_nulls = False
+
+    def _covering(self, rows: Indices, *, ascending: bool) -> tuple[NumericColumn, Indices | int]:
+        """A column that holds these rows, and by how much their numbers are lower in it."""
+        raise NotImplementedError
+
+    def take(self, pointer: Batch, *, squares: bool) -> NumericColumn:
+        array = pa.array(pointer[0].array, pa.int64())
+        if array.null_count == len(array):
+            return numeric.nulls(len(array), self.type)
+        missing: Mask | None = np.asarray(array.is_null()) if array.null_count else None
+        rows = np.asarray(array.drop_null() if array.null_count else array)
+        rising = bool((rows[1:] > rows[:-1]).all())
+        column, shift = self._covering(rows, ascending=rising)
+        if not squares and column.variances is None:
+            column = replace(column, squares=None)
+        if missing is not None:
+            positions = np.full(len(array), -1)
+            positions[~missing] = rows - shift
+            return column.select_or_null(positions)
+        if rising and isinstance(shift, int) and rows[-1] - rows[0] == len(rows) - 1:
+            return column.select(slice(int(rows[0]) - shift, int(rows[-1]) - shift + 1))
+        return column.select(rows - shift)
+
+
+class InMemory(_Numbered):
+    def __init__(self, name: str, column: NumericColumn) -> None:
+        self.name, self.type, self._column = name, column.type, column
+        self.has_squares = column.known_squares() is not None
+
+    def _covering(self, rows: Indices, *, ascending: bool) -> tuple[NumericColumn, Indices | int]:
+        return self._column, 0
+
+
+class InFiles(_Numbered):
+    """Holds the row groups of the last call, and those that one statement has needed twice.
+
+    So a scan keeps few of them, and the build side of a join reads each at most twice.
+    """
+
+    def __init__(self, name: str, files: Sequence[ParquetFile]) -> None:
+        self.name = name
+        typed = [file for file in files if file.rows] or files
+        self.type = number_type.common(file.encrypted[name] for file in typed)
+        self._groups = [(file, n) for file in files for n, size in enumerate(file.sizes) if size]
+        self._starts = np.cumsum([0, *(file.sizes[n] for file, n in self._groups)])
+        self._held: dict[int, NumericColumn] = {}
+        self._loaded: set[int] = set()
+        self._kept: set[int] = set()
+        self._joined: tuple[list[int], NumericColumn] | None = None
+        self._key: tuple[str, ParquetFile] | None = None
+
+    def _firsts(self) -> list[int]:
+        """The first row group of each file."""
+        return list({file: at for at, (file, _) in list(enumerate(self._groups))[::-1]}.values())
+
+    @functools.cached_property
+    def has_squares(self) -> bool:  # type: ignore[override]
+        """Only the ciphertexts say, so this reads a row group of each file."""
+        return all(self._load(at).known_squares() is not None for at in self._firsts())
+
+    def start_statement(self) -> None:
+        self._loaded = set()
+
+    def require_one_key(self) -> None:
+        """At once, rather than when a scan reaches the odd file, or never if it skips that."""
+        if len(firsts := self._firsts()) < 2:
+            return
+        claims = {}
+        for at in firsts:
+            file, number = self._groups[at]
+            with file.opened() as reader:
+                claims[reader.claimed_key(number, self.name)] = at
+        claims.pop(None, None)
+        if len(claims) > 1:
+            # Reading them tells damage from another key.
+            for at in sorted(claims.values()):
+                self._note_key(at, self._load(at))
+
+    def _load(self, at: int) -> NumericColumn:
+        file, number = self._groups[at]
+        with file.opened() as reader:
+            column: NumericColumn = reader.column(number, self.name)
+        return column
+
+    def _note_key(self, at: int, column: NumericColumn) -> None:
+        if column.key_id is None:
+            return
+        file, _ = self._groups[at]
+        known, first = self._key = self._key or (column.key_id, file)
+        if known != column.key_id:
+            raise WrongKeyError(
+                f"column {self.name!r} is under key {known:.8} in {first.place} and under key "
+                f"{column.key_id:.8} in {file.place}; encrypt them all under one key, or query "
+                "them apart"
+            )
+
+    def _groups_of(self, rows: Indices) -> Indices:
+        return np.searchsorted(self._starts, rows, "right") - 1
+
+    def _touched(self, rows: Indices, *, ascending: bool) -> list[int]:
+        if ascending:
+            return np.flatnonzero(np.diff(np.searchsorted(rows, self._starts))).tolist()
+        first, last = self._groups_of(np.array([rows.min(), rows.max()])).tolist()
+        # Finding the group of every row is slow, and pointless if nothing lies unread between.
+        if all(at in self._held for at in range(first + 1, last)):
+            return list(range(first, last + 1))
+        return np.flatnonzero(np.bincount(self._groups_of(rows))).tolist()
+
+    def _join(self, touched: list[int]) -> NumericColumn:
+        if self._joined and self._joined[0] == touched:
+            return self._joined[1]
+        self._joined = None
+        wanted = self._kept.union(touched)
+        self._held = {at: column for at, column in self._held.items() if at in wanted}
+        lacking = [at for at in touched if at not in self._held]
+        for at, column in zip(lacking, threaded_map(self._load, lacking), strict=True):
+            self._note_key(at, column)
+            self._held[at] = column
+            (self._kept if at in self._loaded else self._loaded).add(at)
+        # Whole row groups are joined block by block, with no pass over their rows.
+        joined = replace(numeric.concatenate([self._held[at] for at in touched]), type=self.type)
+        self._joined = touched, joined
+        return joined
+
+    def _covering(self, rows: Indices, *, ascending: bool) -> tuple[NumericColumn, Indices | int]:
+        touched = self._touched(rows, ascending=ascending)
+        column = self._join(touched)
+        if touched[-1] - touched[0] == len(touched) - 1:
+            return column, int(self._starts[touched[0]])
+        skipped = np.diff(self._starts)
+        skipped[touched] = 0
+        return column, np.cumsum(skipped)[self._groups_of(rows)]

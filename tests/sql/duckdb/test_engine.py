@@ -1,0 +1,499 @@
+"""The engine on its own, with statements as the planner would build them."""
+
+import contextlib
+import datetime
+import os
+import shutil
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import sqlglot
+
+import hecache as he
+from hecache._pandas.array import EncryptedArray
+from hecache._parquet.reader import Reader
+from hecache._parquet.writer import write_batches
+from hecache.sql._engines.duckdb import engine as duckdb_engine
+from hecache.sql._engines.duckdb.engine import DuckDB
+from hecache.sql._types import ClearType
+
+ROWS = 1000
+
+
+def parsed(text):
+    return sqlglot.parse_one(text, dialect="duckdb")
+
+
+@contextlib.contextmanager
+def opened(given, used=None):
+    with DuckDB({"t": given}) as engine:
+        [table] = engine.open(["t"])
+        engine.prepare({table: set(table.columns) if used is None else used}, 1)
+        yield engine, table
+
+
+def read(engine, text):
+    batches = list(engine.read(parsed(text)))
+    return [pd.concat(parts, ignore_index=True) for parts in zip(*batches, strict=True)]
+
+
+def decrypted(column, key):
+    return pd.Series(EncryptedArray(column)).he.decrypt(key)
+
+
+def whole(given, key=None):
+    """The table as `SELECT *` would give it."""
+    with opened(given) as (engine, table):
+        columns = {}
+        for name, kind in table.columns.items():
+            if kind is None or isinstance(kind, ClearType):
+                [values] = read(engine, f"SELECT {sqlglot.exp.column(name, quoted=True)} FROM t")
+                columns[name] = engine.result(values, kind)
+            else:
+                pointer = read(engine, f"SELECT {kind.pointer[0]} FROM t")
+                columns[name] = decrypted(kind.take(pointer, squares=False), key)
+        return pd.DataFrame(columns)
+
+
+def pointer(rows):
+    return [pd.Series(rows, dtype="int64[pyarrow]")]
+
+
+@pytest.fixture(scope="module")
+def clear():
+    rows = np.arange(ROWS)
+    return pd.DataFrame({"id": rows, "dept": np.array(list("abc"))[rows % 3], "pay": rows * 7 - 50})
+
+
+@pytest.fixture(scope="module")
+def table(clear, key):
+    return clear.he.encrypt(key, columns=["pay"])
+
+
+@pytest.fixture
+def folder(table, tmp_path):
+    """Row groups of 128 rows, in files of 300, none and 700 rows."""
+    path = tmp_path / "pay"
+    path.mkdir()
+    for name, rows in ("a", slice(300)), ("b", slice(0)), ("c", slice(300, None)):
+        part = table[rows]
+        groups = [part[at : at + 128] for at in range(0, len(part) or 1, 128)]
+        write_batches(path / f"{name}.parquet", groups, index=False)
+    return path
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The row groups that are read."""
+    found, column = [], Reader.column
+    monkeypatch.setattr(Reader, "column", lambda *call: found.append(call[1]) or column(*call))
+    return found
+
+
+def test_every_kind_of_table_gives_its_rows(clear, table, folder, key, tmp_path):
+    table.to_parquet(tmp_path / "pandas.parquet", row_group_size=300)
+    clear.to_parquet(tmp_path / "clear.parquet")
+    files = [tmp_path / "pandas.parquet", str(tmp_path / "clear.parquet")]
+    for given in folder, sorted(folder.iterdir()), table, clear, *files:
+        pd.testing.assert_frame_equal(whole(given, key), clear)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        range(ROWS),
+        range(250, 600),
+        range(5, ROWS, 7),
+        [3, 999],
+        [999, 3, 3, 500],
+        [2, 1, 3, 5, 4],
+        [1, 1, 3],
+        [None, 700, None, 0],
+        [None, None],
+        [],
+        np.random.default_rng(0).integers(ROWS, size=3000),
+    ],
+)
+def test_pointers_give_their_rows(clear, table, folder, key, rows):
+    expected = [None if row is None else clear.pay[row] for row in rows]
+    for given in folder, table:
+        with opened(given) as (_, found):
+            for _ in range(2):
+                taken = decrypted(found.columns["pay"].take(pointer(rows), squares=False), key)
+                assert [None if pd.isna(each) else each for each in taken] == expected
+
+
+def test_only_the_row_groups_that_are_pointed_to_are_read(folder, loads):
+    with opened(folder) as (_, found):
+        found.columns["pay"].take(pointer([990, 130, 131]), squares=False)
+    assert sorted(loads) == [1, 5]
+
+
+def test_a_scan_reads_each_row_group_once_and_lets_go_of_it(folder, loads, monkeypatch):
+    monkeypatch.setattr(duckdb_engine, "_BATCH_ROWS", 100)
+    with opened(folder) as (engine, found):
+        pay = found.columns["pay"]
+        for scans in 1, 2, 3:
+            for batch in engine.read(parsed("SELECT _he_row FROM t")):
+                pay.take(batch, squares=False)
+                assert len(pay._held) <= 2
+            assert len(loads) == 9 * scans
+
+
+def test_random_access_reads_a_row_group_at_most_twice(folder, loads):
+    random = np.random.default_rng(1)
+    with opened(folder) as (_, found):
+        for _ in range(60):
+            found.columns["pay"].take(pointer(random.integers(ROWS, size=3)), squares=False)
+    assert len(loads) <= 2 * 9
+
+
+def test_squares_are_known_only_if_every_file_has_them(clear, key, tmp_path):
+    for name, squares in ("a", True), ("b", True), ("c", False):
+        clear.he.encrypt(key, columns=["pay"], variance=squares).he.to_parquet(tmp_path / name)
+    with opened([tmp_path / "a", tmp_path / "c"]) as (_, found):
+        assert not found.columns["pay"].has_squares
+    with opened([tmp_path / "a", tmp_path / "b"]) as (_, found):
+        pay = found.columns["pay"]
+        assert pay.has_squares
+        assert pay.take(pointer([1, 1500]), squares=False).squares is None
+        taken = pd.Series(EncryptedArray(pay.take(pointer([1, 1500]), squares=True)))
+        assert key.decrypt(taken.var()) == clear.pay[[1, 500]].var()
+
+
+def test_filters_and_columns_reach_the_scan(folder):
+    with opened(folder) as (engine, _):
+        query = "EXPLAIN (FORMAT json) SELECT _he_row FROM t WHERE id = 5"
+        [(_, explained)] = engine._connection.execute(query).fetchall()
+    assert '"Filters"' in explained
+    assert '"FILTER"' not in explained
+    assert "c1" not in explained
+
+
+def test_names_ignore_case_and_other_tables_stay_closed(table):
+    with DuckDB({"Pay": table, "gone": "no/such/file", "A": table, "a": table}) as engine:
+        first, second = engine.open(["PAY", "pay"])
+        assert first is second
+        with pytest.raises(ValueError, match=r"no table 'dept'.*'Pay', 'gone'"):
+            engine.open(["dept"])
+        with pytest.raises(ValueError, match="'A' and 'a' are one name"):
+            engine.open(["a"])
+
+
+@pytest.mark.parametrize(
+    "name", ["*", "?", "[x]", "x\\x", "it's", "id=5", "é $1 ;--", os.fsdecode(b"\xff")]
+)
+def test_a_path_is_only_a_path(clear, table, key, tmp_path, name):
+    for each, rows in ("x", table[:5]), (name, table):
+        (tmp_path / each).mkdir()
+        rows.he.to_parquet(tmp_path / each / f"{each}.parquet")
+    pd.testing.assert_frame_equal(whole(tmp_path / name, key), clear)
+
+
+def test_names_of_columns_stay_text(key, tmp_path):
+    names = ["file_row_number", "file_index", "c0", "filename", 'a"b', "it's", "a.b", "pay"]
+    clear = pd.DataFrame({name: [at + 10, at + 20] for at, name in enumerate(names)})
+    table = clear.he.encrypt(key, columns=["pay"])
+    table.he.to_parquet(path := tmp_path / "t.parquet")
+    pd.testing.assert_frame_equal(whole(table, key), clear)
+    twice = pd.concat([clear, clear], ignore_index=True)
+    pd.testing.assert_frame_equal(whole([path, path], key), twice)
+
+
+@pytest.mark.parametrize("names", [["a", "A"], ["_he_row"], ["_HE_x"], [""]])
+def test_unusable_names_are_refused(tmp_path, names):
+    frame = pd.DataFrame({name: [1] for name in names})
+    frame.to_parquet(tmp_path / "odd.parquet")
+    with pytest.raises(ValueError, match=r"odd\.parquet' has .*rename"):
+        whole(tmp_path / "odd.parquet")
+    with pytest.raises(ValueError, match=r"table 't' has .*rename"):
+        whole(frame)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(10, -2, -3, name="n"),
+        pd.Index(list("wxyz"), name="n"),
+        pd.MultiIndex.from_arrays([[1, 1, 2, 5], list("wxyz")], names=["n", "m"]),
+        pd.Index([5, 3, 9, 1]),
+    ],
+)
+def test_a_named_index_counts_as_columns(key, tmp_path, index):
+    clear = pd.DataFrame({"pay": [1, 2, 3, 4]}, index)
+    table = clear.he.encrypt(key)
+    table[:1].he.to_parquet(tmp_path / "a.parquet")
+    table[1:].to_parquet(tmp_path / "b.parquet")
+    for given in table, tmp_path:
+        expected = clear.reset_index(drop=index.names == [None])
+        pd.testing.assert_frame_equal(whole(given, key), expected)
+
+
+TIMES = pd.to_datetime(["2024-03-31 00:30:00.000001", None, "1960-01-01 00:00:00.000000"])
+COLUMNS = {
+    "int8": pd.Series([1, -2, 3], dtype="int8"),
+    "uint64": pd.Series([2**64 - 1, 0, 3], dtype="uint64"),
+    "masked": pd.Series([2**60 + 1, None, 3], dtype="Int64"),
+    "arrow": pd.Series([1, None, 3], dtype="int16[pyarrow]"),
+    "bool": pd.Series([True, False, True]),
+    "boolean": pd.Series([True, None, False], dtype="boolean"),
+    "float16": pd.Series([0.1, np.nan, 3], dtype="float16"),
+    "float32": pd.Series([0.1, np.nan, np.inf], dtype="float32"),
+    "Float64": pd.Series([0.1, None, 3], dtype="Float64"),
+    "text": pd.Series(["a", None, ""]),
+    "objects": pd.Series([None, "b", "c"], dtype=object),
+    "string": pd.Series(["a", None, ""], dtype="string"),
+    "utf8": pd.Series(["a", None, ""], dtype=pd.ArrowDtype(pa.string())),
+    "bytes": pd.Series([b"\0", None, b""]),
+    "decimal": pd.Series([Decimal("1.50"), None, Decimal("-123456789012345678901.25")]),
+    "money": pd.Series([Decimal("1.50"), None, 2], dtype=pd.ArrowDtype(pa.decimal128(15, 2))),
+    "date": pd.Series([datetime.date(2024, 2, 29), None, datetime.date(1, 1, 1)]),
+    "seconds": pd.Series(TIMES.floor("s").as_unit("s")),
+    "nanoseconds": pd.Series(TIMES.as_unit("ns") + pd.Timedelta(1)),
+    "zoned": pd.Series(TIMES.as_unit("ns").tz_localize("Europe/Paris")),
+    "duration": pd.Series(pd.to_timedelta(["36h", None, "-1s"]).as_unit("us")),
+    "time": pd.Series([datetime.time(1, 2, 3), None, datetime.time(0)]),
+    "category": pd.Series(pd.Categorical(["lo", None, "hi"], ["lo", "mid", "hi"], ordered=True)),
+    "codes": pd.Series(pd.Categorical([3, None, 1], [3, 2, 1])),
+}
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_clear_columns_come_back_as_they_were(key, tmp_path, in_file):
+    clear = pd.DataFrame(COLUMNS | {"pay": [1, 2, 3]})
+    given = clear.he.encrypt(key, columns=["pay"])
+    if in_file:
+        given.he.to_parquet(given := tmp_path / "t.parquet")
+    pd.testing.assert_frame_equal(whole(given, key), clear, check_exact=True)
+    with opened(given) as (engine, table):
+        assert table.columns["zoned"].zone == "Europe/Paris"
+        assert table.columns["category"].has_own_order
+        assert table.columns["money"].places == 2
+        assert table.columns["time"] is None
+        for name in COLUMNS.keys() - {"duration"}:
+            [none] = read(engine, f'SELECT "{name}" FROM t WHERE false')
+            assert engine.result(none, table.columns[name]).dtype == clear[name].dtype
+
+
+def test_the_order_of_categories_is_read_from_a_file_of_pandas(tmp_path):
+    clear = pd.DataFrame({"size": COLUMNS["category"]})
+    clear.to_parquet(tmp_path / "t.parquet")
+    pd.testing.assert_frame_equal(whole(tmp_path), clear)
+
+
+@pytest.mark.parametrize(
+    ("values", "error", "message"),
+    [
+        ([Decimal(10) ** 40], he.CapacityError, "41 digits"),
+        (pd.period_range("2024-01", periods=1, freq="M"), TypeError, "periods"),
+        (pd.to_datetime([1], utc=True), ValueError, "nanoseconds"),
+        (pd.to_timedelta([1]), ValueError, "nanoseconds"),
+        (pd.Categorical([0.5], [1.5, 0.5], ordered=True), TypeError, "order of its categories"),
+    ],
+)
+def test_what_duckdb_would_change_is_refused_if_it_is_used(key, tmp_path, values, error, message):
+    table = pd.DataFrame({"odd": values, "id": 1, "pay": 2}).he.encrypt(key, columns=["pay"])
+    table.he.to_parquet(tmp_path / "t.parquet")
+    for given in table, tmp_path:
+        with pytest.raises(error, match=f"'odd'.*{message}"):
+            whole(given, key)
+        with opened(given, {"id"}) as (engine, _):
+            assert read(engine, "SELECT id FROM t")[0].tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([None], ["a"]),
+        ([np.nan], [datetime.date(2024, 1, 1)]),
+        ([Decimal("1.5")], [Decimal("1000.125")]),
+        ([2**24 + 1], np.array([0.5], "float32")),
+        (np.array([-1], "int8"), np.array([2**64 - 1], "uint64")),
+        ([7], [Decimal("0.25")]),
+        (pd.Categorical(["a"]), pd.Categorical(["b"])),
+        (pd.Categorical(["a"]), ["b"]),
+        (pd.Categorical(["z"], ordered=True), pd.Categorical(["a"], ["z", "a"], ordered=True)),
+        (COLUMNS["seconds"][:1], COLUMNS["nanoseconds"][:1]),
+        (COLUMNS["zoned"][:1], COLUMNS["zoned"][:1].dt.tz_convert("UTC")),
+    ],
+)
+def test_harmless_differences_between_files(key, tmp_path, first, second):
+    for name, columns in ("a", {"x": first, "pay": [1]}), ("b", {"pay": [2.5], "x": second}):
+        table = pd.DataFrame(columns).he.encrypt(key, columns=["pay"])
+        table.he.to_parquet(tmp_path / f"{name}.parquet")
+    found = whole(tmp_path, key)
+    expected = [pd.Series(each).tolist()[0] for each in (first, second)]
+    assert found.x.dropna().tolist() == [each for each in expected if not pd.isna(each)]
+    assert found.pay.tolist() == [1, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        (lambda t, clear: t.drop(columns="dept"), ValueError, "'dept' is in"),
+        (lambda t, clear: t.assign(extra=1), ValueError, "'extra' is in"),
+        (lambda t, clear: t.assign(id="x"), TypeError, "'id' holds int64 in"),
+        (lambda t, clear: clear, TypeError, "'pay' is encrypted in"),
+        (lambda t, c: c.he.encrypt(he.keygen(), columns=["pay"]), he.WrongKeyError, "'pay' is"),
+    ],
+)
+@pytest.mark.parametrize("by_pandas", [False, True])
+def test_files_that_do_not_go_together(table, clear, folder, change, error, message, by_pandas):
+    odd = change(table, clear)
+    (odd if by_pandas or odd is clear else odd.he).to_parquet(folder / "d.parquet")
+    with pytest.raises(error, match=message) as caught, opened(folder):
+        pass
+    assert "a.parquet" in str(caught.value)
+    assert "d.parquet" in str(caught.value)
+
+
+def test_what_is_no_table(table, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "text.csv").write_text("a,b\n1,2\n")
+    os.mkfifo(tmp_path / "pipe")
+    stripped = pa.table({"pay": pa.array(table.pay).storage})
+    pq.write_table(stripped, tmp_path / "stripped", store_schema=False)
+    for given, error, message in [
+        (tmp_path / "empty", FileNotFoundError, r"no \.parquet file.*empty"),
+        (tmp_path / "*.csv", FileNotFoundError, r"\*\.csv"),
+        (tmp_path / "text.csv", he.CorruptDataError, r"text\.csv.*not Parquet"),
+        (tmp_path / "pipe", ValueError, "pipe' is not a regular file"),
+        (tmp_path / "stripped", he.CorruptDataError, "'pay' is encrypted, but another program"),
+        (f"file://{tmp_path}/text.csv", ValueError, "not a local file"),
+        ([], ValueError, "empty list"),
+        (table.pay, TypeError, "not Series"),
+    ]:
+        with pytest.raises(error, match=message):
+            whole(given)
+
+
+def damage(path, leaf, distance):
+    chunk = pq.read_metadata(path).row_group(1).column(leaf)
+    data = bytearray(path.read_bytes())
+    data[chunk.dictionary_page_offset + distance] ^= 1
+    path.write_bytes(data)
+
+
+def test_damage_is_found_in_the_columns_that_are_used(folder):
+    damage(folder / "c.parquet", 1, 16)
+    damage(folder / "c.parquet", 2, 1000)
+    with pytest.raises(he.CorruptDataError, match=r"c\.parquet', column 'dept'"), opened(folder):
+        pass
+    with opened(folder, {"id", "pay"}) as (engine, table):
+        rows = read(engine, "SELECT _he_row FROM t WHERE id > 400")
+        with pytest.raises(he.CorruptDataError, match=r"c\.parquet', column 'pay'"):
+            table.columns["pay"].take(rows, squares=False)
+
+
+def test_a_damaged_key_id_is_not_taken_for_another_key(folder, key):
+    path = folder / "c.parquet"
+    data = bytearray(path.read_bytes())
+    data[data.index(bytes.fromhex(key.id))] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(he.CorruptDataError, match=r"c\.parquet"), opened(folder):
+        pass
+
+
+def test_damage_to_a_clear_file_of_another_program(clear, tmp_path):
+    clear.to_parquet(path := tmp_path / "t.parquet")
+    data = path.read_bytes()
+    path.write_bytes(data[:4] + b"\xff" * 200 + data[204:])
+    with pytest.raises(he.CorruptDataError, match=r"t\.parquet', column 'id'"):
+        whole(path)
+
+
+@pytest.mark.parametrize("change", [os.replace, shutil.copyfile, lambda _, old: old.unlink()])
+def test_a_file_that_changes_during_the_query(table, folder, tmp_path, change):
+    table[:300][::-1].he.to_parquet(tmp_path / "new")
+    with opened(folder) as (engine, found):
+        rows = read(engine, "SELECT _he_row FROM t")
+        change(tmp_path / "new", folder / "a.parquet")
+        with pytest.raises(he.Error, match=r"a\.parquet' was changed while the query ran"):
+            found.columns["pay"].take(rows, squares=False)
+        with pytest.raises(he.Error, match=r"a\.parquet' was changed while the query ran"):
+            read(engine, "SELECT id FROM t")
+
+
+def test_duckdb_reaches_only_the_files_of_the_query(clear, folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HECACHE_THREADS", "3")
+    clear.to_parquet(other := tmp_path / "other.parquet")
+    with opened(folder) as (engine, _):
+        run = engine._connection.execute
+        settings = dict(run("SELECT name, value FROM duckdb_settings()").fetchall())
+        with pytest.raises(Exception, match="disabled by configuration"):
+            run("SELECT * FROM read_parquet(?)", [str(other)])
+        with pytest.raises(Exception, match="clear does not exist"):
+            run("SELECT * FROM clear")
+    expected = {"threads": "3", "TimeZone": "UTC", "temp_directory": ""}
+    expected |= {f"auto{verb}_known_extensions": "false" for verb in ("install", "load")}
+    assert {name: settings[name] for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "message"),
+    [
+        ("SELECT dept + 1 FROM t", TypeError, "No function matches"),
+        ("SELECT CAST(dept AS INT) FROM t", ValueError, "Could not convert string '[abc]'"),
+        ("SELECT id * 9223372036854775807 FROM t", he.CapacityError, "Overflow"),
+        ("SELECT a.id FROM t a, t b, t c ORDER BY a.id + b.id * c.id", MemoryError, "memory"),
+    ],
+)
+def test_errors_are_ours(folder, text, error, message):
+    with opened(folder) as (engine, _):
+        engine._connection.execute("SET memory_limit = '16MB'")
+        with pytest.raises(error, match=message) as caught:
+            read(engine, text)
+    assert not any(word in str(caught.value) for word in ("LINE", "_he_", "c1", "SET "))
+
+
+def test_an_error_late_in_a_stream_is_ours_too(monkeypatch):
+    monkeypatch.setattr(duckdb_engine, "_BATCH_ROWS", 2048)
+    frame = pd.DataFrame({"x": np.arange(2**20)})
+    with opened(frame) as (engine, _), pytest.raises(he.CapacityError, match="Overflow"):
+        read(engine, "SELECT x + 9223372036853775807 FROM t")
+
+
+def test_values_as_they_are_read_held_and_returned(folder):
+    big = "CAST('170141183460469231731687303715884105727' AS HUGEINT)"
+    text = (
+        f"SELECT SUM(id), -{big}, CAST(-1.5 AS DECIMAL(4, 2)), NULL, CAST(NULL AS BIGINT), "
+        "CAST('a' AS BLOB), CAST('2024-01-02' AS DATE), MIN(dept) FROM t"
+    )
+    with opened(folder) as (engine, _):
+        values = read(engine, text)
+        assert values[0].dtype == "int64[pyarrow]"
+        assert values[2].dtype == pd.ArrowDtype(pa.decimal64(4, 2))
+        total, huge, money, null, absent, *rest = (engine.result(v, None) for v in values)
+        assert (total.dtype, total[0]) == (np.int64, sum(range(ROWS)))
+        assert (type(huge[0]), huge[0]) == (int, 1 - 2**127)
+        assert repr(money[0]) == "Decimal('-1.50')"
+        assert null.isna().all()
+        assert absent.dtype == "Int64"
+        assert [each[0] for each in rest] == [b"a", datetime.date(2024, 1, 2), "a"]
+
+        engine.hold("_he_held", {f"v{at}": each for at, each in enumerate(values)})
+        for before, after in zip(values, read(engine, "SELECT * FROM _he_held"), strict=True):
+            pd.testing.assert_series_equal(after, before)
+        assert engine.estimate(parsed("SELECT id FROM t WHERE dept = 'a'")) == 334
+
+
+def test_values_that_the_client_chose(clear):
+    with opened(clear) as (engine, _):
+        for values, dtype in [
+            (pd.Series([1, None], dtype=object), "Int64"),
+            (pd.Series([True, False], dtype="boolean"), "bool"),
+            (pd.Series([True, None], dtype="boolean"), "boolean"),
+            (pd.Series(["a", "b"], dtype=object), pd.Series(["a"]).dtype),
+            (pd.Series([1, "b"], dtype=object), object),
+            (pd.Series([10**50, 1], dtype=object), object),
+            (pd.Series([Decimal("1.5"), Decimal("2.25")]), object),
+        ]:
+            found = engine.result(values, None)
+            assert found.dtype == dtype
+            assert list(map(str, found.dropna())) == list(map(str, values.dropna()))
+        # A value that the column's dtype does not hold is not cut to fit.
+        assert engine.result(pointer([300])[0], ClearType("int", "int8")).tolist() == [300]
