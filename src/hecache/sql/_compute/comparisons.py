@@ -1,0 +1,130 @@
+"""Comparisons and logic on plaintext, in SQL's three truth values."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hecache._column.numeric import NumericColumn
+from hecache._numbers import integers
+from hecache._numbers.integers import Integers, Mask
+from hecache._numbers.number_type import FLOAT
+from hecache.sql._compute import exact, ranks, series, vectors
+from hecache.sql._compute.exact import Vector
+
+Test = Callable[[Any, Any], Any]
+
+TESTS: dict[str, Test] = {
+    "=": operator.eq,
+    "<>": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_TICKS_IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SECONDS_IN_A_DAY = 86_400
+_ENDS_IN_A_ZONE = r"[T ].*(Z|[+-]\d\d(:?\d\d)?)$"
+
+
+def compare(test: Test, a: Vector, b: Vector) -> pd.Series:
+    size, nulls = len(a), series.either(vectors.null_rows(a), vectors.null_rows(b))
+    if not size or (nulls is not None and nulls.all()):
+        return series.of_truths(np.zeros(size, dtype=bool), nulls)
+    x, y = _comparable(a, b)
+    if max(integers.magnitude(each) for each in (x, y, 0) if isinstance(each, int)) >= 2**63:
+        # NumPy before 2.0 would compare an array with so large an integer as floats.
+        x, y = (integers.as_objects(integers.as_array(each, size)) for each in (x, y))
+    outcome = test(x, y)
+    values = np.full(size, outcome) if isinstance(outcome, bool) else np.asarray(outcome, bool)
+    return series.of_truths(values, nulls)
+
+
+def _comparable(a: Vector, b: Vector) -> tuple[Integers, Integers]:
+    """Integers that compare as the rows do."""
+    kinds = {_kind(a), _kind(b)}
+    if "a date" in kinds and kinds <= {"a date", "text"}:
+        a, b = _seconds(a), _seconds(b)
+    elif len(kinds) > 1 or "mixed values" in kinds:
+        raise TypeError(
+            f"{_kind(a)} cannot be compared with {_kind(b)} once a value is decrypted; CAST one "
+            "of them, or compare them in WHERE"
+        )
+    elif kinds != {"a number"}:
+        both = ranks.ranks([(vectors.concatenate([a, b]), False, False)], 2 * len(a)).values
+        return both[: len(a)], both[len(a) :]
+    return exact.aligned(exact.plain(a).values, exact.plain(b).values)[:2]
+
+
+def _kind(vector: Vector) -> str:
+    if exact.is_numeric(vector):
+        return "a number"
+    if (array := series.arrow(vector)) is None:
+        return "mixed values"
+    if pa.types.is_date(array.type) or pa.types.is_timestamp(array.type):
+        return "a date"
+    if pa.types.is_time(array.type):
+        return "a time"
+    if series.is_text(array.type):
+        return "text"
+    return "bytes" if series.is_bytes(array.type) else str(array.type)
+
+
+def _seconds(vector: Vector) -> NumericColumn:
+    """Since 1970. A time without a zone is in UTC."""
+    array = series.arrow(vector)
+    if series.is_text(array.type):
+        array = _parsed(array)
+    ticks = series.ticks(array)
+    if array.type == pa.date32():
+        return exact.whole(ticks * _SECONDS_IN_A_DAY)
+    unit = "ms" if array.type == pa.date64() else array.type.unit
+    return exact.column_of(ticks, _TICKS_IN_A_SECOND[unit], len(array), FLOAT, None)
+
+
+def _parsed(text: Any) -> Any:
+    zoned, nothing = pc.match_substring_regex(text, _ENDS_IN_A_ZONE), pa.scalar(None, text.type)
+    try:
+        with_zone = pc.if_else(zoned, text, nothing).cast(pa.timestamp("us", "UTC"))
+        without = pc.if_else(zoned, nothing, text).cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        raise TypeError(
+            "text that is compared with a date must be a date too; write it as in '2024-01-31' "
+            "or '2024-01-31 09:30:00'"
+        ) from None
+    return pc.coalesce(with_zone.cast(without.type), without)
+
+
+def connect(decisive: bool, *operands: Vector) -> pd.Series:
+    """OR if True is decisive, and otherwise AND."""
+    decided = np.zeros(len(operands[0]), dtype=bool)
+    unknown: Mask | None = None
+    for operand in operands:
+        true, nulls = vectors.holds(operand), vectors.null_rows(operand)
+        decided |= true if decisive else ~true if nulls is None else ~(true | nulls)
+        unknown = series.either(unknown, nulls)
+    nulls = None if unknown is None else unknown & ~decided
+    return series.of_truths(decided if decisive else ~decided, nulls)
+
+
+def negation(operand: Vector) -> pd.Series:
+    return series.of_truths(~vectors.holds(operand), vectors.null_rows(operand))
+
+
+def extreme(beats: Test, best: Vector, *others: Vector) -> Vector:
+    """NULL if any operand is."""
+    for other in others:
+        wins = vectors.holds(compare(beats, other, best)) | vectors.nulls(other)
+        best = vectors.chosen([best, other], [~wins, wins])
+    return best
+
+
+def null_if(a: Vector, b: Vector) -> Vector:
+    equal = vectors.holds(compare(operator.eq, a, b))
+    return vectors.take(a, np.where(equal, -1, np.arange(len(a))))

@@ -1,0 +1,203 @@
+"""Vectors, which are exact numbers or an engine's values, and what works on any kind of them.
+
+A NumericColumn is encrypted, or clear if it has no terms. The index of a Series means nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hecache._base.job import Job
+from hecache._column import decryption, numeric
+from hecache._column.error_bounds import is_approximate
+from hecache._column.number import EncryptedNumber
+from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
+from hecache._keys.keys import SecretKey
+from hecache._numbers import clear, number_type
+from hecache._numbers.integers import Indices, Mask
+from hecache.errors import CapacityError
+from hecache.sql._compute import exact, series
+from hecache.sql._compute.exact import Vector, labels, numbers
+from hecache.sql._compute.ranks import codes, order
+
+__all__ = [
+    "Vector",
+    "chosen",
+    "codes",
+    "concatenate",
+    "constant",
+    "holds",
+    "labels",
+    "lookup",
+    "null_rows",
+    "nulls",
+    "numbers",
+    "opened",
+    "order",
+    "take",
+]
+
+
+def take(vector: Vector, rows: Indices) -> Vector:
+    """Row -1 is NULL."""
+    if isinstance(vector, NumericColumn):
+        return vector.select_or_null(np.ascontiguousarray(rows, dtype=np.int64))
+    missing = series.or_none(rows < 0)
+    if series.has_objects(vector):
+        values = vector.to_numpy()
+        padded = values if missing is None else np.append(values, np.array([None]))
+        return series.of_objects(padded[rows])
+    if isinstance(vector.dtype, pd.BooleanDtype):
+        return pd.Series(vector.array.take(rows, allow_fill=True), copy=False)
+    return series.of_arrow(series.encoded(vector).take(pa.array(rows, mask=missing)))
+
+
+def null_rows(vector: Vector) -> Mask | None:
+    """As `nulls`, but None if there are none."""
+    if isinstance(vector, NumericColumn):
+        return series.or_none(vector.nulls)
+    return series.null_rows(vector)
+
+
+def nulls(vector: Vector) -> Mask:
+    mask = null_rows(vector)
+    return np.zeros(len(vector), dtype=bool) if mask is None else mask
+
+
+def holds(vector: Vector) -> Mask:
+    """The rows that are true, and so not NULL. A number is true unless it is 0."""
+    if _is_truth(vector):
+        return np.asarray(labels(vector).to_numpy(dtype=bool, na_value=False))
+    return np.asarray(exact.numerators(exact.plain(vector)) != 0, dtype=bool)
+
+
+def _is_truth(vector: Vector) -> bool:
+    return isinstance(vector, pd.Series) and vector.dtype in ("boolean", pd.ArrowDtype(pa.bool_()))
+
+
+def constant(value: Any, size: int) -> Vector:
+    """NaN stands for NULL."""
+    if isinstance(value, EncryptedNumber):
+        return value._column.repeated(size)
+    if clear.is_null(value):
+        return numeric.nulls(size, number_type.INT)
+    if not isinstance(value, int | float | Decimal):
+        return series.of_arrow(pa.repeat(value, size))
+    one = numbers(series.of_objects(np.array([value], dtype=object)))
+    kind = exact.BOOL if isinstance(value, bool) else one.type
+    return exact.column_of(int(exact.numerators(one)[0]), one.values.denominator, size, kind, None)
+
+
+def concatenate(vectors: Sequence[Vector]) -> Vector:
+    """Numbers and a Series of numbers give numbers. Labels of different types give objects."""
+    if len(vectors) == 1:
+        return vectors[0]
+    if (columns := _as_columns(vectors)) is not None:
+        return numeric.concatenate(columns)
+    if any(map(exact.is_encrypted, vectors)):
+        raise TypeError(
+            "one result cannot hold both encrypted numbers and text, bytes or dates; give them "
+            "columns of their own"
+        )
+    if all(isinstance(v, pd.Series) and isinstance(v.dtype, pd.BooleanDtype) for v in vectors):
+        return pd.concat(vectors, ignore_index=True)
+    pieces = [labels(each) for each in vectors]
+    if not any(map(series.has_objects, pieces)):
+        arrays = [series.arrow(each) for each in pieces]
+        if (kind := _shared_type(arrays)) is not None:
+            arrays = [
+                pa.nulls(len(each), kind) if each.null_count == len(each) else each.cast(kind)
+                for each in arrays
+            ]
+            return series.of_arrow(pa.concat_arrays(arrays))
+    return series.of_objects(np.concatenate([series.objects(each) for each in pieces]))
+
+
+def _as_columns(vectors: Sequence[Vector]) -> list[NumericColumn] | None:
+    """All as exact numbers, if some are and the others can be."""
+    columns = [each for each in vectors if isinstance(each, NumericColumn)]
+    others = [each for each in vectors if isinstance(each, pd.Series)]
+    # A bare NULL has no type, so it leaves the others as they are.
+    if others and not any(each.terms() or not each.null_mask().all() for each in columns):
+        return None
+    if not all(exact.is_numeric(each) or nulls(each).all() for each in others):
+        return None
+    return [replace(numbers(v), type=exact.BOOL) if _is_truth(v) else numbers(v) for v in vectors]
+
+
+def _shared_type(arrays: Sequence[Any]) -> Any:
+    kinds = {each.type for each in arrays if each.null_count < len(each)}
+    if len(kinds) <= 1:
+        return kinds.pop() if kinds else arrays[0].type
+    if all(map(series.is_text, kinds)):
+        return pa.large_string()
+    return pa.large_binary() if all(map(series.is_bytes, kinds)) else None
+
+
+def chosen(options: Sequence[Vector], masks: Sequence[Mask]) -> Vector:
+    """In each row, the option whose mask is set there. Exactly one is."""
+    columns = _as_columns(options)
+    if columns is not None and (blend := _blended(columns, masks)) is not None:
+        return blend
+    rows = [np.flatnonzero(mask) for mask in masks]
+    pieces = [take(each, own) for each, own in zip(columns or options, rows, strict=True)]
+    return take(concatenate(pieces), exact.inverse(np.concatenate(rows)))
+
+
+def _blended(columns: Sequence[NumericColumn], masks: Sequence[Mask]) -> NumericColumn | None:
+    """The sum of the options, each zeroed where it is not chosen, so that no row has to move.
+
+    None if that would add ciphertexts, lose squares or multiply denominators row by row.
+    """
+    if sum(bool(each.terms()) for each in columns) > 1 or not all(
+        each.squares is None and isinstance(each.values.denominator, int) for each in columns
+    ):
+        return None
+    total, missing = Linear(len(masks[0])), None
+    for column, mask in zip(columns, masks, strict=True):
+        total = total.plus(column.values.zeroed(~mask))
+        missing = series.either(missing, None if column.nulls is None else column.nulls & mask)
+    kind = number_type.common(each.type for each in columns)
+    return NumericColumn(total, kind, series.or_none(missing))
+
+
+def opened(vector: Vector, key: SecretKey | None) -> Vector:
+    """Decrypted, and with variances finished. An irrational root has at least 128 binary places."""
+    if not isinstance(vector, NumericColumn):
+        return vector
+    if not vector.terms():
+        return vector if vector.variances is None else exact.plain(vector)
+    if key is None:
+        return exact.plain(vector)
+    decryption.require_key(vector, key._key, "the column")
+    if any(map(is_approximate, vector.linears())):
+        raise CapacityError(
+            "floats under CKKS are approximate, so they cannot be compared or rounded exactly; "
+            "finish the query in pandas, or encrypt them with decimals="
+        )
+    squares = None if vector.variances is None else vector.squares
+    values = _decrypted(vector.values, key)
+    return exact.plain(replace(vector, values=values, squares=squares and _decrypted(squares, key)))
+
+
+def _decrypted(linear: Linear, key: SecretKey) -> Linear:
+    if not linear.terms:
+        return linear
+    with Job("Decrypting") as job:
+        return Linear(linear.size, (), *decryption.decrypt_ratios(linear, key._key, job))
+
+
+def lookup(keys: Sequence[Vector], probes: Sequence[Vector]) -> Indices:
+    """For each probe, the row of the distinct `keys` that equals it, or -1. NULL matches NULL."""
+    count = len(keys[0])
+    both = [concatenate(pair) for pair in zip(keys, probes, strict=True)]
+    ids, firsts = codes(both, count + len(probes[0]))
+    return np.where(firsts < count, firsts, -1).take(ids[count:])
