@@ -5,9 +5,11 @@ import importlib
 import pkgutil
 import platform
 from importlib.metadata import version
+from pathlib import Path
 
 import hecache as he
 from benchmarks import report, suites
+from benchmarks.tpch.queries import QUERIES, SETTINGS
 from benchmarks.workload import Workload
 from hecache.reproduce._harness import tpch
 from hecache.reproduce._harness.machine import processor
@@ -31,6 +33,26 @@ def parse_arguments() -> argparse.Namespace:
         "--chart",
         action="store_true",
         help="write docs/headline.png and print the README's table, from the suite headline",
+    )
+    own = parser.add_argument_group("the suite tpch_sql")
+    own.add_argument(
+        "--queries",
+        type=int,
+        nargs="+",
+        choices=QUERIES,
+        default=QUERIES,
+        metavar="N",
+        help="some of 1 to 22; by default all",
+    )
+    own.add_argument(
+        "--settings",
+        nargs="+",
+        choices=SETTINGS,
+        default=SETTINGS,
+        help="how many columns are encrypted; by default both",
+    )
+    own.add_argument(
+        "--cache", type=Path, metavar="FOLDER", help="keep the files and their key for later runs"
     )
     arguments = parser.parse_args()
     arguments.suite = SUITES if arguments.suite == ["all"] else arguments.suite or ["headline"]
@@ -57,7 +79,13 @@ def run(arguments: argparse.Namespace) -> None:
     chosen = [importlib.import_module(f"{suites.__name__}.{name}") for name in arguments.suite]
     # Only the chart needs matplotlib, and its absence should stop a run before the timings.
     chart = importlib.import_module("benchmarks.chart") if arguments.chart else None
-    workload = Workload(arguments.rows, arguments.repeats)
+    workload = Workload(
+        arguments.rows,
+        arguments.repeats,
+        tuple(arguments.queries),
+        tuple(arguments.settings),
+        arguments.cache,
+    )
     print(
         f"{len(workload.prices):,} rows; the median of {workload.repeats} runs after the first; "
         f"one thread unless stated.\n{processor()}; {he.build_info()['isa']} kernels; "

@@ -1,26 +1,39 @@
 """The input that every suite shares, and its right answers."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from decimal import Decimal
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from benchmarks.tpch.queries import QUERIES, SETTINGS
 from hecache.reproduce._harness import tpch
 
 
 @dataclass(frozen=True)
 class Workload:
-    """The first `rows` values of TPC-H's `l_extendedprice`, and how often to repeat a timing."""
+    """The first `rows` values of TPC-H's `l_extendedprice`, and how often to repeat a timing.
+
+    The suite `tpch_sql` runs `queries` in `settings`, and keeps its files in `cache` if given one.
+    """
 
     rows: int
     repeats: int
+    queries: tuple[int, ...] = tuple(QUERIES)
+    settings: tuple[str, ...] = tuple(SETTINGS)
+    cache: Path | None = None
 
-    def __reduce__(self) -> tuple[type["Workload"], tuple[int, int]]:
+    def __reduce__(self) -> tuple[type["Workload"], tuple[object, ...]]:
         # Another process loads the columns itself.
-        return Workload, (self.rows, self.repeats)
+        return Workload, astuple(self)
+
+    @property
+    def scale(self) -> float:
+        """The scale of TPC-H at which lineitem has about `rows` rows."""
+        return max(round(self.rows / tpch.LINEITEM_ROWS, 2), 0.01)
 
     @cached_property
     def cents(self) -> tpch.Integers:

@@ -1,20 +1,28 @@
-"""Seeded random queries on encrypted tables, against the server's own answer on clear ones.
+"""Seeded random queries on encrypted tables, against an engine's own answer on clear ones.
 
-Fractions are binary and divisors are powers of two, so the server's floats are exact too.
+Fractions are binary and divisors are powers of two, so the engine's floats are exact too.
+For a long run, give a range of seeds: `SEEDS=100:5000 pytest tests/sql/test_select_random.py`.
 """
 
+import os
 import random
 import re
+import sqlite3
+from contextlib import closing, contextmanager
 from decimal import Decimal
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 
 import hecache as he
 from hecache.sql._engines.sqlite.backend import SQLite
+from tests.support import nested_queries
+from tests.support.sql_engines import SERVERS, empty_store
 
 QUERIES = 40
+NESTED_QUERIES = 60
 SOURCES = [
     "t a JOIN t b ON b.id = a.id",
     "t a LEFT JOIN t b ON b.n = a.n + 1 AND b.id < 9",
@@ -24,7 +32,7 @@ SOURCES = [
 ]
 
 
-def fill(db):
+def random_parts():
     rng = random.Random(1)
 
     def part(start, step):
@@ -42,8 +50,12 @@ def fill(db):
             }
         )
 
+    return [part(0, 1), part(6, 0.125), part(12, 4096.5)]
+
+
+def fill(db):
     secret = {"encrypt": ["x", "y"], "order_index": ["x", "y"]}
-    parts = [part(0, 1), part(6, 0.125), part(12, 4096.5)]
+    parts = random_parts()
     for prefix, options in (("", secret), ("clear_", {"encrypt": []})):
         db.write(f"{prefix}t", parts[0], **options)
         db.write(f"{prefix}nothing", parts[0], **options)
@@ -85,10 +97,20 @@ GRAMMAR = {
 PARAMETERS = [np.int8(-2), np.float32(0.5), Decimal("1.50"), 2.0, True, None]
 
 
-def statement(rng):
+def in_duckdb_dialect(alternatives):
+    """DuckDB quotes names in the standard way, and takes no truth value for a number."""
+    return re.sub(r"\((<TEST>|<HAVING>)\)", r"CAST(\1 AS INTEGER)", alternatives).replace("`", '"')
+
+
+DUCKDB_GRAMMAR = GRAMMAR | {
+    word: in_duckdb_dialect(GRAMMAR[word]) for word in ("CLEAR", "ROW", "TOTAL")
+}
+
+
+def statement(rng, grammar=GRAMMAR):
     def expand(text, depth=0):
         def choose(match):
-            options = GRAMMAR[match[1]].split("; ")
+            options = grammar[match[1]].split("; ")
             is_deep = depth > 2 and match[1] not in ("K", "OP")
             return expand(rng.choice(options[:2] if is_deep else options), depth + 1)
 
@@ -128,8 +150,95 @@ def compare(db, sql, params):
     assert actual == expected, (sql, params)
 
 
+def check_seeds(count, check):
+    """Runs every seed, so that a long run can report its shortest failures."""
+    chosen = os.environ.get("SEEDS", str(count))
+    failures = []
+    for seed in range(*map(int, chosen.split(":"))):
+        try:
+            check(seed)
+        except Exception as error:
+            failures.append(f"seed {seed}: {error!r}")
+    shortest = "\n".join(sorted(failures, key=len)[:10])
+    assert not failures, f"{len(failures)} failed, among them:\n{shortest}"
+
+
+@contextmanager
+def plain_duckdb(frames):
+    with duckdb.connect(config={"threads": 1}) as connection:
+        for name, frame in frames.items():
+            connection.from_df(frame).create(name)
+        yield connection
+
+
+@contextmanager
+def plain_sqlite(frames):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        for name, frame in frames.items():
+            frame.to_sql(name, connection, index=False)
+        yield connection
+
+
+def require_same(query, expected, *case):
+    """`case` is what an error should show."""
+    try:
+        actual = cells(query().itertuples(index=False))
+    except Exception as error:
+        raise AssertionError(*case, error) from error
+    if actual != cells(expected):
+        raise AssertionError(*case, actual, cells(expected))
+
+
 def test_random_queries_agree_with_a_clear_table(url, key):
     with he.sql.connect(url, key) as db:
         fill(db)
-        for seed in range(QUERIES):
-            compare(db, *statement(random.Random(seed)))
+        check_seeds(QUERIES, lambda seed: compare(db, *statement(random.Random(seed))))
+
+
+def test_random_queries_agree_with_plain_duckdb(key):
+    parts = random_parts()
+    clear = pd.concat(parts, ignore_index=True)
+    secret = pd.concat([p.he.encrypt(key, columns=["x", "y"]) for p in parts], ignore_index=True)
+    tables = {"t": secret, "nothing": secret[:0]}
+
+    def check(seed):
+        sql, params = statement(random.Random(seed), DUCKDB_GRAMMAR)
+        params = [1 if each is True else each for each in params]
+        native = [each.item() if isinstance(each, np.generic) else each for each in params]
+        # Only encrypted values are divided by f, and their quotient by zero is NULL.
+        expected = plain.execute(re.sub(r"/ (\w\.f)", r"/ NULLIF(\1, 0)", sql), native).fetchall()
+        require_same(lambda: he.sql.query(sql, tables, key, params), expected, sql, params)
+
+    with plain_duckdb({"t": clear}) as plain:
+        plain.execute("CREATE TABLE nothing AS SELECT * FROM t LIMIT 0")
+        check_seeds(QUERIES, check)
+
+
+@pytest.mark.parametrize("kind", ["duckdb", "sqlite", *SERVERS])
+def test_nested_queries_agree_with_clear_tables(kind, key, tmp_path, running):
+    frames = nested_queries.tables()
+    # SQLite sorts NULL where MySQL does. MySQL has no FULL JOIN, and 8.0 loses rows where a
+    # correlated subquery reads a derived table with a window.
+    oracle = plain_duckdb if kind == "duckdb" else plain_sqlite
+
+    def check(seed):
+        sql, clear = nested_queries.statement(seed)
+        require_same(lambda: store.query(sql), plain.execute(clear).fetchall(), sql)
+
+    with oracle(frames) as plain, empty_store(kind, key, tmp_path, running) as store:
+        for name, frame in frames.items():
+            store.write(name, frame, nested_queries.ENCRYPTED)
+        check_seeds(NESTED_QUERIES, check)
+
+
+def test_the_nested_queries_cover_the_constructs_and_find_rows():
+    statements = [nested_queries.statement(seed)[1] for seed in range(NESTED_QUERIES)]
+    with plain_sqlite(nested_queries.tables()) as plain:
+        useful = [sql for sql in statements if plain.execute(sql).fetchall()]
+    assert len(useful) > len(statements) * 0.6
+    constructs = (
+        "WITH; UNION SELECT; UNION ALL; INTERSECT; EXCEPT; LEFT JOIN; RIGHT JOIN; FULL JOIN; "
+        "EXISTS; IN (SELECT; FROM (SELECT; SELECT DISTINCT; RANK(); ROWS BETWEEN; HAVING; "
+        "MIN(; vacant"
+    )
+    assert [each for each in constructs.split("; ") if each not in " ".join(useful)] == []

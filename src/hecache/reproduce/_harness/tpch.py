@@ -1,9 +1,10 @@
-"""Columns of TPC-H, generated once by tpchgen-cli and then cached."""
+"""Tables and columns of TPC-H, generated once by tpchgen-cli and then cached."""
 
 import os
 import shutil
 import subprocess
 import sysconfig
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from hecache.reproduce._harness.files import cached
 
 Integers = NDArray[np.int64]
 
+TABLES = ("region", "nation", "supplier", "customer", "part", "partsupp", "orders", "lineitem")
 LINEITEM_ROWS = 6_001_215
 PRICE_TOTAL = Decimal("229577310901.20")
 
@@ -71,19 +73,33 @@ def load_lineitem(scale: float = 1) -> pd.DataFrame:
     return pq.read_table(path, read_dictionary=flags).to_pandas(date_as_object=False)
 
 
+def load_table(name: str, scale: float = 1) -> pd.DataFrame:
+    """Return one of TABLES in Arrow's dtypes, with its decimals and dates as such."""
+    folder = cached(f"tpch-{scale:g}", lambda staged: _run_generator(TABLES, scale, staged))
+    table = pq.read_table(folder / f"{name}.parquet")
+    # The generator holds text as views, which few of pandas' operations take.
+    fields = [(f.name, pa.string() if f.type == pa.string_view() else f.type) for f in table.schema]
+    return table.cast(pa.schema(fields)).to_pandas(types_mapper=pd.ArrowDtype)
+
+
 def _cents(decimals: pa.ChunkedArray) -> Integers:
     cents: Integers = np.rint(decimals.cast("float64").to_numpy() * 100).astype(np.int64)
     return cents
 
 
 def _generate(table: str, columns: list[str], scale: float, folder: Path) -> pa.Table:
+    _run_generator([table], scale, folder)
+    return pq.read_table(folder / f"{table}.parquet", columns=columns)
+
+
+def _run_generator(tables: Sequence[str], scale: float, folder: Path) -> None:
     # A notebook's kernel often runs without its environment on the PATH.
     search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     generator = shutil.which("tpchgen-cli", path=search)
     if generator is None:
         raise missing("tpchgen-cli")
-    options = ["-s", f"{scale:g}", f"--tables={table}", f"--output-dir={folder}"]
+    names = ",".join(tables)
+    options = ["-s", f"{scale:g}", f"--tables={names}", f"--output-dir={folder}"]
     process = subprocess.run([generator, "parquet", *options], capture_output=True, text=True)
     if process.returncode != 0:
-        raise RuntimeError(f"tpchgen-cli could not generate {table}: {process.stderr.strip()}")
-    return pq.read_table(folder / f"{table}.parquet", columns=columns)
+        raise RuntimeError(f"tpchgen-cli could not generate {names}: {process.stderr.strip()}")

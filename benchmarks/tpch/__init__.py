@@ -1,0 +1,1 @@
+"""TPC-H in SQL, for the benchmarks and the tests: its queries, its files and its answers."""
