@@ -13,7 +13,7 @@ import pandas as pd
 from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
-from hecache.sql._old_parse import Node, bare, value_of
+from hecache.sql._parse.nodes import Node, bare, value_of
 from hecache.sql._types import timestamp
 
 # Wider than any encrypted number, and a limit on the work that 1e999999999 could ask for.

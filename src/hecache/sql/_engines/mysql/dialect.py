@@ -1,0 +1,115 @@
+"""The SQL of MySQL and MariaDB."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, ClassVar
+
+from sqlglot import exp
+from sqlglot.generators.mysql import MySQLGenerator
+from sqlglot.tokenizer_core import Token, TokenType
+
+from hecache.sql._parse.dialect import Dialect
+from hecache.sql._parse.nodes import (
+    Node,
+    bare,
+    call,
+    has_aggregate,
+    integer,
+    is_aggregate,
+    own_nodes,
+    refuse,
+)
+from hecache.sql._parse.printer import Printer
+
+_ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
+
+
+class MySQLDialect(Dialect):
+    title = "MySQL"
+    has_full_join = False
+    updates_in_order = True
+
+    grammar = "mysql"
+    operators = frozenset({exp.Collate, exp.IntDiv})
+
+    having_prefers_aliases = True
+    using_columns_lead = True
+
+    def render(self, node: Node) -> tuple[str, list[Any]]:
+        return _Printer(self.grammar).bound(node)
+
+    def string(self, token: Token, sql: str) -> str:
+        """MySQL keeps the backslash of LIKE's two wildcards."""
+        quote, inner = sql[token.start], sql[token.start + 1 : token.end]
+
+        def character(match: re.Match[str]) -> str:
+            if match[1] is None:
+                return quote
+            return match[0] if match[1] in "%_" else _ESCAPES.get(match[1], match[1])
+
+        return re.sub(rf"\\(.)|{quote * 2}", character, inner, flags=re.DOTALL)
+
+    def check_token(self, token: Token) -> None:
+        if token.token_type == TokenType.DPIPE:
+            refuse("the operator || on MySQL", "write OR, or CONCAT()")
+
+    def check_node(self, node: Node) -> None:
+        if isinstance(node, exp.Interval) and not node.args.get("unit"):
+            refuse("an INTERVAL without a unit", "write INTERVAL 1 DAY")
+
+    def as_number(self, node: Node) -> Node:
+        return exp.Paren(this=exp.Add(this=exp.Paren(this=node.copy()), expression=integer(0)))
+
+    def fingerprint(self, node: Node) -> Node:
+        # The bytes themselves would not do, since a server may group by only the first of them.
+        return call("SHA2", call("CAST", node.copy(), exp.Var(this="BINARY")), integer(256))
+
+
+class _Printer(Printer, MySQLGenerator):  # type: ignore[misc]
+    SPELLINGS: ClassVar = {exp.NullSafeEQ: "<=>"}
+
+    def interval_sql(self, expression: exp.Interval) -> str:
+        return f"INTERVAL {self.sql(expression.this)} {expression.text('unit')}"
+
+    def sort_key(self, key: exp.Ordered, text: str) -> str:
+        is_descending = bool(key.args.get("desc"))
+        own = f"{text} DESC" if is_descending else text
+        if key.args.get("nulls_first") != is_descending:
+            return own
+        return f"{self.operand(key.this)} IS {'NOT ' if is_descending else ''}NULL, {own}"
+
+    def source(self, select: exp.Select) -> list[str]:
+        return super().source(select) or ["FROM DUAL"]
+
+    def select_sql(self, expression: exp.Select) -> str:
+        is_grouped = expression.args.get("group") or has_aggregate(expression)
+        if is_grouped and (having := expression.args.get("having")):
+            _aggregate_keys(having, expression)
+        return super().select_sql(expression)
+
+
+def _aggregate_keys(having: Node, select: exp.Select) -> None:
+    """In HAVING, MySQL knows a column only inside an aggregate, or if it is a whole key or result.
+
+    A key has one value in each group, so its least value can stand for it.
+    """
+    group = select.args.get("group")
+    whole = {bare(each.unalias()) for each in (*select.expressions, *(group or select).expressions)}
+    sources = filter(None, (select.args.get("from_"), *(select.args.get("joins") or ())))
+    tables = {each.this.alias_or_name for each in sources}
+    found, rest = [], [having.this]
+    while rest:
+        node = rest.pop()
+        if isinstance(node, exp.Column):
+            found += [node] if node not in whole and node.table in tables else []
+        elif node in whole and not has_aggregate(node) and _reads(node, tables):
+            found.append(node)
+        elif not is_aggregate(node) and not isinstance(node, exp.Query):
+            rest += node.iter_expressions()
+    for node in found:
+        node.replace(call("MIN", node.copy()))
+
+
+def _reads(node: Node, tables: set[str]) -> bool:
+    return any(isinstance(each, exp.Column) and each.table in tables for each in own_nodes(node))
