@@ -88,10 +88,7 @@ def general_log(server):
 
 
 def test_the_versions_give_other_answers():
-    answers = {
-        version: {name: small_tpch.clear_answer(sql, frames) for name, sql in QUERIES.items()}
-        for version, frames in versions()
-    }
+    answers = {version: small_tpch.clear_answers(QUERIES, frames) for version, frames in versions()}
     for name in QUERIES:
         assert answers["generated"][name].num_rows > 0, name
         assert answers["generated"][name] != answers["zero"][name], name
@@ -108,13 +105,14 @@ def test_the_statements_do_not_depend_on_encrypted_values(kind, key, tmp_path, r
         for version, frames in versions():
             # Without a bound the width of a column, which is public, would follow its values.
             small_tpch.load(store, frames, "ten", bound=10**6)
+            clear = small_tpch.clear_answers(QUERIES, frames)
             with (
                 he.sql.connect(store.url, key) as db,
                 sqlite_trace(db) if kind == "sqlite" else general_log(running(kind)) as latest,
             ):
                 for name, sql in QUERIES.items():
-                    answer, clear = db.query(sql, exact=True), small_tpch.clear_answer(sql, frames)
-                    assert difference(answer, clear) is None, (version, name)
+                    answer = db.query(sql, exact=True)
+                    assert difference(answer, clear[name]) is None, (version, name)
                     logs[name].append(latest())
                 if version == "zero":
                     assert db.query(MAY_FAIL).iloc[:, 1].isna().tolist() == [True] * 5
@@ -132,6 +130,7 @@ def test_nothing_is_written_to_disk(key, tmp_path, monkeypatch):
     for folder in folders:
         folder.mkdir()
     small_tpch.load(files := Files(data, key), small_tpch.tables(), "ten")
+    clear = small_tpch.clear_answers(QUERIES, small_tpch.tables())
     monkeypatch.chdir(working)
     monkeypatch.setenv("TMPDIR", str(temporary))
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
@@ -141,8 +140,7 @@ def test_nothing_is_written_to_disk(key, tmp_path, monkeypatch):
         os.utime(path, (0, 0))
 
     for name, sql in QUERIES.items():
-        clear = small_tpch.clear_answer(sql, small_tpch.tables())
-        assert difference(files.query(sql), clear) is None, name
+        assert difference(files.query(sql), clear[name]) is None, name
     with pytest.raises((he.Error, ValueError), match="row"):
         files.query(MAY_FAIL)
 

@@ -59,14 +59,15 @@ def store(request, key, tmp_path_factory, running):
 
 
 @cache
-def expected(number):
-    return small_tpch.clear_answer(small_tpch.query(number), small_tpch.tables())
+def expected():
+    queries = {number: small_tpch.query(number) for number in QUERIES}
+    return small_tpch.clear_answers(queries, small_tpch.tables())
 
 
 def test_no_answer_is_empty_or_null():
-    assert list(QUERIES) == list(range(1, 23))
-    for number in QUERIES:
-        assert expected(number).drop_null().num_rows == expected(number).num_rows > 0, number
+    assert list(expected()) == list(range(1, 23))
+    for number, answer in expected().items():
+        assert answer.drop_null().num_rows == answer.num_rows > 0, number
 
 
 def test_the_settings_name_columns_of_the_tables():
@@ -96,7 +97,7 @@ def test_a_wrong_answer_would_be_noticed(values):
 @pytest.mark.parametrize("number", QUERIES, ids="Q{}".format)
 @pytest.mark.parametrize("store", FIVE + TEN, indirect=True)
 def test_a_query_gives_the_clear_answer(store, number):
-    assert difference(store.query(small_tpch.query(number)), expected(number)) is None
+    assert difference(store.query(small_tpch.query(number)), expected()[number]) is None
 
 
 @pytest.mark.parametrize("store", FIVE, indirect=True)
@@ -108,7 +109,9 @@ def test_twelve_queries_need_no_key(store, key):
         except TypeError as refusal:
             refusals[number] = str(refusal)
         else:
-            assert difference(answer.he.decrypt(key, exact=True), expected(number)) is None, number
+            assert difference(answer.he.decrypt(key, exact=True), expected()[number]) is None, (
+                number
+            )
     assert set(refusals) <= set(NEEDS_THE_KEY), refusals
     assert len(QUERIES) - len(refusals) >= 12
     for number, message in refusals.items():
@@ -136,9 +139,9 @@ def test_q1_and_q6_with_an_order_index(url, key, types):
         # The standard gives Q1's interval a precision, which plain DuckDB does not take.
         q1 = db.query(QUERIES[1].replace("'90' DAY", "'90' DAY (3)"), exact=True)
         q6 = db.query(QUERIES[6], exact=True)
-    for number, answer in ((1, q1), (6, q6)):
-        clear = small_tpch.clear_answer(QUERIES[number], {"lineitem": exact})
-        assert difference(answer, clear) is None
+    clear = small_tpch.clear_answers({1: QUERIES[1], 6: QUERIES[6]}, {"lineitem": exact})
+    assert difference(q1, clear[1]) is None
+    assert difference(q6, clear[6]) is None
     assert len(q1) == 4
     assert q6.revenue[0] > 0
     for total, mean in (("sum_qty", "avg_qty"), ("sum_base_price", "avg_price")):

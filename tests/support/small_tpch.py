@@ -3,6 +3,7 @@
 from functools import cache
 
 import duckdb
+import pyarrow as pa
 
 from benchmarks.tpch.queries import QUERIES, encrypted_among
 from hecache.reproduce._harness import tpch
@@ -51,12 +52,12 @@ def tables():
     return {name: tpch.load_table(name, SCALE) for name in tpch.TABLES}
 
 
-def clear_answer(sql, frames):
-    """Plain DuckDB's, as an Arrow table."""
+def clear_answers(queries, frames):
+    """Plain DuckDB's answers to a dict of queries, as Arrow tables."""
     with duckdb.connect(config={"threads": 1}) as connection:
         for name, frame in frames.items():
-            connection.register(name, frame)
-        return connection.sql(sql).to_arrow_table()
+            connection.from_arrow(pa.table(frame)).create(name)
+        return {name: connection.sql(sql).to_arrow_table() for name, sql in queries.items()}
 
 
 def load(store, frames, setting, **options):
