@@ -167,8 +167,8 @@ def _fraction(name: str, vector: Vector) -> Fraction:
     if not len(vector):
         return Fraction(0)
     column = exact.plain(vector)
+    is_known = column.nulls is None
     top, bottom = map(integers.collapsed, (column.values.offset, column.values.denominator))
-    if column.nulls is None and isinstance(top, int) and isinstance(bottom, int):  # noqa: SIM102
-        if abs(top) <= bottom:
-            return Fraction(top, bottom)
+    if isinstance(top, int) and isinstance(bottom, int) and abs(top) <= bottom and is_known:
+        return Fraction(top, bottom)
     raise ValueError(f"the fraction of {name} must be one constant, from -1 to 1")

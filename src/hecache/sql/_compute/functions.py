@@ -27,11 +27,15 @@ def _signs(values: Integers) -> Integers:
     return np.asarray(np.sign(values), dtype=np.int64)
 
 
+def _sizes(values: Integers) -> Integers:
+    return abs(values) if isinstance(values, int) else np.abs(values)
+
+
 def _toward_zero(top: Integers, bottom: Integers) -> Integers:
     """The quotient by a positive number."""
     if integers.equals(bottom, 1):
         return top
-    return integers.multiply(integers.quotient(abs(top), bottom), _signs(top))
+    return integers.multiply(integers.quotient(_sizes(top), bottom), _signs(top))
 
 
 def clamped(column: NumericColumn, limit: int) -> Integers:
@@ -57,7 +61,9 @@ def divide(a: Vector, b: Vector) -> NumericColumn:
 
 def absolute(vector: Vector) -> NumericColumn:
     x = exact.plain(vector)
-    return replace(x, values=replace(x.values, offset=abs(x.values.offset)), type=x.type.widened())
+    return replace(
+        x, values=replace(x.values, offset=_sizes(x.values.offset)), type=x.type.widened()
+    )
 
 
 def sign(vector: Vector) -> NumericColumn:
@@ -83,14 +89,16 @@ def to_places(rounds: bool, vector: Vector, places: Vector | None = None) -> Num
     if places is not None:
         wanted = exact.plain(places)
         count, nulls = clamped(wanted, _MOST_PLACES), series.either(nulls, wanted.nulls)
+    if kind.family == "int":
+        count = (count - _sizes(count)) // 2
     if (
         isinstance(count, int)
         and isinstance(own.denominator, int)
         and decimals.fits_places(own.denominator, count)
     ):
         return NumericColumn(own, kind, nulls)
-    up = exact.powers_of_ten((abs(count) + count) // 2)
-    down = exact.powers_of_ten((abs(count) - count) // 2)
+    up = exact.powers_of_ten((_sizes(count) + count) // 2)
+    down = exact.powers_of_ten((_sizes(count) - count) // 2)
     shared = integers.gcd(up, own.denominator)
     top = integers.multiply(own.offset, integers.quotient(up, shared))
     bottom = integers.multiply(integers.quotient(own.denominator, shared), down)
@@ -106,7 +114,7 @@ def modulo(a: Vector, b: Vector) -> NumericColumn:
     x, y = exact.plain(a), exact.plain(b)
     top, bottom, denominator = exact.aligned(x.values, y.values)
     zero = series.or_none(np.asarray(exact.numerators(y) == 0, dtype=bool))
-    step = abs(bottom) if zero is None else integers.replaced(abs(bottom), zero, 1)
+    step = _sizes(bottom) if zero is None else integers.replaced(_sizes(bottom), zero, 1)
     rest = integers.add(top, integers.multiply(_toward_zero(top, step), -step))
     kind = number_type.common([x.type, y.type]).widened()
     return exact.column_of(rest, denominator, len(x), kind, series.either(x.nulls, zero))

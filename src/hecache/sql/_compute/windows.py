@@ -34,7 +34,7 @@ _AGGREGATES = aggregates.MERGEABLE | aggregates.QUANTILES
 _OTHERS = frozenset({"NTILE", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE"})
 
 
-def needs_plaintext(name: str, frame: Frame | None, is_ordered: bool) -> bool:  # noqa: ARG001
+def needs_plaintext(name: str, frame: Frame | None, is_ordered: bool) -> bool:
     """Whether the first argument must be opened. Sums are linear over any frame."""
     return name in ("MIN", "MAX", "NTILE") or name in aggregates.QUANTILES
 
@@ -148,7 +148,8 @@ class _Layout:
         both = vectors.concatenate([values, arithmetic.add(values, shift)])
         keys = [(exact.whole(np.tile(self._ids, 2)), False, False), (both, descending, nulls_first)]
         own, bounds = ranks.ranks(keys, 2 * self.size).values.reshape(2, self.size)[:, self.rows]
-        return np.searchsorted(own, bounds, "right" if side else "left")[self.places]
+        edges: Indices = np.searchsorted(own, bounds, "right" if side else "left")
+        return edges[self.places]
 
 
 def _ranking(name: str, layout: _Layout) -> Vector:
