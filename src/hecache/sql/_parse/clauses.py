@@ -22,6 +22,7 @@ from hecache.sql._parse.nodes import (
     only,
     own_nodes,
     refuse,
+    swap,
     value_of,
 )
 from hecache.sql._parse.scope import Scope, check_column, name_of, named, the
@@ -65,7 +66,7 @@ class Clauses:
         while rest:
             node = rest.pop()
             if isinstance(node, exp.Column):
-                node.replace(self._column(node, clause))
+                swap(node, self._column(node, clause))
                 continue
             if isinstance(node, exp.Query):
                 self._subquery(node)
@@ -204,8 +205,8 @@ class Clauses:
             if not 1 <= int(own.name) <= len(self.outputs):
                 raise ValueError(f"{clause} {own.name} is not one of {len(self.outputs)} columns")
             return self.statement.copied(self.outputs[int(own.name) - 1].node)
-        name = own if self.dialect.names_results_under_plus else _unparenthesised(node)
-        if clause == "ORDER BY" and (outputs := self._named(name)):
+        # Where the parser keeps a plus sign, it makes an expression of the name after it.
+        if clause == "ORDER BY" and (outputs := self._named(_unparenthesised(node))):
             return self._one(own.name, outputs)
         return self.expression(node, clause)
 

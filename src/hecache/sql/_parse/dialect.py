@@ -6,6 +6,8 @@ import abc
 from typing import Any
 
 from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect as Grammar
+from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from hecache.sql._parse.nodes import QUANTILES, SPREADS, WINDOW_FUNCTIONS, words
@@ -42,6 +44,8 @@ class Dialect(abc.ABC):
     variance_is_sample = False
     # Whether dates and timestamps are stored and compared as text.
     times_are_text = False
+    # Whether a column of float32 stays one, and is not stored as doubles.
+    has_short_floats = False
     # Whether an assignment in an UPDATE reads what the assignments before it have set.
     updates_in_order = False
 
@@ -52,6 +56,8 @@ class Dialect(abc.ABC):
     functions = FUNCTIONS
     # The kinds of node that it has, beside those that every dialect has.
     operators: frozenset[type[exp.Expr]] = frozenset()
+    # The types, beside DATE and TIMESTAMP, whose name before a string casts it.
+    literal_types: frozenset[str] = frozenset()
     # Whether it has `::`, QUALIFY, GROUP BY ALL, ORDER BY ALL and `* EXCLUDE`.
     has_shorthands = False
 
@@ -62,9 +68,8 @@ class Dialect(abc.ABC):
     having_prefers_aliases = False
     # Whether `SELECT t.a` gives its result the name a, as `AS a` does.
     columns_are_aliases = True
-    # Whether `1 COLLATE NOCASE` still stands for a result, and whether `+name` does.
+    # Whether `1 COLLATE NOCASE` still stands for a result.
     names_results_under_collate = False
-    names_results_under_plus = True
     # Whether `*` starts with the columns of USING, and has a RIGHT JOIN's right table first.
     using_columns_lead = False
     # Whether `a, b JOIN c` is `a, (b JOIN c)`.
@@ -75,6 +80,9 @@ class Dialect(abc.ABC):
     @abc.abstractmethod
     def render(self, node: exp.Expr) -> tuple[str, list[Any]]:
         """The text of a statement or an expression, and its parameters. The node is not changed."""
+
+    def parser(self) -> Parser:
+        return Grammar.get_or_raise(self.grammar).parser()
 
     def string(self, token: Token, sql: str) -> str:
         """The value of a string in the statement."""

@@ -1,6 +1,6 @@
 """A parsed statement into a checked one, in which no name needs a dialect's rules to be read.
 
-- Every source has an alias of its own: t1, t2, ... A real table has its position in `meta["table"]`.
+- Every source has an alias of its own: t1, t2, ... A real table's `meta["table"]` is its position.
 - Every result is named c0, c1, ... and every column is qualified. `meta["label"]` of either is the
   name that the user knows.
 - Stars, USING, ordinals, aliases and named windows are spelled out. Where an alias stands for a

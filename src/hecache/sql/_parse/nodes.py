@@ -135,6 +135,18 @@ def chain(node: Node) -> list[Node]:
     return [node, *reversed(operands)]
 
 
+def swap(old: Node, new: Node) -> None:
+    """As `old.replace(new)`, which takes as long as the list that holds the node."""
+    parent, key, index = old.parent, old.arg_key, old.index
+    if parent is None or key is None or index is None:
+        old.replace(new)
+        return
+    parent.args[key][index] = new
+    new.parent, new.arg_key, new.index = parent, key, index
+    # Setting a part that no node has makes the parent forget its hash.
+    parent.set("", None)
+
+
 class _Shared:
     """A value that the copies of a node share."""
 

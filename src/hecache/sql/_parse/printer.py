@@ -194,7 +194,7 @@ class Printer(Generator):
         nulls = {None: "", True: " NULLS FIRST", False: " NULLS LAST"}[key.args.get("nulls_first")]
         return f"{text}{' DESC' if key.args.get('desc') else ''}{nulls}"
 
-    def join_sql(self, expression: exp.Join) -> str:
+    def join_sql(self, expression: exp.Join, join_op: str | None = None) -> str:
         # SQLite keeps the order of a CROSS JOIN, and MySQL could give a later ON to a bare JOIN.
         test = self.sql(expression, "on") or "1 = 1"
         return f"{expression.side} JOIN {self.sql(expression.this)} ON {test}".lstrip()

@@ -14,7 +14,16 @@ from sqlglot.dialects.dialect import Dialect as Grammar
 from sqlglot.errors import ParseError, TokenError
 
 from hecache.sql._parse.dialect import Dialect
-from hecache.sql._parse.nodes import CASTS, Node, call, call_name, placeholder, refuse, too_deep
+from hecache.sql._parse.nodes import (
+    CASTS,
+    Node,
+    call,
+    call_name,
+    placeholder,
+    refuse,
+    swap,
+    too_deep,
+)
 from hecache.sql._parse.tokens import CALL, CAST_TYPE, checked, item_texts, with_calls
 from hecache.sql._parse.values import with_values
 
@@ -43,7 +52,7 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
             refuse(tokens[0].text.upper())
         texts = item_texts(tokens, sql)
         tokens, values = with_values(with_calls(tokens, dialect), sql, params, dialect)
-        (tree,) = grammar.parser().parse(tokens, sql)
+        (tree,) = dialect.parser().parse(tokens, sql)
     except TokenError:
         raise ValueError("the statement has a quote or a comment that is never closed") from None
     except ParseError as error:
@@ -62,23 +71,12 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
         if isinstance(node, exp.Select):
             node.meta["items"] = texts[int(node.comments[0])] if node.comments else []
         elif isinstance(node, exp.Placeholder):
-            _swap(node, placeholder(values[int(node.name[1:])]))
+            swap(node, placeholder(values[int(node.name[1:])]))
         elif (plain := _plain(node, dialect)) is not None:
-            _swap(node, plain)
+            swap(node, plain)
         node.comments = None
     statement: Node = holder.this
     return statement.pop()
-
-
-def _swap(old: Node, new: Node) -> None:
-    """As `old.replace(new)`, which takes as long as the list that holds the node."""
-    assert old.parent is not None
-    assert old.arg_key is not None
-    if old.index is None:
-        old.parent.set(old.arg_key, new)
-    else:
-        old.parent.args[old.arg_key][old.index] = new
-        new.parent, new.arg_key, new.index = old.parent, old.arg_key, old.index
 
 
 def _plain(node: Node, dialect: Dialect) -> Node | None:

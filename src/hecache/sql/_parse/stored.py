@@ -17,12 +17,16 @@ from hecache.sql._parse.nodes import (
     call,
     call_name,
     placeholder,
+    swap,
     value_of,
 )
-from hecache.sql._types import ClearType, as_stored, require_zone, timestamp
+from hecache.sql._types import ClearType, as_stored, require_zone, timestamp, widened
 
 # By a source's alias and a column's name: a ClearType, None, or anything else if it is encrypted.
 Kinds = Mapping[tuple[str, str], object]
+
+_SORTING = QUANTILES.union(EXTREMES)
+_SPELLED = (exp.Placeholder, exp.Anonymous, exp.Add, exp.Sub)
 
 
 def clear_type(node: Node, kinds: Kinds) -> ClearType | None:
@@ -41,13 +45,9 @@ def respell(tree: Node, kinds: Kinds, dialect: Dialect) -> None:
         if isinstance(node, _SPELLED) and (form := _as_stored(node, kinds, dialect)):
             changes.append((node, form))
     for node, form in changes:
-        node.replace(form)
+        swap(node, form)
         if isinstance(form, exp.Anonymous):
             form.set("expressions", [node, *form.expressions])
-
-
-_SORTING = QUANTILES.union(EXTREMES)
-_SPELLED = (exp.Placeholder, exp.Anonymous, exp.Add, exp.Sub)
 
 
 def _require_value_order(node: Node, kinds: Kinds) -> None:
@@ -70,7 +70,7 @@ def _as_stored(node: Node, kinds: Kinds, dialect: Dialect) -> Node | None:
         if (kind := clear_type(other, kinds)) is None:
             meets_time |= constants.moment(other) is not None
         elif isinstance(value, float) and kind.short_float:
-            return placeholder(float(as_stored(np.array(value), kind)))
+            return placeholder(_short_float(value, kind, dialect))
         elif kind.kind in ("date", "datetime"):
             meets_time = True
             for each in constants.times(node) if is_computed else [value]:
@@ -84,6 +84,15 @@ def _as_stored(node: Node, kinds: Kinds, dialect: Dialect) -> Node | None:
     if dialect.times_are_text and call_name(node) == "DATETIME":
         return call("REPLACE", placeholder(" 00:00:00"), placeholder(""))
     return None
+
+
+def _short_float(value: float, kind: ClearType, dialect: Dialect) -> float:
+    """A short float's exact value and its shortest decimal both stand for it."""
+    if not dialect.has_short_floats:
+        return float(as_stored(np.array(value), kind))
+    with np.errstate(over="ignore"):
+        short = np.array(value).astype(kind.short_float)
+    return float(short) if widened(short) == value else value
 
 
 def _is_assigned(node: Node) -> bool:

@@ -108,6 +108,9 @@ class _Open:
     call: str
     has_from: bool = False
 
+    def is_parted_by(self, kind: T) -> bool:
+        return self.call in ("SUBSTRING", "SUBSTR") and kind == (T.FOR if self.has_from else T.FROM)
+
 
 def with_calls(tokens: list[Token], dialect: Dialect) -> list[Token]:
     """Marks calls, and puts commas in CAST(x AS type) and in SUBSTRING(x FROM 1 FOR 2)."""
@@ -123,19 +126,17 @@ def with_calls(tokens: list[Token], dialect: Dialect) -> list[Token]:
                 out[-1] = token_at(out[-1], T.VAR, CALL + quote + out[-1].text)
         elif kind == T.R_PAREN and opened:
             last = opened.pop()
-            if [each.token_type for each in out[max(last.position - 3, 0) : last.position - 1]] == (
-                _INTERVAL
-            ):
+            before = out[max(last.position - 3, 0) : last.position - 1]
+            if [each.token_type for each in before] == _INTERVAL:
                 # The standard's INTERVAL '90' DAY (3) only limits the digits.
                 del out[last.position :]
                 continue
             if last.call in CASTS:
                 _part_cast(out, last.position)
-        elif kind in (T.FROM, T.FOR) and opened and opened[-1].call in ("SUBSTRING", "SUBSTR"):
-            if out[-1].token_type != T.DISTINCT and (kind == T.FOR) == opened[-1].has_from:
-                opened[-1].has_from = True
-                out.append(token_at(token, T.COMMA, ","))
-                continue
+        elif opened and opened[-1].is_parted_by(kind) and out[-1].token_type != T.DISTINCT:
+            opened[-1].has_from = True
+            out.append(token_at(token, T.COMMA, ","))
+            continue
         out.append(token)
     return out
 

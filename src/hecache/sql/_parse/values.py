@@ -39,6 +39,7 @@ def with_values(
     values: list[Any] = []
     for token in rest:
         kind, before = token.token_type, out[-1] if out else token
+        cast = []
         if kind == T.PLACEHOLDER:
             if sql[token.start + 1 : token.start + 2].isdigit():
                 refuse("a numbered placeholder", "write ? or :name")
@@ -50,8 +51,14 @@ def with_values(
             value = _plain(named[name])
         elif kind == T.STRING and before.token_type not in (T.INTERVAL, T.ALIAS):
             value = dialect.string(token, sql)
-            if before.token_type != T.IDENTIFIER and before.text.upper() in ("DATE", "TIMESTAMP"):
+            word = "" if before.token_type == T.IDENTIFIER else before.text.upper()
+            if word in ("DATE", "TIMESTAMP"):
                 value = _moment(out.pop().text.upper(), value)
+            elif word in dialect.literal_types:
+                cast = [token_at(token, T.DCOLON, "::"), out.pop()]
+            elif word == "(" and len(out) > 1 and out[-2].text.upper() == "EXTRACT":
+                out.append(token_at(token, T.VAR, value))
+                continue
         elif kind == T.HEX_STRING:
             if sql[token.start] == "0":
                 refuse("a number in hexadecimal", "write it in decimal, or bytes as x'..'")
@@ -62,7 +69,7 @@ def with_values(
             out.append(token)
             continue
         name = f"p{len(values)}"
-        out += [token_at(token, dialect.parameter_mark, ":"), token_at(token, T.VAR, name)]
+        out += [token_at(token, dialect.parameter_mark, ":"), token_at(token, T.VAR, name), *cast]
         values.append(value)
     return out, values
 

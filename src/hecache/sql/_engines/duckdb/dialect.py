@@ -9,6 +9,9 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 from sqlglot.generators.duckdb import DuckDBGenerator
+from sqlglot.parser import Parser
+from sqlglot.parsers.duckdb import DuckDBParser
+from sqlglot.parsers.sqlite import SQLiteParser
 from sqlglot.tokenizer_core import TokenType
 
 from hecache.sql._parse import constants
@@ -39,21 +42,25 @@ class DuckDBDialect(Dialect):
     has_bare_columns = False
     extremes_skip_nulls = True
     variance_is_sample = True
+    has_short_floats = True
 
     grammar = "duckdb"
     # After a colon, sqlglot would take the token before it for an alias.
     parameter_mark = TokenType.PARAMETER
     functions = (FUNCTIONS - _LACKING) | _OWN
     operators = frozenset({exp.Glob, exp.ILike, exp.IntDiv, exp.DPipe})
+    literal_types = words("TIME TIMESTAMPTZ DATETIME BOOLEAN DECIMAL DOUBLE UUID TEXT VARCHAR BLOB")
     has_shorthands = True
 
     has_aliases_in_where = True
     has_aliases_in_select = True
     having_prefers_aliases = True
-    names_results_under_plus = False
 
     def render(self, node: Node) -> tuple[str, list[Any]]:
         return _Printer(self.grammar).bound(node)
+
+    def parser(self) -> Parser:
+        return _Parser(dialect=self.grammar)
 
     def check_node(self, node: Node) -> None:
         if call_name(node) in ("MIN", "MAX") and len(node.expressions) > 1:
@@ -64,7 +71,15 @@ class DuckDBDialect(Dialect):
         return call("CAST", node.copy(), exp.Var(this="VARCHAR"))
 
 
-class _Printer(Printer, DuckDBGenerator):  # type: ignore[misc]
+class _Parser(DuckDBParser):
+    # To DuckDB, as to SQLite, `ORDER BY +name` names no result, so the sign must stay.
+    UNARY_PARSERS: ClassVar = {
+        **DuckDBParser.UNARY_PARSERS,
+        TokenType.PLUS: SQLiteParser.UNARY_PARSERS[TokenType.PLUS],
+    }
+
+
+class _Printer(Printer, DuckDBGenerator):
     QUOTE = '"'
     SPELLINGS: ClassVar = {exp.IntDiv: "//"}
 
@@ -102,7 +117,7 @@ class _Printer(Printer, DuckDBGenerator):  # type: ignore[misc]
             return f"INTERVAL {self.value(f'{count.name} {unit}'.strip())}"
         return f"INTERVAL {self.sql(count)} {unit}"
 
-    def join_sql(self, expression: exp.Join) -> str:
+    def join_sql(self, expression: exp.Join, join_op: str | None = None) -> str:
         if expression.side or expression.args.get("on"):
             return super().join_sql(expression)
         return f"CROSS JOIN {self.sql(expression.this)}"

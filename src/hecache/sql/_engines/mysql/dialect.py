@@ -66,16 +66,23 @@ class MySQLDialect(Dialect):
         return call("SHA2", call("CAST", node.copy(), exp.Var(this="BINARY")), integer(256))
 
 
-class _Printer(Printer, MySQLGenerator):  # type: ignore[misc]
+class _Printer(Printer, MySQLGenerator):
     SPELLINGS: ClassVar = {exp.NullSafeEQ: "<=>"}
 
     def interval_sql(self, expression: exp.Interval) -> str:
         return f"INTERVAL {self.sql(expression.this)} {expression.text('unit')}"
 
+    def window_sql(self, expression: exp.Window) -> str:
+        frame, order = expression.args.get("spec"), expression.args.get("order")
+        has_offset = frame and frame.args["kind"] == "RANGE" and frame.find(exp.Literal)
+        if has_offset and order and any(map(_moves_nulls, order.expressions)):
+            refuse("on MySQL, NULLS FIRST or LAST in a RANGE frame with an offset", "leave it out")
+        return super().window_sql(expression)
+
     def sort_key(self, key: exp.Ordered, text: str) -> str:
         is_descending = bool(key.args.get("desc"))
         own = f"{text} DESC" if is_descending else text
-        if key.args.get("nulls_first") != is_descending:
+        if not _moves_nulls(key):
             return own
         return f"{self.operand(key.this)} IS {'NOT ' if is_descending else ''}NULL, {own}"
 
@@ -86,7 +93,37 @@ class _Printer(Printer, MySQLGenerator):  # type: ignore[misc]
         is_grouped = expression.args.get("group") or has_aggregate(expression)
         if is_grouped and (having := expression.args.get("having")):
             _aggregate_keys(having, expression)
+        _separate_windows(expression)
         return super().select_sql(expression)
+
+
+def _moves_nulls(key: Node) -> bool:
+    """MySQL takes NULL to be least, and has no NULLS FIRST or LAST."""
+    return key.args.get("nulls_first") == bool(key.args.get("desc"))
+
+
+def _separate_windows(select: exp.Select) -> None:
+    """Starts each window's partition with a key of its own, which is the same for all rows.
+
+    If the keys of one window start those of two others, MariaDB 10.11 may sort the rows once for
+    all three, and give wrong values. It passes over a key that is plainly constant.
+    """
+    windows = [each for each in own_nodes(select) if isinstance(each, exp.Window)]
+    lists = [
+        (tuple(each.args.get("partition_by") or ()), each.args.get("order")) for each in windows
+    ]
+    numbers = {keys: number for number, keys in enumerate(dict.fromkeys(lists))}
+    if len(numbers) < 3:
+        return
+    keys = [key for partition, _ in lists for key in partition]
+    keys += [key.this for _, order in lists if order for key in order.expressions]
+    if not (varying := next((k for k in keys if k.find(exp.Column) or has_aggregate(k)), None)):
+        return
+    for window, own in zip(windows, lists, strict=True):
+        zero = exp.Mul(
+            this=exp.Is(this=varying.copy(), expression=exp.Null()), expression=integer(0)
+        )
+        window.set("partition_by", [exp.Add(this=zero, expression=integer(numbers[own])), *own[0]])
 
 
 def _aggregate_keys(having: Node, select: exp.Select) -> None:

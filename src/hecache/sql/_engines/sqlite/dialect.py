@@ -19,6 +19,7 @@ from hecache.sql._parse.nodes import (
     integer,
     placeholder,
     refuse,
+    swap,
     value_of,
 )
 from hecache.sql._parse.printer import Printer
@@ -54,7 +55,6 @@ class SQLiteDialect(Dialect):
     has_aliases_in_where = True
     columns_are_aliases = False
     names_results_under_collate = True
-    names_results_under_plus = False
     comma_binds_loosely = False
     with_is_recursive = True
 
@@ -85,7 +85,7 @@ class SQLiteDialect(Dialect):
         return exp.Case(ifs=[exp.If(this=is_text, true=digits)], default=call("QUOTE", node.copy()))
 
 
-class _Printer(Printer, SQLiteGenerator):  # type: ignore[misc]
+class _Printer(Printer, SQLiteGenerator):
     SPELLINGS: ClassVar = {exp.NullSafeEQ: "IS"}
     CONCATENATES_FIRST = True
 
@@ -99,7 +99,7 @@ class _Printer(Printer, SQLiteGenerator):  # type: ignore[misc]
         while rest:
             each = rest.pop()
             if isinstance(each, exp.Add | exp.Sub | exp.Mul) and (folded := _folded(each)):
-                each.replace(folded)
+                swap(each, folded)
             else:
                 rest += each.iter_expressions()
         adapted: Node = holder.this
