@@ -186,9 +186,7 @@ def test_a_breach_is_found(path, text):
 
 
 def test_no_modules_import_each_other():
-    # The scopes and the expressions of SQL's planner still refer to each other.
     files = sources(PACKAGE, "*.py")
-    del files["sql/_scope.py"]
     assert circle(files) is None
 
 

@@ -149,7 +149,7 @@ def test_dates_are_stored_one_way(url, key):
 
 @pytest.mark.parametrize("public", [False, True])
 def test_updates_across_batches_and_shared_slots(path, key, monkeypatch, public):
-    monkeypatch.setattr("hecache.sql._update._BATCH_ROWS", 1)
+    monkeypatch.setattr("hecache.sql._change.update._BATCH_ROWS", 1)
     values = pd.Series(range(4500)).repeat(2).reset_index(drop=True)
     hidden = pd.Series(range(4500)).he.encrypt(key).iloc[values].reset_index(drop=True)
     with he.sql.connect(path, key) as owner, he.sql.connect(path, key.public) as writer:

@@ -176,7 +176,7 @@ def test_agrees_with_a_clear_table(db, sql):
 
 
 def test_clear_expressions_keep_their_meaning(db):
-    items = re.split(r"[;\n]", CLEAR.strip() + ";" + OWN[db._backend.dialect])
+    items = re.split(r"[;\n]", CLEAR.strip() + ";" + OWN[db._backend.dialect.grammar])
     check(db, f"SELECT {', '.join(items)} FROM staff ORDER BY id")
 
 
@@ -261,7 +261,7 @@ def test_sqlite_s_own_rules(key):
 
 def test_midnight_is_one_moment(db):
     tests = ["hired = ('2020-01-02 00:00:00.0')", "COALESCE(hired, NULL) = '2020-01-02 00:00:00'"]
-    if db._backend.dialect == "sqlite":
+    if db._backend.dialect.grammar == "sqlite":
         tests += ["hired = DATETIME('2020-01-02')", "DATETIME(hired) = DATE '2020-01-02'"]
         tests += ["DATETIME(hired) = '2020-01-02 00:00:00'"]
     for test in tests:
@@ -326,44 +326,57 @@ def test_a_null_sum_of_some_rows_is_an_error(key):
             db.query("SELECT SUM(x) FROM t")
 
 
-REFUSED = """
+NEEDS_THE_KEY = """
 SELECT SUM(DISTINCT pay) FROM staff -> DISTINCT
 SELECT COUNT(DISTINCT pay) FROM staff -> DISTINCT
 SELECT DISTINCT pay FROM staff -> DISTINCT
-SELECT MAX(pay) FROM staff -> ORDER BY pay DESC LIMIT 1
+SELECT MAX(pay) FROM staff -> MAX
 SELECT pay * 2 % 7 FROM staff -> MOD
+SELECT SUM(ABS(pay)) FROM staff -> ABS
+SELECT SUM(pay * bonus) FROM staff -> product
+SELECT pay * bonus FROM staff -> product
+SELECT SUM(1 / pay) FROM staff -> division
+SELECT VARIANCE(pay + bonus) FROM staff -> product
+SELECT VARIANCE(rent) FROM sites -> variance=True
+SELECT COUNT(*) FROM staff GROUP BY pay -> GROUP BY
+SELECT id FROM staff JOIN sites ON pay = rent -> comparison
+SELECT id FROM staff WHERE score > 5 -> comparison
+SELECT id FROM staff WHERE pay + 1 > 5 -> comparison
+SELECT id FROM staff WHERE pay -> condition
+"""
+
+
+def test_what_needs_the_key_is_refused_by_name_without_it(db, address):
+    with he.sql.connect(address) as keyless:
+        for line in NEEDS_THE_KEY.strip().splitlines():
+            sql, cause = line.split(" -> ")
+            with pytest.raises(TypeError, match=f"{cause}.* plaintext .* secret key"):
+                keyless.query(sql)
+            if "VARIANCE" not in sql:
+                result = db.query(f"{sql} ORDER BY 1")
+                check(db, f"{sql} ORDER BY 1", result)
+
+
+def test_variance_without_squares(db):
+    result = db.query("SELECT VAR_SAMP(pay + bonus), (SELECT VARIANCE(rent) FROM sites) FROM staff")
+    expected = [(staff().pay + staff().bonus).var(), np.var([10.5, 20.25, 7.0])]
+    assert result.iloc[0].tolist() == pytest.approx(expected)
+
+
+REFUSED = """
+SELECT age AS pay, COUNT(*) FROM staff GROUP BY pay -> 'age' is outside an aggregate
 SELECT SUM(pay * dept) FROM staff -> 'dept' holds text
 SELECT pay + hired FROM staff -> 'hired' holds datetime
-SELECT age AS pay, COUNT(*) FROM staff GROUP BY pay -> GROUP BY
 SELECT id, -age AS id, age AS id FROM staff ORDER BY id -> several results
 SELECT id FROM staff OUTER JOIN sites USING (dept) -> OUTER JOIN
 SELECT 0b11 FROM staff -> number|BIT
 SELECT 1e FROM staff -> number
 SELECT 'a' 'b' FROM staff -> string
-SELECT SUM(ABS(pay)) FROM staff -> ABS
-SELECT SUM(pay * bonus) FROM staff -> product
-SELECT pay * bonus FROM staff -> product
-SELECT SUM(1 / pay) FROM staff -> division
 SELECT SUM(SUM(pay)) FROM staff -> aggregate
-SELECT VARIANCE(pay + bonus) FROM staff -> product
-SELECT VARIANCE(rent) FROM sites -> variance=True
 SELECT dept, SUM(pay) FROM staff GROUP BY dept WITH ROLLUP -> ROLLUP
-SELECT SUM(pay) OVER () FROM staff -> window
-SELECT id FROM staff WHERE id IN (SELECT id FROM staff) -> subquery
-SELECT (SELECT 1) FROM staff -> subquery
-SELECT * FROM (SELECT pay FROM staff) t -> subquery
-WITH t AS (SELECT 1) SELECT id FROM staff -> WITH
-SELECT id FROM staff UNION SELECT id FROM staff -> UNION
 SELECT id FROM staff FOR UPDATE -> FOR UPDATE
-SELECT COUNT(*) FROM staff GROUP BY pay -> GROUP BY
 SELECT dept, pay FROM staff GROUP BY dept -> outside an aggregate
-SELECT id FROM staff JOIN sites ON pay = rent -> joining
-SELECT id FROM staff RIGHT JOIN sites USING (dept) -> RIGHT
-SELECT id FROM staff NATURAL JOIN sites -> NATURAL
-SELECT id FROM staff WHERE score > 5 -> order_index
-SELECT id FROM staff WHERE pay + 1 > 5 -> constants
 SELECT id FROM staff WHERE pay > '5' -> number
-SELECT id FROM staff WHERE pay -> plaintext
 SELECT id FROM staff WHERE pay LIKE 5 -> LIKE
 SELECT id FROM staff WHERE 1 = pay > 5 -> parentheses
 SELECT 1 FROM staff HAVING SUM(pay) > SQRT(5) -> constants

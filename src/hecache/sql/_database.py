@@ -5,25 +5,30 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NoReturn, TypeVar
 
 import pandas as pd
 from sqlglot import exp
 
-from hecache._keys.encryptor import Encryptor, _not_a_key
+from hecache._keys.encryptor import Encryptor
 from hecache._keys.keys import PublicKey, SecretKey
 from hecache.errors import Error
-from hecache.sql import _change, _select
-from hecache.sql import _old_parse as _parse
+from hecache.sql import _query
+from hecache.sql._change import statements
 from hecache.sql._engines import open_backend
+from hecache.sql._parse.nodes import too_deep
+from hecache.sql._parse.statement import parse
+from hecache.sql._query import Parameters
+from hecache.sql._run import answers
+from hecache.sql._run.runs import Run
 from hecache.sql._storage import catalog, definition, trust, vacuum, write
 from hecache.sql._storage.backend import TooLong, retrying
+from hecache.sql._storage.reading import Reader
 from hecache.sql._storage.session import Session
 from hecache.sql._storage.trust import Stated, Trust
 
 _T = TypeVar("_T")
-_Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 _SAVEPOINT = "SAVEPOINT _he_statement"
 
@@ -47,9 +52,7 @@ class Database:
         encrypted: Stated | None = None,
         order_index: Stated | None = None,
     ) -> None:
-        if key is not None and not isinstance(key, PublicKey | SecretKey | Encryptor):
-            raise _not_a_key(key)
-        self._key = key._key if isinstance(key, Encryptor) else key
+        self._key = _query.own_key(key)
         self._encryptor = key if isinstance(key, Encryptor) else None
         if isinstance(key, PublicKey | SecretKey):
             # The public key of a symmetric scheme cannot encrypt.
@@ -133,7 +136,7 @@ class Database:
 
     def _require_safe_ddl(self, action: str) -> None:
         if self._backend.ddl_commits:
-            self._require_no_transaction(f"on {self._backend.title}, {action}")
+            self._require_no_transaction(f"on {self._backend.dialect.title}, {action}")
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[Database]:
@@ -145,7 +148,7 @@ class Database:
         with self._turn(), self._atomic(write=True):
             yield self
 
-    def query(self, sql: str, params: _Parameters = None, *, exact: bool = False) -> pd.DataFrame:
+    def query(self, sql: str, params: Parameters = None, *, exact: bool = False) -> pd.DataFrame:
         """The rows of a SELECT: decrypted with the secret key, and otherwise still encrypted.
 
         Args:
@@ -153,11 +156,26 @@ class Database:
             params: A list for `?`, or a dict for `:name`.
             exact: Give Decimals or Fractions in place of floats.
         """
-        return self._run(lambda own: _select.run(own, sql, params, exact=exact), write=False)
 
-    def execute(self, sql: str, params: _Parameters = None) -> int:
+        def fetch(session: Session) -> Run:
+            return _query.started(Reader(session), sql, params, session.secret, exact=exact)
+
+        # The transaction has ended before anything is decrypted, so that not even a failure on
+        # the decrypted values changes what the database is sent.
+        return answers.answer(self._run(fetch, write=False), exact=exact)
+
+    def explain(self, sql: str, params: Parameters = None) -> str:
+        """What `query` would run in the database, how much it would fetch, and what it decrypts.
+
+        The database counts the rows, which may take as long as the query's clear parts.
+        """
+        return self._run(
+            lambda own: _query.explained(Reader(own), sql, params, own.secret), write=False
+        )
+
+    def execute(self, sql: str, params: Parameters = None) -> int:
         """Run an INSERT, UPDATE, DELETE or DROP TABLE, and return the number of rows it matched."""
-        statement = _parse.parse(sql, params, self._backend.dialect)
+        statement = parse(sql, params, self._backend.dialect())
         if isinstance(statement, exp.Drop):
             self._drop(statement)
             return 0
@@ -165,9 +183,9 @@ class Database:
         def change(session: Session) -> int:
             try:
                 with session.backend.strictly():
-                    return _change.run(session, statement)
+                    return statements.run(session, statement.copy())
             except RecursionError:
-                raise _parse.too_deep() from None
+                raise too_deep() from None
 
         with self._turn():
             # With nothing to widen, another connection may have just done it.
@@ -190,7 +208,7 @@ class Database:
 
     def _drop(self, statement: exp.Drop) -> None:
         def drop(session: Session) -> None:
-            if tables := _change.dropped_tables(session, statement):
+            if tables := statements.dropped_tables(session, statement):
                 session.backend.drop(tables)
 
         with self._turn():
@@ -338,7 +356,7 @@ class Database:
         raise TypeError("a connection cannot be pickled or copied; pass its URL, and connect again")
 
     def __repr__(self) -> str:
-        return f"<hecache.sql.Database ({self._backend.dialect}, key={self._key!r})>"
+        return f"<hecache.sql.Database ({self._backend.dialect.grammar}, key={self._key!r})>"
 
 
 def connect(

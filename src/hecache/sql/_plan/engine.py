@@ -5,12 +5,14 @@ from __future__ import annotations
 import abc
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import pandas as pd
 from sqlglot import exp
 
 from hecache._column.numeric import NumericColumn
+from hecache._column.row_map import Linear
+from hecache._numbers.integers import Indices
 from hecache._numbers.number_type import NumberType
 from hecache.sql._parse.constants import Number
 from hecache.sql._parse.dialect import Dialect
@@ -85,3 +87,60 @@ class Embedded(Engine):
     @abc.abstractmethod
     def hold(self, name: str, columns: Mapping[str, pd.Series]) -> None:
         """Makes values that were read, and Arrow integers, a table for the later statements."""
+
+
+@dataclass(frozen=True)
+class Product:
+    """An encrypted column, or its squares, times clear factors. The strings name results."""
+
+    column: Ciphertexts
+    pointer: tuple[str, ...]
+    factors: tuple[str, ...]
+    squared: bool
+
+
+class Sums(Protocol):
+    """A row for each group."""
+
+    @property
+    def groups(self) -> Indices:
+        """Their dense ranks by the keys."""
+
+    @property
+    def sizes(self) -> Indices: ...
+
+    @property
+    def counts(self) -> list[Indices]: ...
+
+    @property
+    def totals(self) -> list[Linear]: ...
+
+
+class Server(Engine):
+    """An engine that holds the ciphertexts and adds them up, and must learn nothing from a query.
+
+    All its statements are sent before anything is decrypted.
+    """
+
+    @abc.abstractmethod
+    def sums(
+        self,
+        rows: exp.Query,
+        keys: Sequence[str],
+        counted: Sequence[str],
+        products: Sequence[Product],
+        wanted: Indices | None,
+    ) -> Sums:
+        """Groups the rows, counts values and sums products. It may leave out groups not wanted."""
+
+    @abc.abstractmethod
+    def statements(self, keys: Sequence[str], products: Sequence[Product]) -> int:
+        """How many times `sums` reads the rows."""
+
+    @abc.abstractmethod
+    def moved_bytes(self, products: Sequence[Product], rows: int, groups: int) -> int:
+        """About how large the answer of `sums` is."""
+
+    @abc.abstractmethod
+    def load(self) -> None:
+        """Fetches the ciphertexts of the rows that are wanted. This is the last statement."""

@@ -7,11 +7,12 @@ import contextlib
 import random
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from hecache.errors import Error
+from hecache.sql._parse.dialect import Dialect
 from hecache.sql._types import ClearType
 
 _T = TypeVar("_T")
@@ -52,14 +53,12 @@ class Backend(abc.ABC):
     errors come out as hecache's.
     """
 
-    # As sqlglot names it. MariaDB is "mysql".
-    dialect: Literal["sqlite", "mysql"]
+    # Each query takes a new instance.
+    dialect: type[Dialect]
     # Ends a CREATE TABLE.
     table_options = ""
     # Ends a SELECT whose rows nobody else may change until the transaction ends.
     for_update = ""
-    # As messages name it.
-    title: str
     # The SQL types of hecache's own columns.
     key_type: str
     blob_type: str

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -185,6 +186,41 @@ def as_indices(values: Sequence[int | None]) -> Indices:
     return indices
 
 
+@dataclass(frozen=True)
+class Blocks:
+    """Some blocks of a column, by their ascending ids: their data, and then any squares."""
+
+    column: EncryptedColumn
+    ids: Indices
+    parts: Sequence[Sequence[bytes]]
+
+    def numbers(self, blocks: Indices, slots: Indices) -> NumericColumn:
+        """Those that these pointers name."""
+        if not len(self.ids):
+            return numeric.nulls(len(blocks), self.column.type)
+        where = np.where(blocks < 0, -1, np.searchsorted(self.ids, blocks))
+        own, *squares = (blobs.join(each, where, slots, self.column.type) for each in self.parts)
+        require_key(self.column, own.key_id)
+        return replace(own, squares=squares[0].values if squares else None)
+
+
+def fetch(
+    session: Session, table: Table, column: EncryptedColumn, ids: Indices, squares: bool
+) -> Blocks:
+    backend, fields = session.backend, [DATA, SQUARES] if squares else [DATA]
+    rows = []
+    for batch in batches(ids):
+        sql = f"SELECT {BLOCK_ID}, {', '.join(fields)} FROM {backend.quote(table.blocks)} WHERE "
+        rows += backend.run(f"{sql}{among(BLOCK_ID, batch)}")
+    if len(rows) != len(ids) or any(None in row for row in rows):
+        raise CorruptDataError(
+            f"column {column.name!r} of table {table.name!r} points to a block that is missing; "
+            "restore the table from a good copy"
+        )
+    # Sorted here, since a server that sorted blobs could run out of memory.
+    return Blocks(column, ids, list(zip(*sorted(rows), strict=True))[1:])
+
+
 def load(
     session: Session,
     table: Table,
@@ -196,26 +232,7 @@ def load(
 ) -> NumericColumn:
     """The numbers that these pointers name."""
     ids = np.unique(blocks[blocks >= 0])
-    if not len(ids):
-        return numeric.nulls(len(blocks), column.type)
-    backend, fields = session.backend, [DATA, SQUARES] if squares else [DATA]
-    rows = []
-    for batch in batches(ids):
-        sql = f"SELECT {BLOCK_ID}, {', '.join(fields)} FROM {backend.quote(table.blocks)} WHERE "
-        rows += backend.run(f"{sql}{among(BLOCK_ID, batch)}")
-    if len(rows) != len(ids) or any(None in row for row in rows):
-        raise CorruptDataError(
-            f"column {column.name!r} of table {table.name!r} points to a block that is missing; "
-            "restore the table from a good copy"
-        )
-    where = np.where(blocks < 0, -1, np.searchsorted(ids, blocks))
-    # Sorted here, since a server that sorted blobs could run out of memory.
-    _, *parts = zip(*sorted(rows), strict=True)
-    joined = [blobs.join(each, where, slots, column.type) for each in parts]
-    require_key(column, joined[0].key_id)
-    return NumericColumn(
-        joined[0].values, column.type, joined[0].nulls, joined[1].values if squares else None
-    )
+    return fetch(session, table, column, ids, squares).numbers(blocks, slots)
 
 
 def discard_unused(session: Session, table: Table, column: EncryptedColumn, ids: Indices) -> None:

@@ -12,7 +12,7 @@ from hecache import _core
 from hecache._keys.keys import SecretKey
 from hecache._numbers.clear import Clear
 from hecache.errors import Error, WrongKeyError
-from hecache.sql._constants import Number, as_decimal
+from hecache.sql._parse.constants import Number, as_decimal
 from hecache.sql._storage.catalog import EncryptedColumn
 
 _VERSION = 1

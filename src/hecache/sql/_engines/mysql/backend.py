@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from hecache import _core
 from hecache.errors import CapacityError, Error
+from hecache.sql._engines.mysql.dialect import MySQLDialect
 from hecache.sql._engines.mysql.schema import Schema
 from hecache.sql._engines.url import NO_DRIVER, MySQLURL
 from hecache.sql._storage import functions
@@ -123,8 +124,7 @@ def _translated(problem: pymysql.MySQLError) -> Exception:
 
 
 class MySQL(Schema):
-    dialect = "mysql"
-    title = "MySQL"
+    dialect = MySQLDialect
     for_update = " FOR UPDATE"
     locks_all_tables = False
 

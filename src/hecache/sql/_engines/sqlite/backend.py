@@ -15,6 +15,7 @@ import pandas as pd
 
 from hecache.errors import CapacityError, CorruptDataError, Error
 from hecache.sql._engines.sqlite import types
+from hecache.sql._engines.sqlite.dialect import SQLiteDialect
 from hecache.sql._storage import catalog, functions
 from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Row
 from hecache.sql._types import ClearType, timestamp_text
@@ -45,8 +46,7 @@ def _objects(array: Any) -> Any:
 
 
 class SQLite(Backend):
-    dialect = "sqlite"
-    title = "SQLite"
+    dialect = SQLiteDialect
     key_type, blob_type, text_type = types.KEY, types.BLOB, types.TEXT
     ddl_commits = False
     locks_all_tables = True

@@ -10,10 +10,10 @@ import pandas as pd
 from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
-from hecache.sql import _constants, _update
-from hecache.sql._old_parse import Node, describe, has_aggregate, only, refuse
-from hecache.sql._render import Renderer
-from hecache.sql._scope import Scope
+from hecache.sql._change import update
+from hecache.sql._change.target import Target, managed
+from hecache.sql._parse import allowed, constants
+from hecache.sql._parse.nodes import Node, describe, has_aggregate, only, refuse
 from hecache.sql._storage import blocks as _blocks
 from hecache.sql._storage import catalog as _catalog
 from hecache.sql._storage import clear_types as _clear_types
@@ -29,7 +29,7 @@ def run(session: Session, statement: Node) -> int:
     if isinstance(statement, exp.Insert):
         return _insert(session, statement)
     if isinstance(statement, exp.Update):
-        return _update.run(session, statement)
+        return update.run(session, statement)
     if isinstance(statement, exp.Delete):
         return _delete(session, statement)
     if isinstance(statement, exp.Query):
@@ -60,18 +60,16 @@ def dropped_tables(session: Session, statement: exp.Drop) -> list[str]:
 
 
 def _delete(session: Session, statement: exp.Delete) -> int:
-    only(statement, "this", "where")
-    scope = Scope(session)
-    target, _ = _update.target(scope, statement.this)
-    if statement.this.alias:
+    target = Target(session, statement)
+    if target.statement.this.alias:
         refuse("an alias in DELETE", "use the table's own name")
-    sql = f"DELETE FROM {target} WHERE {_update.condition(scope, statement)}"
-    return session.backend.change(*scope.bind(sql))
+    where, params = target.condition()
+    return session.backend.change(f"DELETE FROM {target.sql} WHERE {where}", params)
 
 
 def _value(session: Session, column: AnyColumn, node: Node) -> Any:
-    if _constants.is_constant(node):
-        return _constants.constant(node)
+    if constants.is_constant(node):
+        return constants.constant(node)
     if isinstance(column, EncryptedColumn):
         refuse(
             f"{describe(node)} in a new value of encrypted column {column.name!r}",
@@ -79,11 +77,11 @@ def _value(session: Session, column: AnyColumn, node: Node) -> Any:
         )
     if has_aggregate(node):
         refuse("an aggregate in VALUES")
-    renderer = Renderer(session.backend.dialect)
-    ((value,),) = session.backend.run(*renderer.bind(f"SELECT {renderer.sql(node)}"))
+    allowed.check(node, dialect := session.backend.dialect())
+    ((value,),) = session.backend.run(*dialect.render(exp.Select(expressions=[node.copy()])))
     if not (column.type and column.type.zone):
         return value
-    for each in _constants.times(node):
+    for each in constants.times(node):
         require_zone(each, column.type, column.name)
     # The database computes in UTC.
     moment = timestamp(str(value))
@@ -91,7 +89,7 @@ def _value(session: Session, column: AnyColumn, node: Node) -> Any:
 
 
 def _plaintext_of(column: EncryptedColumn, values: list[Any]) -> Plaintext:
-    ratios = [_constants.as_fraction(0 if value is None else value) for value in values]
+    ratios = [constants.as_fraction(0 if value is None else value) for value in values]
     numerators = np.array([each.numerator for each in ratios], dtype=object)
     denominators = np.array([each.denominator for each in ratios], dtype=object)
     nulls = np.array([value is None for value in values])
@@ -102,7 +100,8 @@ def _insert(session: Session, statement: exp.Insert) -> int:
     only(statement, "this", "expression")
     into, source = statement.this, statement.expression
     listed = isinstance(into, exp.Schema)
-    _, table = _update.target(Scope(session), into.this if listed else into)
+    only(name := into.this if listed else into, "this", "alias")
+    table = managed(session, name.name)
     if not isinstance(source, exp.Values):
         refuse(
             "INSERT without VALUES",
@@ -125,16 +124,16 @@ def _insert(session: Session, statement: exp.Insert) -> int:
             assert column.type is not None
             series[column.name] = _clear_types.from_constants(values, column.type, column.name)
             continue
-        allowed = _constants.Number | EncryptedNumber | None
-        if odd := [type(each).__name__ for each in values if not isinstance(each, allowed)]:
+        kinds = constants.Number | EncryptedNumber | None
+        if odd := [type(each).__name__ for each in values if not isinstance(each, kinds)]:
             raise TypeError(f"encrypted column {column.name!r} holds numbers, not a {odd[0]}")
         if not any(isinstance(value, EncryptedNumber) for value in values):
             known[column.name] = _plaintext_of(column, values)
-        elif any(isinstance(value, _constants.Number) for value in values):
+        elif any(isinstance(value, constants.Number) for value in values):
             _blocks.encrypter(session, f"encrypting values for column {column.name!r}")
             assert session.encryptor is not None
             encrypt = session.encryptor.encrypt
-            values = [encrypt(v) if isinstance(v, _constants.Number) else v for v in values]
+            values = [encrypt(v) if isinstance(v, constants.Number) else v for v in values]
         series[column.name] = pd.Series(np.fromiter(values, object, len(values)), dtype=object)
     _write.redefine(session, table, _write.append(session, table, pd.DataFrame(series), known))
     return len(rows)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,14 +15,15 @@ from hecache._column import arithmetic, decryption
 from hecache._column.number import EncryptedNumber
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear
-from hecache._numbers import integers, number_type
+from hecache._numbers import integers
 from hecache._numbers.decimals import fits_places
 from hecache._numbers.integers import Indices
 from hecache._numbers.number_type import NumberType
-from hecache.sql import _constants, _linear
-from hecache.sql._old_parse import Node, bare, describe, has_aggregate, only, refuse, value_of
-from hecache.sql._scope import Scope
-from hecache.sql._select.rows import numbers
+from hecache.sql._change.target import Target
+from hecache.sql._parse import constants
+from hecache.sql._parse.nodes import Node, bare, describe, placeholder, refuse
+from hecache.sql._plan import linear
+from hecache.sql._plan.values import DECRYPT, Call, Clear, Constant, Value, constant, walk
 from hecache.sql._storage import blobs as _blobs
 from hecache.sql._storage import blocks as _blocks
 from hecache.sql._storage import clear_types as _clear_types
@@ -37,92 +39,72 @@ _BATCH_ROWS = 2**14
 _Change = tuple[Indices, Pointers, NumberType]
 
 
-def target(scope: Scope, node: Node) -> tuple[str, Table]:
-    """The table that a statement changes: as SQL, and its definition."""
-    name = scope.add(node)
-    table = scope.tables[name]
-    if not table.managed:
-        refuse(
-            f"changing table {table.name!r}, which hecache did not write,",
-            "use the database's own client",
-        )
-    alias = f" AS {scope.quote(name)}" if name != table.name else ""
-    return scope.quote(table.name) + alias, table
-
-
-def condition(scope: Scope, statement: Node) -> str:
-    if has_aggregate(statement):
-        refuse(f"an aggregate in {describe(statement)}", "query it first, and pass the result")
-    where = statement.args.get("where")
-    return f"({scope.sql(where.this)})" if where else "1 = 1"
-
-
-def _assignments(scope: Scope, statement: exp.Update) -> list[tuple[AnyColumn, Node]]:
-    found: list[tuple[AnyColumn, Node]] = []
-    for each in statement.expressions:
-        if not isinstance(each, exp.EQ) or not isinstance(each.this, exp.Column):
-            refuse("this form of SET", "write column = value, with the value in parentheses")
-        column, earlier = scope.resolve(each.this)[1], [done.name for done, _ in found]
+def _assignments(target: Target) -> list[tuple[AnyColumn, Value]]:
+    found: list[tuple[AnyColumn, Value]] = []
+    for each in target.statement.expressions:
+        column, earlier = target.table.column(each.this.name), [done.name for done, _ in found]
         if column.name in earlier:
             raise ValueError(f"UPDATE sets column {column.name!r} twice")
-        if each.expression.find(exp.Subquery):
-            refuse("a subquery")
-        read = [node.name.lower() for node in each.expression.find_all(exp.Column)]
-        if scope.dialect == "mysql" and (both := [n for n in earlier if n.lower() in read]):
-            # MySQL would read the new value, and standard SQL the old one.
+        both = [node.name for node in each.expression.find_all(exp.Column) if node.name in earlier]
+        if both and target.dialect.updates_in_order:
+            # The database would read the new value, and standard SQL the old one.
             refuse(
-                f"on MySQL, reading column {both[0]!r} after setting it in one UPDATE",
+                f"on {target.dialect.title}, reading column {both[0]!r} after setting it in one "
+                "UPDATE",
                 "set it last, or use two statements in a transaction",
             )
-        found.append((column, each.expression))
+        found.append((column, target.value(each.expression)))
     if not found:
         raise ValueError("UPDATE sets no column")
     return found
 
 
-def _clear_value(scope: Scope, table: Table, column: ClearColumn, node: Node) -> str:
-    if fields := scope.fields(node):
+def _clear_value(session: Session, table: Table, column: ClearColumn, value: Value) -> Node:
+    if isinstance(value, Constant):
+        refuse("an encrypted parameter in a clear expression", "decrypt it first")
+    if not isinstance(value, Clear):
         raise TypeError(
-            f"setting clear column {column.name!r} from encrypted column {fields[0].column.name!r} "
+            f"setting clear column {column.name!r} from encrypted column {value.type.name!r} "
             "would show the database its values; set an encrypted column"
         )
-    if not _constants.is_constant(node) or isinstance(_constants.constant(node), EncryptedNumber):
-        return scope.sql(node)
+    if not constants.is_constant(value.node):
+        return value.node
     assert column.type is not None
-    series = _clear_types.from_constants([_constants.constant(node)], column.type, column.name)
-    return scope.value(_write.stored(scope.session.backend, table, column, series)[0].as_py())
+    series = _clear_types.from_constants([constants.constant(value.node)], column.type, column.name)
+    return placeholder(_write.stored(session.backend, table, column, series)[0].as_py())
 
 
-def _require_private(scope: Scope, column: EncryptedColumn, node: Node) -> None:
+def _require_private(column: EncryptedColumn, value: Value) -> None:
     """Refuses a constant in any part of a value that the database would compute."""
-    node = bare(node)
-    if _constants.is_constant(node):
-        return
-    parts: list[Node] = []
-    sent: Node | None = None
-    if isinstance(node, exp.Neg | exp.Add | exp.Sub | exp.Mul) or _linear.is_coalesce(node):
-        parts = list(node.iter_expressions())
-    elif cases := _linear.branches(node):
-        parts = cases[1]
-    elif isinstance(node, exp.Div) and scope.is_secret(node):
-        parts = [node.this]
-        sent = None if _constants.is_constant(node.expression) else node.expression
-    elif not scope.is_secret(node):
-        sent = node
-    if sent is not None and sent.find(exp.Literal, exp.Placeholder):
+    if isinstance(value, Clear) and value.node.find(exp.Literal, exp.Placeholder):
         refuse(
-            f"a constant inside {describe(bare(sent))} in the new value of encrypted column "
+            f"a constant inside {describe(bare(value.node))} in the new value of encrypted column "
             f"{column.name!r}, where the database would see it,",
             "compute it in Python and pass it as a parameter, or write it with + - and *",
         )
-    for part in parts:
-        _require_private(scope, column, part)
+    is_case = isinstance(value, Call) and value.name == "CASE"
+    for part in (*value.args[1::2], value.args[-1]) if is_case else value.args:
+        _require_private(column, part)
 
 
-def _given(node: Node) -> EncryptedNumber | None:
-    node = bare(node)
-    value = value_of(node) if isinstance(node, exp.Placeholder) else None
-    return value if isinstance(value, EncryptedNumber) else None
+def _linear_value(target: Target, column: EncryptedColumn, value: Value) -> Value:
+    """Which rows become NULL, and how wide they are, must not depend on the decrypted values."""
+    if isinstance(value, Constant):
+        return value
+    own = target.calls.number(value)
+    for each in walk([own]):
+        if isinstance(each, Constant) and each.type.is_encrypted:
+            raise TypeError(
+                "an encrypted parameter must be the whole new value; compute with it in Python"
+            )
+        if isinstance(each, Call) and each.name == DECRYPT:
+            raise TypeError(
+                f"{each.reason} needs the plaintext of encrypted column {each.type.name!r}, which "
+                f"a new value of column {column.name!r} cannot use; compute it with db.query, and "
+                "pass the results as parameters"
+            )
+    _require_private(column, own)
+    return own
 
 
 def _needs_secret(column: EncryptedColumn, why: str) -> TypeError:
@@ -132,10 +114,10 @@ def _needs_secret(column: EncryptedColumn, why: str) -> TypeError:
     )
 
 
-def _has_addend(scope: Scope, node: Node) -> bool:
+def _has_addend(value: Value) -> bool:
     """By the statement's form, so that adding zero looks like adding any other number."""
-    sums = (each for each in node.find_all(exp.Add, exp.Sub) if scope.is_secret(each))
-    return any(not scope.is_secret(side) for each in sums for side in each.iter_expressions())
+    sums = (each for each in walk([value]) if isinstance(each, Call) and each.name in ("+", "-"))
+    return any(len({side.type.is_encrypted for side in each.args}) > 1 for each in sums)
 
 
 def _with_increments(
@@ -218,37 +200,30 @@ def _changes(
         yield rows, _blocks.store_plaintext(session, table, column, plain), plain.type
 
 
-def _scaled_with_squares(scope: Scope, table: Table, node: Node, rest: str) -> NumericColumn | None:
+def _scaled(target: Target, value: Value) -> Value | None:
     """If the value is a constant times a column that has squares, those only need scaling too."""
-    form = _linear.expand(node, scope)
-    if len(form.terms) != 1:
-        return None
-    ((term, factor),) = form.terms
-    if len(term.fields) != 1 or term != _linear.Term(term.fields) or len(form.present) != 1:
-        return None
-    if not (field := term.fields[0]).column.variance:
-        return None
-    found = scope.session.backend.run(*scope.bind(f"SELECT {field.block}, {field.slot} {rest}"))
-    blocks, slots = map(_blocks.as_indices, zip(*found, strict=True))
-    old = _blocks.load(scope.session, table, field.column, blocks, slots, squares=True)
-    ratio = Linear(len(old), (), factor.numerator, factor.denominator)
-    return arithmetic.multiply(old, NumericColumn(ratio, number_type.INT))
+    with contextlib.suppress(linear.NotLinear):
+        match linear.expand(value):
+            case linear.Form(((linear.Term((own,), (), (), ()), factor),), (_,)):
+                top = target.calls.arithmetic("*", own, constant(factor.numerator))
+                scaled = target.calls.arithmetic("/", top, constant(factor.denominator))
+                return scaled if own.column.has_squares else None
+    return None
 
 
 def _evaluate(
-    scope: Scope, table: Table, column: EncryptedColumn, node: Node, rest: str, size: int
+    session: Session, target: Target, column: EncryptedColumn, value: Value, where: str, size: int
 ) -> NumericColumn:
-    if (number := _given(node)) is not None:
-        arithmetic.require_linear(number._column)
-        return number._column.repeated(size)
-    needs_squares = column.variance and scope.session.secret is None
-    if needs_squares and (scaled := _scaled_with_squares(scope, table, node, rest)) is not None:
-        return scaled
-    return replace(numbers(scope, [node], rest)[0][0], squares=None)
+    if isinstance(value, Constant) and isinstance(value.value, EncryptedNumber):
+        arithmetic.require_linear(value.value._column)
+        return value.value._column.repeated(size)
+    if column.variance and session.secret is None and (scaled := _scaled(target, value)):
+        return target.numbers(scaled, where, squares=True)
+    return replace(target.numbers(value, where, squares=False), squares=None)
 
 
-def _matching(scope: Scope, sql: str) -> Indices:
-    with contextlib.closing(scope.session.backend.stream(*scope.bind(sql))) as rows:
+def _matching(session: Session, sql: str, params: list[Any]) -> Indices:
+    with contextlib.closing(session.backend.stream(sql, params)) as rows:
         return np.sort(np.fromiter((row for (row,) in rows), np.int64))
 
 
@@ -258,25 +233,23 @@ def _blocks_of(session: Session, table: Table, column: EncryptedColumn, where: s
 
 
 def run(session: Session, statement: exp.Update) -> int:
-    only(statement, "this", "expressions", "where")
-    scope, backend = Scope(session), session.backend
-    source, table = target(scope, statement.this)
-    where = condition(scope, statement)
-    clear, hidden = [], {}
-    for column, node in _assignments(scope, statement):
+    target, backend = Target(session, statement), session.backend
+    table, (where, params) = target.table, target.condition()
+    clear, given, hidden = [], [], {}
+    for column, value in _assignments(target):
         if isinstance(column, ClearColumn):
-            clear.append(f"{scope.quote(column.name)} = {_clear_value(scope, table, column, node)}")
-            continue
-        if _given(node) is None:
-            _require_private(scope, column, node)
-            _linear.expand(node, scope)
-        hidden[column] = node
-    set_clear = f"UPDATE {source} SET {', '.join(clear)} WHERE "
+            sql, own = target.dialect.render(_clear_value(session, table, column, value))
+            clear.append(f"{backend.quote(column.name)} = {sql}")
+            given += own
+        else:
+            hidden[column] = _linear_value(target, column, value)
+    set_clear = f"UPDATE {target.sql} SET {', '.join(clear)} WHERE "
     if not hidden:
-        return backend.change(*scope.bind(set_clear + where))
+        return backend.change(set_clear + where, given + params)
 
     # The rows are settled first, since the changes may alter what the condition matches.
-    matched = _matching(scope, f"SELECT {ROW} FROM {source} WHERE {where}{backend.for_update}")
+    sql = f"SELECT {ROW} FROM {target.sql} WHERE {where}{backend.for_update}"
+    matched = _matching(session, sql, params)
     step = _BATCH_ROWS
     if session.encryptor and session.key:
         step = _plaintext.batch_rows(session.key._key, _blocks.USUAL_DIGITS, step)
@@ -284,15 +257,14 @@ def run(session: Session, statement: exp.Update) -> int:
     superseded: dict[EncryptedColumn, set[int]] = {column: set() for column in hidden}
     for ids in _blocks.batches(matched, step):
         these = _blocks.among(ROW, ids)
-        rest = f"FROM {source} WHERE {these} ORDER BY {ROW}"
-        values = {c: _evaluate(scope, table, c, node, rest, len(ids)) for c, node in hidden.items()}
+        values = {c: _evaluate(session, target, c, v, these, len(ids)) for c, v in hidden.items()}
         # Before the pointers change, since a clear value may ask whether an old one is NULL.
         if clear:
-            backend.change(*scope.bind(set_clear + these))
+            backend.change(set_clear + these, given)
         for each, new in values.items():
             if session.secret is None:
                 superseded[each].update(_blocks_of(session, table, each, these))
-            has_addend = _has_addend(scope, hidden[each])
+            has_addend = _has_addend(hidden[each])
             for rows, pointers, kind in _changes(session, table, each, new, has_addend):
                 backend.update(table.name, ROW, {ROW: pa.array(ids[rows]), **pointers})
                 changed = changed.retyped(each, kind)

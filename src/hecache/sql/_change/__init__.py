@@ -1,0 +1,1 @@
+"""INSERT, UPDATE, DELETE and DROP TABLE on a database's encrypted tables."""

@@ -1,0 +1,234 @@
+"""Aggregates and windows: the engine's while it knows the rows, and otherwise the client's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from hecache.sql._compute.windows import Frame, needs_plaintext
+from hecache.sql._parse import constants
+from hecache.sql._parse.nodes import SPREADS, Node, call, refuse
+from hecache.sql._plan import linear, syntax
+from hecache.sql._plan.calls import Calls, family_of
+from hecache.sql._plan.values import (
+    Aggregate,
+    Clear,
+    Type,
+    Value,
+    Window,
+    are_clear,
+    combined,
+    constant,
+    either,
+    nodes_of,
+)
+from hecache.sql._types import ClearType
+
+VARIANCES = ("VAR_POP", "VAR_SAMP", "STDDEV_POP", "STDDEV_SAMP")
+_QUANTILES = ("MEDIAN", "QUANTILE_CONT", "QUANTILE_DISC")
+_RANKS = ("ROW_NUMBER", "RANK", "DENSE_RANK", "NTILE")
+_SHARES = ("PERCENT_RANK", "CUME_DIST")
+_PICKS = ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE")
+
+Bind = Callable[[Node], Value]
+
+
+class Aggregates:
+    """Serves one SELECT, which says when the engine no longer knows its rows or its groups."""
+
+    def __init__(self, calls: Calls, *, on_server: bool) -> None:
+        self._calls, self._on_server = calls, on_server
+        self.knows_rows = self.knows_groups = True
+
+    def key(self, value: Value, action: str) -> Value:
+        """What the client sorts or groups by in place of a value, to follow any collation."""
+        if not isinstance(value, Clear):
+            return self._calls.comparable(value, action)
+        column = value.type.column
+        is_number = isinstance(column, ClearType) and not value.type.is_text
+        if not self._on_server or is_number:
+            return value
+        if value.node.find(exp.Window):
+            return self._calls.comparable(value, action)
+        return Clear(syntax.case([(syntax.not_null(value.node), syntax.rank([value.node]))]))
+
+    def _arguments(self, node: Node, bind: Bind) -> tuple[list[Value], bool]:
+        """Also whether they are DISTINCT."""
+        given = [each for each in node.expressions if not isinstance(each, exp.Star)]
+        is_distinct = bool(given) and isinstance(given[0], exp.Distinct)
+        if is_distinct:
+            given = [*given[0].expressions, *given[1:]]
+        arguments = list(map(bind, given))
+        if node.name == "COUNT" and not is_distinct and len(arguments) == 1:
+            own = arguments[0]
+            if own.type.is_secret and (present := linear.presence(own)):
+                arguments = [Clear(syntax.case([(present, syntax.number(1))]))]
+        return arguments, is_distinct
+
+    def _engine_call(self, node: Node, arguments: list[Value], is_distinct: bool) -> Clear | None:
+        dialect, name = self._calls.dialect, node.name
+        if not are_clear(arguments) or (name in SPREADS and not dialect.has_variance):
+            return None
+        if name in _QUANTILES and not dialect.has_quantiles:
+            return None
+        nodes = nodes_of(arguments)
+        if is_distinct:
+            nodes = [exp.Distinct(expressions=nodes)]
+        own = call(name, *nodes) if nodes or name != "COUNT" else syntax.row_count()
+        return Clear(own, type=replace(_result_type(name, arguments), is_variance=False))
+
+    def aggregate(self, node: Node, bind: Bind) -> Value:
+        arguments, is_distinct = self._arguments(node, bind)
+        if self.knows_rows and (clear := self._engine_call(node, arguments, is_distinct)):
+            return clear
+        name, arguments = self._client_call(node.name, arguments, is_distinct)
+        own = Aggregate(
+            name, is_distinct, args=tuple(arguments), type=_result_type(name, arguments)
+        )
+        return self._finished(own)
+
+    def _finished(self, value: Value) -> Value:
+        """The variance of plaintext needs no key, and is an ordinary number."""
+        return value if value.type.is_encrypted else self._calls.plain(value, "a variance")
+
+    def _client_call(
+        self, written: str, arguments: list[Value], is_distinct: bool
+    ) -> tuple[str, list[Value]]:
+        calls, action = self._calls, f"{written}(DISTINCT)" if is_distinct else written
+        if written == "MEDIAN" and len(arguments) == 1:
+            return "QUANTILE_CONT", [calls.plain(calls.number(arguments[0]), action), constant(0.5)]
+        if written in _QUANTILES and len(arguments) == 2:
+            return written, [calls.plain(calls.number(each), action) for each in arguments]
+        if written == "COUNT" and not arguments:
+            return written, []
+        if len(arguments) != 1:
+            raise ValueError(f"{written} takes one argument here")
+        (own,) = arguments
+        if written == "COUNT":
+            return written, [self.key(own, action) if is_distinct else own]
+        if written == "COUNT_IF":
+            return "COUNT", [calls.case([own, constant(1), constant(None)])]
+        if written in ("MIN", "MAX"):
+            own = calls.plain(own, action)
+            by = own if own.type.is_secret else self.key(own, action)
+            return written, [own] if by is own else [own, by]
+        if written in ("SUM", "AVG"):
+            own = own if isinstance(own, Clear) and not own.type.is_text else calls.linear(own)
+            return written, [calls.plain(own, action) if is_distinct else own]
+        if written not in SPREADS:
+            refuse(f"{written} over rows that depend on encrypted values", "finish it in pandas")
+        name, own = self._variance(written), calls.linear(own)
+        if is_distinct or not self._has_squares(own):
+            why = "a column written without variance=True, or the product of two,"
+            own = calls.plain(own, action if is_distinct else f"{written} of {why}")
+        return name, [own]
+
+    def _variance(self, written: str) -> str:
+        is_sample = written.endswith("_SAMP") or (
+            self._calls.dialect.variance_is_sample and not written.endswith("_POP")
+        )
+        return VARIANCES[2 * written.startswith("STD") + is_sample]
+
+    def _has_squares(self, value: Value) -> bool:
+        """A server can also sum those of x + x * w, which spares a client with no key."""
+        if value.type.has_squares or self._calls.has_key:
+            return value.type.has_squares
+        try:
+            linear.expand(value).squared()
+        except linear.NotLinear:
+            return False
+        return True
+
+    def window(self, node: exp.Window, bind: Bind) -> Value:
+        function, order = node.this, node.args.get("order")
+        arguments, is_distinct = self._arguments(function, bind)
+        partition = list(map(bind, node.args.get("partition_by") or ()))
+        items = order.expressions if order else []
+        keys = [bind(item.this) for item in items]
+        spec = node.args.get("spec")
+        clear = self._engine_call(function, arguments, is_distinct)
+        if clear and self.knows_groups and are_clear([*partition, *keys]):
+            whole = exp.Window(
+                this=clear.node,
+                partition_by=nodes_of(partition),
+                order=ordering(items, nodes_of(keys)),
+                spec=spec and spec.copy(),
+                over="OVER",
+            )
+            return Clear(whole, type=clear.type)
+        if is_distinct:
+            refuse(f"{function.name}(DISTINCT) in a window over encrypted values")
+        name, frame = function.name, spec and _frame(spec)
+        if name in _PICKS:
+            values, _ = self._calls.choices(arguments[::2])
+            arguments[::2], arguments[1:2] = values, map(self._calls.label, arguments[1:2])
+        elif name in _RANKS + _SHARES:
+            arguments = list(map(self._calls.label, arguments))
+        else:
+            name, arguments = self._client_call(name, arguments, False)
+        if needs_plaintext(name, frame, bool(keys)):
+            arguments = [self._calls.plain(each, f"{name} over this window") for each in arguments]
+        by = [self.key(each, "PARTITION BY") for each in partition]
+        by += [self._sort_key(each, spec) for each in keys]
+        own = Window(
+            name,
+            len(partition),
+            tuple(map(direction, items)),
+            frame,
+            args=(*by, *arguments),
+            type=_result_type(name, arguments),
+        )
+        return self._finished(own)
+
+    def _sort_key(self, value: Value, spec: Node | None) -> Value:
+        """A range with an offset measures by the value itself."""
+        is_measured = spec and _frame(spec).unit == "RANGE" and any(_frame(spec)[1:])
+        if is_measured:
+            return self._calls.comparable(self._calls.number(value), "ORDER BY")
+        return self.key(value, "ORDER BY")
+
+
+def direction(item: Node) -> tuple[bool, bool]:
+    return bool(item.args.get("desc")), bool(item.args.get("nulls_first"))
+
+
+def ordering(items: Sequence[Node], keys: Sequence[Node]) -> exp.Order | None:
+    """The same ORDER BY, of other keys."""
+    own = [
+        exp.Ordered(this=key, desc=descending, nulls_first=nulls_first)
+        for key, (descending, nulls_first) in zip(keys, map(direction, items), strict=True)
+    ]
+    return exp.Order(expressions=own) if own else None
+
+
+def _frame(spec: Node) -> Frame:
+    def offset(end: str) -> int | None:
+        own = spec.args.get(end)
+        if not isinstance(own, exp.Expr):
+            return None if str(own).upper() == "UNBOUNDED" else 0
+        distance = constants.constant(own) if constants.is_constant(own) else None
+        if type(distance) is not int:
+            refuse("this offset in a window over encrypted values", "write a whole number")
+        return -distance if spec.text(f"{end}_side").upper() == "PRECEDING" else distance
+
+    unit = spec.text("kind").upper()
+    return Frame("ROWS" if unit == "ROWS" else "RANGE", offset("start"), offset("end"))
+
+
+def _result_type(name: str, arguments: Sequence[Value]) -> Type:
+    if name in ("COUNT", "COUNT_IF", *_RANKS) or not arguments:
+        return Type().of_family("float" if name in _SHARES else "int")
+    first = arguments[0].type
+    if name in ("MIN", "MAX", *_PICKS) and len(arguments) < 3:
+        return replace(first, is_label=not first.is_secret)
+    if name in _PICKS:
+        own = either(each.type for each in arguments[::2])
+        return replace(own, is_label=not own.is_secret)
+    own = combined([first])
+    if name in SPREADS:
+        return replace(own.of_family("float"), is_variance=True)
+    if name in ("MEDIAN", "QUANTILE_CONT") and "decimal" not in own.families:
+        return own.of_family("float")
+    return own.of_family(family) if (family := family_of(name)) else own

@@ -1,0 +1,285 @@
+"""Builds the values that the client computes: types them, and decrypts operands where it must."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+from sqlglot import exp
+
+from hecache._numbers.number_type import NumberType
+from hecache.sql._compute.operations import OPERATIONS
+from hecache.sql._parse import constants
+from hecache.sql._parse.dialect import Dialect
+from hecache.sql._parse.nodes import (
+    CASTS,
+    Node,
+    call_name,
+    describe,
+    is_aggregate,
+    placeholder,
+    refuse,
+)
+from hecache.sql._plan import syntax
+from hecache.sql._plan.values import (
+    DECRYPT,
+    Call,
+    Clear,
+    Constant,
+    Type,
+    Value,
+    combined,
+    constant,
+    either,
+)
+from hecache.sql._types import ClearType
+
+ARITHMETIC: dict[type[Node], str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/"}
+LOGIC = (exp.Predicate, exp.And, exp.Or, exp.Not)
+# The functions that the client computes exactly, by their names in SQL and in OPERATIONS.
+_EXACT = {name: name for name in ("ABS", "ROUND", "FLOOR", "CEIL", "NULLIF", "GREATEST", "LEAST")}
+_EXACT |= {"CEILING": "CEIL", "MAX": "GREATEST", "MIN": "LEAST"}
+_REAL = {name: name for name in ("SQRT", "EXP", "LN", "LOG2", "LOG10", "POWER")} | {"POW": "POWER"}
+FUNCTIONS = _EXACT | _REAL | {name: name for name in ("SIGN", "MOD", "TRUNCATE")}
+FUNCTIONS["TRUNC"] = "TRUNCATE"
+FLOAT_TYPES = ("REAL", "DOUBLE", "FLOAT")
+_INTEGER_TYPE = re.compile(r"(BIG|HUGE)?INT(EGER)?|SIGNED( INTEGER)?")
+_DECIMAL_TYPE = re.compile(r"(?:DECIMAL|NUMERIC) ?\( ?\d+ ?, ?(\d+) ?\)")
+_COMPARING = ("NULLIF", "GREATEST", "LEAST")
+
+
+def family_of(name: str | None) -> str | None:
+    """Of a function's result, unless that follows its arguments."""
+    if name in ("COUNT", "FLOOR", "CEIL", "CEILING", "SIGN"):
+        return "int"
+    return "float" if name == "AVG" else None
+
+
+def truth_type(operands: Sequence[Value]) -> Type:
+    own = combined(each.type for each in operands)
+    return Type(name=own.name, sources=own.sources, is_truth=True)
+
+
+class Calls:
+    """`private` marks an operand of a comparison with a secret, whose constants stay here."""
+
+    def __init__(self, dialect: Dialect, *, has_key: bool) -> None:
+        self.dialect, self.has_key = dialect, has_key
+        self.truncates = dialect.integer_test(exp.Null()) is not None
+
+    def plain(self, value: Value, action: str) -> Value:
+        own = value.type
+        if own.is_encrypted and not self.has_key:
+            raise TypeError(
+                f"{action} needs the plaintext of encrypted column {own.name!r}; run the query "
+                "with the secret key, or leave this out, decrypt the result with "
+                ".he.decrypt(key) and finish in pandas"
+            )
+        if not (own.is_encrypted or own.is_variance):
+            return value
+        return Call(
+            DECRYPT, action, args=(value,), type=replace(own, is_encrypted=False, is_variance=False)
+        )
+
+    def comparable(self, value: Value, action: str, *, as_float: bool = True) -> Value:
+        """A column of floats compares as the floats that it decrypts to, so its 0.1 equals 0.1."""
+        own, column = self.plain(value, action), value.type.column
+        if as_float and isinstance(column, NumberType) and column.family == "float":
+            return Call("AS FLOAT", args=(own,), type=own.type)
+        return Call("BY CODE POINT", args=(own,), type=own.type) if own.type.is_collated else own
+
+    def label(self, value: Value) -> Value:
+        """A value of any type. A bucket is often named by its threshold, so constants stay here."""
+        if not (isinstance(value, Clear) and constants.is_constant(value.node)):
+            return value
+        own = constants.constant(value.node)
+        if isinstance(own, Decimal) and not self.dialect.has_decimals:
+            own = float(own)
+        return constant(own) if isinstance(own, constants.Number | str | None) else value
+
+    def number(self, value: Value, private: bool = False) -> Value:
+        """With as much of its arithmetic left to the client as keeps it exact, or private."""
+        if isinstance(value, Clear):
+            return self._taken_apart(value, private)
+        if isinstance(value, Constant) and value.type.is_text:
+            constants.number(placeholder(value.value))
+        if not isinstance(value, Call) or not (private or value.type.is_label):
+            self._require_number(value)
+            return value
+        if value.type.is_truth or value.name == "TRUNCATE IF":
+            return value
+        last = len(value.args) - 1
+        args = tuple(
+            each if value.name == "CASE" and i % 2 == 0 and i < last else self.number(each, private)
+            for i, each in enumerate(value.args)
+        )
+        return replace(value, args=args, type=replace(value.type, is_label=False))
+
+    def _require_number(self, value: Value) -> None:
+        if value.type.is_text and isinstance(column := value.type.column, ClearType):
+            raise TypeError(
+                f"column {value.type.name!r} holds {column.kind}, so it cannot be computed with an "
+                "encrypted value; CAST it to a number"
+            )
+
+    def _taken_apart(self, value: Clear, private: bool) -> Value:
+        node, name = value.node.unnest(), call_name(value.node.unnest())
+        if constants.is_constant(node):
+            return constant(constants.number(node))
+        parts = value.parts
+        if parts and (type(node) in ARITHMETIC and (private or not isinstance(node, exp.Div))):
+            return self.arithmetic(ARITHMETIC[type(node)], *parts, private=private)
+        if parts and isinstance(node, exp.Neg):
+            return self.negative(parts[0], private)
+        if parts and (isinstance(node, exp.Case) or name in ("IF", "IIF")):
+            return self.number(self.case(parts), private)
+        if parts and name in ("COALESCE", "IFNULL"):
+            return self.number(self.coalesce(parts), private)
+        if isinstance(node, LOGIC) or (parts and name in CASTS and parts[0].type.is_truth):
+            return value
+        if private and parts and name in _EXACT and not is_aggregate(node):
+            return self.function(name, parts, private)
+        self._require_number(value)
+        sent = node.walk(prune=lambda n: is_aggregate(n) or isinstance(n, exp.Query | exp.Window))
+        if private and any(isinstance(each, exp.Literal | exp.Placeholder) for each in sent):
+            refuse(
+                f"{describe(node)} of constants in a comparison with an encrypted value",
+                "it would show them to the database, so work it out in Python",
+            )
+        return value
+
+    def linear(self, value: Value, private: bool = False) -> Value:
+        own = self.number(value, private)
+        return self.plain(own, "computing with a variance") if own.type.is_variance else own
+
+    def negative(self, value: Value, private: bool = False) -> Value:
+        own = self.linear(value, private)
+        kind = replace(combined([own.type]), has_squares=own.type.has_squares)
+        return Call("NEGATE", args=(own,), type=kind)
+
+    def arithmetic(self, name: str, a: Value, b: Value, *, private: bool = False) -> Value:
+        a, b = self.linear(a, private), self.linear(b, private)
+        if name == "/":
+            b = self.plain(b, "division by an encrypted value, as in a ratio of sums,")
+        elif name == "*" and a.type.is_encrypted:
+            b = self.plain(b, "the product of two encrypted values")
+        hidden = [each.type for each in (a, b) if each.type.is_encrypted]
+        kind = combined([a.type, b.type])
+        kind = replace(kind, has_squares=len(hidden) == 1 and hidden[0].has_squares)
+        if name != "/":
+            return Call(name, args=(a, b), type=kind)
+        if kind.is_secret or not self.truncates:
+            family = frozenset(["float" if kind.sources else "fraction"])
+            return Call(name, args=(a, b), type=replace(kind, families=family))
+        kind = self.quotient_type(kind)
+        whole = self.logic("AND", [self._is_integer(a), self._is_integer(b)])
+        return Call("TRUNCATE IF", args=(Call(name, args=(a, b), type=kind), whole), type=kind)
+
+    def quotient_type(self, operands: Type) -> Type:
+        """Of clear values."""
+        is_whole = self.truncates and operands.families <= {"int"}
+        return operands.of_family("int" if is_whole else "fraction")
+
+    def _is_integer(self, value: Value) -> Value:
+        """In which rows the engine would hold a clear value as an integer, and so truncate."""
+        match value:
+            case Constant():
+                return constant(isinstance(value.value, int))
+            case Clear() if test := self.dialect.integer_test(value.node):
+                return Clear(test, type=Type(is_truth=True))
+            case _ if value.type.is_truth:
+                return constant(True)
+            case Call(name="TRUNCATE IF"):
+                return value.args[1]
+            case Call(name="CASE", args=(*pairs, default)):
+                pairs[1::2] = map(self._is_integer, pairs[1::2])
+                return self.case([*pairs, self._is_integer(default)])
+            case Call(name="COALESCE"):
+                present = [self.logic("NOT", [self.is_null(each)]) for each in value.args]
+                branches = zip(present, map(self._is_integer, value.args), strict=True)
+                return self.case([*(each for pair in branches for each in pair), constant(None)])
+            case Call(name="NULLIF"):
+                return self._is_integer(value.args[0])
+            case Call() if value.name != "ROUND" and "float" not in value.type.families:
+                return self.logic("AND", list(map(self._is_integer, value.args)))
+        if isinstance(value, Call) or value.type.families != {"int"}:
+            return constant(False)
+        return Call("IS INTEGER", args=(value,), type=Type(is_truth=True))
+
+    def truth(self, value: Value) -> Value:
+        if value.type.is_truth:
+            return value
+        if not isinstance(value, Clear):
+            return self.plain(value, "a condition")
+        one, zero = syntax.number(1), syntax.number(0)
+        node = syntax.case([(value.node, one), (syntax.negated(value.node), zero)])
+        return Clear(node, type=Type(is_truth=True))
+
+    def logic(self, name: str, operands: Sequence[Value]) -> Value:
+        return Call(name, args=tuple(map(self.truth, operands)), type=truth_type(operands))
+
+    def is_null(self, value: Value) -> Value:
+        """Nulls are public, so this needs no key."""
+        return Call("IS NULL", args=(value,), type=Type(is_truth=True))
+
+    def compared(self, operands: Sequence[Value], action: str) -> list[Value]:
+        types = [each.type for each in operands]
+        own = either(types)
+        if own.is_secret or (own.sources and not own.is_text):
+            operands = [self.number(each, True) for each in operands]
+        # What is computed from encrypted floats is exact, and so must be what it meets.
+        as_float = all(each.column or not each.is_secret for each in types)
+        return [self.comparable(self.label(v), action, as_float=as_float) for v in operands]
+
+    def compare(self, name: str, a: Value, b: Value) -> Value:
+        operands = self.compared([a, b], "a comparison")
+        return Call(name, args=tuple(operands), type=truth_type(operands))
+
+    def choices(self, options: Sequence[Value]) -> tuple[list[Value], Type]:
+        """Values of which each row takes one, and the type of that."""
+        is_label = all(each.type.is_label or not each.type.sources for each in options)
+        own = [self.label(each) if is_label else self.number(each) for each in options]
+        return own, replace(either(each.type for each in own), is_label=is_label)
+
+    def case(self, parts: Sequence[Value]) -> Value:
+        """Of a test and a result for each branch, and then the default."""
+        tests = list(map(self.truth, parts[:-1:2]))
+        results, kind = self.choices([*parts[1::2], parts[-1]])
+        asked = combined([kind, truth_type(tests)])
+        args = (*(each for pair in zip(tests, results, strict=False) for each in pair), results[-1])
+        return Call("CASE", args=args, type=replace(kind, name=asked.name, sources=asked.sources))
+
+    def coalesce(self, options: Sequence[Value]) -> Value:
+        own, kind = self.choices(options)
+        return Call("COALESCE", args=tuple(own), type=kind)
+
+    def function(self, written: str, operands: Sequence[Value], private: bool = False) -> Value:
+        name = FUNCTIONS[written]
+        if not OPERATIONS[name].fewest <= len(operands) <= OPERATIONS[name].most:
+            raise ValueError(f"{written} does not take {len(operands)} arguments")
+        if name in _COMPARING:
+            own = self.compared([self.number(v, True) if private else v for v in operands], written)
+            kind = either(each.type for each in own)
+            if name != "NULLIF" and self.dialect.extremes_skip_nulls:
+                own = [Call("COALESCE", args=(each, *own), type=kind) for each in own]
+            return Call(name, args=tuple(own), type=replace(kind, is_label=kind.is_text))
+        own = [self.plain(self.number(each, private), written) for each in operands]
+        kind = combined(each.type for each in own)
+        family = "float" if written in _REAL else family_of(name)
+        return Call(name, args=tuple(own), type=kind.of_family(family) if family else kind)
+
+    def cast(self, value: Value, target: str) -> Value | None:
+        if target in FLOAT_TYPES:
+            own = self.number(value)
+            kind = replace(own.type.of_family("float"), has_squares=own.type.has_squares)
+            return replace(own, type=kind)
+        if self.dialect.has_decimals and (places := _DECIMAL_TYPE.fullmatch(target)):
+            own = self.function("ROUND", [self.plain(value, "CAST"), constant(int(places[1]))])
+            return replace(own, type=own.type.of_family("decimal"))
+        if _INTEGER_TYPE.fullmatch(target):
+            own = self.plain(value, "CAST")
+            own = self.function("TRUNCATE" if self.truncates else "ROUND", [own])
+            return replace(own, type=own.type.of_family("int"))
+        return None

@@ -1,0 +1,296 @@
+"""From a query whose names are resolved to its plan: sources, joins and subqueries."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from hecache.sql._parse import names
+from hecache.sql._parse.nodes import Node, is_aggregate, refuse, too_deep
+from hecache.sql._plan import syntax
+from hecache.sql._plan.aggregates import Aggregates
+from hecache.sql._plan.binder import Binder
+from hecache.sql._plan.calls import Calls
+from hecache.sql._plan.derived import PRESENT, Derived, Deriver, positional
+from hecache.sql._plan.engine import Ciphertexts, Engine, Server, Table
+from hecache.sql._plan.rows import Outer, Relation, Rows
+from hecache.sql._plan.select import Select, clause, conjuncts, implied, is_grouped
+from hecache.sql._plan.steps import Plan, Shared
+from hecache.sql._plan.values import (
+    Clear,
+    How,
+    Lookup,
+    Stored,
+    Type,
+    Value,
+    constant,
+    moved,
+    nodes_of,
+    of_column,
+    walk,
+)
+
+_TRUTH = Type(is_truth=True)
+
+
+def plan(statement: Node, engine: Engine, *, has_key: bool) -> Plan:
+    try:
+        planner = Planner(engine, has_key=has_key)
+        return planner.answer(planner.resolved(statement))
+    except RecursionError:
+        raise too_deep() from None
+
+
+class Planner:
+    def __init__(self, engine: Engine, *, has_key: bool) -> None:
+        self._engine, self._on_server = engine, isinstance(engine, Server)
+        self._plan = Plan()
+        self.calls = Calls(engine.dialect, has_key=has_key)
+        self._deriver = Deriver(self._plan, self.calls, on_server=self._on_server)
+        self._tables: list[Table] = []
+        self._sources: dict[str, Table] = {}
+        self._named: dict[str, set[str]] = defaultdict(set)
+        self._columns: dict[str, dict[str, Value]] = {}
+        # The item of FROM that has a source's columns, if an outer join has moved them.
+        self._homes: dict[str, str] = {}
+        self._definitions: dict[str, Node] = {}
+        self._defined: dict[str, Derived] = {}
+
+    def resolved(self, statement: Node) -> Node:
+        def open_tables(own: list[str]) -> list[dict[str, object]]:
+            self._tables = self._engine.open(own)
+            return [dict(each.columns) for each in self._tables]
+
+        tree = names.resolve(statement, self._engine.dialect, open_tables)
+        for column in tree.find_all(exp.Column):
+            self._named[column.table].add(column.name)
+        if with_ := tree.args.get("with_"):
+            self._definitions = {each.alias: each.this for each in with_.expressions}
+        return tree
+
+    def answer(self, tree: Node) -> Plan:
+        assert isinstance(tree, exp.Query)
+        plan = self._plan
+        plan.add(self._query(tree).scan(plan.new_name("step"), []))
+        plan.prune()
+        plan.labels = [each.meta["label"] for each in tree.selects]
+        plan.used = {table: set() for table in self._tables}
+        for step in plan.steps:
+            for column in step.statement.find_all(exp.Column):
+                if (table := self._sources.get(column.table)) and column.name in table.columns:
+                    plan.used[table].add(column.name)
+        return plan
+
+    def binder(self, rows: Rows) -> Binder:
+        aggregates = Aggregates(self.calls, on_server=self._on_server)
+        # An alias in ORDER BY stands for a copy of its subquery.
+        subqueries = functools.cache(functools.partial(self._subquery, rows))
+        return Binder(self.calls, self._columns, subqueries, aggregates)
+
+    def _query(self, node: Node, outer: Outer | None = None, *, detach: bool = False) -> Relation:
+        if isinstance(node, exp.SetOperation):
+            first, others = node.this, [node.expression]
+            while type(first) is type(node) is exp.Union and (
+                first.args.get("distinct") == node.args.get("distinct")
+            ):
+                first, others = first.this, [first.expression, *others]
+            return self._deriver.combined(node, [self._query(each) for each in (first, *others)])
+        rows, order = Rows(outer), None
+        if first := clause(node, "from_"):
+            source, own = self.source(first)
+            rows, order = Rows(outer, [exp.Join(this=source)], [], [*own.masks]), own.order
+        aliases = [first.alias] if first else []
+        for join in node.args.get("joins") or ():
+            rows, order = self._joined(rows, aliases, join), None
+            aliases.append(join.this.alias)
+        self._restrict(rows, conjuncts(clause(node, "where")), rows.tests.append)
+        select = Select(
+            self._plan, self.calls, self.binder(rows), self._columns, node, rows, self._on_server
+        )
+        return select.relation(is_detached=detach, inherited=order)
+
+    def _restrict(self, rows: Rows, tests: Iterable[Node], keep: Callable[[Node], None]) -> None:
+        """Subqueries come last, so that they are computed only for the rows that are left."""
+        binder = self.binder(rows)
+        for test in sorted(tests, key=lambda each: each.find(exp.Query) is not None):
+            if isinstance(own := binder.value(test), Clear):
+                keep(own.node)
+                continue
+            rows.masks.append(mask := self.calls.truth(own))
+            if narrower := implied(mask):
+                keep(narrower)
+
+    def source(self, node: Node) -> tuple[Node, Derived]:
+        """An item of FROM. This also brings in its columns."""
+        alias = node.alias_or_name
+        if isinstance(node, exp.Table) and "table" in node.meta:
+            table = self._sources[alias] = self._tables[node.meta["table"]]
+            used = [name for name in table.columns if name in self._named[alias]]
+            self._columns[alias] = {name: self._column(table, alias, name) for name in used}
+            return syntax.table(table.name, alias), Derived(table.name, [])
+        if isinstance(node, exp.Table):
+            derived = self._definition(node.name)
+        else:
+            derived = self._deriver.derive(self._query(node.this))
+        source, own = derived.under(alias)
+        self._columns[alias] = {f"c{i}": each for i, each in enumerate(own.columns)}
+        return source, own
+
+    def _column(self, table: Table, alias: str, name: str) -> Value:
+        column = table.columns[name]
+        kind = of_column(name, column, collated=self._on_server)
+        if not isinstance(column, Ciphertexts):
+            return Clear(syntax.column(name, alias), type=kind)
+        own = [*column.pointer, *filter(None, [column.order])]
+        return Stored(column, args=tuple(Clear(syntax.column(n, alias)) for n in own), type=kind)
+
+    def _definition(self, name: str) -> Derived:
+        """Of a table in WITH, which is planned once."""
+        if name in self._defined:
+            return self._defined[name]
+        node = self._definitions[name]
+        if any(each.name == name for each in node.find_all(exp.Table)):
+            return self._recursive(name, node)
+        own = self._deriver.derive(self._query(node))
+        if not isinstance(own.source, str):
+            own = replace(own, source=self._deriver.share(own.source))
+        return self._defined.setdefault(name, own)
+
+    def _recursive(self, name: str, node: Node) -> Derived:
+        assert isinstance(node, exp.Query)
+        kind = Type(is_collated=self._on_server)
+        self._defined[name] = Derived(name, positional([kind] * len(node.selects)))
+        if not (relation := self._query(node)).is_clear:
+            refuse("WITH RECURSIVE on encrypted values", "join them to its result")
+        self._plan.add(Shared(name, relation.query(), is_recursive=True))
+        return self._defined[name]
+
+    def _joined(self, left: Rows, aliases: Sequence[str], join: exp.Join) -> Rows:
+        source, right = self.source(join.this)
+        alias, side = join.this.alias, join.side
+        matched = left.copy()
+        matched.joins.append(own := exp.Join(this=source))
+        matched.masks += right.masks
+        tests: list[Node] = []
+
+        def keep(test: Node) -> None:
+            tests.append(test)
+            own.set("on", syntax.all_of(tests))
+
+        self._restrict(matched, conjuncts(join.args.get("on")), keep)
+        if not side:
+            return matched
+        secret = matched.masks[len(left.masks) + len(right.masks) :]
+        keeps_left, keeps_right = side != "RIGHT", side != "LEFT"
+        # The engine can add the unmatched rows if it knows which rows match.
+        is_known = not (secret or (keeps_left and right.masks) or (keeps_right and left.masks))
+        if is_known and (side != "FULL" or self._engine.dialect.has_full_join):
+            matched.joins[-1] = exp.Join(this=source, on=syntax.all_of(tests), side=side)
+            for each in [*aliases] * keeps_right + [alias] * keeps_left:
+                self._make_nullable(each)
+            return matched
+
+        outer, left = left.outer, replace(left, outer=None)
+        alone = Rows(None, [exp.Join(this=source)], [], [*right.masks])
+        parts = [(replace(matched, outer=None), [*aliases, alias])]
+        if keeps_left:
+            parts.append((self._unmatched(left, alone, tests, secret), [*aliases]))
+        if keeps_right:
+            parts.append((self._unmatched(alone, left, tests, secret), [alias]))
+        return replace(self._stacked(parts, [*aliases, alias]), outer=outer)
+
+    def _make_nullable(self, alias: str) -> None:
+        """What the client computes for a source must be NULL in the rows that a join adds."""
+        for name, value in self._columns[alias].items():
+            if not isinstance(value, Clear | Stored):
+                there = Clear(
+                    syntax.not_null(syntax.column(PRESENT, self._homes.get(alias, alias))),
+                    type=_TRUTH,
+                )
+                own = self.calls.case([there, value, constant(None)])
+                self._columns[alias][name] = replace(own, type=value.type)
+
+    def _unmatched(self, rows: Rows, others: Rows, tests: list[Node], secret: list[Value]) -> Rows:
+        """Those of the rows for which none of the others passes the tests."""
+        rows, inner = rows.copy(), others.copy()
+        inner.tests += tests
+        inner.masks += secret
+        own = {join.this.alias for join in rows.joins}
+        named = [*tests, *nodes_of(walk(secret))]
+        columns = [c for node in named for c in syntax.free_columns(node) if c.table in own]
+        inner.outer = self._outer(rows, columns)
+        exists = self._found(Relation(inner, []), "EXISTS")
+        if isinstance(exists, Clear):
+            rows.tests.append(syntax.negated(exists.node))
+        else:
+            rows.masks.append(self.calls.logic("NOT", [exists]))
+        return rows
+
+    def _stacked(self, parts: list[tuple[Rows, list[str]]], aliases: list[str]) -> Rows:
+        """An outer join as its matched rows, and then the unmatched ones of each side."""
+        every = [(alias, name) for alias in aliases for name in self._columns[alias]]
+        relations = [
+            Relation(
+                rows, [self._columns[a][n] if a in own else Clear(exp.Null()) for a, n in every]
+            )
+            for rows, own in parts
+        ]
+        relation, _ = self._deriver.stacked(relations)
+        for (alias, name), value in zip(every, relation.columns, strict=True):
+            self._columns[alias][name] = value
+        self._homes |= dict.fromkeys(aliases, relation.rows.joins[0].this.alias)
+        return relation.rows
+
+    def _outer(self, rows: Rows, columns: Iterable[Node]) -> Outer | None:
+        own = list(dict.fromkeys(columns))
+        return Outer(self._plan, self._engine.dialect, rows, own) if own else None
+
+    def _subquery(self, rows: Rows, node: Node, left: Value | None) -> Value:
+        query = node.args["query"].this if left else node.this
+        columns: list[Node] = []
+
+        def note(column: Node) -> Node:
+            columns.extend(column.find_all(exp.Column))
+            return column
+
+        for column in (free := syntax.free_columns(query)):
+            moved(self._columns[column.table][column.name], note)
+        for each in filter(is_aggregate, query.walk() if free else ()):
+            own = list(each.find_all(exp.Column))
+            if own and set(own) <= set(free):
+                refuse("an aggregate of the outer query's columns in a subquery", "use WITH")
+        is_exists = isinstance(node, exp.Exists)
+        if is_exists and isinstance(query, exp.Select) and not is_grouped(query):
+            # Its results do not matter, and * may name encrypted columns.
+            ignored = () if query.args.get("offset") else ("expressions", "order", "distinct")
+            query = exp.Select(**{k: v for k, v in query.copy().args.items() if k not in ignored})
+        is_secret = left is not None and not isinstance(left, Clear)
+        relation = self._query(query, self._outer(rows, columns), detach=is_secret and bool(free))
+        if left is None:
+            return self._found(relation, "EXISTS" if is_exists else "VALUE")
+        if relation.is_clear and isinstance(left, Clear):
+            own = exp.In(this=left.node, query=exp.Subquery(this=relation.query()))
+            return Clear(own, type=_TRUTH)
+        if left.type.is_text != relation.columns[0].type.is_text and all(
+            each.type.column or each.type.is_secret for each in (left, *relation.columns)
+        ):
+            raise TypeError("IN compares numbers with text or times here; CAST one side")
+        probe, result = self.calls.compared([left, relation.columns[0]], "IN")
+        return self._found(replace(relation, columns=[result]), "IN", probe)
+
+    def _found(self, relation: Relation, how: How, *probe: Value) -> Value:
+        if relation.is_clear and how == "EXISTS":
+            return Clear(exp.Exists(this=relation.query()), type=_TRUTH)
+        kind = relation.columns[0].type if how == "VALUE" else _TRUTH
+        if relation.is_clear and how == "VALUE":
+            return Clear(exp.Subquery(this=relation.query()), type=kind)
+        relation.rows.detach()
+        outer, name = relation.rows.outer, self._plan.new_name("step")
+        results = [] if how == "EXISTS" else relation.columns
+        self._plan.add(relation.scan(name, outer.keys() if outer else [], results))
+        args = (*(outer.probes() if outer else ()), *probe)
+        return Lookup(name, how, args=args, type=replace(kind, is_label=not kind.is_secret))

@@ -1,0 +1,1 @@
+"""Running a plan: the engine's statements, and then what the client computes from their rows."""

@@ -1,0 +1,73 @@
+"""The results of a plan as a DataFrame, in the dtypes that a user expects."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import pandas as pd
+
+from hecache._column.numeric import NumericColumn
+from hecache._numbers import integers, number_type
+from hecache._numbers.number_type import Family, NumberType
+from hecache._pandas.array import EncryptedArray
+from hecache.sql._compute import vectors
+from hecache.sql._compute.vectors import Vector
+from hecache.sql._plan.steps import Plan, Scan
+from hecache.sql._plan.values import Clear, Type, Value
+from hecache.sql._run.runs import Run
+from hecache.sql._types import ClearType
+
+
+def results(plan: Plan) -> list[Value]:
+    last = plan.steps[-1]
+    assert isinstance(last, Scan)
+    return last.results
+
+
+def require_exactness(plan: Plan, *, has_key: bool) -> None:
+    if not has_key and any(each.type.is_encrypted for each in results(plan)):
+        raise TypeError(
+            "exact=True needs the plaintext; run the query with the secret key, or pass it to "
+            ".he.decrypt(key, exact=True) on the result"
+        )
+
+
+def typed(kind: Type, column: NumericColumn) -> NumericColumn:
+    """In the type that it should decrypt to."""
+    if isinstance(kind.column, NumberType):
+        return replace(column, type=kind.column)
+    family: Family = "float"
+    if "decimal" in kind.families and "float" not in kind.families:
+        family = "decimal"
+    elif kind.families <= {"int"} and integers.equals(column.values.denominator, 1):
+        family = "int"
+    backend = number_type.common(kind.sources or [number_type.INT]).backend
+    if (family, backend) == ("float", "object"):
+        return replace(column, type=number_type.FLOAT)
+    return replace(column, type=NumberType("int64", backend).widened(family))
+
+
+def _series(run: Run, label: str, value: Value, vector: Vector, exact: bool) -> pd.Series:
+    kind, key = value.type, run.context.key
+    if isinstance(value, Clear) or kind.is_label or kind.is_truth or kind.is_text:
+        column = kind.column if isinstance(kind.column, ClearType) else None
+        return run.engine.result(vectors.labels(vector), column)
+    numbers = vectors.numbers(vector)
+    if not kind.sources:
+        # The engine's values say better than the plan what these are made of.
+        own = replace(kind, families=kind.families | {numbers.type.widened().family})
+        return run.engine.result(vectors.labels(typed(own, numbers)), None)
+    series = pd.Series(EncryptedArray(typed(kind, numbers).compacted()), name=label)
+    if key is None:
+        return series
+    run.context.decrypted += len(series) * bool(numbers.terms())
+    return series.he.decrypt(key, exact=exact)
+
+
+def answer(run: Run, *, exact: bool) -> pd.DataFrame:
+    columns = zip(run.plan.labels, results(run.plan), run.finish().results, strict=True)
+    frame = pd.DataFrame(
+        {i: _series(run, *own, exact) for i, own in enumerate(columns)}, copy=False
+    )
+    frame.columns = pd.Index(run.plan.labels)
+    return frame

@@ -1,0 +1,149 @@
+"""A plan in words: what runs in the engine, what is fetched, and what the client does."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from sqlglot import exp
+
+from hecache.sql._plan.engine import Engine, Server
+from hecache.sql._plan.steps import (
+    Compute,
+    Fetch,
+    Filter,
+    Grouping,
+    Limit,
+    Plan,
+    Regroup,
+    Scan,
+    Shared,
+    Sort,
+)
+from hecache.sql._plan.values import (
+    DECRYPT,
+    Aggregate,
+    Call,
+    Clear,
+    Constant,
+    Lookup,
+    Stored,
+    Value,
+    Window,
+    walk,
+)
+
+_OPERATORS = ("+", "-", "*", "/", "=", "<>", "<", "<=", ">", ">=", "AND", "OR")
+# These only restate a value.
+_SILENT = (DECRYPT, "AS FLOAT", "BY CODE POINT", "TRUNCATE IF")
+
+
+class Explanation:
+    def __init__(self, plan: Plan, engine: Engine, *, has_key: bool) -> None:
+        self._plan, self._engine, self._has_key = plan, engine, has_key
+        self._steps = [each for each in plan.steps if isinstance(each, Fetch)]
+        self._numbers = {each.name: i for i, each in enumerate(self._steps, 1)}
+
+    def __str__(self) -> str:
+        self._engine.prepare(self._plan.used, 1)
+        lines = []
+        for step in self._plan.steps:
+            if isinstance(step, Shared):
+                lines += [f"In {self._engine.dialect.title}, {step.name} stands for:"]
+                lines += [self._sql(step.statement), ""]
+            else:
+                lines += [*self._lines(step), ""]
+        return "\n".join(lines[:-1])
+
+    def _sql(self, statement: exp.Query) -> str:
+        text = self._engine.dialect.render(statement)[0]
+        return textwrap.indent(text, "    ", lambda _: True)
+
+    def _rows(self, statement: exp.Query) -> int:
+        return self._engine.estimate(self._plan.complete(statement))
+
+    def _lines(self, step: Scan | Grouping) -> Iterator[str]:
+        engine, title = self._engine, self._engine.dialect.title
+        start, rows = f"Step {self._numbers[step.name]}. {title}", self._rows(step.statement)
+        if isinstance(step, Grouping) and step.sums and isinstance(engine, Server):
+            table = next(
+                s for s in self._plan.steps if isinstance(s, Shared) and s.name == step.name
+            )
+            groups = self._rows(step.sums.cells or table.statement)
+            size = engine.moved_bytes(list(step.sums.products.values()), rows, groups)
+            yield f"{start} computes {self._listed(step.aggregates, step)} on ciphertexts, over:"
+            yield self._sql(step.sums.rows)
+            yield f"  Fetched: sums for {groups:,} groups of {rows:,} rows, about {size:,} bytes."
+            return
+        yield f"{start} runs:"
+        yield self._sql(step.statement)
+        stored = dict.fromkeys(v.column.name for v in walk(step.values()) if isinstance(v, Stored))
+        columns = f", with their ciphertexts of {', '.join(stored)}" if stored else ""
+        yield f"  Fetched: about {rows:,} rows{columns}."
+        opened = [v for v in walk(step.values()) if isinstance(v, Call) and v.name == DECRYPT]
+        if opened := [each for each in opened if each.args[0].type.is_encrypted]:
+            yield f"  The key holder decrypts {self._listed(opened, step)}."
+        who = "The key holder" if self._has_key else "With no key, the client"
+        yield from (f"  {who} {each}." for each in self._actions(step))
+
+    def _actions(self, step: Scan | Grouping) -> Iterator[str]:
+        def listed(values: Iterable[Value]) -> str:
+            return self._listed(values, step)
+
+        if step.masks:
+            yield f"keeps the rows where {listed(step.masks)}"
+        if isinstance(step, Grouping):
+            yield f"computes {listed(step.aggregates) or 'the size'} for each group"
+            return
+        for stage in step.stages:
+            match stage:
+                case Filter():
+                    yield f"keeps those where {listed(stage.values)}"
+                case Compute():
+                    yield f"computes {listed(stage.values)}"
+                case Regroup():
+                    yield f"groups them by {listed(stage.values[: stage.keys])}"
+                case Sort():
+                    yield f"sorts them by {listed(stage.values)}"
+                case Limit():
+                    yield "applies LIMIT and OFFSET"
+        if own := [each for each in step.results if not isinstance(each, Clear)]:
+            yield f"works out {listed(own)}"
+        if step is self._steps[-1] and any(each.type.is_encrypted for each in step.results):
+            yield "decrypts the answer" if self._has_key else "leaves the answer encrypted"
+
+    def _listed(self, values: Iterable[Value], step: Fetch) -> str:
+        return ", ".join(dict.fromkeys(self._text(each, step) for each in values))
+
+    def _text(self, value: Value, step: Fetch) -> str:
+        if isinstance(value, Lookup):
+            return self._lookup(value, step)
+        if isinstance(value, Stored):
+            return value.column.name
+        parts = [self._text(each, step) for each in value.args]
+        match value:
+            case Clear():
+                is_named = value.type.column and isinstance(value.node, exp.Column)
+                return value.type.name if is_named else f"c{step.leaves.index(value)}"
+            case Constant():
+                return "NULL" if value.value is None else "?"
+            case Call() if value.name in _SILENT:
+                return parts[0]
+            case Call() if value.name in _OPERATORS:
+                return "(" + f" {value.name} ".join(parts) + ")"
+            case Window():
+                own = parts[value.partitions + len(value.directions) :]
+                return f"{value.name}({', '.join(own)}) over a window"
+        assert isinstance(value, Call | Aggregate)
+        return f"{value.name}({', '.join(parts) or '*'})"
+
+    def _lookup(self, value: Lookup, step: Fetch) -> str:
+        source = self._steps[self._numbers[value.step] - 1]
+        place = f"step {self._numbers[value.step]}"
+        if value.how == "IN":
+            return f"({self._text(value.args[-1], step)} is in {place})"
+        if value.how != "VALUE":
+            return f"{place} has a row" if value.how == "EXISTS" else f"the order of {place}"
+        if isinstance(source, Grouping):
+            return f"{self._text(source.aggregates[value.position], source)} of {place}"
+        return f"result {value.position + 1} of {place}"

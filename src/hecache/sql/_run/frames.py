@@ -1,0 +1,211 @@
+"""The values of some rows, each computed when it is first asked for."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from hecache._column.numeric import NumericColumn
+from hecache._keys.keys import SecretKey
+from hecache._numbers.integers import Indices, Mask
+from hecache.sql._compute import vectors, windows
+from hecache.sql._compute.operations import OPERATIONS
+from hecache.sql._compute.vectors import Vector
+from hecache.sql._plan.values import (
+    DECRYPT,
+    Aggregate,
+    Call,
+    Constant,
+    Lookup,
+    Stored,
+    Value,
+    Window,
+    walk,
+)
+
+
+def _truths(values: Mask, unknown: Mask | None = None) -> Vector:
+    mask = np.zeros(len(values), bool) if unknown is None else unknown
+    return pd.Series(pd.arrays.BooleanArray(values, mask))
+
+
+def _truncated_if(quotient: Vector, is_whole: Vector) -> Vector:
+    return OPERATIONS["CASE"].function(
+        is_whole, OPERATIONS["TRUNCATE"].function(quotient), quotient
+    )
+
+
+def _is_integer(vector: Vector) -> Vector:
+    return vectors.constant(vectors.numbers(vector).type.family == "int", len(vector))
+
+
+def _by_code_point(vector: Vector) -> Vector:
+    if isinstance(vector, pd.Series) and any(isinstance(each, str) for each in vector):
+        raise TypeError(
+            "the key holder would have to compare text under a collation that only the database "
+            "knows; leave out COLLATE, or store the table with db.write"
+        )
+    return vector
+
+
+_FUNCTIONS: dict[str, Callable[..., Vector]] = {
+    **{name: each.function for name, each in OPERATIONS.items()},
+    "TRUNCATE IF": _truncated_if,
+    "IS INTEGER": _is_integer,
+    "BY CODE POINT": _by_code_point,
+}
+
+
+@dataclass
+class Found:
+    """The rows that a step has given, to be looked up by their keys."""
+
+    size: int
+    keys: list[Vector]
+    results: list[Vector]
+
+    @functools.cached_property
+    def _index(self) -> tuple[list[Vector], Indices, Indices]:
+        """The distinct keys, a row that has each, and how many do."""
+        ids, firsts = vectors.codes(self.keys, self.size)
+        return [vectors.take(each, firsts) for each in self.keys], firsts, np.bincount(ids)
+
+    def rows(self, probes: Sequence[Vector], size: int, *, only: bool = False) -> Indices:
+        """A row for each probe, or -1. With `only`, there must not be several."""
+        keys, firsts, counts = self._index
+        found = (
+            vectors.lookup(keys, probes[: len(keys)]) if keys else np.full(size, len(firsts) - 1)
+        )
+        if only and np.append(counts, 0)[found].max(initial=0) > 1:
+            raise ValueError(
+                "a subquery that stands for one value gives several rows; use an aggregate, IN or "
+                "LIMIT 1"
+            )
+        rows: Indices = np.append(firsts, -1)[found]
+        return rows
+
+    @functools.cached_property
+    def _by_result(self) -> Found:
+        return Found(self.size, [*self.keys, *self.results], [])
+
+    def has(self, probes: Sequence[Vector], size: int) -> Vector:
+        """SQL's IN, of the last probe among the results for the others."""
+        *keys, own = probes
+        is_null = vectors.nulls(own)
+        is_found = (self._by_result.rows(probes, size) >= 0) & ~is_null
+        unknown = is_null & (self.rows(keys, size) >= 0)
+        if vectors.nulls(self.results[0]).any():
+            unknown |= self._by_result.rows([*keys, vectors.constant(None, size)], size) >= 0
+        return _truths(is_found, unknown & ~is_found)
+
+
+@dataclass
+class Context:
+    """What the frames of one query share."""
+
+    key: SecretKey | None
+    found: dict[str, Found] = field(default_factory=dict)
+    # How many numbers the key holder has decrypted.
+    decrypted: int = 0
+
+    def opened(self, vector: Vector) -> Vector:
+        if isinstance(vector, NumericColumn) and vector.terms():
+            self.decrypted += len(vector)
+        return vectors.opened(vector, self.key)
+
+
+@dataclass
+class Frame:
+    context: Context
+    size: int
+    known: dict[Value, Vector]
+    # Whether encrypted columns are read with their squares.
+    squares: bool = False
+    # The frame that these rows were taken from, and their positions there.
+    origin: tuple[Frame, Indices] | None = None
+    _rows: dict[tuple[str, tuple[Value, ...], bool], Indices] = field(default_factory=dict)
+
+    def take(self, rows: Indices) -> Frame:
+        return Frame(self.context, len(rows), {}, self.squares, (self, rows))
+
+    def where(self, tests: Iterable[Value]) -> Frame:
+        frame = self
+        for test in tests:
+            if not (kept := vectors.holds(frame[test])).all():
+                frame = frame.take(np.flatnonzero(kept))
+        return frame
+
+    def keeping(self, values: Iterable[Value]) -> Frame:
+        """With these alone, so that the rest can be freed."""
+        return Frame(self.context, self.size, {each: self[each] for each in values})
+
+    def __contains__(self, value: Value) -> bool:
+        return value in self.known or (self.origin is not None and value in self.origin[0])
+
+    def __getitem__(self, value: Value) -> Vector:
+        if (vector := self.known.get(value)) is not None:
+            return vector
+        if self.origin and value in self.origin[0] and not isinstance(value, Constant):
+            vector = vectors.take(self.origin[0][value], self.origin[1])
+        else:
+            vector = self._computed(value)
+        self.known[value] = vector
+        return vector
+
+    def all(self, values: Iterable[Value]) -> list[Vector]:
+        return [self[each] for each in values]
+
+    def _computed(self, value: Value) -> Vector:
+        match value:
+            case Constant():
+                return vectors.constant(value.value, self.size)
+            case Stored():
+                return value.column.take(self.all(value.pointer), squares=self.squares)
+            case Call() if value.name == DECRYPT:
+                return self.context.opened(self[value.args[0]])
+            case Call():
+                return _FUNCTIONS[value.name](*self.all(value.args))
+            case Lookup():
+                return self._looked_up(value)
+        assert isinstance(value, Window)
+        own, first, count = self.all(value.args), value.partitions, len(value.directions)
+        order = [(key, *way) for key, way in zip(own[first:], value.directions, strict=False)]
+        arguments = own[first + count :]
+        return windows.window(value.name, arguments, own[:first], order, value.frame, self.size)
+
+    def _looked_up(self, value: Lookup) -> Vector:
+        found, probes = self.context.found[value.step], self.all(value.args)
+        if value.how == "IN":
+            return found.has(probes, self.size)
+        which = value.step, value.args, value.how == "VALUE"
+        if which not in self._rows:
+            self._rows[which] = found.rows(probes, self.size, only=which[2])
+        rows = self._rows[which]
+        if value.how == "VALUE":
+            return vectors.take(found.results[value.position], rows)
+        return _truths(rows >= 0) if value.how == "EXISTS" else integers(rows)
+
+
+def integers(values: Indices) -> pd.Series:
+    return pd.Series(values, dtype="int64[pyarrow]")
+
+
+def row_by_row(values: Iterable[Value]) -> Iterator[Value]:
+    """The largest parts of these that need no other row, and so can be computed in batches."""
+    for value in values:
+        if any(isinstance(each, Aggregate | Window) for each in walk([value])):
+            yield from row_by_row(value.args)
+        elif not isinstance(value, Constant):
+            yield value
+
+
+def joined(frames: Iterable[Frame], values: Iterable[Value]) -> Frame:
+    """The batches as one frame, with what is needed to compute these values."""
+    needed = list(dict.fromkeys(row_by_row(values)))
+    pieces = [frame.keeping(needed) for frame in frames]
+    known = {each: vectors.concatenate([piece[each] for piece in pieces]) for each in needed}
+    return Frame(pieces[0].context, sum(piece.size for piece in pieces), known)

@@ -1,0 +1,134 @@
+"""A database's tables and statements, as the planner sees an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sqlglot import exp
+
+from hecache._column.numeric import NumericColumn
+from hecache._numbers.integers import Indices
+from hecache.errors import CorruptDataError
+from hecache.sql._parse.constants import Number
+from hecache.sql._plan import syntax
+from hecache.sql._plan.engine import Batch, Ciphertexts, Product, Server, Sums, Table
+from hecache.sql._storage import blocks, catalog, clear_results, sums
+from hecache.sql._storage.session import Session
+from hecache.sql._types import ClearType
+
+
+class BlockColumn(Ciphertexts):
+    """Each block is fetched once, however many steps and aliases use it."""
+
+    shows_nulls = True
+
+    def __init__(
+        self, session: Session, table: catalog.Table, column: catalog.EncryptedColumn
+    ) -> None:
+        self._session, self.table, self.column = session, table, column
+        self.name, self.type, self.has_squares = column.name, column.type, column.variance
+        self.pointer = column.block, column.slot
+        self.order = column.order if column.order_index else None
+        self._wanted: set[int] = set()
+        self._squares = False
+        self._blocks = blocks.Blocks(column, np.zeros(0, np.int64), [])
+
+    def order_code(self, number: Number) -> bytes:
+        return self._session.order_cipher(self.table, self.column).constant(number)
+
+    def want(self, pointer: Batch, *, squares: bool) -> None:
+        self._wanted.update(pointer[0].dropna().unique().tolist())
+        self._squares |= squares and self.has_squares
+
+    def load(self) -> None:
+        ids = np.array(sorted(self._wanted), np.int64)
+        self._blocks = blocks.fetch(self._session, self.table, self.column, ids, self._squares)
+        self._wanted.clear()
+
+    def take(self, pointer: Batch, *, squares: bool) -> NumericColumn:
+        ids, slots = map(blocks.as_indices, pointer)
+        if ((ids < 0) != (slots < 0)).any():
+            raise CorruptDataError(
+                f"a row of table {self.table.name!r} has half a pointer in column {self.name!r}; "
+                "restore the table from a good copy"
+            )
+        own = self._blocks.numbers(ids, slots)
+        return own if squares else replace(own, squares=None)
+
+
+class Reader(Server):
+    """The session's transaction gives all the statements one snapshot."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._backend = session, session.backend
+        self.dialect = session.backend.dialect()
+        self._columns: list[BlockColumn] = []
+
+    def open(self, names: Sequence[str]) -> list[Table]:
+        self._session.hold(names)
+        return [self._table(self._session.table(name)) for name in names]
+
+    def _table(self, table: catalog.Table) -> Table:
+        columns: dict[str, Ciphertexts | ClearType | None] = {}
+        for each in table.columns:
+            if isinstance(each, catalog.ClearColumn):
+                columns[each.name] = each.type
+            else:
+                self._columns.append(BlockColumn(self._session, table, each))
+                columns[each.name] = self._columns[-1]
+        return Table(table.name, columns)
+
+    def prepare(self, used: Mapping[Table, set[str]], statements: int) -> None:
+        self._session.warn_of_doubts()
+        if statements > 1:
+            self._session.require_steady()
+
+    def read(self, statement: exp.Query) -> list[Batch]:
+        rows = self._backend.run(*self.dialect.render(statement))
+        columns = list(zip(*rows, strict=True)) or [()] * len(statement.selects)
+        return [[pd.Series(np.fromiter(own, object, len(rows)), dtype=object) for own in columns]]
+
+    def estimate(self, statement: exp.Query) -> int:
+        counting = syntax.select({"n": syntax.row_count()}, syntax.derived(statement, "x"))
+        return int(self.read(counting)[0][0][0])
+
+    def result(self, values: pd.Series, kind: ClearType | None) -> pd.Series:
+        own = [None if each is pd.NA else each for each in values.tolist()]
+        # These engines have no booleans.
+        return clear_results.from_values([int(v) if type(v) is bool else v for v in own], kind)
+
+    def sums(
+        self,
+        rows: exp.Query,
+        keys: Sequence[str],
+        counted: Sequence[str],
+        products: Sequence[Product],
+        wanted: Indices | None,
+    ) -> Sums:
+        if products:
+            self._backend.require_functions()
+        sql, params = self.dialect.render(rows)
+        return sums.fetch(self._backend, sql, params, keys, counted, _stored(products), wanted)
+
+    def statements(self, keys: Sequence[str], products: Sequence[Product]) -> int:
+        return sums.statements(keys, _stored(products))
+
+    def moved_bytes(self, products: Sequence[Product], rows: int, groups: int) -> int:
+        return sums.moved_bytes(_stored(products), rows, groups)
+
+    def load(self) -> None:
+        for column in self._columns:
+            column.load()
+
+
+def _stored(products: Sequence[Product]) -> list[sums.Product]:
+    found = []
+    for each in products:
+        assert isinstance(each.column, BlockColumn)
+        block, slot = each.pointer
+        table, column = each.column.table, each.column.column
+        found.append(sums.Product(table, column, block, slot, each.factors, each.squared))
+    return found
