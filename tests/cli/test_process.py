@@ -56,7 +56,9 @@ def test_help_does_without_pandas():
     assert "--columns" in done.stdout
 
 
-@pytest.mark.parametrize("name", ["", "keygen", "encrypt", "query", "decrypt", "info", "demo"])
+@pytest.mark.parametrize(
+    "name", ["", "keygen", "encrypt", "sql", "query", "decrypt", "info", "demo"]
+)
 def test_help_has_examples(run, name):
     assert re.search(rf"Examples:\s+hecache {name}", run(f"{name} -h").out)
     assert "--help" in run(f"{name} --nonsense", 2).err

@@ -29,6 +29,11 @@ KEYLESS = {
     "SELECT age AS a, salary FROM payroll ORDER BY a DESC LIMIT 1": "100,4800.20",
     "SELECT * FROM payroll ORDER BY 3 DESC LIMIT 1": "009,ops,100,0.8,4800.20,300",
     "SELECT MAX(age), SUM(bonus) FROM payroll": "100,600",
+    "WITH p(a, b) AS (SELECT age, bonus FROM payroll) SELECT SUM(b) FROM p WHERE a < 50": "100",
+    "SELECT bonus FROM payroll WHERE age = (SELECT MAX(age) FROM payroll) UNION ALL SELECT 2": (
+        "300 2"
+    ),
+    "SELECT SUM(bonus) OVER (ORDER BY age) FROM payroll WHERE age > 0 ORDER BY id": "100 100 400",
 }
 KEYED = {
     "SELECT CASE WHEN salary > 5000 THEN 'a' ELSE 1 END FROM payroll ORDER BY id": "a a 1 1",
@@ -36,6 +41,8 @@ KEYED = {
     "SELECT id, salary FROM payroll ORDER BY salary DESC LIMIT 1": "008,6100.25",
     "SELECT dept FROM payroll GROUP BY dept HAVING SUM(salary) > 7000": "ops",
     "SELECT ROUND(AVG(salary), 2) FROM payroll WHERE dept = 'ops'": "3333.44",
+    "SELECT MEDIAN(salary), MAX(bonus) FROM payroll": "5000.15,300",
+    "SELECT id FROM payroll WHERE bonus > (SELECT AVG(bonus) FROM payroll)": "009",
 }
 
 
@@ -82,7 +89,7 @@ def test_a_join(run, payroll):
         ("SELECT id FROM payroll WHERE dept", "such as 'ops'"),
         ("DELETE FROM payroll", "not a SELECT"),
         ("SELECT FROM WHERE", "not valid SQL"),
-        ("SELECT 1 FROM payroll UNION SELECT 2", "UNION"),
+        ("SELECT SUM(d) FROM (SELECT dept AS d FROM payroll)", "such as 'ops'"),
         ("", "empty"),
         ("SELECT id FROM payroll WHERE age > ?", "write its value"),
     ],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import enum
+import os
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
@@ -25,9 +26,13 @@ _QUERY = (
     'query payroll.parquet "SELECT dept, SUM(salary) AS total FROM payroll GROUP BY dept" '
     "-o answer.parquet"
 )
+_SQL = (
+    'sql "SELECT dept, SUM(salary) AS total FROM payroll GROUP BY dept" payroll.parquet '
+    "-o answer.parquet"
+)
 _DECRYPT = "decrypt answer.parquet --key owner.key"
 _INFO = "info payroll.parquet"
-OVERVIEW = _examples(_KEYGEN, _ENCRYPT, _QUERY, _DECRYPT, _INFO)
+OVERVIEW = _examples(_KEYGEN, _ENCRYPT, _SQL, _DECRYPT, _INFO)
 
 
 class Scheme(str, enum.Enum):
@@ -186,6 +191,52 @@ def encrypt(
     encryption.run(file, output, key, reading, settings, force=force)
 
 
+_Select = Annotated[str, typer.Argument(metavar="SQL", help="One SELECT.", show_default=False)]
+_Answer = Annotated[
+    Path | None,
+    _output(f"{_FORMATS}; only Parquet holds encrypted columns. By default, CSV is printed."),
+]
+_AnswerKey = Annotated[
+    Path | None, _key("The secret key, to compare or sort values and decrypt the answer.")
+]
+
+
+@app.command(
+    epilog=_examples(
+        _SQL,
+        'sql "SELECT dept, MEDIAN(salary) FROM payroll GROUP BY dept" payroll.parquet '
+        "--key owner.key",
+        'sql "SELECT SUM(salary) FROM payroll WHERE age > 35" payroll.parquet --explain',
+    )
+)
+def sql(
+    select: _Select,
+    files: Annotated[
+        list[Path],
+        _file(
+            "Parquet files, or folders of them. payroll.parquet is the table payroll.", "FILE..."
+        ),
+    ],
+    output: _Answer = None,
+    key: _AnswerKey = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show what would run, be fetched and be decrypted.")
+    ] = False,
+    force: Force = False,
+) -> None:
+    """Run a SELECT on encrypted files, with no key.
+
+    It is in DuckDB's dialect, and the files are read in place.
+    """
+    if os.path.exists(select) and not os.path.exists(files[-1]):
+        raise typer.BadParameter("the SELECT comes first, and then the files", param_hint="SQL")
+    if explain and output:
+        raise typer.BadParameter("it cannot be used with --output", param_hint="--explain")
+    from hecache._cli import sql_in_place
+
+    sql_in_place.run(select, files, output, key, force=force, explain=explain)
+
+
 @app.command(
     epilog=_examples(
         _QUERY,
@@ -198,17 +249,12 @@ def query(
     files: Annotated[
         list[Path], _file("Parquet files. payroll.parquet is the table payroll.", "FILE...")
     ],
-    sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT.", show_default=False)],
-    output: Annotated[
-        Path | None,
-        _output(f"{_FORMATS}; only Parquet holds encrypted columns. By default, CSV is printed."),
-    ] = None,
-    key: Annotated[
-        Path | None, _key("The secret key, to compare or sort values and decrypt the answer.")
-    ] = None,
+    sql: _Select,
+    output: _Answer = None,
+    key: _AnswerKey = None,
     force: Force = False,
 ) -> None:
-    """Run a SELECT on encrypted files, with no key."""
+    """Run a SELECT in SQLite's dialect. `sql` is much faster."""
     from hecache._cli import querying
 
     querying.run(files, sql, output, key, force=force)

@@ -16,17 +16,19 @@ _QUIET_SECONDS = 0.5
 _REMEDIES = {
     r"\b(decimals|bound)=": r"--\1 ",
     r"(--decimals|--bound) (?=[ ,;]|$)": r"\1",
-    r"write the table with variance=True": "encrypt the file with --variance",
     r"\bvariance=True": "--variance",
-    r"decrypt its result with \.he\.decrypt\(key\) and finish in pandas": "and decrypt its answer",
     r"^(.* \? but )?params (lists|has no) .*": "the query has a parameter; write its value instead",
     r"he\.keygen\(\)\.save\(path\)": "`hecache keygen`",
     r"use he\.BGV\(\)": "use a key of the scheme bgv",
     r"he\.CKKS\(\)": "ckks",
     r"load the key that": "give --key the key that",
     r"pass the key that": "give --key the key that",
-    r"(pass it to he\.sql\.connect\(url, key=\.\.\.\)|connect with the secret key)": "add --key",
-    r"needs an order index, .*": "needs the secret key; add --key",
+    r"pass it to he\.sql\.connect\(url, key=\.\.\.\)": "add --key",
+    r"run the query with the secret key, or leave this out, .*": (
+        "add --key, or leave this out and decrypt the answer"
+    ),
+    r"run the query with the secret key": "add --key",
+    r"^there is no column .*\]$": r"\g<0>, and a name with a space takes double quotes",
 }
 _FILE_REMEDIES = {
     errno.ENOENT: "check the name and its folder",

@@ -56,8 +56,15 @@ def _standard(text: str, form: str) -> str | None:
     return None
 
 
+def standardized(cells: Any, form: str) -> Any:
+    """Trimmed cells, whose blanks are nulls, as text in SQL's form."""
+    texts = cells.unique().drop_null()
+    dates = [_standard(text, form) for text in texts.to_pylist()]
+    return pa.array(dates, pa.string()).take(pc.index_in(cells, texts))
+
+
 class DateText:
-    """Give `survey` each batch's distinct texts, and `convert` the cells if `settle` says so."""
+    """Give `survey` each batch's distinct texts, and then call `settle`."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -87,12 +94,17 @@ class DateText:
         """Whether most of its texts are dates."""
         return 2 * self._counts["other"] < self._counts.total()
 
-    def settle(self, used: Usage) -> bool:
-        """Whether the cells are to be converted."""
+    @property
+    def form(self) -> str | None:
+        """That of the texts, unless it is SQL's. Known after `settle` has given a type."""
+        return self._forms[0] if self._forms else None
+
+    def settle(self, used: Usage) -> Any:
+        """The Arrow type that the cells are to be read as, or None if they stay as they are."""
         name, counts, seen = self._name.lower(), self._counts, self._examples
         literals = {text: kind_of(text) for text in used.literals.get(name, ())}
         as_dates = name in used.dated or "iso" in literals.values()
-        is_ranked = used.ranks(name)
+        is_ranked = name in used.ranked
         # Then the query relies on how the cells are written.
         as_text = name in used.textual or bool(set(literals.values()) - {"iso"})
         if 2 * counts["iso"] >= counts.total() > 0:
@@ -103,20 +115,21 @@ class DateText:
             elif is_ranked and "other" in seen:
                 self._object(seen["other"], fatal=as_dates and not as_text)
             self._forms = []
+            if used.is_typed and name in used.dated and not as_text:
+                return pa.timestamp("us") if self._separators - {""} else pa.date32()
             # A blank would come before every date.
-            return is_ranked and not as_text
+            return pa.string() if is_ranked and not as_text else None
         odd = seen.get("local") or (seen.get("sorted") if as_dates else None)
         if odd is None or not (as_dates or used.orders(name)):
             if "other" in seen and (name in used.dated or (as_dates and is_ranked)):
                 self._object(seen["other"], fatal=name not in used.dated and not as_text)
-            return False
+            return None
         # %b and %B both read May, but two orders of day and month leave a doubt.
         is_sure = len({form.replace("%B", "%b") for form in self._forms}) == 1
-        # Under a star, ORDER BY 2 may well mean another column.
-        if is_sure and not as_text and (as_dates or name in used.ordered | used.trimmed):
-            return True
+        if is_sure and not as_text:
+            return pa.timestamp("us") if ":" in self._forms[0] else pa.date32()
         self._object(odd, fatal=self.seen and (as_dates or is_ranked))
-        return False
+        return None
 
     def _check_literals(self, literals: dict[str, str]) -> None:
         for text, kind in literals.items():
@@ -136,11 +149,3 @@ class DateText:
         if fatal:
             raise ValueError(message)
         console.warn(message)
-
-    def convert(self, cells: Any) -> Any:
-        """Of trimmed cells, whose blanks are nulls."""
-        if not self._forms:
-            return cells
-        texts = cells.unique().drop_null()
-        dates = [_standard(text, self._forms[0]) for text in texts.to_pylist()]
-        return pa.array(dates, pa.string()).take(pc.index_in(cells, texts))

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hecache._cli import console
-from hecache._cli.date_text import DateText, kind_of
+from hecache._cli.date_text import DateText, kind_of, standardized
 from hecache._cli.sql_analysis import Usage
 from hecache._files.grid import blanks_as_nulls
-from hecache._files.stored import clear_array
 
 # Each kind of text that matters: a pattern, and whether the text matches it.
 _KINDS = {
@@ -54,12 +51,33 @@ def check_literals(name: str, kind: Any, used: Usage) -> None:
         )
 
 
-def _as_truths(cells: Any) -> Any:
-    return pc.match_substring_regex(cells, "(?i)^(true|yes)$")
+def _trimmed(cells: Any) -> Any:
+    return blanks_as_nulls(pc.utf8_trim_whitespace(cells.cast(pa.string())))
 
 
-def trimmed(series: pd.Series) -> Any:
-    return blanks_as_nulls(pc.utf8_trim_whitespace(clear_array(series, pa.string())))
+class Reading(NamedTuple):
+    """What the texts of a column stand for."""
+
+    # An Arrow type.
+    kind: Any
+    # For strptime, if they are dates in another form than SQL's.
+    form: str | None = None
+
+    def convert(self, cells: Any) -> Any:
+        """For SQLite, which has dates as text and decimals as floats."""
+        cells = _trimmed(cells)
+        if pa.types.is_boolean(self.kind):
+            return pc.match_substring_regex(cells, "(?i)^(true|yes)$")
+        if self.form:
+            return standardized(cells, self.form)
+        return cells.cast(pa.float64() if pa.types.is_decimal(self.kind) else self.kind)
+
+
+def needs_survey(name: str, used: Usage) -> bool:
+    """Whether the query may take a column of text for more. As text, 9 would exceed 35."""
+    name = name.lower()
+    is_wanted = name in used.computed | used.ordered | used.coerced | used.dated | used.trimmed
+    return is_wanted or any(map(may_mislead, used.literals.get(name, ())))
 
 
 class NumericText:
@@ -69,11 +87,13 @@ class NumericText:
         self._name = name
         self._examples: dict[str, str] = {}
         self._lengths: set[int] = set()
+        self._places = 0
         self._truths: set[str] = set()
         self._dates = DateText(name)
 
-    def survey(self, series: pd.Series) -> None:
-        texts = pc.unique(trimmed(series)).drop_null()
+    def survey(self, cells: Any) -> None:
+        """Takes an Arrow array."""
+        texts = pc.unique(_trimmed(pc.unique(cells.cast(pa.large_string())))).drop_null()
         self._dates.survey(texts)
         self._lengths.update(pc.unique(pc.binary_length(texts)).to_pylist())
         for kind, (pattern, matches) in _KINDS.items():
@@ -81,6 +101,9 @@ class NumericText:
                 found = texts.filter(pc.equal(pc.match_substring_regex(texts, pattern), matches))
                 if len(found):
                     self._examples[kind] = found[0].as_py()
+        if "other" not in self._examples:
+            places = pc.binary_length(pc.replace_substring_regex(texts, r"^[^.]*\.?", ""))
+            self._places = max(self._places, pc.max(places).as_py() or 0)
         if "not truth" not in self._examples:
             self._truths.update(texts.to_pylist())
 
@@ -91,15 +114,15 @@ class NumericText:
         # In 9.577, the point may separate thousands.
         return seen.get("long") or (None if "sure point" in seen else seen.get("point"))
 
-    def settle(self, used: Usage) -> Callable[[Any], Any] | None:
-        """What converts its trimmed cells, or None if they stay as they are."""
+    def settle(self, used: Usage) -> Reading | None:
+        """None if its cells stay as they are."""
         name = self._name.lower()
         if self._truths and "not truth" not in self._examples:
-            return _as_truths if self._is_used_as_truth(used) else None
-        if name not in used.computed and self._dates.settle(used):
-            return self._dates.convert
+            return Reading(pa.bool_()) if self._is_used_as_truth(used) else None
+        if name not in used.computed and (kind := self._dates.settle(used)) is not None:
+            return Reading(kind, self._dates.form)
         kind = self._number_type(used)
-        return None if kind is None else lambda cells: cells.cast(kind)
+        return None if kind is None else Reading(kind)
 
     def _is_used_as_truth(self, used: Usage) -> bool:
         name, example = self._name.lower(), min(self._truths)
@@ -132,17 +155,19 @@ class NumericText:
                     f"column {name!r} holds numbers, but is ordered as the text that a function "
                     "gives, so that 9 follows 10; put CAST(... AS REAL) around the function"
                 )
-                if used.ranks(name.lower()):
+                if name.lower() in used.ranked:
                     raise ValueError(problem)
                 console.warn(problem)
             # REPLACE and the like must get the text as it was written.
-            if not used.orders_star and name.lower() not in used.computed | used.ordered:
+            if name.lower() not in used.computed | used.ordered:
                 return None
-            if padded := seen.get("padded"):
+            if (padded := seen.get("padded")) and not used.is_typed:
                 console.warn(
                     f"column {name!r} is text, read as numbers: {padded!r} as {float(padded)}"
                 )
-            return pa.float64() if "not int64" in seen else pa.int64()
+            if "not int64" not in seen:
+                return pa.int64()
+            return pa.decimal128(max(self._lengths) + self._places, self._places)
         if name.lower() in used.computed:
             raise ValueError(
                 f"the query uses column {name!r} as a number, but it is text, such as "

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +11,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hecache._cli import console, decryption, key_files, sql_analysis
-from hecache._cli.numeric_text import NumericText, check_literals, may_mislead, trimmed
+from hecache._cli import answering, console, key_files, sql_analysis
+from hecache._cli.numeric_text import NumericText, Reading, check_literals, needs_survey
 from hecache._cli.sql_analysis import Usage
 from hecache._column.decryption import require_key
 from hecache._column.numeric import NumericColumn
 from hecache._files import targets
 from hecache._files.accents import Accents
-from hecache._files.grid import counted, listed
 from hecache._files.stored import Stored, clear_array, encrypted_columns
 from hecache._files.writer import as_text
 from hecache._keys.keys import SecretKey
 from hecache._pandas.array import EncryptedArray
-from hecache.sql import Database, _select, connect
+from hecache.sql import Database, connect
+from hecache.sql._engines.sqlite.dialect import SQLiteDialect
+from hecache.sql._storage.reading import Reader
 
 
 def run(
@@ -32,77 +32,38 @@ def run(
 ) -> None:
     if target:
         targets.check(target, paths, force=force)
-    used = sql_analysis.read(sql)
-    tables = _tables(paths, used)
+    named = answering.Tables(paths)
+    stored = {path: Stored(path, console.progress) for path in paths}
+    tables: dict[Path, Stored] = {}
+
+    def open_tables(names: list[str]) -> list[dict[str, object]]:
+        found = [tables.setdefault(path, stored[path]) for path in map(named.find, names)]
+        return [dict.fromkeys(t.names) | dict.fromkeys(t.encrypted, EncryptedArray) for t in found]
+
+    used = sql_analysis.read(sql, SQLiteDialect(), open_tables)
     key = key_files.load_secret(key_path) if key_path else None
     with (
         tempfile.TemporaryDirectory(prefix="hecache-") as folder,
         connect(f"sqlite:///{folder}/query.db", key) as database,
     ):
-        loaders = [_Loader(table, used, key) for table in tables]
+        loaders = [_Loader(table, used, key) for table in tables.values()]
         for loader in loaders:
             loader.create(database)
         # On empty tables, a mistake shows before the rows are loaded.
         shape = _answer(database, sql)
         stays_encrypted = key is None and bool(encrypted_columns(shape))
-        _require_target(target, shape, stays_encrypted)
+        answering.require_target(target, list(shape.columns), stays_encrypted=stays_encrypted)
         with database.transaction():
             for loader in loaders:
                 loader.fill(database)
         answer = _answer(database, sql)
-    for name in answer.columns[answer.dtypes == "object"]:
-        # A column of SQLite's may mix text and numbers, and one of a file may not.
-        if len(set(map(type, answer[name].dropna()))) > 1:
-            answer[name] = answer[name].map(str, na_action="ignore")
-    if not stays_encrypted:
-        decryption.write(lambda _: [answer], target, key, None, force=force)
-        return
-    assert target is not None
-    targets.write_encrypted(target, [answer], force=force)
-    hidden = encrypted_columns(answer)
-    console.say(
-        f"wrote {counted(len(answer), 'row')} to {target}. Encrypted: "
-        f"{listed(hidden)}. Clear: {listed(n for n in answer if n not in hidden)}"
-    )
+    answering.write(answer, target, key, force=force)
 
 
 def _answer(database: Database, sql: str) -> pd.DataFrame:
-    """Still encrypted even with the key, so that it is written just as `decrypt` would."""
-    return database._run(lambda own: _select.run(own, sql, None, decrypt=False), write=False)
-
-
-def _require_target(target: Path | None, shape: pd.DataFrame, stays_encrypted: bool) -> None:
-    if len(repeated := shape.columns[shape.columns.duplicated()]):
-        raise ValueError(f"the answer has two columns named {repeated[0]!r}; rename one with AS")
-    if stays_encrypted and target is None:
-        raise ValueError(
-            "the answer is encrypted; save it with -o answer.parquet, or decrypt it with --key"
-        )
-    if target:
-        (targets.require_parquet if stays_encrypted else targets.require_plain)(target)
-
-
-def _tables(paths: list[Path], used: Usage) -> list[Stored]:
-    named: dict[str, Stored] = {}
-    for path in paths:
-        if other := named.get(path.stem.lower()):
-            raise ValueError(
-                f"{other.path} and {path} are both the table {path.stem!r}; rename one"
-            )
-        named[path.stem.lower()] = Stored(path, console.progress)
-    if missing := used.tables - named.keys():
-        known = ", ".join(f'"{path.stem}"' for path in paths)
-        raise ValueError(
-            f"there is no table {min(missing)!r}; a table has its file's name, so use {known}"
-        )
-    tables = [named[name] for name in sorted(used.tables)]
-    names = [name for table in tables for name in table.names]
-    if unknown := [each for each in used.required if each.lower() not in map(str.lower, names)]:
-        raise ValueError(
-            f"there is no column {unknown[0]!r}; the columns are {listed(names)}, and a "
-            "name with a space takes double quotes"
-        )
-    return tables
+    return database._run(
+        lambda session: answering.Answering(Reader(session), sql, session.secret), write=False
+    ).answer()
 
 
 def _storable(array: Any) -> Any:
@@ -117,7 +78,7 @@ class _Loader:
 
     def __init__(self, table: Stored, used: Usage, key: SecretKey | None) -> None:
         self._table, self._name, self._key, self._used = table, table.path.stem, key, used
-        chosen = [name for name in table.names if used.has_star or name.lower() in used.names]
+        chosen = [name for name in table.names if name.lower() in used.names]
         # Even COUNT(*) needs a column.
         self._names = chosen or sorted(table.names, key=table.encrypted.__contains__)[:1]
         for name, kind in table.types.items():
@@ -125,20 +86,16 @@ class _Loader:
         self._readings = self._text_readings()
         self._blank: list[str] = []
 
-    def _text_readings(self) -> dict[str, Callable[[Any], Any]]:
-        """What converts each text column that stands for more. As text, 9 would exceed 35."""
+    def _text_readings(self) -> dict[str, Reading]:
         used, types = self._used, self._table.types
-        wanted = used.computed | used.ordered | used.coerced | used.dated | used.trimmed
-        wanted |= {name for name, texts in used.literals.items() if any(map(may_mislead, texts))}
         texts = {
             name: NumericText(name)
             for name in self._names
-            if (used.orders_star or name.lower() in wanted)
-            and types.get(name) in (pa.string(), pa.large_string())
+            if needs_survey(name, used) and types.get(name) in (pa.string(), pa.large_string())
         }
         for frame in self._table.batches("Checking", list(texts)) if texts else ():
             for name, each in texts.items():
-                each.survey(frame[name])
+                each.survey(clear_array(frame[name], pa.string()))
         found = {name: each.settle(used) for name, each in texts.items()}
         return {name: reading for name, reading in found.items() if reading}
 
@@ -146,7 +103,8 @@ class _Loader:
         frame = frame.copy(deep=False)
         for name in frame.columns:
             if reading := self._readings.get(name):
-                frame[name] = pd.arrays.ArrowExtensionArray(reading(trimmed(frame[name])))
+                array = reading.convert(clear_array(frame[name], pa.string()))
+                frame[name] = pd.arrays.ArrowExtensionArray(array)
             elif (kind := self._table.types.get(name)) is not None:
                 array = _storable(clear_array(frame[name], kind))
                 frame[name] = pd.arrays.ArrowExtensionArray(array)
@@ -175,8 +133,7 @@ class _Loader:
             if self._key:
                 require_key(samples[name], self._key._key, f"column {name!r}")
             empty[name] = EncryptedArray(samples[name])
-        compared = [name for name in samples if self._key and name.lower() in self._used.compared]
-        database.write(self._name, empty, encrypt=[], order_index=compared)
+        database.write(self._name, empty, encrypt=[])
 
     def fill(self, database: Database) -> None:
         accents = Accents()

@@ -30,7 +30,6 @@ _ENTRY = struct.Struct("<Q16s")
 _TRAILER = struct.Struct("<QH8s")
 _SEAL_BYTES = 16
 _ENVELOPE_HEADER = 36
-_KEY_ID = slice(12, 28)
 # A dictionary page's header is a few numbers.
 _MAX_PAGE_HEADER = 64
 
@@ -129,12 +128,12 @@ class Manifest:
         _, [_, piece, _] = self._read(group, leaf, has_piece=True)
         return piece
 
-    def claimed_key(self, group: int, leaf: int) -> str | None:
-        """The key id in the header of a chunk's envelope, unverified. None stands for no key."""
-        start = self.bounds[group * self.metadata.num_columns + leaf]
-        head = os.pread(self.descriptor, _MAX_PAGE_HEADER + _ENVELOPE_HEADER, start)
-        key = head[head.find(MARK) :][_KEY_ID]
-        return key.hex() if any(key) else None
+    def start_of_piece(self, group: int, leaf: int, size: int) -> bytes:
+        """About so many of the first bytes of the envelope in a chunk. They are not verified."""
+        head = os.pread(
+            self.descriptor, size, self.bounds[group * self.metadata.num_columns + leaf]
+        )
+        return head[head.find(MARK) :]
 
 
 def load(descriptor: int) -> Manifest | None:

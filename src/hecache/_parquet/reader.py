@@ -6,10 +6,11 @@ import contextlib
 import copy
 import functools
 import io
+import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -28,6 +29,16 @@ from hecache._parquet import schema as parquet_schema
 from hecache._parquet.description import Description
 from hecache._parquet.manifest import Manifest, damaged
 from hecache.errors import CorruptDataError, Error
+
+# Where a column's envelope has these. docs/formats/index.md specifies it.
+_KEY_ID, _LAYOUT_START = slice(12, 28), 44
+# The line that describes a column is shorter than this, unless it has huge constants.
+_GLANCE_BYTES = 4096
+
+
+class Glance(NamedTuple):
+    key_id: str | None
+    has_squares: bool
 
 
 @contextlib.contextmanager
@@ -211,11 +222,16 @@ class Reader:
                 for leaf in self._leaves[name]:
                     self._manifest.chunk(number, leaf)
 
-    def claimed_key(self, number: int, name: str) -> str | None:
-        """The key id of one row group of an encrypted column. It may not have been verified."""
+    def glance(self, number: int, name: str) -> Glance:
+        """At one row group of an encrypted column. Damage may show only when it is read."""
         if self._manifest:
-            return self._manifest.claimed_key(number, self._leaves[name][0])
-        return self.column(number, name).key_id  # type: ignore[no-any-return]
+            head = self._manifest.start_of_piece(number, self._leaves[name][0], _GLANCE_BYTES)
+            with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
+                layout = json.loads(head[_LAYOUT_START:].partition(b"\n")[0])
+                if layout["values"]["terms"]:
+                    return Glance(head[_KEY_ID].hex(), "squares" in layout)
+        column = self.column(number, name)
+        return Glance(column.key_id, column.known_squares() is not None)
 
     def holds_only_nulls(self, name: str) -> bool:
         """Whether the footer says so of a clear column."""

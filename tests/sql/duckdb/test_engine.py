@@ -433,6 +433,17 @@ def test_duckdb_reaches_only_the_files_of_the_query(clear, folder, tmp_path, mon
     assert {name: settings[name] for name in expected} == expected
 
 
+def test_queries_of_the_same_files_share_nothing(folder):
+    with opened(folder) as (first, _), opened(folder, {"dept"}) as (second, _):
+        first.hold("_he_held", {"n": pointer([1])[0]})
+        second.hold("_he_held", {"n": pointer([2])[0]})
+        for engine, value, width in (first, 1, 3), (second, 2, 2):
+            assert read(engine, "SELECT n FROM _he_held")[0].tolist() == [value]
+            assert len(read(engine, "SELECT * FROM t")) == width
+    with opened(folder) as (third, _), pytest.raises(ValueError, match="does not exist"):
+        read(third, "SELECT n FROM _he_held")
+
+
 @pytest.mark.parametrize(
     ("text", "error", "message"),
     [

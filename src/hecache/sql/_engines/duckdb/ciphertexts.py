@@ -14,6 +14,7 @@ from hecache._column import numeric
 from hecache._column.numeric import NumericColumn
 from hecache._numbers import number_type
 from hecache._numbers.integers import Indices, Mask
+from hecache._parquet.reader import Glance
 from hecache.errors import WrongKeyError
 from hecache.sql._engines.duckdb.parquet_file import ParquetFile
 from hecache.sql._engines.duckdb.source import POINTER
@@ -72,34 +73,32 @@ class InFiles(_Numbered):
         self._loaded: set[int] = set()
         self._kept: set[int] = set()
         self._joined: tuple[list[int], NumericColumn] | None = None
+        self._glances: list[Glance] | None = None
         self._key: tuple[str, ParquetFile] | None = None
-
-    def _firsts(self) -> list[int]:
-        """The first row group of each file."""
-        return list({file: at for at, (file, _) in list(enumerate(self._groups))[::-1]}.values())
 
     @functools.cached_property
     def has_squares(self) -> bool:  # type: ignore[override]
-        """Only the ciphertexts say, so this reads a row group of each file."""
-        return all(self._load(at).known_squares() is not None for at in self._firsts())
+        return all(each.has_squares for each in self.survey())
+
+    def survey(self) -> list[Glance]:
+        """Glances at each file, so that a second key is refused before a scan has reached it."""
+        if self._glances is None:
+            firsts = {file: at for at, (file, _) in reversed(list(enumerate(self._groups)))}
+            glances = {at: self._glance(at) for at in sorted(firsts.values())}
+            keys = {each.key_id: at for at, each in reversed(glances.items()) if each.key_id}
+            # Reading them tells damage from another key.
+            for at in sorted(keys.values()) if len(keys) > 1 else ():
+                self._note_key(at, self._load(at))
+            self._glances = list(glances.values())
+        return self._glances
 
     def start_statement(self) -> None:
         self._loaded = set()
 
-    def require_one_key(self) -> None:
-        """At once, rather than when a scan reaches the odd file, or never if it skips that."""
-        if len(firsts := self._firsts()) < 2:
-            return
-        claims = {}
-        for at in firsts:
-            file, number = self._groups[at]
-            with file.opened() as reader:
-                claims[reader.claimed_key(number, self.name)] = at
-        claims.pop(None, None)
-        if len(claims) > 1:
-            # Reading them tells damage from another key.
-            for at in sorted(claims.values()):
-                self._note_key(at, self._load(at))
+    def _glance(self, at: int) -> Glance:
+        file, number = self._groups[at]
+        with file.opened() as reader:
+            return reader.glance(number, self.name)
 
     def _load(self, at: int) -> NumericColumn:
         file, number = self._groups[at]

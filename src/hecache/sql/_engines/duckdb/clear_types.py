@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,6 +30,7 @@ def values_type(kind: Any) -> Any:
     return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
+@functools.lru_cache(maxsize=256)
 def family(kind: Any) -> str | None:
     """Which of ClearType's kinds an Arrow type is."""
     kind = values_type(kind)
@@ -130,6 +132,7 @@ def common_type(kinds: Sequence[Any]) -> tuple[Any, str | None] | None:
     return None
 
 
+@functools.lru_cache(maxsize=256)
 def default_dtype(kind: Any) -> str:
     """The dtype that pandas gives values of an Arrow type, if nothing says otherwise."""
     name, kind = family(kind), values_type(kind)

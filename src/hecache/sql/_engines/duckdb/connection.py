@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 import re
 from collections.abc import Iterable, Iterator
 
@@ -34,8 +36,10 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def connect(paths: Iterable[str]) -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(
+@functools.lru_cache(maxsize=4)
+def _database(paths: frozenset[tuple[str, str]], threads: int) -> duckdb.DuckDBPyConnection:
+    """Starting one takes 15 ms, so it is kept for further queries of the same files."""
+    database = duckdb.connect(
         ":memory:",
         config={
             "autoinstall_known_extensions": False,
@@ -47,15 +51,28 @@ def connect(paths: Iterable[str]) -> duckdb.DuckDBPyConnection:
             "enable_external_file_cache": False,
             # From this version on, decimals of up to 18 digits leave DuckDB as it holds them.
             "arrow_output_version": "1.5",
-            "threads": default_threads(),
+            "threads": threads,
         },
     )
-    connection.execute(
-        "SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; "
-        f"SET allowed_paths = [{', '.join(map(literal, paths))}]; "
-        "SET enable_external_access = false"
-    )
-    return connection
+    allowed = ", ".join(literal(path) for path, _ in paths)
+    database.execute(f"SET allowed_paths = [{allowed}]; SET enable_external_access = false")
+    return database
+
+
+# A child would inherit a database without its threads.
+os.register_at_fork(before=_database.cache_clear)
+
+
+@contextlib.contextmanager
+def connect(paths: Iterable[str]) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Its temporary views and tables are its own, and end with it."""
+    # DuckDB allows what a link leads to at the time.
+    database = _database(frozenset((p, os.path.realpath(p)) for p in paths), default_threads())
+    with database.cursor() as connection:
+        connection.execute(
+            "SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET Calendar = 'gregorian'"
+        )
+        yield connection
 
 
 @contextlib.contextmanager

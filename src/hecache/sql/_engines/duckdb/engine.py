@@ -93,6 +93,10 @@ class DuckDB(Embedded):
                 self._sources[name] = self._source(name)
         return [self._sources[name].table for name in found]
 
+    def files(self) -> list[Files]:
+        """Those of the open tables that are files."""
+        return [each for each in self._sources.values() if isinstance(each, Files)]
+
     def _require_unchanged(self) -> None:
         for source in self._sources.values():
             source.require_unchanged()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import duckdb
@@ -13,11 +13,12 @@ import pyarrow as pa
 from hecache._base.disk import StrPath
 from hecache._base.job import threaded_map
 from hecache._parquet import folder
-from hecache.sql._engines.duckdb import clear_types
+from hecache.sql._engines.duckdb import clear_types, text_columns
 from hecache.sql._engines.duckdb.ciphertexts import InFiles
 from hecache.sql._engines.duckdb.connection import literal, quoted
 from hecache.sql._engines.duckdb.parquet_file import ParquetFile
 from hecache.sql._engines.duckdb.source import POINTER, Source
+from hecache.sql._engines.duckdb.text_columns import Reading
 from hecache.sql._plan.engine import Ciphertexts, Table
 from hecache.sql._types import ClearType
 
@@ -77,6 +78,7 @@ class _ClearColumn:
                 f"{examples[other].place}; give it one type, or query the files as separate tables"
             )
         self._common, self._cast = common
+        self.reading: Reading | None = None
         self.kind = self._kind([file.clear_type(name) for file in typed])
 
     def _kind(self, kinds: list[ClearType | None]) -> ClearType | None:
@@ -111,6 +113,13 @@ class _ClearColumn:
             if self.kind and self.kind.ordered:
                 clear_types.require_order_kept(file.categories(self._name), place)
 
+    def batches(self) -> Iterator[Any]:
+        for file in self._typed:
+            for number in range(len(file.sizes)):
+                with file.opened() as reader:
+                    array = reader.column(number, str(file.columns[self._name]))
+                yield array
+
     def form(self, file: ParquetFile) -> Any:
         """Files in which this is equal have one expression."""
         field = file.columns[self._name]
@@ -129,6 +138,8 @@ class _ClearColumn:
         elif pa.types.is_null(self._common):
             # pandas leaves no type to objects that are all missing, and most objects are text.
             value = "NULL::VARCHAR"
+        if self.reading:
+            return text_columns.expression(f"CAST({value} AS VARCHAR)", self.reading)
         return f"CAST({value} AS {self._cast})" if self._cast else value
 
 
@@ -153,6 +164,16 @@ class Files(Source):
                 columns[column] = self._clear[column].kind
         self.table = Table(name, columns)
 
+    def batches(self, name: str) -> Iterator[Any]:
+        """The values of a column of text, as Arrow arrays."""
+        return self._clear[name].batches()
+
+    def read_as(self, name: str, reading: Reading) -> None:
+        """Gives a column of text the type that its values stand for."""
+        self._clear[name].reading = reading
+        kind = clear_types.describe(reading.kind, clear_types.default_dtype(reading.kind), None)
+        self.table = Table(self.table.name, {**self.table.columns, name: kind})
+
     def paths(self) -> list[str]:
         return [file.address for file in self._files]
 
@@ -162,7 +183,7 @@ class Files(Source):
         for column in clear.values():
             column.require_readable()
         for name in self._encrypted.keys() & used:
-            self._encrypted[name].require_one_key()
+            self._encrypted[name].survey()
         groups = [(file, n) for file in self._files for n in range(len(file.sizes)) if clear]
         for _ in threaded_map(lambda each: each[0].verify(each[1], self._used), groups):
             pass
