@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from hecache.sql._parse.constants import is_constant
 from hecache.sql._parse.nodes import Node, call
 
 
@@ -62,6 +63,8 @@ def ordered(nodes: Iterable[Node]) -> list[Node]:
 
 def rank(keys: Sequence[Node], function: str = "DENSE_RANK") -> Node:
     """Numbers the groups from 1, alike in each statement and under the engine's collation."""
+    # MySQL would take a whole number for a position.
+    keys = [each for each in keys if not is_constant(each)]
     if not keys and function == "DENSE_RANK":
         return number(1)
     order = exp.Order(expressions=ordered(keys)) if keys else None
