@@ -50,12 +50,15 @@ def versions():
         "shuffled": lambda values: values.sample(frac=1, random_state=0).set_axis(values.index),
         "zero": lambda values: (values - values).astype(values.dtype),
     }
+    tables = small_tpch.tables()
+    # That leaves two blocks of each column.
+    tables = tables | {"lineitem": tables["lineitem"][:4200]}
     for version, change in changes.items():
         frames = {
             name: frame.assign(
                 **{each: change(frame[each]) for each in encrypted_among(frame, "ten")}
             )
-            for name, frame in small_tpch.tables().items()
+            for name, frame in tables.items()
         }
         yield version, frames
 

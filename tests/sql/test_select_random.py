@@ -22,7 +22,13 @@ from tests.support import nested_queries
 from tests.support.sql_engines import SERVERS, empty_store
 
 QUERIES = 40
-NESTED_QUERIES = 60
+# The engines share one planner, so each takes seeds of its own.
+NESTED_SEEDS = {
+    "duckdb": range(30),
+    "sqlite": range(30, 60),
+    "mysql": range(60, 80),
+    "mariadb": range(80, 90),
+}
 SOURCES = [
     "t a JOIN t b ON b.id = a.id",
     "t a LEFT JOIN t b ON b.n = a.n + 1 AND b.id < 9",
@@ -150,11 +156,12 @@ def compare(db, sql, params):
     assert actual == expected, (sql, params)
 
 
-def check_seeds(count, check):
+def check_seeds(seeds, check):
     """Runs every seed, so that a long run can report its shortest failures."""
-    chosen = os.environ.get("SEEDS", str(count))
+    if chosen := os.environ.get("SEEDS"):
+        seeds = range(*map(int, chosen.split(":")))
     failures = []
-    for seed in range(*map(int, chosen.split(":"))):
+    for seed in seeds:
         try:
             check(seed)
         except Exception as error:
@@ -192,7 +199,7 @@ def require_same(query, expected, *case):
 def test_random_queries_agree_with_a_clear_table(url, key):
     with he.sql.connect(url, key) as db:
         fill(db)
-        check_seeds(QUERIES, lambda seed: compare(db, *statement(random.Random(seed))))
+        check_seeds(range(QUERIES), lambda seed: compare(db, *statement(random.Random(seed))))
 
 
 def test_random_queries_agree_with_plain_duckdb(key):
@@ -211,7 +218,7 @@ def test_random_queries_agree_with_plain_duckdb(key):
 
     with plain_duckdb({"t": clear}) as plain:
         plain.execute("CREATE TABLE nothing AS SELECT * FROM t LIMIT 0")
-        check_seeds(QUERIES, check)
+        check_seeds(range(QUERIES), check)
 
 
 @pytest.mark.parametrize("kind", ["duckdb", "sqlite", *SERVERS])
@@ -228,11 +235,12 @@ def test_nested_queries_agree_with_clear_tables(kind, key, tmp_path, running):
     with oracle(frames) as plain, empty_store(kind, key, tmp_path, running) as store:
         for name, frame in frames.items():
             store.write(name, frame, nested_queries.ENCRYPTED)
-        check_seeds(NESTED_QUERIES, check)
+        check_seeds(NESTED_SEEDS[kind], check)
 
 
 def test_the_nested_queries_cover_the_constructs_and_find_rows():
-    statements = [nested_queries.statement(seed)[1] for seed in range(NESTED_QUERIES)]
+    seeds = [*NESTED_SEEDS["duckdb"], *NESTED_SEEDS["sqlite"]]
+    statements = [nested_queries.statement(seed)[1] for seed in seeds]
     with plain_sqlite(nested_queries.tables()) as plain:
         useful = [sql for sql in statements if plain.execute(sql).fetchall()]
     assert len(useful) > len(statements) * 0.6
