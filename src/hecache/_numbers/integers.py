@@ -206,6 +206,10 @@ def group_sums(values: Integers, ids: Indices, counts: Indices) -> Integers:
     if isinstance(values, int):
         return multiply(values, counts)
     fits = magnitude(values) * len(values) < _WORD
+    if not fits and values.dtype == np.int64 and len(values) < 2**31:
+        # The totals of each half do fit, which spares an object for every row.
+        high = group_sums(values >> DIGIT_BITS, ids, counts)
+        return add(multiply(high, 2**DIGIT_BITS), group_sums(values & 0xFFFFFFFF, ids, counts))
     values = values.astype(np.int64, copy=False) if fits else as_objects(values)
     totals = np.zeros(len(counts) + 1, dtype=values.dtype)
     np.add.at(totals, ids, values)

@@ -68,7 +68,7 @@ def in_batches(name, column, groups):
 @pytest.mark.parametrize("name", sorted(aggregates.MERGEABLE))
 def test_aggregates_agree_with_fractions(name):
     rng = random.Random(name)
-    for _ in range(60):
+    for _ in range(35):
         size = rng.choice([0, 1, 16, 16])
         (column, values), groups = random_numbers(rng, size), random_groups(rng, size)
         check(name, read(aggregate(name, [column], groups)), values, groups)

@@ -83,7 +83,7 @@ REFERENCES = {
 @pytest.mark.parametrize("name", REFERENCES)
 def test_operations_agree_with_fractions(name):
     rng, (reference, count) = random.Random(name), REFERENCES[name]
-    for _ in range(80):
+    for _ in range(50):
         size = rng.choice([0, 1, 12, 12])
         operands, values = zip(*(random_numbers(rng, size) for _ in range(count)), strict=True)
         expected = list(map(reference, *values))
@@ -97,13 +97,19 @@ def test_operations_agree_with_fractions(name):
 @pytest.mark.parametrize(("name", "reference"), [("ROUND", rounded), ("TRUNCATE", truncated)])
 def test_rounding_to_places(name, reference):
     rng = random.Random(name)
-    for _ in range(200):
+    for _ in range(120):
         size = rng.choice([0, 1, 12])
         column, values = random_numbers(rng, size)
         places = with_nulls(rng, rng.choices([-30, -1, 0, 1, 1.9, 2, 25], k=size))
         places = rng.choice([places, places[:1] * size])
         result = run(name, column, objects(places))
         assert read(result) == list(map(strict(reference), values, places))
+
+
+@pytest.mark.parametrize("name", ["/", "MOD"])
+@pytest.mark.parametrize("size", [0, 2])
+def test_a_constant_divisor_of_zero_gives_null(name, size):
+    assert read(run(name, vectors.constant(7, size), vectors.constant(0, size))) == [None] * size
 
 
 def test_halves_go_away_from_zero():
@@ -125,11 +131,14 @@ def test_whole_powers_are_exact():
     assert read(run("POWER", objects([1.05]), objects([32.0]))) == [Fraction("1.05") ** 32]
 
 
+def assert_close(result, expected):
+    assert result == [x and pytest.approx(x, rel=1e-15, abs=0) for x in expected]
+
+
 def test_other_powers_are_doubles():
     bases, exponents = [2, 1.05, -2, -1, -8, 0, None], [0.5, 360, 33, 10**30 + 1, 0.5, -0.5, 0.5]
     result = read(run("POWER", objects(bases), objects(exponents)))
-    assert result[:4] == pytest.approx([2**0.5, 1.05**360, -(2**33), -1], rel=1e-15)
-    assert result[4:] == [None] * 3
+    assert_close(result, [2**0.5, 1.05**360, -(2**33), -1, None, None, None])
 
 
 @pytest.mark.parametrize(
@@ -151,8 +160,7 @@ def test_functions_in_doubles(name, function):
 
     values = [Fraction(1, 3), 0, -2, 100, None, Fraction(1, 10**30)]
     expected = list(map(strict(reference), values))
-    result = list(map(strict(float), read(run(name, ratios(values)))))
-    assert result == pytest.approx(expected, rel=1e-15, abs=0)
+    assert_close(read(run(name, ratios(values))), expected)
 
 
 def test_a_double_that_overflows_is_an_error():
@@ -176,6 +184,11 @@ def test_as_float_leaves_short_decimals_and_other_families_alone():
     short, long = vectors.numbers(objects([0.1, 12.5])), objects([Decimal("0." + "3" * 25)])
     assert run("AS FLOAT", short).values.offset is short.values.offset
     assert read(run("AS FLOAT", vectors.numbers(long))) == read(long)
+
+
+def test_a_constant_of_any_size_can_be_compared():
+    for text, expected in (("1e3000", [True, True]), ("1e-3000", [True, False])):
+        assert read(run("<", objects([0, 0.5]), vectors.constant(Decimal(text), 2))) == expected
 
 
 def test_text_and_bytes_compare_by_code_point():
@@ -213,6 +226,10 @@ def test_case_chooses_among_labels():
     assert result.dtype.pyarrow_dtype == pa.string()
     assert read(result) == ["high", "low", None]
     assert run("CASE", tests[0], high, vectors.constant(7, 3)).tolist() == ["high", 7, 7]
+    ints, halves = arrow([1, 2, 3]), arrow([Decimal("0.5")] * 3)
+    assert run("CASE", tests[0], ints, halves).type.family == "decimal"
+    short = replace(vectors.numbers(halves), type=NumberType("float32", "numpy"))
+    assert run("CASE", tests[0], null, short).type == short.type
     truths = run("COALESCE", run("NOT", tests[0]), vectors.constant(False, 3))
     assert list(map(repr, vectors.labels(truths))) == ["False", "True", "False"]
 

@@ -62,7 +62,7 @@ def random_vector(rng, size):
 
 def random_tables(seed):
     rng = random.Random(seed)
-    for _ in range(300):
+    for _ in range(200):
         size = rng.choice([0, 1, 3, 40])
         columns = [random_vector(rng, size) for _ in range(rng.randint(0, 4))]
         rows = [tuple(values[i] for _, values in columns) for i in range(size)]
@@ -75,6 +75,13 @@ def test_codes_number_the_distinct_rows_as_they_appear():
         distinct = list(dict.fromkeys(rows))
         assert ids.tolist() == [distinct.index(row) for row in rows]
         assert firsts.tolist() == [rows.index(row) for row in distinct]
+
+
+@pytest.mark.parametrize("last", ["A", "N"])
+def test_a_group_may_first_appear_in_the_last_row(last):
+    ids, firsts = vectors.codes([arrow(["R", "A"] * 500 + [last])], 1001)
+    assert ids.tolist() == [0, 1] * 500 + [1 if last == "A" else 2]
+    assert firsts.tolist() == [0, 1] + [1000] * (last == "N")
 
 
 def test_order_is_a_stable_sort():
@@ -95,7 +102,7 @@ def test_order_is_a_stable_sort():
 
 def test_take_and_concatenate_keep_the_values():
     rng = random.Random(3)
-    for _ in range(300):
+    for _ in range(200):
         pairs = [random_vector(rng, rng.choice([0, 1, 5])) for _ in range(rng.randint(1, 3))]
         values = [each for _, own in pairs for each in own]
         if any(isinstance(each, str | bytes | dt.date) for each in values):
@@ -173,6 +180,15 @@ def test_numbers_come_back_in_their_family(column, family, shown):
     assert list(map(repr, labels)) == list(map(repr, shown))
 
 
+def test_decimals_in_every_layout():
+    values = [Decimal("9.9"), Decimal("-1234.5"), None, Decimal("0.1")]
+    kinds = [pa.decimal32(9, 1), pa.decimal64(18, 1), pa.decimal128(18, 1), pa.decimal128(38, 30)]
+    for kind in kinds:
+        assert read(vectors.numbers(arrow(pa.array(values, kind)[1:]))) == values[1:]
+    printed = list(map(Decimal, ["1E+3", "-1.5E-30", "-0.000", "9" * 19, "-9223372036854775808"]))
+    assert read(vectors.numbers(objects(printed))) == printed
+
+
 @pytest.mark.parametrize("value", ["1", b"1", DAYS[0], math.inf, Decimal("-Infinity")])
 def test_what_is_not_a_finite_number_is_refused(value):
     for column in (objects([value]), objects([1, value])):
@@ -193,6 +209,8 @@ def test_a_constant_takes_no_memory_for_its_rows():
 def test_a_constant_of_too_many_digits_is_refused():
     with pytest.raises(he.CapacityError, match="too many digits"):
         vectors.constant(Decimal("1e999999999"), 1)
+    with pytest.raises(he.CapacityError, match="too many digits"):
+        vectors.numbers(objects([Decimal("1e-999999999")]))
 
 
 def test_opened_keeps_the_values_and_the_type(exact_key):

@@ -38,12 +38,7 @@ def compare(test: Test, a: Vector, b: Vector) -> pd.Series:
     if not size or (nulls is not None and nulls.all()):
         return series.of_truths(np.zeros(size, dtype=bool), nulls)
     x, y = _comparable(a, b)
-    if max(integers.magnitude(each) for each in (x, y, 0) if isinstance(each, int)) >= 2**63:
-        # NumPy before 2.0 would compare an array with so large an integer as floats.
-        x, y = (integers.as_objects(integers.as_array(each, size)) for each in (x, y))
-    outcome = test(x, y)
-    values = np.full(size, outcome) if isinstance(outcome, bool) else np.asarray(outcome, bool)
-    return series.of_truths(values, nulls)
+    return series.of_truths(np.broadcast_to(test(x, y), size).astype(bool), nulls)
 
 
 def _comparable(a: Vector, b: Vector) -> tuple[Integers, Integers]:
@@ -59,7 +54,18 @@ def _comparable(a: Vector, b: Vector) -> tuple[Integers, Integers]:
     elif kinds != {"a number"}:
         both = ranks.ranks([(vectors.concatenate([a, b]), False, False)], 2 * len(a)).values
         return both[: len(a)], both[len(a) :]
-    return exact.aligned(exact.plain(a).values, exact.plain(b).values)[:2]
+    x, y = exact.plain(a).values, exact.plain(b).values
+    for_x, for_y = exact.paddings(x, y)
+    return _product(x.offset, for_x), _product(y.offset, for_y)
+
+
+def _product(a: Integers, b: Integers) -> Integers:
+    """Of any size, since it is not kept."""
+    if max(integers.magnitude(a), 1) * max(integers.magnitude(b), 1) < 2**63:
+        return integers.multiply(a, b)
+    # A long integer is made an array, since NumPy before 2.0 would take it for a float.
+    a, b = (integers.as_objects(integers.as_array(each, 1)) for each in (a, b))
+    return np.asarray(a * b)
 
 
 def _kind(vector: Vector) -> str:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import decimal
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NoReturn, TypeAlias
 
@@ -32,11 +30,12 @@ from hecache.sql._compute import series
 Vector: TypeAlias = NumericColumn | pd.Series
 
 BOOL = NumberType("bool", "numpy")
-_NO_ROUNDING = decimal.Context(prec=decimal.MAX_PREC)
 # A limit on the work that 1e999999999 could ask for.
 _MOST_DIGITS = 4000
 # Every decimal of up to 15 digits has a double of its own.
 _SHORT = 1e15
+# Every number of this many digits fits in an int64.
+_WORD_DIGITS = 18
 _ROOT_BITS = 128
 
 
@@ -81,18 +80,21 @@ def from_arrow(array: Any) -> NumericColumn:
         return numeric.nulls(size, INT)
     if not series.is_number(kind):
         _refuse_value()
-    clear = convert.to_clear(pd.arrays.ArrowExtensionArray(array))
-    values = clear.values if clear.nulls is None else np.where(clear.nulls, 0, clear.values)
+    if size and pa.types.is_decimal128(kind) and kind.precision <= _WORD_DIGITS:
+        # The low word of each is the whole number, so the high ones need not be read.
+        words = np.frombuffer(array.buffers()[1], np.int64, 2 * (array.offset + size))
+        values, nulls = words[2 * array.offset :: 2], series.arrow_nulls(array)
+    else:
+        clear = convert.to_clear(pd.arrays.ArrowExtensionArray(array))
+        values, nulls = clear.values, clear.nulls
+    values = np.ascontiguousarray(values) if nulls is None else np.where(nulls, 0, values)
     if pa.types.is_floating(kind):
-        return from_floats(values, clear.nulls)
-    numerators = integers.narrowed(np.ascontiguousarray(values))
-    return column_of(
-        integers.multiply(numerators, 10 ** max(-clear.places, 0)),
-        10 ** max(clear.places, 0),
-        size,
-        DECIMAL if pa.types.is_decimal(kind) else INT,
-        clear.nulls,
-    )
+        return from_floats(values, nulls)
+    if not pa.types.is_decimal(kind):
+        return whole(integers.narrowed(values), nulls)
+    digits = values if kind.precision <= _WORD_DIGITS else integers.narrowed(values)
+    padded = integers.multiply(_integral(digits), 10 ** max(-kind.scale, 0))
+    return column_of(padded, 10 ** max(kind.scale, 0), size, DECIMAL, nulls)
 
 
 def _refuse_value() -> NoReturn:
@@ -114,18 +116,52 @@ def from_floats(values: Array, nulls: Mask | None) -> NumericColumn:
         if places is not None and largest * 10.0**places < _SHORT:
             digits = np.rint(values * 10.0**places).astype(np.int64)
             return column_of(digits, 10**places, size, FLOAT, nulls)
-    if values.dtype not in (np.float32, np.float64):
-        printed = _from_decimals([Decimal(each) for each in values.astype(str).tolist()])
-        return replace(printed, type=FLOAT, nulls=nulls)
-    # Arrow prints the shortest digits that give a float back, and there are at most 17.
-    pattern = r"(?P<whole>-?\d+)\.?(?P<fraction>\d*)e?\+?(?P<power>-?\d*)"
-    before, after, power = pc.extract_regex(pa.array(values).cast(pa.string()), pattern).flatten()
-    digits = pc.binary_join_element_wise(before, after, "").cast(pa.int64()).to_numpy()
-    exponents = pc.utf8_lpad(power, 1, "0").cast(pa.int64()).to_numpy()
-    own_places = pc.binary_length(after).to_numpy() - exponents
-    most = int(own_places.max(initial=0))
-    padded = integers.multiply(digits, powers_of_ten(most - own_places))
-    return column_of(padded, 10**most, size, FLOAT, nulls)
+    # Both print the shortest digits that give a float back. Arrow is quicker, in the sizes it has.
+    is_quick = values.dtype in (np.float32, np.float64)
+    text = pa.array(values).cast(pa.string()) if is_quick else pa.array(values.astype(str))
+    return NumericColumn(_from_printed(text), FLOAT, nulls)
+
+
+def _from_printed(text: Any) -> Linear:
+    """Numbers such as -1.25 and 3e+20, on the scale of the one with the most places."""
+    halves = pc.split_pattern(text, "e")
+    starts, pieces = halves.offsets.to_numpy(), halves.flatten()
+    mantissas = pieces.take(starts[:-1])
+    points = pc.find_substring(mantissas, ".").to_numpy().astype(np.int64)
+    lengths = pc.binary_length(mantissas).to_numpy()
+    places = np.where(points < 0, 0, lengths - points - 1)
+    scaled = np.flatnonzero(np.diff(starts) > 1)
+    exponents = pc.ascii_ltrim(pieces.take(starts[scaled] + 1), "+")
+    places[scaled] -= exponents.cast(pa.int64()).to_numpy()
+    _require_few_digits(max(integers.magnitude(places), integers.magnitude(lengths)))
+
+    digits = pc.replace_substring(mantissas, ".", "")
+    if (pc.max(pc.binary_length(pc.ascii_ltrim(digits, "-0"))).as_py() or 0) <= _WORD_DIGITS:
+        values = digits.cast(pa.int64()).to_numpy()
+    else:
+        values = np.array(list(map(int, digits.to_pylist())), dtype=object)
+    most = int(places.max(initial=0))
+    return Linear(len(text), (), integers.multiply(values, powers_of_ten(most - places)), 10**most)
+
+
+def _require_few_digits(count: int) -> None:
+    if count > _MOST_DIGITS:
+        raise CapacityError("a clear number has too many digits; keep it within 4,000")
+
+
+def repeated(value: int | float | Decimal, size: int) -> NumericColumn:
+    """One number in every row."""
+    if isinstance(value, int):
+        return column_of(int(value), 1, size, BOOL if isinstance(value, bool) else INT, None)
+    number, kind = Decimal(value), DECIMAL
+    if isinstance(value, float):
+        number, kind = Decimal(float.__repr__(value).removesuffix(".0")), FLOAT
+    if not isinstance(exponent := number.as_tuple().exponent, int):
+        _refuse_value()
+    _require_few_digits(abs(number.adjusted()))
+    top, bottom = number.as_integer_ratio()
+    scale = 10 ** max(-exponent, 0)
+    return column_of(top * (scale // bottom), scale, size, kind, None)
 
 
 def powers_of_ten(exponents: Integers) -> Integers:
@@ -140,11 +176,8 @@ def powers_of_ten(exponents: Integers) -> Integers:
 def _from_decimals(values: list[Decimal]) -> NumericColumn:
     if not all(map(Decimal.is_finite, values)):
         _refuse_value()
-    places = max(0, -min((int(each.as_tuple().exponent) for each in values), default=0))
-    if max(places, max(map(Decimal.adjusted, values), default=0)) > _MOST_DIGITS:
-        raise CapacityError("a clear number has too many digits; keep it within 4,000")
-    digits = np.array([int(_NO_ROUNDING.scaleb(each, places)) for each in values], dtype=object)
-    return column_of(integers.narrowed(digits), 10**places, len(values), DECIMAL, None)
+    text = pc.ascii_lower(pa.array(list(map(str, values)), pa.large_string()))
+    return NumericColumn(_from_printed(text), DECIMAL)
 
 
 def _from_objects(values: Array) -> NumericColumn:
@@ -205,18 +238,12 @@ def numerators(column: NumericColumn) -> Array:
     return integers.as_array(column.values.offset, len(column))
 
 
-def aligned(a: Linear, b: Linear) -> tuple[Integers, Integers, Integers]:
-    """The numerators of clear rows over a common denominator, and that denominator."""
-    shared: Integers = 1
+def paddings(a: Linear, b: Linear) -> tuple[Integers, Integers]:
+    """What the rows of each are multiplied by, above and below, to have one denominator."""
     if isinstance(a.denominator, int) and isinstance(b.denominator, int):
         shared = math.gcd(a.denominator, b.denominator)
-    for_a = integers.quotient(b.denominator, shared)
-    for_b = integers.quotient(a.denominator, shared)
-    return (
-        integers.multiply(a.offset, for_a),
-        integers.multiply(b.offset, for_b),
-        integers.multiply(a.denominator, for_a),
-    )
+        return b.denominator // shared, a.denominator // shared
+    return b.denominator, a.denominator
 
 
 def _finished_variances(column: NumericColumn) -> NumericColumn:

@@ -112,9 +112,15 @@ def to_places(rounds: bool, vector: Vector, places: Vector | None = None) -> Num
 def modulo(a: Vector, b: Vector) -> NumericColumn:
     """With the sign of the dividend."""
     x, y = exact.plain(a), exact.plain(b)
-    top, bottom, denominator = exact.aligned(x.values, y.values)
+    for_x, for_y = exact.paddings(x.values, y.values)
+    top, bottom = (
+        integers.multiply(x.values.offset, for_x),
+        integers.multiply(y.values.offset, for_y),
+    )
+    denominator = integers.multiply(x.values.denominator, for_x)
     zero = series.or_none(np.asarray(exact.numerators(y) == 0, dtype=bool))
-    step = _sizes(bottom) if zero is None else integers.replaced(_sizes(bottom), zero, 1)
+    step = _sizes(bottom)
+    step = max(step, 1) if isinstance(step, int) else np.maximum(step, 1)
     rest = integers.add(top, integers.multiply(_toward_zero(top, step), -step))
     kind = number_type.common([x.type, y.type]).widened()
     return exact.column_of(rest, denominator, len(x), kind, series.either(x.nulls, zero))

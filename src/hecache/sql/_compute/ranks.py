@@ -24,6 +24,9 @@ SortKey: TypeAlias = tuple[Vector, bool, bool]
 
 _WIDEST = 2**62
 _FLOAT_BITS = 1000
+# Up to this many possible values for each row, a table of them all is quicker than hashing.
+_SPARSEST = 8
+_EARLY_SHARE = 16
 
 
 class Ranks(NamedTuple):
@@ -40,15 +43,25 @@ def codes(vectors: Sequence[Vector], size: int) -> tuple[Indices, Indices]:
     """Each row's group, and each group's first row. Groups are numbered as they first appear."""
     keys = (_placed(*_ranks(each, ordered=False), False, False) for each in vectors)
     values, span = _combined(keys, size)
-    if span > 2 * size:
+    if span > _SPARSEST * size:
         values, distinct = pd.factorize(values)
         span = len(distinct)
-    firsts = np.full(span, size)
-    np.minimum.at(firsts, values, np.arange(size))
-    firsts = np.sort(firsts[firsts < size])
-    ids = np.empty(span, dtype=np.int64)
-    ids[values[firsts]] = np.arange(len(firsts))
-    return ids.take(values), firsts
+    elif span < size // _EARLY_SHARE:
+        # If groups are few, the early rows usually show them all.
+        ids, firsts = _numbered(values, span, size // _EARLY_SHARE)
+        if ids.min() >= 0:
+            return ids, firsts
+    return _numbered(values, span, size)
+
+
+def _numbered(values: Indices, span: int, searched: int) -> tuple[Indices, Indices]:
+    """As `codes`, with -1 for a group that is not among the first rows, which are `searched`."""
+    table = np.full(span, searched)
+    np.minimum.at(table, values[:searched], np.arange(searched))
+    firsts = np.sort(table[table < searched])
+    table.fill(-1)
+    table[values[firsts]] = np.arange(len(firsts))
+    return table.take(values), firsts
 
 
 def ranks(keys: Sequence[SortKey], size: int) -> Ranks:
@@ -131,7 +144,8 @@ def _of_arrow(array: Any, ordered: bool) -> tuple[Ranks, Mask | None]:
     if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
         return _of_integers(series.ticks(array)), nulls
     if (letters := _single_bytes(array)) is not None:
-        return Ranks(letters.astype(np.int64), 256), nulls
+        low = letters.min()
+        return Ranks((letters - low).astype(np.int64), int(letters.max() - low) + 1), nulls
     coded = array.dictionary_encode()
     values = coded.indices.fill_null(0).to_numpy().astype(np.int64)
     if ordered:

@@ -74,13 +74,13 @@ def nulls(vector: Vector) -> Mask:
 
 def holds(vector: Vector) -> Mask:
     """The rows that are true, and so not NULL. A number is true unless it is 0."""
-    if _is_truth(vector):
-        return np.asarray(labels(vector).to_numpy(dtype=bool, na_value=False))
+    if isinstance(vector, pd.Series) and _is_truth(vector):
+        return np.asarray(vector.array.to_numpy(dtype=bool, na_value=False))
     return np.asarray(exact.numerators(exact.plain(vector)) != 0, dtype=bool)
 
 
 def _is_truth(vector: Vector) -> bool:
-    return isinstance(vector, pd.Series) and vector.dtype in ("boolean", pd.ArrowDtype(pa.bool_()))
+    return isinstance(vector, pd.Series) and bool(vector.dtype.kind == "b")
 
 
 def constant(value: Any, size: int) -> Vector:
@@ -89,11 +89,9 @@ def constant(value: Any, size: int) -> Vector:
         return value._column.repeated(size)
     if clear.is_null(value):
         return numeric.nulls(size, number_type.INT)
-    if not isinstance(value, int | float | Decimal):
-        return series.of_arrow(pa.repeat(value, size))
-    one = numbers(series.of_objects(np.array([value], dtype=object)))
-    kind = exact.BOOL if isinstance(value, bool) else one.type
-    return exact.column_of(int(exact.numerators(one)[0]), one.values.denominator, size, kind, None)
+    if isinstance(value, int | float | Decimal):
+        return exact.repeated(value, size)
+    return series.of_arrow(pa.repeat(value, size))
 
 
 def concatenate(vectors: Sequence[Vector]) -> Vector:
@@ -122,15 +120,26 @@ def concatenate(vectors: Sequence[Vector]) -> Vector:
 
 
 def _as_columns(vectors: Sequence[Vector]) -> list[NumericColumn] | None:
-    """All as exact numbers, if some are and the others can be."""
-    columns = [each for each in vectors if isinstance(each, NumericColumn)]
-    others = [each for each in vectors if isinstance(each, pd.Series)]
-    # A bare NULL has no type, so it leaves the others as they are.
-    if others and not any(each.terms() or not each.null_mask().all() for each in columns):
+    """All as exact numbers, if they can be, and are not better left as the Series that they are."""
+    typed = [each for each in vectors if not _is_bare_null(each)]
+    others = [each for each in typed if isinstance(each, pd.Series)]
+    are_alike = len({each.dtype for each in others}) == 1 or any(map(series.has_objects, others))
+    if len(others) == len(typed) and are_alike:
         return None
     if not all(exact.is_numeric(each) or nulls(each).all() for each in others):
         return None
-    return [replace(numbers(v), type=exact.BOOL) if _is_truth(v) else numbers(v) for v in vectors]
+    columns = [
+        replace(numbers(v), type=exact.BOOL) if _is_truth(v) else numbers(v) for v in vectors
+    ]
+    kind = next((each.type for each in columns if not _is_bare_null(each)), number_type.INT)
+    return [replace(each, type=kind) if _is_bare_null(each) else each for each in columns]
+
+
+def _is_bare_null(vector: Vector) -> bool:
+    """Whether it is as `constant` makes a NULL, which takes the type of what is beside it."""
+    if not isinstance(vector, NumericColumn) or vector.terms() or vector.nulls is None:
+        return False
+    return vector.type == number_type.INT and bool(vector.nulls.all())
 
 
 def _shared_type(arrays: Sequence[Any]) -> Any:
