@@ -137,7 +137,7 @@ def _check_operands(node: Node) -> None:
         return
     for part in map(node.args.get, ("this", "expression", "low", "high")):
         is_test = isinstance(part, exp.Predicate | exp.Not | exp.Escape)
-        if is_test and not isinstance(part, exp.Exists):
+        if is_test and not isinstance(part, exp.SubqueryPredicate):
             refuse("a bare comparison as an operand", "put it in parentheses")
 
 

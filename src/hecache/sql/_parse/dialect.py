@@ -20,7 +20,7 @@ FUNCTIONS = (SPREADS | QUANTILES).union(WINDOW_FUNCTIONS) | words(
     LOWER UPPER LENGTH CHAR_LENGTH SUBSTR SUBSTRING LEFT RIGHT TRIM LTRIM RTRIM REPLACE INSTR
     CONCAT CONCAT_WS LPAD RPAD HEX
     DATE TIME DATETIME STRFTIME JULIANDAY YEAR QUARTER MONTH WEEK DAY DAYOFWEEK WEEKDAY HOUR
-    MINUTE SECOND DATEDIFF DATE_ADD DATE_SUB DATE_FORMAT LAST_DAY
+    MINUTE SECOND EXTRACT DATEDIFF DATE_ADD DATE_SUB DATE_FORMAT LAST_DAY
     """
 )
 
@@ -81,8 +81,8 @@ class Dialect(abc.ABC):
     def render(self, node: exp.Expr) -> tuple[str, list[Any]]:
         """The text of a statement or an expression, and its parameters. The node is not changed."""
 
-    def parser(self) -> Parser:
-        return Grammar.get_or_raise(self.grammar).parser()
+    def parser(self, max_nodes: int) -> Parser:
+        return Grammar.get_or_raise(self.grammar).parser(max_nodes=max_nodes)
 
     def string(self, token: Token, sql: str) -> str:
         """The value of a string in the statement."""

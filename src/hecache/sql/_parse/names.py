@@ -7,8 +7,8 @@
   subquery, its copies are equal, and so they share the aliases of their sources.
 - The tables of every WITH are at the root, each after those that it reads.
 
-sqlglot's own qualifier cannot do this, since it has one rule for a name that is both a column and
-an alias, and the engines have three.
+sqlglot's qualifier is not used, since a name that is both a column and an alias is read by each
+engine's own rule, and by whether the column is encrypted.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ _MODIFIERS = ("order", "limit", "offset")
 _CLAUSES = ("with_", "distinct", "expressions", "from_", "joins", "where", "group", "having")
 _JOINS = {"", "INNER", "CROSS", "LEFT", "RIGHT", "FULL", "LEFT OUTER", "RIGHT OUTER", "FULL OUTER"}
 # An alias may be made of two earlier ones, and so on, which doubles its size each time.
-_MAX_COPIED = 200_000
+_MAX_COPIED = 100_000
 _ENCRYPTED = object()
 
 
@@ -85,8 +85,7 @@ class _Statement:
         self.kinds: dict[tuple[str, str], object] = {}
         self._names: list[str] = []
         self._tables: Sequence[Mapping[str, object]] = ()
-        # By the id of a table that reads it.
-        self._common: dict[int, _Common] = {}
+        self._common: list[_Common] = []
         self._hoisted: list[exp.CTE] = []
         self._sources = self._started = self._copied = 0
 
@@ -128,7 +127,9 @@ class _Statement:
         return tree
 
     def root(self, tree: Node, open_tables: OpenTables) -> Node:
-        common = {id(each): _Common(each) for each in tree.find_all(exp.CTE)}
+        for each in tree.find_all(exp.CTE):
+            each.meta["position"] = len(self._common)
+            self._common.append(_Common(each))
         for tables in tree.find_all(exp.With):
             only(tables, "expressions", "recursive")
             names = [_alias(each)[0].lower() for each in tables.expressions]
@@ -137,15 +138,13 @@ class _Statement:
         for table in tree.find_all(exp.Table, bfs=False):
             name = _table_name(table)
             if definition := self._definition(table):
-                self._common[id(table)] = common[id(definition)]
+                table.meta["common"] = definition.meta["position"]
             elif name not in self._names:
                 self._names.append(name)
-        # This keeps every table alive, so that no later node takes its id.
-        self._alive = list(tree.find_all(exp.Table))
         self._tables = open_tables(list(self._names))
         query = self._query(tree, None)
         if self._hoisted:
-            is_recursive = any(each.is_recursive for each in common.values())
+            is_recursive = any(each.is_recursive for each in self._common)
             query.set("with_", exp.With(expressions=self._hoisted, recursive=is_recursive))
         return query
 
@@ -284,7 +283,8 @@ class _Statement:
         else:
             written = _table_name(node)
             name = name or written
-            if common := self._common.get(id(node)):
+            if "common" in node.meta:
+                common = self._common[node.meta["common"]]
                 columns = _by_position(self._define(common, scope))
                 source = exp.Table(this=identifier(common.name))
             else:

@@ -24,10 +24,12 @@ from hecache.sql._parse.nodes import (
     swap,
     too_deep,
 )
-from hecache.sql._parse.tokens import CALL, CAST_TYPE, checked, item_texts, with_calls
+from hecache.sql._parse.tokens import CALL, CAST_TYPE, WRITTEN, checked, item_texts, with_calls
 from hecache.sql._parse.values import with_values
 
 MAX_LENGTH = 4_000_000
+# sqlglot reads some constructs twice, so nesting them doubles its work at each level.
+_SPARE_NODES, _NODES_A_TOKEN = 20_000, 8
 
 
 def parse(sql: str, params: Any, dialect: Dialect) -> Node:
@@ -52,12 +54,17 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
             refuse(tokens[0].text.upper())
         texts = item_texts(tokens, sql)
         tokens, values = with_values(with_calls(tokens, dialect), sql, params, dialect)
-        (tree,) = dialect.parser().parse(tokens, sql)
+        (tree,) = dialect.parser(_SPARE_NODES + _NODES_A_TOKEN * len(tokens)).parse(tokens, sql)
     except TokenError:
         raise ValueError("the statement has a quote or a comment that is never closed") from None
     except ParseError as error:
         if isinstance(error.__cause__, RecursionError):
             raise too_deep() from None
+        if "Maximum number of AST nodes" in str(error.args[0])[:40]:
+            raise ValueError(
+                "the statement is nested too deeply to be read in good time; simplify it, and "
+                "write CROSS JOIN for a JOIN that has no condition"
+            ) from None
         first = error.errors[0] if error.errors else {}
         place = f" near {first['highlight']!r} on line {first['line']}" if first else ""
         raise ValueError(f"the statement is not valid SQL{place}") from None
@@ -69,7 +76,10 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
     # Children come first, so that a node is rebuilt from finished parts.
     for node in reversed(list(tree.walk())):
         if isinstance(node, exp.Select):
-            node.meta["items"] = texts[int(node.comments[0])] if node.comments else []
+            position = next(filter(str.isdigit, node.comments or ()), None)
+            node.meta["items"] = texts[int(position)] if position else []
+        elif isinstance(node, exp.Paren) and WRITTEN not in (node.comments or ()):
+            node.meta["is_implied"] = True
         elif isinstance(node, exp.Placeholder):
             swap(node, placeholder(values[int(node.name[1:])]))
         elif (plain := _plain(node, dialect)) is not None:
@@ -88,6 +98,8 @@ def _plain(node: Node, dialect: Dialect) -> Node | None:
         if name not in dialect.functions or not node.name.startswith(CALL):
             refuse(f"the function {name.lstrip(CALL)}")
         node.set("this", name)
+        if name == "EXTRACT":
+            return _extract(node.expressions)
         if name == "COUNT" and not node.expressions:
             node.append("expressions", exp.Star())
     elif isinstance(node, exp.Column) and _is_word(node):
@@ -100,6 +112,12 @@ def _plain(node: Node, dialect: Dialect) -> Node | None:
             refuse("this form of CAST", "write CAST(value AS type)")
         return call("CAST", node.this, exp.Var(this=kind))
     return None
+
+
+def _extract(arguments: list[Node]) -> exp.Extract:
+    if len(arguments) != 2 or not isinstance(arguments[0], exp.Column) or arguments[0].table:
+        refuse("this form of EXTRACT", "write EXTRACT(YEAR FROM value)")
+    return exp.Extract(this=exp.Var(this=arguments[0].name.upper()), expression=arguments[1])
 
 
 def _is_word(node: exp.Column) -> bool:

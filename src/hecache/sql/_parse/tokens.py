@@ -17,12 +17,15 @@ from hecache.sql._parse.nodes import CASTS, refuse
 
 # A statement cannot hold this character, so no name of the user's starts with it.
 CALL = "\0"
+# This comment tells the user's parentheses from those that sqlglot adds.
+WRITTEN = "written"
 CAST_TYPE = re.compile(r"[A-Z][A-Z\d_]*( INTEGER| PRECISION)?( \( \d+( , \d+)? \))?")
 _INTERVAL = [T.INTERVAL, T.STRING]
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _FORMAT = re.compile(r"%(s\b|\(\w+\)s)")
 # These come before a parenthesis and are no calls, though sqlglot has no token for them.
-_KEYWORDS = ("EXTRACT", "EXCLUDE", "MATERIALIZED")
+_KEYWORDS = ("EXCLUDE", "MATERIALIZED")
+_PARTED = ("SUBSTRING", "SUBSTR", "EXTRACT")
 _AFTER_ITEMS = {T.FROM, T.WHERE, T.GROUP_BY, T.HAVING, T.ORDER_BY, T.LIMIT}
 _AFTER_ITEMS |= {T.UNION, T.INTERSECT, T.EXCEPT}
 
@@ -44,7 +47,7 @@ def checked(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
     out = []
     for token, after in zip(tokens, [*tokens[1:], tokens[-1]], strict=True):
         kind = token.token_type
-        token.comments = []
+        token.comments = [WRITTEN] if kind == T.L_PAREN else []
         if kind == T.SEMICOLON:
             refuse("more than one statement in a call", "send them one at a time")
         if kind == T.MOD and _FORMAT.match(sql, token.start):
@@ -109,11 +112,11 @@ class _Open:
     has_from: bool = False
 
     def is_parted_by(self, kind: T) -> bool:
-        return self.call in ("SUBSTRING", "SUBSTR") and kind == (T.FOR if self.has_from else T.FROM)
+        return self.call in _PARTED and kind == (T.FOR if self.has_from else T.FROM)
 
 
 def with_calls(tokens: list[Token], dialect: Dialect) -> list[Token]:
-    """Marks calls, and puts commas in CAST(x AS type) and in SUBSTRING(x FROM 1 FOR 2)."""
+    """Marks calls, and puts commas for the AS, FROM and FOR of CAST, EXTRACT and SUBSTRING."""
     out: list[Token] = []
     opened: list[_Open] = []
     for token in tokens:
@@ -134,6 +137,8 @@ def with_calls(tokens: list[Token], dialect: Dialect) -> list[Token]:
             if last.call in CASTS:
                 _part_cast(out, last.position)
         elif opened and opened[-1].is_parted_by(kind) and out[-1].token_type != T.DISTINCT:
+            if opened[-1].call == "EXTRACT":
+                out[-1] = token_at(out[-1], T.IDENTIFIER, out[-1].text.upper())
             opened[-1].has_from = True
             out.append(token_at(token, T.COMMA, ","))
             continue

@@ -56,9 +56,6 @@ def with_values(
                 value = _moment(out.pop().text.upper(), value)
             elif word in dialect.literal_types:
                 cast = [token_at(token, T.DCOLON, "::"), out.pop()]
-            elif word == "(" and len(out) > 1 and out[-2].text.upper() == "EXTRACT":
-                out.append(token_at(token, T.VAR, value))
-                continue
         elif kind == T.HEX_STRING:
             if sql[token.start] == "0":
                 refuse("a number in hexadecimal", "write it in decimal, or bytes as x'..'")

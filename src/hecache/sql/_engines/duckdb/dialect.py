@@ -59,8 +59,8 @@ class DuckDBDialect(Dialect):
     def render(self, node: Node) -> tuple[str, list[Any]]:
         return _Printer(self.grammar).bound(node)
 
-    def parser(self) -> Parser:
-        return _Parser(dialect=self.grammar)
+    def parser(self, max_nodes: int) -> Parser:
+        return _Parser(dialect=self.grammar, max_nodes=max_nodes)
 
     def check_node(self, node: Node) -> None:
         if call_name(node) in ("MIN", "MAX") and len(node.expressions) > 1:

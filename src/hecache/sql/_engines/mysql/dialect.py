@@ -22,6 +22,7 @@ from hecache.sql._parse.nodes import (
 )
 from hecache.sql._parse.printer import Printer
 
+_REGROUPED = (exp.NullSafeEQ, exp.Like, exp.In, exp.Between)
 _ESCAPES = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 
 
@@ -57,6 +58,10 @@ class MySQLDialect(Dialect):
     def check_node(self, node: Node) -> None:
         if isinstance(node, exp.Interval) and not node.args.get("unit"):
             refuse("an INTERVAL without a unit", "write INTERVAL 1 DAY")
+        # The servers group `a <=> b < c` and `a NOT LIKE b LIKE c` differently from sqlglot.
+        operand = node.expression if isinstance(node, exp.NullSafeEQ) else node.this
+        if isinstance(node, _REGROUPED) and operand.meta.get("is_implied"):
+            refuse("a bare comparison as an operand", "put it in parentheses")
 
     def as_number(self, node: Node) -> Node:
         return exp.Paren(this=exp.Add(this=exp.Paren(this=node.copy()), expression=integer(0)))

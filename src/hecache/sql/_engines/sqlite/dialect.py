@@ -98,10 +98,11 @@ class _Printer(Printer, SQLiteGenerator):
         rest = [node]
         while rest:
             each = rest.pop()
-            if isinstance(each, exp.Add | exp.Sub | exp.Mul) and (folded := _folded(each)):
-                swap(each, folded)
-            else:
+            value = _folded(each) if isinstance(each, exp.Add | exp.Sub | exp.Mul) else None
+            if value is None:
                 rest += each.iter_expressions()
+            elif not isinstance(value, int):
+                swap(each, placeholder(value))
         adapted: Node = holder.this
         return adapted
 
@@ -150,11 +151,11 @@ def _after_groups(select: exp.Select) -> list[Node]:
     return [clause for name in ("having", "order") if (clause := select.args.get(name))]
 
 
-def _folded(node: Node) -> Node | None:
+def _folded(node: Node) -> dt.date | float | None:
     """SQLite has no INTERVAL, and in its floats 0.06 + 0.01 is below 0.07."""
     if (moment := constants.moment(node)) is not None:
-        return placeholder(moment)
+        return moment
     if isinstance(node.parent, _LOOSE) or not all(isinstance(n, _ARITHMETIC) for n in node.walk()):
         return None
     result = constants.number(node)
-    return None if isinstance(result, int) else placeholder(float(result))
+    return result if isinstance(result, int) else float(result)
