@@ -50,6 +50,8 @@ class Groups:
     rows: int
     count: int = 1
     ids: Indices | None = None
+    # Whether their sums are decrypted at once, so that only their speed counts and not their size.
+    is_brief: bool = False
 
     def row_ids(self) -> Indices:
         return np.zeros(self.rows, dtype=np.int64) if self.ids is None else self.ids
@@ -84,7 +86,10 @@ def sum_rows(linear: Linear, groups: Groups) -> Linear:
         offset = integers.collapsed(
             integers.group_sums(linear.offset, groups.row_ids(), groups.sizes)
         )
-    terms = (_sum_terms(linear.terms, groups),) if linear.terms else ()
+    terms: tuple[Term, ...] = ()
+    if linear.terms:
+        may_work_out = groups.count <= 1 or not groups.is_brief
+        terms = (_sum_terms(linear.terms, groups, may_work_out=may_work_out),)
     return Linear(groups.count, terms, offset, denominator)
 
 

@@ -138,6 +138,8 @@ class Plan:
         self.steps: list[Step] = []
         self.labels: list[str] = []
         self._shared: dict[str, Shared] = {}
+        # The tables that each of those names.
+        self._reads: dict[str, set[str]] = {}
         self._count = 0
 
     def new_name(self, kind: str) -> str:
@@ -149,20 +151,20 @@ class Plan:
             refuse_outer_reference()
         self.steps.append(step)
         if isinstance(step, Shared):
-            self._shared[step.name] = step
+            self._shared[step.name], self._reads[step.name] = step, _tables(step.statement)
 
-    def tables_of(self, statement: Node, held: Iterable[str] = ()) -> list[Shared]:
-        """The shared rows that a statement reads, however indirectly, apart from those held."""
-        found, pending = set(held), [statement]
-        while pending:
-            names = {each.name for each in pending.pop().find_all(exp.Table)}
-            pending += [self._shared[n].statement for n in names & self._shared.keys() - found]
-            found |= names
-        return [each for name, each in self._shared.items() if name in found - set(held)]
+    def _reached(self, statement: Node, held: Iterable[str] = ()) -> set[str]:
+        """The tables that a statement reads, however indirectly, apart from those held."""
+        found, pending = set(held), _tables(statement)
+        while pending := pending - found:
+            found |= pending
+            pending = set().union(*(self._reads.get(name, ()) for name in pending))
+        return found - set(held)
 
     def complete(self, statement: exp.Query, held: Iterable[str] = ()) -> exp.Query:
         """With a WITH for the shared rows that it needs."""
-        if not (tables := self.tables_of(statement, held)):
+        names = self._reached(statement, held)
+        if not (tables := [each for name, each in self._shared.items() if name in names]):
             return statement
         clause = exp.With(
             expressions=[syntax.named(each.name, each.statement) for each in tables],
@@ -172,8 +174,7 @@ class Plan:
 
     def reads_tables(self, statement: Node) -> bool:
         """Whether it reads any of the user's."""
-        queries = [statement, *(each.statement for each in self.tables_of(statement))]
-        return any(t.name not in self._shared for each in queries for t in each.find_all(exp.Table))
+        return bool(self._reached(statement) - self._shared.keys())
 
     def prune(self) -> None:
         """Drops the steps that the answer does not need."""
@@ -181,9 +182,13 @@ class Plan:
         for step in reversed(self.steps):
             if step.name in needed:
                 kept.append(step)
-                needed |= {each.name for each in self.tables_of(step.statement)}
+                needed |= self._reached(step.statement)
                 needed |= {each.step for each in lookups(step.values())}
         self.steps = kept[::-1]
+
+
+def _tables(statement: Node) -> set[str]:
+    return {each.name for each in statement.find_all(exp.Table)}
 
 
 def lookups(values: Iterable[Value]) -> Iterator[Lookup]:

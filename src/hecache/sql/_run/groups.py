@@ -27,7 +27,7 @@ from hecache.sql._plan.engine import Batch, Sums
 from hecache.sql._plan.linear import Form, Term, Tests
 from hecache.sql._plan.steps import Grouping, ServerSums
 from hecache.sql._plan.values import Value
-from hecache.sql._run import stages
+from hecache.sql._run import cells, stages
 from hecache.sql._run.frames import Context, Found, Frame, integers, joined
 
 # The parts of this many groups are merged after each batch, so that memory does not grow.
@@ -84,6 +84,9 @@ def _merged(step: Grouping, pieces: Sequence[Totals]) -> Totals:
 def _partial(step: Grouping, frame: Frame) -> Totals:
     keys, context = frame.all(step.keys), frame.context
     groups, firsts = stages.grouped(keys, frame.size)
+    groups = replace(groups, is_brief=context.key is not None)
+    summed = [each.args[0] for each in step.aggregates if each.name in ("SUM", "AVG")]
+    shared = cells.sums(frame, [v for v in dict.fromkeys(summed) if v.type.is_encrypted], groups)
 
     def released(part: Vector) -> Vector:
         """A factored sum keeps its blocks in memory until it is decrypted."""
@@ -93,6 +96,8 @@ def _partial(step: Grouping, frame: Frame) -> Totals:
     # SUM and AVG of one value have the same parts.
     @functools.cache
     def parts(name: str, args: tuple[Value, ...]) -> list[Vector]:
+        if name == "SUM" and args[0] in shared:
+            return shared[args[0]]
         return list(map(released, aggregates.partial(name, frame.all(args), groups)))
 
     own = [parts(each.name.replace("AVG", "SUM"), each.args) for each in step.aggregates]
@@ -185,9 +190,9 @@ class Summed:
         """In each cell. It is 0 where no row counts, whatever the inputs are there."""
         counts = self._count(term.conditions)
         rows = np.flatnonzero(counts)
-        cells, own = frame.take(rows), vectors.constant(1, len(rows))
+        counted, own = frame.take(rows), vectors.constant(1, len(rows))
         for name, values in (("*", () if term.stored else term.factors), ("/", term.divisors)):
-            own = functools.reduce(OPERATIONS[name].function, cells.all(values), own)
+            own = functools.reduce(OPERATIONS[name].function, counted.all(values), own)
         if vectors.nulls(own).any():
             raise CapacityError(
                 "a divisor is exactly zero, though not in the database's floats; leave such rows "
