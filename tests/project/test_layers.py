@@ -185,6 +185,26 @@ def test_a_breach_is_found(path, text):
     assert len(list(faults(path, text))) == 1
 
 
+def test_the_parts_of_sql_use_only_earlier_rows():
+    rows, files = rows_under("SQL"), sources(PACKAGE, "sql/**/*.py")
+    layers = {path: python_layer(path.removeprefix("sql/")) for path in files}
+    assert set(layers.values()) == set(rows)
+    for path, text in files.items():
+        for name in imports(path, text):
+            if name.startswith("hecache.sql."):
+                assert may_use(rows, layers[path], name.split(".")[2]), f"{path} imports {name}"
+
+
+def test_only_its_own_folder_names_an_engine():
+    pattern = re.compile(
+        r"""["'](duckdb|sqlite|mysql)["']|^(import|from) (duckdb|sqlite3|pymysql)""", re.M
+    )
+    found = [
+        path for path, text in sources(PACKAGE / "sql", "*.py").items() if pattern.search(text)
+    ]
+    assert [path for path in found if not path.startswith("_engines/")] == []
+
+
 def test_no_modules_import_each_other():
     files = sources(PACKAGE, "*.py")
     assert circle(files) is None
