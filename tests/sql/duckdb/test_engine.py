@@ -144,6 +144,15 @@ def test_a_scan_reads_each_row_group_once_and_lets_go_of_it(folder, loads, monke
             assert len(loads) == 9 * scans
 
 
+def test_a_selective_scan_is_cut_into_batches_of_near_rows(folder, monkeypatch):
+    monkeypatch.setattr(duckdb_engine, "_SPAN_ROWS", 256)
+    # On more threads, DuckDB 2 ends a batch with each row group anyway.
+    monkeypatch.setenv("HECACHE_THREADS", "1")
+    with opened(folder) as (engine, _):
+        batches = engine.read(parsed("SELECT id, t._he_row AS c1 FROM t WHERE id % 200 = 50"))
+        assert [ids.tolist() for ids, _ in batches] == [[50, 250], [450], [650], [850]]
+
+
 def test_random_access_reads_a_row_group_at_most_twice(folder, loads):
     random = np.random.default_rng(1)
     with opened(folder) as (_, found):
@@ -279,6 +288,17 @@ def test_clear_columns_come_back_as_they_were(key, tmp_path, in_file):
             assert engine.result(none, table.columns[name]).dtype == clear[name].dtype
 
 
+def test_a_file_gives_what_its_frame_does(key, tmp_path):
+    waits = pd.Categorical(pd.to_timedelta([1, 2], "D"))
+    floats = pd.arrays.ArrowExtensionArray(pa.array([np.nan, 2.0]))
+    table = pd.DataFrame({"wait": waits, "x": floats, "pay": 1}).he.encrypt(key, columns=["pay"])
+    table.he.to_parquet(tmp_path / "t.parquet")
+    for given in table, tmp_path:
+        with opened(given) as (engine, _):
+            [found] = read(engine, "SELECT wait FROM t WHERE x <> 2 AND x > 1")
+            assert engine.result(found, None).tolist() == [pd.Timedelta(days=1)]
+
+
 def test_the_order_of_categories_is_read_from_a_file_of_pandas(tmp_path):
     clear = pd.DataFrame({"size": COLUMNS["category"]})
     clear.to_parquet(tmp_path / "t.parquet")
@@ -357,7 +377,14 @@ def test_what_is_no_table(table, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     stripped = pa.table({"pay": pa.array(table.pay).storage})
     pq.write_table(stripped, tmp_path / "stripped", store_schema=False)
+    table[["id", "dept"]].to_parquet(tmp_path / "hive", partition_cols=["dept"])
+    pd.DataFrame().to_parquet(tmp_path / "bare")
+    nanoseconds = pa.table({"at": pa.array([1], pa.timestamp("ns"))})
+    pq.write_table(nanoseconds, tmp_path / "old", use_deprecated_int96_timestamps=True)
     for given, error, message in [
+        (tmp_path / "hive", ValueError, "hive' is partitioned"),
+        (tmp_path / "bare", ValueError, "bare' has no columns"),
+        (tmp_path / "old", ValueError, "'at', holds nanoseconds"),
         (tmp_path / "empty", FileNotFoundError, r"no \.parquet file.*empty"),
         (tmp_path / "*.csv", FileNotFoundError, r"\*\.csv"),
         (tmp_path / "text.csv", he.CorruptDataError, r"text\.csv.*not Parquet"),

@@ -7,6 +7,7 @@ import functools
 import os
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -75,6 +76,15 @@ def connect(paths: Iterable[str]) -> Iterator[duckdb.DuckDBPyConnection]:
         yield connection
 
 
+def copy_in(
+    connection: duckdb.DuckDBPyConnection, name: str, table: Any, values: str = "*"
+) -> None:
+    """Makes a table of DuckDB's own from an Arrow table."""
+    connection.register("_he_incoming", table)
+    connection.execute(f"CREATE TEMP TABLE {quoted(name)} AS SELECT {values} FROM _he_incoming")
+    connection.unregister("_he_incoming")
+
+
 @contextlib.contextmanager
 def translating_errors() -> Iterator[None]:
     try:
@@ -94,7 +104,7 @@ def _translated(problem: Exception) -> Exception:
             "disk instead; select fewer rows or columns, or query the files in parts"
         )
     if kind == "Out of Range" and "overflow" in message.lower():
-        return CapacityError(f"{message}; cast the operands to a wider type")
+        return CapacityError(f"{message.rstrip('!')}; cast the operands to a wider type")
     if kind in _TYPE_ERRORS:
         error: type[Exception] = TypeError
     else:

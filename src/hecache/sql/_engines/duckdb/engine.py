@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from sqlglot import exp
@@ -17,17 +19,30 @@ from hecache.sql._engines.duckdb import frames, results
 from hecache.sql._engines.duckdb.connection import (
     MaybeDamageError,
     connect,
+    copy_in,
     quoted,
     translating_errors,
 )
 from hecache.sql._engines.duckdb.dialect import DuckDBDialect
 from hecache.sql._engines.duckdb.files import Files
-from hecache.sql._engines.duckdb.source import Source
+from hecache.sql._engines.duckdb.source import POINTER, Source
 from hecache.sql._plan.engine import Batch, Embedded, Table
 from hecache.sql._types import ClearType
 
 _BATCH_ROWS = 2**19
-_INCOMING = "_he_incoming"
+# The rows of a table that one batch of a scan may span, since their ciphertexts are held at once.
+_SPAN_ROWS = 2**21
+
+
+def _pieces(batch: Any, pointers: list[int]) -> list[Any]:
+    """A batch that a selective filter has drawn from far apart, cut into nearer rows."""
+    cuts = {0, len(batch)}
+    for array in map(batch.column, pointers):
+        if len(array) and not array.null_count:
+            rows = np.asarray(array)
+            if rows[-1] - rows[0] > _SPAN_ROWS and (rows[1:] >= rows[:-1]).all():
+                cuts.update(np.searchsorted(rows, np.arange(0, rows[-1], _SPAN_ROWS)).tolist())
+    return [batch[start:end] for start, end in itertools.pairwise(sorted(cuts))] or [batch]
 
 
 class DuckDB(Embedded):
@@ -123,6 +138,10 @@ class DuckDB(Embedded):
 
     def read(self, statement: exp.Query) -> Iterator[Batch]:
         text, parameters = self.dialect.render(statement)
+        items = [each.unalias() for each in statement.selects]
+        pointers = [
+            at for at, e in enumerate(items) if isinstance(e, exp.Column) and e.name == POINTER
+        ]
         for source in self._sources.values():
             source.start_statement()
         with self._running():
@@ -133,7 +152,8 @@ class DuckDB(Embedded):
         if batch is None:
             batch = pa.record_batch([pa.nulls(0, f.type) for f in reader.schema], reader.schema)
         while batch is not None:
-            yield list(map(results.as_read, batch.columns, types))
+            for piece in _pieces(batch, pointers):
+                yield list(map(results.as_read, piece.columns, types))
             with self._running():
                 batch = next(reader, None)
 
@@ -153,11 +173,7 @@ class DuckDB(Embedded):
             value = f"CAST({quoted(column)} AS {cast})" if cast else quoted(column)
             values.append(f"{value} AS {quoted(column)}")
         with self._running():
-            self._connection.register(_INCOMING, pa.table(arrays))
-            self._connection.execute(
-                f"CREATE TEMP TABLE {quoted(name)} AS SELECT {', '.join(values)} FROM {_INCOMING}"
-            )
-            self._connection.unregister(_INCOMING)
+            copy_in(self._connection, name, pa.table(arrays), ", ".join(values))
 
     def result(self, values: pd.Series, kind: ClearType | None) -> pd.Series:
         return results.for_user(values, kind)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from hecache._base.disk import StrPath
+from hecache._base.disk import StrPath, local_path
 from hecache._base.job import threaded_map
 from hecache._parquet import folder
 from hecache.sql._engines.duckdb import clear_types, text_columns
@@ -40,6 +41,16 @@ def _union(scans: Sequence[str]) -> str:
         return scans[0]
     half = len(scans) // 2
     return f"({_union(scans[:half])}) UNION ALL ({_union(scans[half:])})"
+
+
+def _files(path: StrPath) -> list[Path]:
+    target = local_path(path)
+    if part := next((each for each in target.glob("*=*") if each.is_dir()), None):
+        raise ValueError(
+            f"folder {str(target)!r} is partitioned, as by {part.name!r}, and its files lack that "
+            "column; read it with pd.read_parquet, and query the DataFrame"
+        )
+    return folder.files(target)
 
 
 def _require_alike(first: ParquetFile, other: ParquetFile) -> None:
@@ -138,6 +149,8 @@ class _ClearColumn:
         elif pa.types.is_null(self._common):
             # pandas leaves no type to objects that are all missing, and most objects are text.
             value = "NULL::VARCHAR"
+        elif pa.types.is_float16(kind):
+            value = f"CAST({value} AS DOUBLE)"
         if self.reading:
             return text_columns.expression(f"CAST({value} AS VARCHAR)", self.reading)
         return f"CAST({value} AS {self._cast})" if self._cast else value
@@ -147,7 +160,7 @@ class Files(Source):
     def __init__(self, name: str, paths: Sequence[StrPath], cleanup: contextlib.ExitStack) -> None:
         if not paths:
             raise ValueError(f"table {name!r} is an empty list; give at least one file")
-        found = [ParquetFile(each, cleanup) for path in paths for each in folder.files(path)]
+        found = [ParquetFile(each, cleanup) for path in paths for each in _files(path)]
         for file in found[1:]:
             _require_alike(found[0], file)
         # A file with no rows may not know the types of its objects.
@@ -201,7 +214,8 @@ class Files(Source):
             scans.append(
                 f"SELECT {', '.join([*values, f'file_row_number{shift} AS {POINTER}'])} "
                 f"FROM read_parquet([{', '.join(literal(file.address) for file in files)}], "
-                "hive_partitioning = false) "
+                # Parquet's statistics leave out NaN, which DuckDB takes for the largest float.
+                "hive_partitioning = false, can_have_nan = true) "
                 f"AS file({', '.join(f'c{at}' for at in range(len(files[0].fields)))})"
             )
         connection.execute(f"CREATE TEMP VIEW {quoted(self.table.name)} AS {_union(scans)}")

@@ -9,11 +9,13 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hecache._parquet import description, dtypes
 from hecache._parquet import schema as parquet_schema
 from hecache.sql._engines.duckdb import clear_types
 from hecache.sql._engines.duckdb.ciphertexts import InMemory
+from hecache.sql._engines.duckdb.connection import copy_in
 from hecache.sql._engines.duckdb.source import POINTER, Source, require_usable
 from hecache.sql._plan.engine import Ciphertexts, Table
 from hecache.sql._storage.clear_types import to_arrow
@@ -26,7 +28,7 @@ def _as_scanned(array: Any) -> Any:
     if pa.types.is_null(kind):
         return array.cast(pa.string())
     if pa.types.is_float16(kind):
-        return array.cast(pa.float32())
+        return array.cast(pa.float64())
     if pa.types.is_decimal(kind):
         scale = max(kind.scale, 0)
         return array.cast(pa.decimal128(max(kind.precision - kind.scale, 0) + scale, scale))
@@ -34,6 +36,10 @@ def _as_scanned(array: Any) -> Any:
         is_duration = pa.types.is_duration(kind)
         return array.cast(pa.duration("us") if is_duration else pa.timestamp("us", kind.tz))
     return array
+
+
+def _has_nan(array: Any) -> bool:
+    return pa.types.is_floating(array.type) and bool(pc.any(pc.is_nan(array)).as_py())
 
 
 def _columns(frame: pd.DataFrame) -> list[tuple[str, pd.Series]]:
@@ -92,4 +98,9 @@ class Frame(Source):
             if clear_types.may_lose_nanoseconds(array.type):
                 clear_types.require_microseconds(array, place)
             arrays[name] = _as_scanned(array)
-        connection.register(self.table.name, pa.table(arrays | {POINTER: np.arange(self._rows)}))
+        table = pa.table(arrays | {POINTER: np.arange(self._rows)})
+        # DuckDB leaves filters to pyarrow, which does not take NaN for the largest float.
+        if any(map(_has_nan, table.columns)):
+            copy_in(connection, self.table.name, table)
+        else:
+            connection.register(self.table.name, table)

@@ -48,6 +48,12 @@ class ParquetFile:
         self.rows = sum(self.sizes)
         self.fields: list[str] = reader.schema.names
 
+        if not self.fields:
+            raise ValueError(f"{self.place} has no columns; leave it out")
+        # DuckDB reads these old timestamps as microseconds.
+        leaves = [] if reader.has_manifest else reader.metadata.schema
+        self._int96 = {leaf.path for leaf in leaves if leaf.physical_type == "INT96"}
+
         described = reader.schema.pandas_metadata or {}
         self._entries = {entry.get("field_name"): entry for entry in described.get("columns", [])}
         # The field of each column, or the values of an index that is only described.
@@ -89,7 +95,13 @@ class ParquetFile:
 
     def arrow_type(self, name: str) -> Any:
         field = self.columns[name]
-        return pa.int64() if isinstance(field, range) else self._reader.schema.field(field).type
+        if isinstance(field, range):
+            return pa.int64()
+        kind = self._reader.schema.field(field).type
+        if kind == pa.int64() and self._reader.described:
+            # Categories of durations come back from Parquet as bare counts.
+            kind = clear_types.values_type(self._reader.described.written(field)[0])
+        return kind
 
     def holds_only_nulls(self, name: str) -> bool:
         field = self.columns[name]
@@ -134,8 +146,7 @@ class ParquetFile:
             for name in names:
                 if isinstance(field := self.columns[name], range):
                     continue
-                kind = self.arrow_type(name)
-                if clear_types.may_lose_nanoseconds(kind):
+                if clear_types.may_lose_nanoseconds(self.arrow_type(name)) or field in self._int96:
                     place = f"{self.place}, column {name!r},"
                     clear_types.require_microseconds(reader.column(group, field), place)
                 else:

@@ -28,6 +28,8 @@ def expression(text: str, reading: Reading) -> str:
     if reading.form:
         value = f"strptime(replace({value}, ',', ''), {literal(reading.form)})"
     elif pa.types.is_timestamp(kind):
+        # Before version 2, DuckDB takes an offset only after seconds.
+        value = rf"regexp_replace({value}, '^(.{{16}})([^:])', '\1:00\2')"
         # A cast straight to TIMESTAMP would drop an offset.
         value = f"CAST({value} AS TIMESTAMPTZ)"
     if pa.types.is_decimal(kind):
