@@ -44,6 +44,9 @@ class Database:
     a Database take turns; to work at the same time, each connects for itself.
     """
 
+    # The proxy has backends of its own.
+    _open_backend = staticmethod(open_backend)
+
     def __init__(
         self,
         url: str,
@@ -67,7 +70,7 @@ class Database:
         self._process = os.getpid()
         self._depth = 0
         self._rolled_back = self._closed = False
-        self._backend = open_backend(url)
+        self._backend = self._open_backend(url)
         self._trust = Trust(secret, *stated, self._backend.identify)
 
     @contextlib.contextmanager
