@@ -33,6 +33,7 @@ void bind_openfhe(py::module_& module);
 void bind_paillier_paper(py::module_& module);
 void bind_phe(py::module_& module);
 void bind_sql(py::module_& module);
+void bind_strings(py::module_& module);
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style>;

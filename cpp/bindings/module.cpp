@@ -81,4 +81,5 @@ PYBIND11_MODULE(_core, module) {
   bind_paillier_paper(module);
   bind_phe(module);
   bind_sql(module);
+  bind_strings(module);
 }

@@ -219,6 +219,9 @@ Column read_column(Bytes data) {
   if (header.kind == Kind::kNumbers || header.kind == Kind::kWeights) {
     throw std::invalid_argument("the data is a blob from SQL; read it with he.sql.from_blob");
   }
+  if (header.kind == Kind::kHiddenColumn || header.kind == Kind::kTokenColumn) {
+    throw std::invalid_argument("the data holds hidden values or tokens, not encrypted numbers");
+  }
   if (header.kind != Kind::kColumn) {
     throw std::invalid_argument("the data holds a key, not encrypted values");
   }

@@ -22,6 +22,9 @@ enum class Kind : std::uint8_t {
   kNumbers = 5,
   kWeights = 6,
   kEvaluationKey = 7,
+  kKeyRecord = 10,
+  kHiddenColumn = 11,
+  kTokenColumn = 12,
 };
 
 struct Header {
