@@ -61,7 +61,6 @@ class Database:
             # The public key of a symmetric scheme cannot encrypt.
             with contextlib.suppress(TypeError):
                 self._encryptor = Encryptor(key)
-        secret = self._key if isinstance(self._key, SecretKey) else None
         stated = (
             trust.by_table(encrypted, "encrypted"),
             trust.by_table(order_index, "order_index"),
@@ -71,7 +70,7 @@ class Database:
         self._depth = 0
         self._rolled_back = self._closed = False
         self._backend = self._open_backend(url)
-        self._trust = Trust(secret, *stated, self._backend.identify)
+        self._trust = Trust(self._key, *stated, self._backend.identify)
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
@@ -301,7 +300,7 @@ class Database:
             encrypt: All of its encrypted columns.
             order_index: All of its columns that have an order index.
         """
-        encrypted = trust.column_names(encrypt, "encrypt")
+        encrypted = frozenset((each, "encrypted") for each in trust.column_names(encrypt, "encrypt"))
         ordered = trust.column_names(order_index, "order_index")
 
         def sign(session: Session) -> None:

@@ -7,7 +7,7 @@ import contextlib
 import random
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
@@ -36,6 +36,21 @@ class TooLong(Error):
 
     def is_about(self, column: str) -> bool:
         return f"'{column}'" in str(self)
+
+
+class Duplicate(Error):
+    """Two rows would have the same values in a primary key or a unique index."""
+
+
+class StoredIndex(NamedTuple):
+    """An index that a user asked for."""
+
+    # As the user knows it. That of a primary key is PRIMARY.
+    name: str
+    stored_name: str
+    # The physical columns.
+    columns: list[str]
+    unique: bool
 
 
 def retrying(action: Callable[[], _T]) -> _T:
@@ -82,6 +97,14 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def column_type(self, kind: ClearType, series: pd.Series, earlier: Iterable[str]) -> str:
         """The SQL type for a new clear column of these values, after columns of `earlier` types."""
+
+    def limited_type(self, kind: ClearType, length: int, earlier: Iterable[str]) -> str:
+        """The same for text or bytes that are never longer than this."""
+        return self.text_type if kind.kind == "text" else self.blob_type
+
+    def token_type(self, longest: int, earlier: Iterable[str]) -> str:
+        """The same for tokens of up to this many bytes so far. `widen_text` also serves those."""
+        return self.blob_type
 
     @abc.abstractmethod
     def storable(self, array: Any, kind: ClearType, name: Any) -> Any:
@@ -166,6 +189,32 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def create_index(self, table: str, column: str, label: str, length: int) -> None:
         """On at least the first `length` bytes of a blob. No other index has this `label`."""
+
+    @abc.abstractmethod
+    def column_types(self, table: str) -> dict[str, str]:
+        """Of the physical columns, in capitals."""
+
+    @abc.abstractmethod
+    def indexes(self, table: str) -> list[StoredIndex]:
+        """Without those of the row numbers and the order indexes."""
+
+    @abc.abstractmethod
+    def add_index(self, table: str, name: str, columns: Sequence[str], *, unique: bool) -> None:
+        """On physical columns. The table has no index of this name."""
+
+    @abc.abstractmethod
+    def drop_index(self, table: str, index: StoredIndex) -> None: ...
+
+    def redefining(self, table: str) -> contextlib.AbstractContextManager[None]:
+        """The sole right to look at a table's columns, and then alter it.
+
+        This is taken outside a transaction if `ddl_commits`, and otherwise inside a writer's.
+        """
+        return contextlib.nullcontext()
+
+    @abc.abstractmethod
+    def alter(self, table: str, changes: Sequence[str]) -> None:
+        """Runs clauses of ALTER TABLE, such as ADD COLUMN."""
 
     @abc.abstractmethod
     def drop(self, tables: Sequence[str]) -> None:

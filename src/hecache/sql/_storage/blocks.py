@@ -23,7 +23,9 @@ from hecache.sql._storage.catalog import (
     DATA,
     SQUARES,
     EncryptedColumn,
+    Protected,
     Table,
+    stored_names,
 )
 from hecache.sql._storage.plaintext import Plaintext
 from hecache.sql._storage.session import Session
@@ -54,7 +56,7 @@ def next_id(session: Session, table: str, key: str) -> int:
     return int(last or 0) + 1
 
 
-def require_key(column: EncryptedColumn, key_id: str | None) -> None:
+def require_key(column: Protected, key_id: str | None) -> None:
     if key_id not in (None, column.key_id):
         raise WrongKeyError(
             f"column {column.name!r} was encrypted under key {column.key_id:.8}, not {key_id:.8}; "
@@ -80,16 +82,15 @@ def job(session: Session) -> Job:
     return Job("Encrypting", session.encryptor._threads if session.encryptor else None)
 
 
-def secret(session: Session, column: EncryptedColumn, action: str) -> _core.SecretKey:
+def secret(session: Session, column: Protected, action: str) -> _core.SecretKey:
     if session.secret is None:
         raise TypeError(f"{action} needs the secret key; pass it to he.sql.connect(url, key=...)")
     require_key(column, session.secret.id)
     return session.secret._key
 
 
-def nulls(column: EncryptedColumn, size: int) -> Pointers:
-    names = [column.block, column.slot, *([column.order] if column.order_index else [])]
-    return dict.fromkeys(names, pa.nulls(size, pa.int64()))
+def nulls(column: Protected, size: int) -> Pointers:
+    return dict.fromkeys(stored_names(column), pa.nulls(size, pa.int64()))
 
 
 def linked(values: Linear) -> Mask:
@@ -100,6 +101,30 @@ def linked(values: Linear) -> Mask:
     return found
 
 
+def add(
+    session: Session,
+    table: Table,
+    column: Protected,
+    contents: Sequence[bytes],
+    squares: Sequence[bytes] | None = None,
+) -> int:
+    """New blocks, whose ids count up from the one that is returned."""
+    first = next_id(session, table.blocks, BLOCK_ID)
+    pending: list[tuple[int, int, bytes, bytes | None]] = []
+    size = 0
+    for index in range(len(contents)):
+        data, square = contents[index], None if squares is None else squares[index]
+        pending.append((first + index, column.position, data, square))
+        size += len(data) + len(square or b"")
+        if size >= _BATCH_BYTES or index == len(contents) - 1:
+            names, arrays = (BLOCK_ID, BLOCK_COLUMN, DATA, SQUARES), zip(*pending, strict=True)
+            session.backend.insert(
+                table.blocks, dict(zip(names, map(pa.array, arrays), strict=True))
+            )
+            pending, size = [], 0
+    return first
+
+
 def store(
     session: Session,
     table: Table,
@@ -107,19 +132,7 @@ def store(
     split: blobs.Split,
     squares: Sequence[bytes] | None = None,
 ) -> Pointers:
-    first = next_id(session, table.blocks, BLOCK_ID)
-    pending: list[tuple[int, int, bytes, bytes | None]] = []
-    size = 0
-    for index in range(len(split.blobs)):
-        data, square = split.blobs[index], None if squares is None else squares[index]
-        pending.append((first + index, column.position, data, square))
-        size += len(data) + len(square or b"")
-        if size >= _BATCH_BYTES or index == len(split.blobs) - 1:
-            names, arrays = (BLOCK_ID, BLOCK_COLUMN, DATA, SQUARES), zip(*pending, strict=True)
-            session.backend.insert(
-                table.blocks, dict(zip(names, map(pa.array, arrays), strict=True))
-            )
-            pending, size = [], 0
+    first = add(session, table, column, split.blobs, squares)
     missing = split.blocks < 0
     return {
         column.block: pa.array(split.blocks + first, mask=missing),
@@ -207,6 +220,13 @@ class Blocks:
 def fetch(
     session: Session, table: Table, column: EncryptedColumn, ids: Indices, squares: bool
 ) -> Blocks:
+    return Blocks(column, ids, contents(session, table, column, ids, squares))
+
+
+def contents(
+    session: Session, table: Table, column: Protected, ids: Indices, squares: bool
+) -> list[Sequence[bytes]]:
+    """The data of the blocks with these ascending ids, and then any squares."""
     backend, fields = session.backend, [DATA, SQUARES] if squares else [DATA]
     rows = []
     for batch in batches(ids):
@@ -218,7 +238,7 @@ def fetch(
             "restore the table from a good copy"
         )
     # Sorted here, since a server that sorted blobs could run out of memory.
-    return Blocks(column, ids, list(zip(*sorted(rows), strict=True))[1:])
+    return list(zip(*sorted(rows), strict=True))[1:]
 
 
 def load(

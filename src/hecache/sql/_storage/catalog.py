@@ -6,7 +6,7 @@ import json
 import re
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from hecache._column.encryption import Options
 from hecache._numbers import number_type
@@ -15,8 +15,8 @@ from hecache.errors import CorruptDataError, Error
 from hecache.sql._storage.backend import Backend, Conflict
 from hecache.sql._types import KINDS, ClearType
 
-# A table with no signature is still written as format 1.
-FORMAT = 2
+# A table is written in the lowest format that can describe it.
+FORMAT = 3
 # Of every table and column that is hecache's own.
 PREFIX = "_he_"
 # The primary key of a table. Rows are numbered in the order that they were added.
@@ -25,11 +25,30 @@ ROW = "_he_row"
 BLOCK_ID, BLOCK_COLUMN, DATA, SQUARES = "id", "position", "data", "squares"
 
 
+class Rules(NamedTuple):
+    """What CREATE TABLE declared beside a column's type. rules.py keeps them."""
+
+    required: bool = False
+    # The most characters of a text, or bytes of a blob.
+    length: int | None = None
+    # As text, with bytes in hex. Only a clear column has one.
+    default: str | None = None
+    # Whether the default is the current time.
+    now: bool = False
+    # With AUTO_INCREMENT, the lowest number that a new row may be given.
+    serial: int | None = None
+
+
 @dataclass(frozen=True)
 class ClearColumn:
     name: str
     # None in a table that hecache did not write.
     type: ClearType | None = None
+    rules: Rules = Rules()
+
+    @property
+    def protection(self) -> str:
+        return "clear"
 
 
 @dataclass(frozen=True)
@@ -47,6 +66,11 @@ class EncryptedColumn:
     order_index: dict[str, Any] | None = field(default=None, hash=False)
     # Of the table's `signed_part`, under this column's key.
     signature: str | None = None
+    rules: Rules = Rules()
+
+    @property
+    def protection(self) -> str:
+        return "encrypted"
 
     @property
     def block(self) -> str:
@@ -65,7 +89,51 @@ class EncryptedColumn:
         return Options(self.decimals, self.bound, self.variance)
 
 
-AnyColumn = ClearColumn | EncryptedColumn
+@dataclass(frozen=True)
+class LabelColumn:
+    """A hidden or a tokenized column. The physical column `value` has each ciphertext or token.
+
+    For a hidden value, `block` points to its key record in the table of blocks.
+    """
+
+    name: str
+    position: int
+    # What the values decrypt to, as `_pandas.labels` names it, and its `kind_of`.
+    type: str
+    kind: str
+    key_id: str
+    # None if the column is hidden.
+    domain: str | None = None
+    order_index: dict[str, Any] | None = field(default=None, hash=False)
+    signature: str | None = None
+    rules: Rules = Rules()
+    # The ids of the blocks that hold a tokenized column's encrypted notes, such as its categories.
+    notes: tuple[int, ...] = ()
+
+    @property
+    def protection(self) -> str:
+        return "hidden" if self.domain is None else f"tokenized:{self.domain}"
+
+    @property
+    def value(self) -> str:
+        return f"{PREFIX}{'value' if self.domain is None else 'token'}_{self.position}"
+
+    @property
+    def block(self) -> str:
+        return f"{PREFIX}block_{self.position}"
+
+    @property
+    def order(self) -> str:
+        return f"{PREFIX}order_{self.position}"
+
+    @property
+    def pointer(self) -> tuple[str, ...]:
+        """The physical columns that a reader fetches. All are NULL for a null."""
+        return (self.value, self.block) if self.domain is None else (self.value,)
+
+
+Protected = EncryptedColumn | LabelColumn
+AnyColumn = ClearColumn | Protected
 
 
 @dataclass(frozen=True)
@@ -86,6 +154,19 @@ class Table:
     @property
     def encrypted(self) -> list[EncryptedColumn]:
         return [each for each in self.columns if isinstance(each, EncryptedColumn)]
+
+    @property
+    def labels(self) -> list[LabelColumn]:
+        return [each for each in self.columns if isinstance(each, LabelColumn)]
+
+    @property
+    def protected(self) -> list[Protected]:
+        return [each for each in self.columns if not isinstance(each, ClearColumn)]
+
+    def with_column(self, column: AnyColumn) -> Table:
+        """In place of the one of that name."""
+        columns = (column if each.name == column.name else each for each in self.columns)
+        return replace(self, columns=tuple(columns))
 
     def find(self, name: str) -> AnyColumn | None:
         """Column names ignore case, as in SQL."""
@@ -137,65 +218,97 @@ def stored_names(column: AnyColumn) -> list[str]:
     """The physical columns that stand for a column."""
     if isinstance(column, ClearColumn):
         return [column.name]
-    return [column.block, column.slot, *([column.order] if column.order_index else [])]
+    own = column.pointer if isinstance(column, LabelColumn) else (column.block, column.slot)
+    return [*own, *([column.order] if column.order_index else [])]
 
 
-def _describe(column: AnyColumn) -> dict[str, Any]:
+def _describe(column: AnyColumn, *, to_sign: bool) -> dict[str, Any]:
+    """A signature leaves out what a writer with no secret key may change."""
+    settings: dict[str, Any]
+    unsigned: dict[str, Any] = {}
     if isinstance(column, ClearColumn):
         assert column.type is not None
-        return {"name": column.name, "clear": column.type._asdict()}
-    settings = {
-        "type": column.type.name,
-        "key": column.key_id,
-        "decimals": column.decimals,
-        "bound": None if column.bound is None else str(column.bound),
-        "variance": column.variance,
-        "order_index": column.order_index,
-    }
-    return {"name": column.name, "encrypted": settings}
+        settings = column.type._asdict()
+    elif isinstance(column, EncryptedColumn):
+        settings = {} if to_sign else {"type": column.type.name}
+        settings |= {
+            "key": column.key_id,
+            "decimals": column.decimals,
+            "bound": None if column.bound is None else str(column.bound),
+            "variance": column.variance,
+            "order_index": column.order_index,
+        }
+    else:
+        settings = {"type": column.type, "kind": column.kind, "key": column.key_id}
+        settings["order_index"] = column.order_index
+        if column.domain is not None:
+            settings["domain"], unsigned["notes"] = column.domain, column.notes
+    if not isinstance(column, ClearColumn) and column.signature:
+        unsigned["signature"] = column.signature
+    member = column.protection.partition(":")[0]
+    fields = {"name": column.name, member: settings if to_sign else settings | unsigned}
+    if (rules := column.rules) != Rules():
+        fields["rules"] = rules._asdict() | ({"serial": bool(rules.serial)} if to_sign else {})
+    return fields
 
 
 def _definition(table: Table) -> str:
-    columns = [_describe(each) for each in table.columns]
-    for each in table.encrypted:
-        if each.signature:
-            columns[each.position]["encrypted"]["signature"] = each.signature
+    columns = [_describe(each, to_sign=False) for each in table.columns]
     return json.dumps(columns, separators=(",", ":"))
 
 
 def signed_part(table: Table) -> bytes:
-    """Without the types of encrypted columns, which a writer with no secret key may widen."""
-    columns = [_describe(each) for each in table.columns]
-    for each in table.encrypted:
-        del columns[each.position]["encrypted"]["type"]
+    columns = [_describe(each, to_sign=True) for each in table.columns]
     return json.dumps([table.name.lower(), columns], separators=(",", ":"), sort_keys=True).encode()
 
 
 def _format(table: Table) -> int:
-    return FORMAT if any(each.signature for each in table.encrypted) else 1
+    if table.labels or any(each.rules != Rules() for each in table.columns):
+        return 3
+    return 2 if any(each.signature for each in table.encrypted) else 1
+
+
+def _parse_rules(fields: dict[str, Any]) -> Rules:
+    rules = Rules(**fields)
+    if not all(map(isinstance, rules, (bool, int | None, str | None, bool, int | None))):
+        raise ValueError("a column's rules are of the wrong types")
+    return rules
 
 
 def _parse_column(position: int, fields: dict[str, Any]) -> AnyColumn:
-    name = fields["name"]
-    if not isinstance(name, str) or len(fields) != 2:
+    name, rules = fields["name"], _parse_rules(fields.get("rules", {}))
+    (member, *others) = fields.keys() - {"name", "rules"}
+    if not isinstance(name, str) or others:
         raise ValueError("a column has no name, or an unknown member")
-    if "clear" in fields:
-        kind = ClearType(**fields["clear"])
+    own = dict(fields[member])
+    if member == "clear":
+        kind = ClearType(**own)
         if kind.kind not in KINDS:
             raise ValueError("a column is of an unknown kind")
-        return ClearColumn(name, kind)
-    own = dict(fields["encrypted"])
-    plain, key_id, bound = number_type.parse(own.pop("type")), own.pop("key"), own.pop("bound")
+        return ClearColumn(name, kind, rules)
+    type_name, key_id = own.pop("type"), own.pop("key")
     if not isinstance(key_id, str):
         raise ValueError("a column has no key id")
     if "signature" in own and not re.fullmatch("[0-9a-f]{64}", own["signature"]):
         raise ValueError("a signature is not 64 hex digits")
+    if rules.default is not None or rules.serial is not None:
+        raise ValueError("a column that is not clear has a default")
+    if member != "encrypted":
+        notes = tuple(own.pop("notes")) if member == "tokenized" else ()
+        column = LabelColumn(name, position, type_name, key_id=key_id, rules=rules, **own)
+        if column.protection.partition(":")[0] != member or column.notes:
+            raise ValueError("a column has an unknown member")
+        texts = type_name, column.kind, column.domain or ""
+        if {*map(type, texts)} - {str} or {*map(type, notes)} - {int}:
+            raise ValueError("a column's settings are of the wrong types")
+        return replace(column, notes=notes)
     # Fraction would also take an exponent, and never finish working out a huge one.
-    if bound is not None and not re.fullmatch(r"\d+(/\d+)?", bound):
+    if (bound := own.pop("bound")) is not None and not re.fullmatch(r"\d+(/\d+)?", bound):
         raise ValueError("a bound is not a fraction")
     bound = None if bound is None else Fraction(bound)
     Options(own["decimals"], bound)
-    return EncryptedColumn(name, position, plain, key_id, bound=bound, **own)
+    plain = number_type.parse(type_name)
+    return EncryptedColumn(name, position, plain, key_id, bound=bound, rules=rules, **own)
 
 
 def _parse(name: str, version: Any, definition: Any) -> Table:
@@ -205,13 +318,13 @@ def _parse(name: str, version: Any, definition: Any) -> Table:
             "hecache"
         )
     try:
-        if version not in (1, FORMAT):
+        if version not in range(1, FORMAT + 1):
             raise ValueError("it has no format number")
         table = Table(
             name, tuple(_parse_column(*each) for each in enumerate(json.loads(definition)))
         )
         if version != _format(table):
-            raise ValueError("its signature is missing, or does not go with its format")
+            raise ValueError("its signature is missing, or its columns do not go with its format")
         return table
     except (ValueError, TypeError, KeyError, ZeroDivisionError, RecursionError) as problem:
         raise CorruptDataError(
@@ -265,16 +378,22 @@ def load(backend: Backend, name: str, *, lock: bool = False) -> Table:
     return table
 
 
+def fields(column: AnyColumn, sql_types: dict[str, str]) -> dict[str, str]:
+    """The SQL type of each physical column. `sql_types` has all but those of the pointers."""
+    return {
+        name: sql_types.get(name, "BIGINT" if name.startswith(f"{PREFIX}block_") else "INTEGER")
+        for name in stored_names(column)
+    }
+
+
 def create(backend: Backend, table: Table, sql_types: dict[str, str]) -> None:
-    """The three tables, empty. `sql_types` has the types of clear columns and order indexes."""
+    """The three tables, empty."""
     quote, key, blob = backend.quote, backend.key_type, backend.blob_type
-    fields = [f"{ROW} {key} PRIMARY KEY"]
+    own = [f"{ROW} {key} PRIMARY KEY"]
     for column in table.columns:
-        for name in stored_names(column):
-            default = "BIGINT" if name.startswith(f"{PREFIX}block_") else "INTEGER"
-            fields.append(f"{quote(name)} {sql_types.get(name, default)}")
+        own += [f"{quote(name)} {kind}" for name, kind in fields(column, sql_types).items()]
     layouts = {
-        table.name: ", ".join(fields),
+        table.name: ", ".join(own),
         table.blocks: f"{BLOCK_ID} {key} PRIMARY KEY, {quote(BLOCK_COLUMN)} INTEGER NOT NULL, "
         f"{DATA} {blob} NOT NULL, {SQUARES} {blob}",
         table.catalog: f"format INTEGER PRIMARY KEY, definition {backend.text_type} NOT NULL",

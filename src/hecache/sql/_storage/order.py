@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -13,7 +14,7 @@ from hecache._keys.keys import SecretKey
 from hecache._numbers.clear import Clear
 from hecache.errors import Error, WrongKeyError
 from hecache.sql._parse.constants import Number, as_decimal
-from hecache.sql._storage.catalog import EncryptedColumn
+from hecache.sql._storage.catalog import Protected
 
 _VERSION = 1
 SQL_TYPE = "BLOB"
@@ -27,7 +28,7 @@ def settings() -> dict[str, Any]:
 
 
 class OrderCipher:
-    def __init__(self, key: SecretKey | None, column: EncryptedColumn) -> None:
+    def __init__(self, key: SecretKey | None, column: Protected) -> None:
         assert column.order_index is not None
         if column.order_index.get("version") != _VERSION:
             raise Error(f"column {column.name!r} has a newer order index; upgrade hecache")
@@ -43,7 +44,10 @@ class OrderCipher:
         self._cipher = _core.OrderCipher(key._key, bytes.fromhex(column.order_index["label"]))
 
     def constant(self, number: Number) -> bytes:
-        return self._cipher.encrypt([str(as_decimal(number))])[0]
+        return self.constants([number])[0]
+
+    def constants(self, numbers: Iterable[Number]) -> list[bytes]:
+        return self._cipher.encrypt([str(as_decimal(each)) for each in numbers])
 
     def column(self, clear: Clear) -> list[bytes | None]:
         """A code for each row, and None for a null. A float stands for its shortest decimal.

@@ -11,7 +11,7 @@ from hecache._pandas import compat
 from hecache.errors import Error
 from hecache.sql._storage import catalog
 from hecache.sql._storage.backend import Backend
-from hecache.sql._storage.catalog import EncryptedColumn, Table
+from hecache.sql._storage.catalog import Protected, Table
 from hecache.sql._storage.order import OrderCipher
 from hecache.sql._storage.trust import Trust
 
@@ -28,6 +28,8 @@ class Session:
     trust: Trust
     # Whether the statement only reads.
     is_query: bool = False
+    # The first number that AUTO_INCREMENT gave a row.
+    first_serial: int | None = None
     _tables: dict[str, Table] = field(default_factory=dict)
     # Why a table that a query may read is not to be sent order codes.
     _doubts: dict[str, Error] = field(default_factory=dict)
@@ -64,7 +66,7 @@ class Session:
         for doubt in self._doubts.values():
             compat.warn(str(doubt), UserWarning)
 
-    def order_cipher(self, table: Table, column: EncryptedColumn) -> OrderCipher:
+    def order_cipher(self, table: Table, column: Protected) -> OrderCipher:
         """The only source of order codes."""
         if doubt := self._doubts.get(table.name):
             raise doubt

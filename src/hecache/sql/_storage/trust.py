@@ -7,20 +7,25 @@ and the signature. docs/reference/sql-trust.md says what each of them stops.
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import hmac
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from hecache import _core
-from hecache._keys.keys import SecretKey
+from hecache._keys.keys import PublicKey, SecretKey
 from hecache.errors import CorruptDataError, Error, WrongKeyError
 from hecache.sql._storage import catalog
-from hecache.sql._storage.catalog import ClearColumn, EncryptedColumn, Table
+from hecache.sql._storage.catalog import AnyColumn, ClearColumn, Protected, Table
 
-# Columns by table.
-Stated = Mapping[str, str | Iterable[str]]
+# Columns by table. A dict of columns also says how each is protected.
+Stated = Mapping[str, str | Iterable[str] | Mapping[str, str]]
 _Names = frozenset[str]
+# Columns in lower case, each with its `protection`. None stands for encrypted or hidden.
+Protections = frozenset[tuple[str, str | None]]
 
 _RECONNECT = "if that was meant, connect again"
 
@@ -29,12 +34,14 @@ _RECONNECT = "if that was meant, connect again"
 class _Seen:
     """All that a connection has seen of one table. Names are in lower case."""
 
-    encrypted: _Names = frozenset()
+    protections: Protections = frozenset()
+    # The columns that were under the connection's key.
+    own: _Names = frozenset()
     # The encrypted columns that had no order index.
     unordered: _Names = frozenset()
     # The columns whose order index had a valid signature.
     signed: _Names = frozenset()
-    positions: frozenset[int] = frozenset()
+    positions: frozenset[tuple[int, str]] = frozenset()
 
 
 def column_names(given: object, argument: str) -> _Names:
@@ -46,7 +53,22 @@ def column_names(given: object, argument: str) -> _Names:
     return frozenset(name.lower() for name in names)
 
 
-def by_table(given: Stated | None, argument: str) -> dict[str, _Names] | None:
+def protections(given: object, argument: str) -> Protections:
+    if not isinstance(given, Mapping):
+        return frozenset((name, None) for name in column_names(given, argument))
+    found = set()
+    for name, how in given.items():
+        catalog.check_name(name, "column")
+        if not (isinstance(how, str) and re.fullmatch("(?s)encrypted|hidden|tokenized(:.*)?", how)):
+            raise ValueError(
+                f"{argument} must say that column {name!r} is 'encrypted', 'hidden', 'tokenized' "
+                f"or 'tokenized:<domain>', not {how!r}"
+            )
+        found.add((name.lower(), f"tokenized:{name}" if how == "tokenized" else how))
+    return frozenset(found)
+
+
+def by_table(given: Stated | None, argument: str) -> dict[str, Protections] | None:
     if given is None:
         return None
     if not isinstance(given, Mapping):
@@ -54,15 +76,28 @@ def by_table(given: Stated | None, argument: str) -> dict[str, _Names] | None:
             f"{argument} must be a dict of columns by table, as in {{'staff': ['salary']}}, not "
             f"{given!r}"
         )
-    found: dict[str, _Names] = {}
+    found: dict[str, Protections] = {}
     for table, columns in given.items():
         catalog.check_name(table, "table")
-        found[table.lower()] = column_names(columns, argument).union(found.get(table.lower(), ()))
+        own = protections(columns, argument)
+        found[table.lower()] = own.union(found.get(table.lower(), ()))
     return found
 
 
-def _lower(columns: Iterable[ClearColumn | EncryptedColumn]) -> _Names:
+def _lower(columns: Iterable[AnyColumn]) -> _Names:
     return frozenset(column.name.lower() for column in columns)
+
+
+def _protections(columns: Iterable[AnyColumn]) -> Protections:
+    return frozenset((column.name.lower(), column.protection) for column in columns)
+
+
+def _by_name(table: Table) -> defaultdict[str, set[str]]:
+    """The database may list a name twice, to have one entry checked and the other followed."""
+    found = defaultdict(set)
+    for column in table.columns:
+        found[column.name.lower()].add(column.protection)
+    return found
 
 
 def _clear(table: Table) -> _Names:
@@ -70,7 +105,17 @@ def _clear(table: Table) -> _Names:
 
 
 def _ordered(table: Table) -> _Names:
-    return _lower(each for each in table.encrypted if each.order_index)
+    return _lower(each for each in table.protected if each.order_index)
+
+
+def _as_arguments(columns: Protections) -> dict[str, list[object]]:
+    """Of `write` and `sign`."""
+    found: dict[str, list[object]] = {"encrypt": [], "hide": [], "tokenize": []}
+    for name, how in sorted(columns):
+        word, _, domain = str(how).partition(":")
+        argument = {"encrypted": "encrypt", "hidden": "hide", "tokenized": "tokenize"}[word]
+        found[argument].append({name: domain} if word == "tokenized" else name)
+    return found
 
 
 class Trust:
@@ -78,17 +123,25 @@ class Trust:
 
     def __init__(
         self,
-        secret: SecretKey | None,
-        encrypted: dict[str, _Names] | None,
-        order_index: dict[str, _Names] | None,
+        key: PublicKey | SecretKey | None,
+        encrypted: dict[str, Protections] | None,
+        order_index: dict[str, Protections] | None,
         identify: Callable[[str], str],
     ) -> None:
-        self._secret, self._identify = secret, identify
-        self._encrypted, self._ordered = encrypted or {}, order_index or {}
+        self._identify, self._encrypted = identify, encrypted or {}
+        self._ordered = {
+            table: frozenset(name for name, _ in columns)
+            for table, columns in (order_index or {}).items()
+        }
         self._limits_all_tables = order_index is not None
         self._seen: dict[str, _Seen] = {}
         # What the open transaction has made this connection forget.
         self._forgotten: list[tuple[str, _Seen]] = []
+        self._use(key)
+
+    def _use(self, key: PublicKey | SecretKey | None) -> None:
+        self._key_id = key.id if key else None
+        self._secret = secret = key if isinstance(key, SecretKey) else None
 
         @functools.lru_cache(maxsize=64)
         def signature(message: bytes) -> str:
@@ -97,8 +150,16 @@ class Trust:
 
         self._signature = signature
 
-    def _own(self, table: Table) -> list[EncryptedColumn]:
-        return [each for each in table.encrypted if self._secret and each.key_id == self._secret.id]
+    def under(self, key: SecretKey) -> Trust:
+        """For the same connection with another key. It keeps all that does not depend on a key."""
+        other = copy.copy(self)
+        other._use(key)
+        other._seen = {name: replace(seen, own=frozenset()) for name, seen in self._seen.items()}
+        other._forgotten = []
+        return other
+
+    def _own(self, table: Table) -> list[Protected]:
+        return [each for each in table.protected if self._secret and each.key_id == self._secret.id]
 
     def _seen_of(self, table: Table) -> _Seen:
         return self._seen.get(self._identify(table.name), _Seen())
@@ -112,19 +173,34 @@ class Trust:
                 columns[column.position] = replace(column, signature=signature)
         return replace(table, columns=tuple(columns))
 
-    def require_signable(self, table: Table, encrypted: _Names, ordered: _Names) -> None:
+    def resigned(self, old: Table, new: Table) -> Table:
+        """`new` is this connection's change to `old`, which it has admitted.
+
+        What the key holder never signed stays unsigned, since only `sign` checks it.
+        """
+        if not self._own(old) and any(each.signature for each in old.protected):
+            problem = WrongKeyError if self._secret else TypeError
+            raise problem(
+                f"table {old.name!r} is signed, so changing its columns needs its secret key; pass "
+                "that to he.sql.connect(url, key=...)"
+            )
+        return self.signed(new) if all(each.signature for each in self._own(old)) else new
+
+    def require_signable(self, table: Table, expected: Protections, ordered: _Names) -> None:
         """The key holder signs what they expect, and never just what the database shows."""
         if self._secret is None:
             raise TypeError("signing needs the secret key; pass it to he.sql.connect(url, key=...)")
         self.require_stated(table)
-        found = {"encrypt": _lower(table.encrypted) - _clear(table), "order_index": _ordered(table)}
-        for (argument, own), given in zip(found.items(), (encrypted, ordered), strict=True):
-            if own != given:
+        shown = _protections(each for each in table.protected if each.name.lower() not in _clear(table))
+        stored, given = _as_arguments(shown), _as_arguments(expected)
+        stored["order_index"], given["order_index"] = sorted(_ordered(table)), sorted(ordered)
+        for argument, own in stored.items():
+            if own != given[argument]:
                 raise ValueError(
-                    f"table {table.name!r} is stored with {argument}={sorted(own)}, not "
-                    f"{sorted(given)}; if you did not write it so, restore it from a good copy"
+                    f"table {table.name!r} is stored with {argument}={own}, not "
+                    f"{given[argument]}; if you did not write it so, restore it from a good copy"
                 )
-        if not table.encrypted:
+        if not table.protected:
             raise ValueError(
                 f"table {table.name!r} has no encrypted column, so it needs no signing"
             )
@@ -137,13 +213,23 @@ class Trust:
     def require_stated(self, table: Table) -> None:
         name = table.name.lower()
         ordered = self._ordered.get(name, frozenset())
-        required = self._encrypted.get(name, frozenset()) | ordered
-        if exposed := required - (_lower(table.encrypted) - _clear(table)):
+        stated = self._encrypted.get(name, frozenset())
+        required = {column for column, _ in stated} | ordered
+        if exposed := required - (_lower(table.protected) - _clear(table)):
             raise Error(
                 f"connect was told that column {min(exposed)!r} of table {table.name!r} is "
                 f"encrypted, and it is {'clear' if min(exposed) in _clear(table) else 'missing'}; "
                 "write or restore the table with it encrypted, or correct the call to connect"
             )
+        found = _by_name(table)
+        for column, how in sorted(stated, key=str):
+            if other := found[column] - ({how} if how else {"encrypted", "hidden"}):
+                raise Error(
+                    f"connect was told that column {column!r} of table {table.name!r} is "
+                    f"{how or 'encrypted or hidden'}, and it is {min(other)}; write or restore the "
+                    f"table, or pass encrypted={{{table.name!r}: {{{column!r}: {min(other)!r}}}}} "
+                    "to connect"
+                )
         is_limited = self._limits_all_tables or name in self._encrypted
         if is_limited and (leaking := _ordered(table) - ordered):
             raise Error(
@@ -153,21 +239,37 @@ class Trust:
             )
 
     def require_still_encrypted(self, table: Table) -> None:
-        if exposed := self._seen_of(table).encrypted & _clear(table):
-            raise Error(
-                f"column {min(exposed)!r} of table {table.name!r} was encrypted, and is now clear, "
-                f"so somebody has replaced, dropped or edited the table; {_RECONNECT}"
-            )
+        found = _by_name(table)
+        for name, how in sorted(self._seen_of(table).protections):
+            if other := found[name] - {how}:
+                raise Error(
+                    f"column {name!r} of table {table.name!r} was {how}, and is now {min(other)}, "
+                    f"so somebody has replaced, dropped or edited the table; {_RECONNECT}"
+                )
+
+    def knows_key_of(self, name: str) -> bool:
+        return bool(self._seen_of(Table(name, ())).own)
+
+    def require_same_key(self, table: Table) -> None:
+        own = self._seen_of(table).own
+        for column in table.protected:
+            if column.name.lower() in own and column.key_id != self._key_id:
+                raise WrongKeyError(
+                    f"column {column.name!r} of table {table.name!r} was under key "
+                    f"{self._key_id:.8}, and is now under key {column.key_id:.8}; connect again "
+                    "with that key"
+                )
 
     def require_same_positions(self, table: Table) -> None:
         """For values that come with no names of columns."""
-        positions = self._seen_of(table).positions
-        for position, column in enumerate(table.columns):
-            if position in positions and isinstance(column, ClearColumn):
-                raise Error(
-                    f"clear column {column.name!r} of table {table.name!r} is where an encrypted "
-                    f"one was; name the columns in the INSERT, or {_RECONNECT}"
-                )
+        for position, how in sorted(self._seen_of(table).positions):
+            for column in table.columns[position : position + 1]:
+                if column.protection != how:
+                    raise Error(
+                        f"{column.protection} column {column.name!r} of table {table.name!r} is "
+                        f"where {'an' if how == 'encrypted' else 'a'} {how} one was; name the "
+                        f"columns in the INSERT, or {_RECONNECT}"
+                    )
 
     def admit(self, table: Table) -> Error | None:
         """Raises if the table is not to be used at all.
@@ -176,6 +278,7 @@ class Trust:
         """
         self.require_stated(table)
         self.require_still_encrypted(table)
+        self.require_same_key(table)
         seen, ordered = self._seen_of(table), _ordered(table)
         signed = [each for each in self._own(table) if each.signature]
         doubt = self._forged(table, signed)
@@ -190,14 +293,15 @@ class Trust:
                 f"signature, so somebody has replaced or edited the table; {_RECONNECT}"
             )
         self._seen[self._identify(table.name)] = _Seen(
-            seen.encrypted | _lower(table.encrypted),
-            seen.unordered | _lower(each for each in table.encrypted if not each.order_index),
+            seen.protections | _protections(table.protected),
+            seen.own | _lower(each for each in table.protected if each.key_id == self._key_id),
+            seen.unordered | _lower(each for each in table.protected if not each.order_index),
             seen.signed if doubt else seen.signed | ordered & _lower(signed),
-            seen.positions | {each.position for each in table.encrypted},
+            seen.positions | {(each.position, each.protection) for each in table.protected},
         )
         return doubt
 
-    def _forged(self, table: Table, signed: list[EncryptedColumn]) -> Error | None:
+    def _forged(self, table: Table, signed: list[Protected]) -> Error | None:
         expected = self._signature(catalog.signed_part(table)) if signed else ""
         if all(hmac.compare_digest(each.signature or "", expected) for each in signed):
             return None

@@ -20,7 +20,7 @@ from hecache.sql._engines.mysql.dialect import MySQLDialect
 from hecache.sql._engines.mysql.schema import Schema
 from hecache.sql._engines.url import NO_DRIVER, MySQLURL
 from hecache.sql._storage import functions
-from hecache.sql._storage.backend import LOCK_SECONDS, Columns, Conflict, Row, TooLong
+from hecache.sql._storage.backend import LOCK_SECONDS, Columns, Conflict, Duplicate, Row, TooLong
 from hecache.sql._types import timestamp_text
 
 try:
@@ -114,6 +114,9 @@ def _translated(problem: pymysql.MySQLError) -> Exception:
         return Conflict(f"another connection got in the way ({message}); run the transaction again")
     if code == ER.DATA_TOO_LONG:
         return TooLong(f"{message}; store it outside a transaction, which widens the column")
+    if code == ER.DUP_ENTRY:
+        key = message.rpartition(" for key ")[2]
+        return Duplicate(f"two rows would have the same key {key}; change or delete one of them")
     if code == ER.BLOB_KEY_WITHOUT_LENGTH:
         return Error(f"{message}; to store long text, index only a prefix, as in `name`(255)")
     if code == _STATEMENT_LOGGING:

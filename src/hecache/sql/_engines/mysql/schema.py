@@ -15,11 +15,13 @@ import pyarrow.compute as pc
 from hecache.errors import Error
 from hecache.sql._engines.mysql import types
 from hecache.sql._engines.url import MySQLURL
+from hecache.sql._parse.declared import PRIMARY
 from hecache.sql._storage import catalog
 from hecache.sql._storage.backend import (
     LOCK_SECONDS,
     Backend,
     Conflict,
+    StoredIndex,
     TooLong,
     Transact,
     retrying,
@@ -28,6 +30,9 @@ from hecache.sql._storage.catalog import PREFIX, ROW, physical_tables
 from hecache.sql._types import ClearType
 
 _STAGE = re.compile(rf"(?:{PREFIX}(?:blocks|catalog)_)?({PREFIX}stage_[0-9a-f]{{24}})(?:_old)?")
+
+# The real primary key is that of the row numbers.
+_USERS_PRIMARY = f"{PREFIX}primary"
 
 
 class Schema(Backend):
@@ -44,16 +49,25 @@ class Schema(Backend):
     def column_type(self, kind: ClearType, series: pd.Series, earlier: Iterable[str]) -> str:
         return types.column_type(kind, series, earlier)
 
+    def limited_type(self, kind: ClearType, length: int, earlier: Iterable[str]) -> str:
+        return types.limited_type(kind, length, earlier)
+
+    def token_type(self, longest: int, earlier: Iterable[str]) -> str:
+        return types.token_type(longest, earlier)
+
     def storable(self, array: Any, kind: ClearType, name: Any) -> Any:
         return types.storable(array, kind, name)
 
     def is_long_text(self, series: pd.Series) -> bool:
         return types.is_long_text(series)
 
-    def _short_texts(self, table: str) -> list[str]:
+    def column_types(self, table: str) -> dict[str, str]:
         rows = self.select_if_exists(f"SHOW COLUMNS FROM {self.quote(table)}") or []
-        found = {row[0]: row[1] for row in rows}
-        return [each for each in found if ROW in found and found[each] == types.SHORT_TEXT.lower()]
+        return {row[0]: row[1].upper() for row in rows}
+
+    def _short_texts(self, table: str) -> list[str]:
+        found, short = self.column_types(table), (types.SHORT_TEXT, types.SHORT_TOKEN)
+        return [each for each in found if ROW in found and found[each] in short]
 
     def require_room(self, table: str, column: str, texts: Any) -> None:
         # MySQL refuses other text that is too long, but cuts off spaces without an error.
@@ -69,12 +83,12 @@ class Schema(Backend):
             return list(filter(needs_room, self._short_texts(table)))
 
         def widen() -> None:
-            if changes := [f"MODIFY {self.quote(each)} {types.TEXT}" for each in cramped()]:
-                self.run(f"ALTER TABLE {self.quote(table)} {', '.join(changes)}, LOCK = SHARED")
+            wide = {each: types.BLOB if each.startswith(PREFIX) else types.TEXT for each in cramped()}
+            self.alter(table, [f"MODIFY {self.quote(each)} {wide[each]}" for each in wide])
 
         if not transact(cramped):
             return False
-        with self._redefining(table):
+        with self.redefining(table):
             transact(widen)
         return True
 
@@ -117,11 +131,34 @@ class Schema(Backend):
 
         with self._staging() as stage:
             build(stage)
-            with self._redefining(table):
+            with self.redefining(table):
                 return retrying(switch)
 
     def create_index(self, table: str, column: str, label: str, length: int) -> None:
         self.run(f"CREATE INDEX {self.quote(column)} ON {self.quote(table)} ({column}({length}))")
+
+    def indexes(self, table: str) -> list[StoredIndex]:
+        found: dict[str, StoredIndex] = {}
+        for _, repeats, stored, _, column, *_ in self.run(f"SHOW INDEX FROM {self.quote(table)}"):
+            name = PRIMARY if stored == _USERS_PRIMARY else stored
+            if stored != PRIMARY and not name.startswith(PREFIX):
+                own = found.setdefault(stored, StoredIndex(name, stored, [], not int(repeats)))
+                own.columns.append(column)
+        return list(found.values())
+
+    def add_index(self, table: str, name: str, columns: Sequence[str], *, unique: bool) -> None:
+        known = self.column_types(table)
+        parts = [self.quote(c) + types.index_prefix(c, known[c], unique=unique) for c in columns]
+        index = self.quote(_USERS_PRIMARY if name == PRIMARY else name)
+        self.alter(table, [f"ADD {'UNIQUE ' if unique else ''}INDEX {index} ({', '.join(parts)})"])
+
+    def drop_index(self, table: str, index: StoredIndex) -> None:
+        self.alter(table, [f"DROP INDEX {self.quote(index.stored_name)}"])
+
+    def alter(self, table: str, changes: Sequence[str]) -> None:
+        if changes:
+            sql = f"ALTER TABLE {self.quote(table)} {', '.join(changes)}, LOCK = SHARED"
+            retrying(lambda: self.run(sql))
 
     def _drop_leftovers(self) -> None:
         """A stage's lock lasts as long as its connection, so a free one marks a dead writer."""
@@ -145,8 +182,7 @@ class Schema(Backend):
                 self._drop_leftovers()
 
     @contextlib.contextmanager
-    def _redefining(self, table: str) -> Iterator[None]:
-        """Outside a transaction: the sole right to look at a table's columns, and then alter it."""
+    def redefining(self, table: str) -> Iterator[None]:
         # The names of locks are short, and shared by all databases.
         digest = hashlib.sha256(f"{self._url.database}\0{table}".lower().encode()).hexdigest()
         name = f"{PREFIX}table_{digest[:32]}"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import re
+import secrets
 import sqlite3
 import sys
 import time
@@ -17,12 +19,14 @@ from hecache.errors import CapacityError, CorruptDataError, Error
 from hecache.sql._engines.sqlite import types
 from hecache.sql._engines.sqlite.dialect import SQLiteDialect
 from hecache.sql._storage import catalog, functions
-from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Row
+from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Duplicate, Row, StoredIndex
 from hecache.sql._types import ClearType, timestamp_text
 
 # SQLite's own wait cannot be interrupted, so it is short and repeated.
 _WAIT_SECONDS = 0.2
 _BUSY = "database is locked"
+# The names of indexes are shared by all tables, so a user's name for one gets a random prefix.
+_INDEX_PREFIX = re.compile(rf"^{catalog.PREFIX}index_[0-9a-f]{{16}}_")
 
 
 def _adapt(value: Any) -> Any:
@@ -80,6 +84,10 @@ class SQLite(Backend):
         except sqlite3.Error as problem:
             if str(problem) == _BUSY:
                 raise self._busy() from None
+            if str(problem).startswith("UNIQUE constraint failed"):
+                raise Duplicate(
+                    f"two rows would have the same key ({problem}); change or delete one of them"
+                ) from problem
             kind = CorruptDataError if type(problem) is sqlite3.DatabaseError else Error
             raise kind(f"SQLite, on {self._path}: {problem}") from problem
 
@@ -168,6 +176,31 @@ class SQLite(Backend):
         # The names of indexes are shared by all tables, and outlast a RENAME.
         index = self.quote(f"{column}_{label}")
         self.run(f"CREATE INDEX {index} ON {self.quote(table)} ({column})")
+
+    def column_types(self, table: str) -> dict[str, str]:
+        return dict(self.run("SELECT name, upper(type) FROM pragma_table_info(?)", [table]))
+
+    def indexes(self, table: str) -> list[StoredIndex]:
+        listing = "SELECT name, `unique` FROM pragma_index_list(?) ORDER BY seq DESC"
+        parts = "SELECT name FROM pragma_index_info(?) ORDER BY seqno"
+        found = []
+        for stored, unique in self.run(listing, [table]):
+            if not (name := _INDEX_PREFIX.sub("", stored)).startswith(catalog.PREFIX):
+                columns = [column for (column,) in self.run(parts, [stored])]
+                found.append(StoredIndex(name, stored, columns, bool(unique)))
+        return found
+
+    def add_index(self, table: str, name: str, columns: Sequence[str], *, unique: bool) -> None:
+        index = self.quote(f"{catalog.PREFIX}index_{secrets.token_hex(8)}_{name}")
+        kind, parts = "UNIQUE INDEX" if unique else "INDEX", ", ".join(map(self.quote, columns))
+        self.run(f"CREATE {kind} {index} ON {self.quote(table)} ({parts})")
+
+    def drop_index(self, table: str, index: StoredIndex) -> None:
+        self.run(f"DROP INDEX {self.quote(index.stored_name)}")
+
+    def alter(self, table: str, changes: Sequence[str]) -> None:
+        for change in changes:
+            self.run(f"ALTER TABLE {self.quote(table)} {change}")
 
     def drop(self, tables: Sequence[str]) -> None:
         for table in tables:
