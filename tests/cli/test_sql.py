@@ -1,12 +1,16 @@
 """sql, against answers worked out by hand from the `payroll` fixture."""
 
 import datetime
+import os
+import signal
+import threading
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import hecache as he
+from hecache.sql._engines.duckdb.engine import DuckDB
 
 pytestmark = pytest.mark.once
 
@@ -115,6 +119,20 @@ def test_another_key_is_refused(run, payroll):
     he.keygen().save("other.key")
     for sql in "SELECT SUM(salary) FROM payroll", "SELECT id FROM payroll WHERE salary > 0":
         assert "--key the key that" in run(f"sql '{sql}' payroll.parquet --key other.key", 1).err
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_duckdb(run, monkeypatch, number):
+    pd.DataFrame({"n": range(3000)}).to_parquet("t.parquet")
+    read, timer = DuckDB.read, threading.Timer(0.3, os.kill, [os.getpid(), number])
+    monkeypatch.setattr(DuckDB, "read", lambda *call: timer.start() or read(*call))
+    # A shell makes its background jobs ignore Ctrl-C.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        run("sql 'SELECT SUM(a.n * b.n % (c.n + 1)) FROM t a, t b, t c' t.parquet", 128 + number)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, usual)
 
 
 DAYS = [datetime.date(2024, 4, 9), datetime.date(2024, 12, 31), datetime.date(2023, 5, 13)]

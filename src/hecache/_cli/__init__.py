@@ -76,13 +76,22 @@ def _unwinding_on_signals() -> Iterator[None]:
     numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
     if threading.current_thread() is not threading.main_thread():
         numbers = []
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        sys.exit(128 + number)
+
     for number in numbers:
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+        signal.signal(number, stop)
     try:
         yield
     finally:
         for number in numbers:
             signal.signal(number, signal.SIG_DFL)
+        # DuckDB turns the handler's exit into an interruption, as if by Ctrl-C.
+        if received:
+            sys.exit(128 + received[0])
 
 
 @contextlib.contextmanager

@@ -134,6 +134,14 @@ def test_a_whole_table_comes_back_in_its_dtypes(clear, key, tmp_path):
         pd.testing.assert_frame_equal(found, table.he.decrypt(key))
 
 
+def test_the_key_holder_sorts_durations(key):
+    frame = pd.DataFrame({"wait": pd.to_timedelta(["2D", "36h", None, "1h"]), "x": [1, 2, 3, 0]})
+    sql = "SELECT wait, INTERVAL 1 MONTH AS month FROM t WHERE x > 0 ORDER BY wait"
+    found = he.sql.query(sql, {"t": frame.he.encrypt(key, columns=["x"])}, key)
+    assert found.wait.tolist() == [frame.wait[1], frame.wait[0], pd.NaT]
+    assert pd.Timestamp("2024-01-31") + found.month[0] == pd.Timestamp("2024-02-29")
+
+
 def test_a_data_set_that_lacks_a_part_is_refused(table, tmp_path):
     dd = pytest.importorskip("dask.dataframe")
     he.dask  # noqa: B018

@@ -93,6 +93,11 @@ def translating_errors() -> Iterator[None]:
         if getattr(problem, "errno", None):
             raise
         raise _translated(problem) from None
+    except RuntimeError as problem:
+        if str(problem) != "Query interrupted":
+            raise
+        # DuckDB puts this in the place of what a signal's handler raised, which version 2 drops.
+        raise (problem.__cause__ or KeyboardInterrupt()) from None
 
 
 def _translated(problem: Exception) -> Exception:

@@ -16,6 +16,9 @@ from hecache.sql._engines.duckdb import clear_types
 from hecache.sql._types import ClearType
 
 _PROBLEMS = (pa.ArrowException, ValueError, TypeError, OverflowError)
+_INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")])
+# Fewer than 64 bits of microseconds hold.
+_MAX_DAYS = 10**8
 
 
 def _integers(array: Any, *, signed: bool) -> pd.Series:
@@ -29,10 +32,22 @@ def _integers(array: Any, *, signed: bool) -> pd.Series:
     return pd.Series(np.where(missing, None, values), dtype=object)
 
 
+def _durations(array: Any) -> Any:
+    """Arrow can sort these, and not intervals. A month has no fixed length, so it stays."""
+    parts = np.frombuffer(array.buffers()[1] or b"", _INTERVAL, len(array), 16 * array.offset)
+    missing = np.asarray(array.is_null())
+    if ((parts["months"] != 0) | (np.abs(parts["days"]) > _MAX_DAYS))[~missing].any():
+        return array
+    counts = parts["days"].astype(np.int64) * 86_400 * 10**6 + parts["nanoseconds"] // 1000
+    return pa.array(counts, pa.duration("us"), mask=missing)
+
+
 def as_read(array: Any, sql_type: str) -> pd.Series:
     """Of an ArrowDtype, but Python's integers for those past 64 bits."""
     if sql_type in ("HUGEINT", "UHUGEINT"):
         return _integers(array, signed=sql_type == "HUGEINT")
+    if pa.types.is_interval(array.type):
+        array = _durations(array)
     kind = dtypes.without_views(array.type)
     if pa.types.is_decimal32(kind):
         kind = pa.decimal64(kind.precision, kind.scale)
@@ -56,21 +71,10 @@ def _objects(array: Any) -> pd.Series:
     return pd.Series(np.fromiter(array.to_pylist(), object, len(array)), dtype=object)
 
 
-def _durations(array: Any) -> pd.Series:
-    """A month has no fixed length, so an interval that has one stays a DateOffset."""
-    intervals = array.to_pylist()
-    if any(each is not None and each.months for each in intervals):
-        return array.to_pandas()
-    counts = [each and each.days * 86_400 * 10**6 + each.nanoseconds // 1000 for each in intervals]
-    return pa.array(counts, pa.duration("us")).to_pandas()
-
-
 def _plain(array: Any) -> pd.Series:
     kind = array.type
     if pa.types.is_dictionary(kind):
         return _plain(array.cast(kind.value_type))
-    if pa.types.is_interval(kind):
-        return _durations(array)
     if pa.types.is_decimal(kind) or kind.num_fields:
         return _objects(array)
     if array.null_count and pa.types.is_boolean(kind):
