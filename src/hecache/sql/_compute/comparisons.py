@@ -41,17 +41,23 @@ def compare(test: Test, a: Vector, b: Vector) -> pd.Series:
     return series.of_truths(np.broadcast_to(test(x, y), size).astype(bool), nulls)
 
 
-def _comparable(a: Vector, b: Vector) -> tuple[Integers, Integers]:
-    """Integers that compare as the rows do."""
+def aligned(a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    """As values of one kind. Each must have a row that is not NULL."""
     kinds = {_kind(a), _kind(b)}
     if "a date" in kinds and kinds <= {"a date", "text"}:
-        a, b = _seconds(a), _seconds(b)
-    elif len(kinds) > 1 or "mixed values" in kinds:
+        return _seconds(a), _seconds(b)
+    if len(kinds) > 1 or "mixed values" in kinds:
         raise TypeError(
             f"{_kind(a)} cannot be compared with {_kind(b)} once a value is decrypted; CAST one "
             "of them, or compare them in WHERE"
         )
-    elif kinds != {"a number"}:
+    return a, b
+
+
+def _comparable(a: Vector, b: Vector) -> tuple[Integers, Integers]:
+    """Integers that compare as the rows do."""
+    a, b = aligned(a, b)
+    if not exact.is_numeric(a):
         both = ranks.ranks([(vectors.concatenate([a, b]), False, False)], 2 * len(a)).values
         return both[: len(a)], both[len(a) :]
     x, y = exact.plain(a).values, exact.plain(b).values
@@ -87,11 +93,11 @@ def _seconds(vector: Vector) -> NumericColumn:
     array = series.arrow(vector)
     if series.is_text(array.type):
         array = _parsed(array)
-    ticks = series.ticks(array)
+    ticks, nulls = series.ticks(array), series.arrow_nulls(array)
     if array.type == pa.date32():
-        return exact.whole(ticks * _SECONDS_IN_A_DAY)
+        return exact.column_of(ticks * _SECONDS_IN_A_DAY, 1, len(array), FLOAT, nulls)
     unit = "ms" if array.type == pa.date64() else array.type.unit
-    return exact.column_of(ticks, _TICKS_IN_A_SECOND[unit], len(array), FLOAT, None)
+    return exact.column_of(ticks, _TICKS_IN_A_SECOND[unit], len(array), FLOAT, nulls)
 
 
 def _parsed(text: Any) -> Any:

@@ -110,6 +110,8 @@ class Aggregates:
             return written, [self.key(own, action) if is_distinct else own]
         if written == "COUNT_IF":
             return "COUNT", [calls.case([own, constant(1), constant(None)])]
+        if written in ("BOOL_AND", "BOOL_OR"):
+            return "MIN" if written == "BOOL_AND" else "MAX", [calls.logic("AND", [own])]
         if written in ("MIN", "MAX"):
             own = calls.plain(own, action)
             by = own if own.type.is_secret else self.key(own, action)

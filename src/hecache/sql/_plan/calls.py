@@ -9,7 +9,6 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from hecache._numbers.number_type import NumberType
 from hecache.sql._compute.operations import OPERATIONS
 from hecache.sql._parse import constants
 from hecache.sql._parse.dialect import Dialect
@@ -62,6 +61,14 @@ def truth_type(operands: Sequence[Value]) -> Type:
     return Type(name=own.name, sources=own.sources, is_truth=True)
 
 
+def _as_float(value: Value) -> Value:
+    return Call("AS FLOAT", args=(value,), type=value.type)
+
+
+def _is_clear_quotient(value: Value) -> bool:
+    return isinstance(value, Call) and value.name in ("/", "TRUNCATE IF") and not value.type.sources
+
+
 class Calls:
     """`private` marks an operand of a comparison with a secret, whose constants stay here."""
 
@@ -85,9 +92,12 @@ class Calls:
 
     def comparable(self, value: Value, action: str, *, as_float: bool = True) -> Value:
         """A column of floats compares as the floats that it decrypts to, so its 0.1 equals 0.1."""
-        own, column = self.plain(value, action), value.type.column
-        if as_float and isinstance(column, NumberType) and column.family == "float":
-            return Call("AS FLOAT", args=(own,), type=own.type)
+        own = self.plain(value, action)
+        if as_float and own.type.picks_floats:
+            return _as_float(own)
+        if own.type.is_label and own.type.is_text and own.args and not self.truncates:
+            # Only SQLite leaves the options of a choice in their own types.
+            own = Call("OF ONE TYPE", args=(own,), type=own.type)
         return Call("BY CODE POINT", args=(own,), type=own.type) if own.type.is_collated else own
 
     def label(self, value: Value) -> Value:
@@ -143,7 +153,8 @@ class Calls:
             return self.function(name, parts, private)
         self._require_number(value)
         sent = node.walk(prune=lambda n: is_aggregate(n) or isinstance(n, exp.Query | exp.Window))
-        if private and any(isinstance(each, exp.Literal | exp.Placeholder) for each in sent):
+        # Whatever has no parts is a key or a result of the engine's, which has seen it anyway.
+        if private and parts and any(isinstance(each, exp.Literal | exp.Placeholder) for each in sent):
             refuse(
                 f"{describe(node)} of constants in a comparison with an encrypted value",
                 "it would show them to the database, so work it out in Python",
@@ -157,7 +168,7 @@ class Calls:
     def negative(self, value: Value, private: bool = False) -> Value:
         own = self.linear(value, private)
         kind = replace(combined([own.type]), has_squares=own.type.has_squares)
-        return Call("NEGATE", args=(own,), type=kind)
+        return Call("NEGATE", args=(own,), type=replace(kind, picks_floats=own.type.picks_floats))
 
     def arithmetic(self, name: str, a: Value, b: Value, *, private: bool = False) -> Value:
         a, b = self.linear(a, private), self.linear(b, private)
@@ -230,7 +241,9 @@ class Calls:
         if own.is_secret or (own.sources and not own.is_text):
             operands = [self.number(each, True) for each in operands]
         # What is computed from encrypted floats is exact, and so must be what it meets.
-        as_float = all(each.column or not each.is_secret for each in types)
+        as_float = all(each.column or each.picks_floats or not each.is_secret for each in types)
+        if own.picks_floats:
+            operands = [_as_float(v) if _is_clear_quotient(v) else v for v in operands]
         return [self.comparable(self.label(v), action, as_float=as_float) for v in operands]
 
     def compare(self, name: str, a: Value, b: Value) -> Value:
@@ -267,6 +280,7 @@ class Calls:
             return Call(name, args=tuple(own), type=replace(kind, is_label=kind.is_text))
         own = [self.plain(self.number(each, private), written) for each in operands]
         kind = combined(each.type for each in own)
+        kind = replace(kind, picks_floats=name == "ABS" and own[0].type.picks_floats)
         family = "float" if written in _REAL else family_of(name)
         return Call(name, args=tuple(own), type=kind.of_family(family) if family else kind)
 

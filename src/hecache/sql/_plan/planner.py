@@ -121,6 +121,8 @@ class Planner:
                 keep(own.node)
                 continue
             rows.masks.append(mask := self.calls.truth(own))
+            sources = {c.table for n in nodes_of(walk([mask])) for c in syntax.free_columns(n)}
+            self._plan.has_pairs |= len(sources) > 1
             if narrower := implied(mask):
                 keep(narrower)
 
@@ -247,6 +249,9 @@ class Planner:
 
     def _outer(self, rows: Rows, columns: Iterable[Node]) -> Outer | None:
         own = list(dict.fromkeys(columns))
+        if rows.outer and set(own) <= set(rows.outer.columns):
+            # Beside an aggregate, the subquery has a value even where there are no rows.
+            rows = Rows(rows.outer)
         return Outer(self._plan, self._engine.dialect, rows, own) if own else None
 
     def _subquery(self, rows: Rows, node: Node, left: Value | None) -> Value:
@@ -275,11 +280,11 @@ class Planner:
         if relation.is_clear and isinstance(left, Clear):
             own = exp.In(this=left.node, query=exp.Subquery(this=relation.query()))
             return Clear(own, type=_TRUTH)
-        if left.type.is_text != relation.columns[0].type.is_text and all(
-            each.type.column or each.type.is_secret for each in (left, *relation.columns)
-        ):
-            raise TypeError("IN compares numbers with text or times here; CAST one side")
-        probe, result = self.calls.compared([left, relation.columns[0]], "IN")
+        result = relation.columns[0]
+        if isinstance(result, Clear):
+            # The engine's DISTINCT or GROUP BY applies to the whole of it, and not to its parts.
+            result = replace(result, parts=())
+        probe, result = self.calls.compared([left, result], "IN")
         return self._found(replace(relation, columns=[result]), "IN", probe)
 
     def _found(self, relation: Relation, how: How, *probe: Value) -> Value:

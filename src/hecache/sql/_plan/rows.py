@@ -36,6 +36,7 @@ class Outer:
         if self.table:
             return
         self.parent.detach()
+        self.plan.has_pairs = True
         own = syntax.numbered(self.columns, "c")
         marks = syntax.numbered(map(self.dialect.fingerprint, self.columns), "f")
         distinct = self.parent.select(own | marks, group=syntax.group_by(2 * len(own)))

@@ -137,6 +137,8 @@ class Plan:
         self.used: dict[Table, set[str]] = {}
         self.steps: list[Step] = []
         self.labels: list[str] = []
+        # Whether the client may get each row of one source with each row of another.
+        self.has_pairs = False
         self._shared: dict[str, Shared] = {}
         # The tables that each of those names.
         self._reads: dict[str, set[str]] = {}

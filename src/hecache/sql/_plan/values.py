@@ -43,6 +43,8 @@ class Type:
     is_secret: bool = False
     is_encrypted: bool = False
     has_squares: bool = False
+    # Whether it only picks from encrypted columns of floats, or changes their sign.
+    picks_floats: bool = False
     # A variance is finished on decryption, so it cannot be computed with before.
     is_variance: bool = False
     # One of several clear values, of any type.
@@ -77,6 +79,7 @@ def either(types: Iterable[Type]) -> Type:
     return replace(
         combined(own),
         has_squares=all(each.has_squares or not each.is_encrypted for each in own),
+        picks_floats={each.picks_floats for each in own if each.is_secret} == {True},
         is_truth=all(each.is_truth for each in own),
         is_text=any(each.is_text for each in own),
     )
@@ -92,6 +95,7 @@ def of_column(name: str, column: Ciphertexts | ClearType | None, *, collated: bo
             is_secret=True,
             is_encrypted=True,
             has_squares=column.has_squares,
+            picks_floats=column.type.family == "float",
         )
     kind = column.kind if column else "int"
     return Type(

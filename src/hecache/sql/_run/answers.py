@@ -12,6 +12,7 @@ from hecache._numbers.number_type import Family, NumberType
 from hecache._pandas.array import EncryptedArray
 from hecache.sql._compute import vectors
 from hecache.sql._compute.vectors import Vector
+from hecache.sql._plan.engine import Server
 from hecache.sql._plan.steps import Plan, Scan
 from hecache.sql._plan.values import Clear, Type, Value
 from hecache.sql._run.runs import Run
@@ -49,7 +50,9 @@ def typed(kind: Type, column: NumericColumn) -> NumericColumn:
 
 def _series(run: Run, label: str, value: Value, vector: Vector, exact: bool) -> pd.Series:
     kind, key = value.type, run.context.key
-    if isinstance(value, Clear) or kind.is_label or kind.is_truth or kind.is_text:
+    # A server has no booleans, so a comparison of encrypted values is an integer like them.
+    is_boolean = kind.is_truth and not (kind.sources and isinstance(run.engine, Server))
+    if isinstance(value, Clear) or kind.is_label or is_boolean or kind.is_text:
         column = kind.column if isinstance(kind.column, ClearType) else None
         return run.engine.result(vectors.labels(vector), column)
     numbers = vectors.numbers(vector)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
+from hecache.sql._plan import syntax
 from hecache.sql._plan.engine import Engine, Server
 from hecache.sql._plan.steps import (
     Compute,
@@ -35,7 +36,11 @@ from hecache.sql._plan.values import (
 
 _OPERATORS = ("+", "-", "*", "/", "=", "<>", "<", "<=", ">", ">=", "AND", "OR")
 # These only restate a value.
-_SILENT = (DECRYPT, "AS FLOAT", "BY CODE POINT", "TRUNCATE IF")
+_SILENT = (DECRYPT, "AS FLOAT", "BY CODE POINT", "OF ONE TYPE", "TRUNCATE IF")
+_LEGEND = (
+    "Outside the SQL, c0, c1 and so on are the results of a step's statement, and ? is a constant "
+    "that stays on the client."
+)
 
 
 class Explanation:
@@ -53,7 +58,7 @@ class Explanation:
                 lines += [self._sql(step.statement), ""]
             else:
                 lines += [*self._lines(step), ""]
-        return "\n".join(lines[:-1])
+        return "\n".join([*lines, _LEGEND])
 
     def _sql(self, statement: exp.Query) -> str:
         text = self._engine.dialect.render(statement)[0]
@@ -77,14 +82,29 @@ class Explanation:
             return
         yield f"{start} runs:"
         yield self._sql(step.statement)
-        stored = dict.fromkeys(v.column.name for v in walk(step.values()) if isinstance(v, Stored))
-        columns = f", with their ciphertexts of {', '.join(stored)}" if stored else ""
+        stored = dict.fromkeys(v for v in walk(step.values()) if isinstance(v, Stored))
+        names = dict.fromkeys(self._ciphertexts(each, step) for each in stored)
+        columns = f", with their ciphertexts of {', '.join(names)}" if stored else ""
         yield f"  Fetched: about {rows:,} rows{columns}."
         opened = [v for v in walk(step.values()) if isinstance(v, Call) and v.name == DECRYPT]
         if opened := [each for each in opened if each.args[0].type.is_encrypted]:
             yield f"  The key holder decrypts {self._listed(opened, step)}."
         who = "The key holder" if self._has_key else "With no key, the client"
         yield from (f"  {who} {each}." for each in self._actions(step))
+
+    def _ciphertexts(self, value: Stored, step: Fetch) -> str:
+        """A server sends whole blocks, however few of their rows are wanted."""
+        if not isinstance(self._engine, Server):
+            return value.column.name
+        block = syntax.column(self._text(value.pointer[0], step))
+        blocks = syntax.select(
+            {"c0": block},
+            syntax.derived(step.statement, "x"),
+            where=exp.Where(this=syntax.not_null(block)),
+            group=syntax.group_by(1),
+        )
+        count = self._rows(blocks)
+        return f"{value.column.name} ({count:,} block{'s' * (count != 1)})"
 
     def _actions(self, step: Scan | Grouping) -> Iterator[str]:
         def listed(values: Iterable[Value]) -> str:
@@ -94,6 +114,8 @@ class Explanation:
             yield f"keeps the rows where {listed(step.masks)}"
         if isinstance(step, Grouping):
             yield f"computes {listed(step.aggregates) or 'the size'} for each group"
+            if self._has_key and any(each.type.is_encrypted for each in step.aggregates):
+                yield "may decrypt those sums at once, to free their ciphertexts"
             return
         for stage in step.stages:
             match stage:
@@ -129,6 +151,16 @@ class Explanation:
                 return "NULL" if value.value is None else "?"
             case Call() if value.name in _SILENT:
                 return parts[0]
+            case Call(name="CASE"):
+                pairs = zip(parts[::2], parts[1::2], strict=False)
+                branches = " ".join(f"WHEN {test} THEN {own}" for test, own in pairs)
+                return f"CASE {branches} ELSE {parts[-1]} END"
+            case Call(name="NEGATE"):
+                return f"-{parts[0]}"
+            case Call(name="IS NULL"):
+                return f"({parts[0]} IS NULL)"
+            case Aggregate(is_distinct=True):
+                return f"{value.name}(DISTINCT {parts[0]})"
             case Call() if value.name in _OPERATORS:
                 return "(" + f" {value.name} ".join(parts) + ")"
             case Window():

@@ -12,7 +12,7 @@ import pandas as pd
 from hecache._column.numeric import NumericColumn
 from hecache._keys.keys import SecretKey
 from hecache._numbers.integers import Indices, Mask
-from hecache.sql._compute import vectors, windows
+from hecache.sql._compute import comparisons, vectors, windows
 from hecache.sql._compute.operations import OPERATIONS
 from hecache.sql._compute.vectors import Vector
 from hecache.sql._plan.values import (
@@ -52,11 +52,22 @@ def _by_code_point(vector: Vector) -> Vector:
     return vector
 
 
+def _of_one_type(vector: Vector) -> Vector:
+    has_objects = isinstance(vector, pd.Series) and vector.dtype == object
+    if has_objects and len({type(v) is str for v in vectors.labels(vector).dropna()}) > 1:
+        raise TypeError(
+            "the key holder would have to compare a choice between text and numbers or dates; "
+            "CAST them to one type, or write a date as DATE '2024-01-31'"
+        )
+    return vector
+
+
 _FUNCTIONS: dict[str, Callable[..., Vector]] = {
     **{name: each.function for name, each in OPERATIONS.items()},
     "TRUNCATE IF": _truncated_if,
     "IS INTEGER": _is_integer,
     "BY CODE POINT": _by_code_point,
+    "OF ONE TYPE": _of_one_type,
 }
 
 
@@ -89,17 +100,25 @@ class Found:
         return rows
 
     @functools.cached_property
-    def _by_result(self) -> Found:
-        return Found(self.size, [*self.keys, *self.results], [])
+    def _distinct(self) -> list[Vector]:
+        """The keys and the result."""
+        return Found(self.size, [*self.keys, *self.results], [])._index[0]
 
     def has(self, probes: Sequence[Vector], size: int) -> Vector:
         """SQL's IN, of the last probe among the results for the others."""
         *keys, own = probes
-        is_null = vectors.nulls(own)
-        is_found = (self._by_result.rows(probes, size) >= 0) & ~is_null
+        *known, results = self._distinct
+        is_null, has_null = vectors.nulls(own), vectors.nulls(results)
+        if not (is_null.all() or has_null.all()):
+            own, results = comparisons.aligned(own, results)
+
+        def among(probe: Vector) -> Mask:
+            return vectors.lookup([*known, results], [*keys, probe]) >= 0
+
+        is_found = among(own) & ~is_null
         unknown = is_null & (self.rows(keys, size) >= 0)
-        if vectors.nulls(self.results[0]).any():
-            unknown |= self._by_result.rows([*keys, vectors.constant(None, size)], size) >= 0
+        if has_null.any():
+            unknown |= among(vectors.constant(None, size))
         return _truths(is_found, unknown & ~is_found)
 
 

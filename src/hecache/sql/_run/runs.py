@@ -11,9 +11,10 @@ from sqlglot import exp
 
 from hecache._keys.keys import SecretKey
 from hecache._numbers.integers import Indices
-from hecache.errors import Error
+from hecache.errors import CapacityError, Error
 from hecache.sql._compute import vectors
 from hecache.sql._compute.vectors import Vector
+from hecache.sql._plan import syntax
 from hecache.sql._plan.aggregates import VARIANCES
 from hecache.sql._plan.engine import Batch, Embedded, Engine, Server
 from hecache.sql._plan.steps import Fetch, Grouping, Plan, Scan, Shared
@@ -21,6 +22,18 @@ from hecache.sql._plan.values import Aggregate, Lookup, Stored, Value, Window, w
 from hecache.sql._run import groups, stages
 from hecache.sql._run.frames import Context, Found, Frame, integers, joined
 from hecache.sql._run.groups import Numbered, Summed, indices
+
+# A server's rows are all held as Python objects. An embedded engine's come in Arrow batches.
+_MAX_FETCHED_PAIRS = 10**7
+_MAX_STREAMED_PAIRS = 2 * 10**8
+
+
+def _too_many(limit: int) -> CapacityError:
+    return CapacityError(
+        f"a join or a correlated subquery on encrypted values would fetch over {limit:,} pairs of "
+        "rows; give it a clear condition too, or look for equal values with "
+        "a.x IN (SELECT x FROM b)"
+    )
 
 
 def _mismatch() -> Error:
@@ -93,6 +106,8 @@ class Run:
             summed = self._summed[step] = Summed(own, sums, cells)
             self._require_sizes(step, summed.groups[0], summed.sizes())
             return
+        if self._has_pairs(step):
+            self._require_few(step.statement)
         self._batches[step] = [batch := self._whole(step.statement)]
         known: dict[Value, pd.Series] = dict(zip(step.leaves, batch, strict=False))
         if isinstance(step, Grouping) and step.keys:
@@ -112,6 +127,19 @@ class Run:
                 for group, size in zip(ids[ids > 0].tolist(), sizes[ids > 0].tolist(), strict=True):
                     if wanted.setdefault(group, size) != size:
                         raise _mismatch()
+
+    def _has_pairs(self, step: Fetch) -> bool:
+        return self.plan.has_pairs and bool(step.masks or step.keys)
+
+    def _require_few(self, statement: exp.Query) -> None:
+        """Such a statement has no clause after WHERE, so the server can stop at the limit."""
+        beyond = {
+            "expressions": syntax.select({}).expressions,
+            "limit": exp.Limit(expression=syntax.number(1)),
+            "offset": exp.Offset(expression=syntax.number(_MAX_FETCHED_PAIRS)),
+        }
+        if len(self._whole(exp.Select(**statement.args | beyond))[0]):
+            raise _too_many(_MAX_FETCHED_PAIRS)
 
     def _require_sizes(self, step: Fetch, ids: Indices, sizes: Indices) -> None:
         found = dict(zip(ids.tolist(), sizes.tolist(), strict=True))
@@ -139,7 +167,10 @@ class Run:
         self._held.append(table)
 
     def _frames(self, step: Fetch) -> Iterator[Frame]:
+        start = self.rows
         for batch in self._batches.pop(step, None) or self._read(step.statement):
+            if self._has_pairs(step) and self.rows - start > _MAX_STREAMED_PAIRS:
+                raise _too_many(_MAX_STREAMED_PAIRS)
             known: dict[Value, Vector] = dict(zip(step.leaves, batch, strict=False))
             yield Frame(self.context, len(batch[0]), known, self._squares(step)).where(step.masks)
 
