@@ -123,6 +123,15 @@ WITH sites AS (SELECT 1 AS floor) SELECT *
   FROM sites, (WITH sites AS (SELECT 2 AS f) SELECT f FROM sites) q;
 duckdb mysql mariadb: WITH staff AS (SELECT id FROM staff WHERE id > 5) SELECT * FROM staff;
 sqlite: WITH b AS (SELECT x + 1 AS y FROM a), a AS (SELECT 1 AS x) SELECT y FROM b;
+SELECT id, city FROM staff JOIN sites ON (SELECT MAX(floor) = id FROM teams);
+sqlite: SELECT id, (SELECT d FROM sites, (SELECT dept AS d) q WHERE floor = 1) FROM staff;
+sqlite: SELECT id, RANK() OVER w, COUNT(*) OVER w FROM staff
+  WINDOW w AS (ORDER BY (SELECT MAX(floor) FROM teams WHERE floor < id));
+WITH Sites AS (SELECT 1 AS x) SELECT x FROM SITES;
+sqlite duckdb: WITH b AS (SELECT 1 AS x) SELECT * FROM (WITH a AS (SELECT x FROM b),
+  b AS (SELECT 2 AS x) SELECT x FROM a) q;
+mysql: WITH sites AS (SELECT -1 AS floor) SELECT 1 AS x UNION SELECT 2
+  ORDER BY x * (SELECT MIN(floor) FROM sites) LIMIT 1;
 sqlite duckdb: WITH a AS MATERIALIZED (SELECT 1 AS x), unread AS (SELECT 2) SELECT x FROM a;
 WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5),
   u AS (SELECT 1 AS j UNION SELECT 1 UNION ALL SELECT 2) SELECT i, dept FROM n, u, staff

@@ -198,6 +198,8 @@ WITH _he_with1 AS (SELECT 1) SELECT 1 -> _he_
 WITH w AS (SELECT 1), W AS (SELECT 2) SELECT 1 -> twice
 WITH w (x, y) AS (SELECT 1) SELECT * FROM w -> 2 are named
 WITH RECURSIVE w AS (SELECT * FROM w) SELECT * FROM w -> reads itself
+WITH RECURSIVE T AS (SELECT (SELECT a FROM t)) SELECT * FROM t -> 'T' of WITH reads itself
+SELECT * FROM (t) -> parentheses
 sqlite: WITH t AS (SELECT * FROM t) SELECT * FROM t -> reads itself
 sqlite: WITH v AS (SELECT 1 UNION SELECT 2 FROM w), w AS (FROM v) FROM v -> another
 SELECT (WITH w AS (SELECT a) SELECT * FROM w) FROM t -> outer query's column 'a'
@@ -277,6 +279,16 @@ def test_refusals_name_the_cause(name):
     assert not wrong, "\n".join(map(str, wrong))
 
 
+@every_dialect
+@pytest.mark.parametrize(
+    "sql", ["DROP secret", "CREATE secret x y", "WITH w AS (DROP secret) FROM w"]
+)
+def test_a_malformed_statement_is_not_logged(name, sql, caplog):
+    with pytest.raises(ValueError, match=r"not supported|not valid"):
+        resolved(sql, name)
+    assert "secret" not in caplog.text
+
+
 def test_the_values_of_an_insert_are_checked():
     dialect = SQLiteDialect()
     tree = parse("INSERT INTO t (a) VALUES (ABS(-1), a, (SELECT 1), SUM(1), ~1)", None, dialect)
@@ -301,6 +313,7 @@ TOO_LARGE = {
     "characters": "SELECT 1" + " " * MAX_LENGTH,
     "recursion limit": "SELECT " + "(" * 500 + "1" + ")" * 500,
     "CROSS JOIN": "SELECT 1 FROM t" + "".join(f" JOIN t t{i}" for i in range(60)),
+    "their product": "WITH " + ", ".join(f"w{i} AS (SELECT 1)" for i in range(1500)) + " SELECT 1",
     "aliases stand for": f"SELECT 1 AS x0, {DOUBLING}",
 }
 

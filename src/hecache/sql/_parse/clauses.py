@@ -34,7 +34,7 @@ class Statement(Protocol):
 
     dialect: Dialect
 
-    def subquery(self, node: Node, outer: Scope, *, has_one_column: bool) -> Node: ...
+    def subquery(self, node: Node, *, has_one_column: bool) -> Node: ...
 
     def is_encrypted(self, place: tuple[str, str]) -> bool: ...
 
@@ -98,7 +98,7 @@ class Clauses:
         if not is_tested and not isinstance(node, exp.Subquery):
             refuse("a bare query in an expression", "put it in parentheses")
         mark = node.replace(exp.Null())
-        query = self.statement.subquery(node, self.scope, has_one_column=not is_tested)
+        query = self.statement.subquery(node, has_one_column=not is_tested)
         mark.replace(query if is_tested else exp.Subquery(this=query))
 
     def _require_own_rows(self, node: Node) -> None:

@@ -7,8 +7,10 @@
   subquery, its copies are equal, and so they share the aliases of their sources.
 - The tables of every WITH are at the root, each after those that it reads.
 
-sqlglot's qualifier is not used, since a name that is both a column and an alias is read by each
-engine's own rule, and by whether the column is encrypted.
+sqlglot's scopes find the tables and the correlation. Columns are tied to their sources here, since
+its qualifier differs from the engines: it makes a COALESCE of USING's columns in any join, binds a
+name in ON to a table that is joined later, and accepts a name that two results share. It also
+takes quadratic time over a long run of operators.
 """
 
 from __future__ import annotations
@@ -17,6 +19,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
+from sqlglot.optimizer import Scope as QueryScope
 
 from hecache.sql._parse import flow, stored
 from hecache.sql._parse.clauses import Clauses, row_count
@@ -32,12 +35,12 @@ from hecache.sql._parse.nodes import (
     too_deep,
 )
 from hecache.sql._parse.scope import Field, Scope, name_of, named
+from hecache.sql._parse.tables import MODIFIERS, alias_of, bind, enclosing, table_name
 from hecache.sql._parse.windows import named_windows
 from hecache.sql._types import ClearType
 
 OpenTables = Callable[[list[str]], Sequence[Mapping[str, object]]]
 
-_MODIFIERS = ("order", "limit", "offset")
 _CLAUSES = ("with_", "distinct", "expressions", "from_", "joins", "where", "group", "having")
 _JOINS = {"", "INNER", "CROSS", "LEFT", "RIGHT", "FULL", "LEFT OUTER", "RIGHT OUTER", "FULL OUTER"}
 # An alias may be made of two earlier ones, and so on, which doubles its size each time.
@@ -83,9 +86,10 @@ class _Statement:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.kinds: dict[tuple[str, str], object] = {}
-        self._names: list[str] = []
         self._tables: Sequence[Mapping[str, object]] = ()
         self._common: list[_Common] = []
+        self._scopes: list[QueryScope] = []
+        self._entered: dict[QueryScope, Scope] = {}
         self._hoisted: list[exp.CTE] = []
         self._sources = self._started = self._copied = 0
 
@@ -108,8 +112,8 @@ class _Statement:
             refuse("a subquery")
         if not tree.this:
             raise ValueError(f"{describe(tree)} names no table")
-        name = _table_name(tree.this)
-        alias, labels = _alias(tree.this)
+        name = table_name(tree.this)
+        alias, labels = alias_of(tree.this)
         if labels:
             refuse(f"a list of columns in {describe(tree)}")
         (columns,) = open_tables([name])
@@ -127,80 +131,47 @@ class _Statement:
         return tree
 
     def root(self, tree: Node, open_tables: OpenTables) -> Node:
-        for each in tree.find_all(exp.CTE):
-            each.meta["position"] = len(self._common)
-            self._common.append(_Common(each))
-        for tables in tree.find_all(exp.With):
-            only(tables, "expressions", "recursive")
-            names = [_alias(each)[0].lower() for each in tables.expressions]
-            if len(set(names)) < len(names):
-                raise ValueError("WITH names a table twice; give each its own name")
-        for table in tree.find_all(exp.Table, bfs=False):
-            name = _table_name(table)
-            if definition := self._definition(table):
-                table.meta["common"] = definition.meta["position"]
-            elif name not in self._names:
-                self._names.append(name)
-        self._tables = open_tables(list(self._names))
-        query = self._query(tree, None)
+        holder = exp.Subquery(this=tree)
+        names, common, self._scopes = bind(holder, self.dialect)
+        self._common = [_Common(each) for each in common]
+        self._tables = open_tables(names)
+        query = self._query(holder.this)
         if self._hoisted:
             is_recursive = any(each.is_recursive for each in self._common)
             query.set("with_", exp.With(expressions=self._hoisted, recursive=is_recursive))
         return query
 
-    def _definition(self, table: exp.Table) -> Node | None:
-        """The table of a WITH that the name means, if any."""
-        node: Node = table
-        while (above := node.parent) is not None:
-            seen: list[Node] = []
-            if isinstance(above, exp.With):
-                seen = above.expressions
-                if not self.dialect.with_is_recursive:
-                    seen = seen[: (node.index or 0) + bool(above.args.get("recursive"))]
-            elif (tables := above.args.get("with_")) and tables is not node:
-                seen = tables.expressions
-            for each in seen:
-                if each.alias.lower() == table.name.lower():
-                    return each
-            node = above
-        return None
-
-    def subquery(self, node: Node, outer: Scope, *, has_one_column: bool) -> Node:
-        query = self._query(node, outer)
+    def subquery(self, node: Node, *, has_one_column: bool) -> Node:
+        query = self._query(node)
         if has_one_column and (count := len(_items(query))) != 1:
             raise ValueError(f"a subquery that stands for values must have 1 column, not {count}")
         return query
 
-    def _query(self, node: Node, outer: Scope | None, common: _Common | None = None) -> Node:
+    def _query(self, node: Node, common: _Common | None = None) -> Node:
         """`common` is the table of WITH whose definition this is."""
         if isinstance(node, exp.Select):
-            return self._select(node, outer)
-        if not isinstance(node, exp.Subquery | exp.SetOperation):
-            refuse(f"{describe(node)} in place of a query")
-        if modifiers := {name: part for name in _MODIFIERS if (part := node.args.pop(name, None))}:
-            source = exp.From(this=exp.Subquery(this=node))
-            return self._select(
-                exp.Select(expressions=[exp.Star()], from_=source, **modifiers), outer
-            )
+            return self._select(node)
         if isinstance(node, exp.Subquery):
-            only(node, "this", "with_")
-            return self._query(node.this, outer, common)
+            only(node, "this")
+            return self._query(node.this, common)
         only(node, "this", "expression", "distinct", "with_")
-        left = self._query(node.this, outer, common if isinstance(node, exp.Union) else None)
+        left = self._query(node.this, common if isinstance(node, exp.Union) else None)
         if common and common.columns is None and isinstance(node, exp.Union):
             common.columns = self._columns(left)
-        right = self._query(node.expression, outer)
+        right = self._query(node.expression)
         if (a := len(_items(left))) != (b := len(_items(right))):
             raise ValueError(
                 f"the two sides of {describe(node)} must have as many columns, not {a} and {b}"
             )
         return type(node)(this=left, expression=right, distinct=bool(node.args.get("distinct")))
 
-    def _select(self, node: exp.Select, outer: Scope | None) -> exp.Select:
+    def _select(self, node: exp.Select) -> exp.Select:
         shorthands = ["qualify"] if self.dialect.has_shorthands else []
-        only(node, *_CLAUSES, *_MODIFIERS, "windows", *shorthands)
-        select, scope = exp.Select(), Scope(outer, windows=named_windows(node))
-        clauses = Clauses(self, scope)
+        only(node, *_CLAUSES, *MODIFIERS, "windows", *shorthands)
+        outer, is_closed = enclosing(own := self._scopes[node.meta["scope"]])
+        scope = Scope(self._entered[outer] if outer else None, is_closed, named_windows(node))
+        self._entered[own] = scope
+        select, clauses = exp.Select(), Clauses(self, scope)
         if distinct := node.args.get("distinct"):
             only(distinct)
             select.set("distinct", exp.Distinct())
@@ -272,24 +243,22 @@ class _Statement:
             select.append("joins", resolved)
 
     def _source(self, node: Node, scope: Scope) -> Node:
-        name, labels = _alias(node)
+        name, labels = alias_of(node)
         source: Node
         if isinstance(node, exp.Subquery):
-            if not isinstance(node.unnest(), exp.Query):
-                refuse("a table or a join in parentheses", "remove them, or write a subquery")
             node.set("alias", None)
-            source = exp.Subquery(this=self._query(node, scope.outer))
+            source = exp.Subquery(this=self._query(node))
             columns = _by_position(self._columns(source.this))
         else:
-            written = _table_name(node)
+            written = table_name(node)
             name = name or written
             if "common" in node.meta:
                 common = self._common[node.meta["common"]]
-                columns = _by_position(self._define(common, scope))
+                columns = _by_position(self._define(common))
                 source = exp.Table(this=identifier(common.name))
             else:
                 source = exp.Table(this=identifier(written))
-                source.meta["table"] = position = self._names.index(written)
+                source.meta["table"] = position = node.meta["table"]
                 columns = [(own, own, kind) for own, kind in self._tables[position].items()]
         self._sources += 1
         alias = f"t{self._sources}"
@@ -304,15 +273,15 @@ class _Statement:
         self.kinds.update(((alias, name), kind) for _, name, kind in columns)
         return [Field(label, ((alias, name),)) for label, name, _ in columns]
 
-    def _define(self, common: _Common, scope: Scope) -> list[tuple[str, object]]:
+    def _define(self, common: _Common) -> list[tuple[str, object]]:
         """Resolves a table of WITH when it is first read, so that it follows those it reads."""
-        name, labels = _alias(common.node)
+        name, labels = common.node.meta["name"], alias_of(common.node)[1]
         if not common.name:
             only(common.node, "this", "alias", "materialized")
             self._started += 1
             common.name = f"_he_with{self._started}"
             before = len(self._hoisted)
-            query = self._query(common.node.this, Scope(scope, is_closed=True), common)
+            query = self._query(common.node.this, common)
             inner = (t for each in self._hoisted[before:] for t in each.find_all(exp.Table))
             if any(table.name == common.name for table in inner):
                 refuse(f"a table of WITH that reads itself through another, as {name!r} does,")
@@ -359,25 +328,6 @@ def _items(query: Node) -> list[Node]:
 
 def _by_position(columns: list[tuple[str, object]]) -> list[tuple[str, str, object]]:
     return [(label, f"c{position}", kind) for position, (label, kind) in enumerate(columns)]
-
-
-def _table_name(node: Node) -> str:
-    if isinstance(node, exp.Table) and isinstance(node.this, exp.Placeholder):
-        refuse("a file's path or a parameter as a table", "write the table's name")
-    if not isinstance(node, exp.Table) or not isinstance(node.this, exp.Identifier):
-        refuse(f"{describe(node.this if isinstance(node, exp.Table) else node)} as a table")
-    if node.args.get("joins"):
-        refuse("a join in parentheses or inside another", "join in turn, or write a subquery")
-    only(node, "this", "alias")
-    return name_of(node.this, "table")
-
-
-def _alias(node: Node) -> tuple[str, list[str]]:
-    """The name that a source is given, if any, and those of its columns."""
-    if not isinstance(alias := node.args.get("alias"), exp.TableAlias):
-        return "", []
-    only(alias, "this", "columns")
-    return name_of(alias.this, "table"), [name_of(each, "column") for each in alias.columns]
 
 
 def _labels(table: str, labels: list[str], count: int) -> list[str]:

@@ -29,14 +29,14 @@ class Field:
 @dataclass
 class Scope:
     outer: Scope | None
-    # Whether this is the edge of a WITH's table, which no name may cross.
+    # Whether the edge of a WITH's table, which no name may cross, lies before the outer scope.
     is_closed: bool = False
+    windows: dict[str, Node] = field(default_factory=dict)
     # By the name that the statement uses, which a derived table may lack.
     sources: list[tuple[str, list[Field]]] = field(default_factory=list)
     # What `*` stands for. USING has merged its columns here.
     visible: list[Field] = field(default_factory=list)
     aliases: set[str] = field(default_factory=set)
-    windows: dict[str, Node] = field(default_factory=dict)
 
     def add(self, name: str, alias: str, fields: list[Field]) -> None:
         if name and self.source(name) is not None:

@@ -54,7 +54,10 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
             refuse(tokens[0].text.upper())
         texts = item_texts(tokens, sql)
         tokens, values = with_values(with_calls(tokens, dialect), sql, params, dialect)
-        (tree,) = dialect.parser(_SPARE_NODES + _NODES_A_TOKEN * len(tokens)).parse(tokens, sql)
+        parser = dialect.parser(_SPARE_NODES + _NODES_A_TOKEN * len(tokens))
+        # This is how much sqlglot logs of any other statement that it gives up on.
+        parser.error_message_context = 0
+        (tree,) = parser.parse(tokens, sql)
     except TokenError:
         raise ValueError("the statement has a quote or a comment that is never closed") from None
     except ParseError as error:
