@@ -64,7 +64,10 @@ void bind_aggregate(py::module_& module, const char* name) {
     const auto row = sql_row<Function>(arguments);
     // A row of weights costs less than handing over the GIL.
     std::optional<WithoutGil> released;
-    if (!std::is_same_v<Function, sql::CollectWeights>) released.emplace();
+    if (!std::is_same_v<Function, sql::CollectWeights> &&
+        !std::is_same_v<Function, sql::CollectGroupWeights>) {
+      released.emplace();
+    }
     self.add(row);
   };
   py::class_<Function>(module, name)
@@ -133,11 +136,39 @@ py::tuple read_blobs(const py::iterable& blobs) {
   return py::make_tuple(scales, Store(context, std::move(blocks)));
 }
 
+Array<std::int64_t> group_array(const std::vector<std::uint32_t>& groups) {
+  Array<std::int64_t> out(static_cast<py::ssize_t>(groups.size()));
+  std::ranges::copy(groups, writable_view(out).begin());
+  return out;
+}
+
+// The denominator, the groups that have an offset, their offsets, the terms, and a store of no slot
+// that names the key, if there is one.
+py::tuple read_group_sums(const py::buffer& blob) {
+  const ByteView source(blob);
+  const GroupSums sums = [&] {
+    const WithoutGil released;
+    return wire::read_group_sums(source.bytes());
+  }();
+  py::list offsets;
+  for (const std::int64_t offset : sums.offsets.narrow()) offsets.append(offset);
+  while (offsets.size() < sums.offsets.size())
+    offsets.append(to_python(sums.offsets[offsets.size()]));
+  py::list terms;
+  for (const auto& [multiplier, groups, store] : sums.terms) {
+    terms.append(py::make_tuple(to_python(multiplier), group_array(groups), store));
+  }
+  const py::object keyed = sums.context.scheme ? py::cast(Store(sums.context, {})) : py::none();
+  return py::make_tuple(to_python(sums.denominator), group_array(sums.offset_groups), offsets,
+                        terms, keyed);
+}
+
 }  // namespace
 
 void bind_sql(py::module_& module) {
   module.def("write_blob", write_blob);
   module.def("read_blobs", read_blobs);
+  module.def("read_group_sums", read_group_sums);
   module.def("sql_recording", recording);
   module.def("sql_version", call_scalar<sql::Version>);
   module.def("sql_add", call_scalar<sql::Add>);
@@ -145,6 +176,8 @@ void bind_sql(py::module_& module) {
   bind_aggregate<sql::Sum>(module, "SqlSum");
   bind_aggregate<sql::CollectWeights>(module, "SqlWeights");
   bind_aggregate<sql::WeightedSum>(module, "SqlWeightedSum");
+  bind_aggregate<sql::CollectGroupWeights>(module, "SqlGroupWeights");
+  bind_aggregate<sql::SumGroups>(module, "SqlGroupSums");
 }
 
 }  // namespace hecache::bindings

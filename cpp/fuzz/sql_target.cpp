@@ -46,6 +46,17 @@ void add_evaluation_samples(std::vector<Input>& samples) {
       weighted.insert(weighted.end(), {blob, typed('s', call_function(call).front())});
     }
     samples.push_back(weighted);
+    if (wire::open_envelope(raw).header.scheme != SchemeTag::kBgv) continue;
+    const Input map{to_blob("he_group_weights2"),
+                    integer(7),
+                    weighted[2],
+                    text("2"),
+                    real(0.5),
+                    integer(0),
+                    weighted[4]};
+    const Blob mapped = typed('s', call_function(map).front());
+    samples.push_back(map);
+    samples.push_back({to_blob("he_group_sums2"), blob, mapped, null, mapped, blob, mapped});
   }
 }
 
@@ -93,13 +104,20 @@ void run_sql(Input& input) {
   for (const Blob& result : call_function(input)) {
     if (result.front() != std::byte{0x89}) continue;
     Numbers numbers;
+    GroupSums sums;
     must("a function's result cannot be read", [&] {
-      if (wire::open_envelope(result).header.kind == wire::Kind::kWeights) {
+      const wire::Kind kind = wire::open_envelope(result).header.kind;
+      if (kind == wire::Kind::kWeights) {
         wire::read_weights(result);
+      } else if (kind == wire::Kind::kGroupWeights) {
+        wire::read_group_weights(result);
+      } else if (kind == wire::Kind::kGroupSums) {
+        sums = wire::read_group_sums(result);
       } else {
         numbers = wire::read_numbers(result);
       }
     });
+    for (const GroupSums::Term& term : sums.terms) succeeds([&] { decrypt(term.store); });
     for (Block& block : numbers.blocks) {
       succeeds([&] { decrypt({numbers.context, {std::make_shared<Block>(std::move(block))}}); });
     }

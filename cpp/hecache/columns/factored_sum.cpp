@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "hecache/base/errors.hpp"
 #include "hecache/columns/block_rows.hpp"
 #include "hecache/columns/sum_bounds.hpp"
 #include "hecache/columns/tally.hpp"
@@ -32,6 +33,13 @@ constexpr std::size_t kMaxRunBytes = std::size_t{1} << 31U;
 
 // By the shift of the part that they go into.
 using Addends = std::map<unsigned, std::vector<Addend>>;
+
+void take_memory(std::size_t& left, std::size_t bytes) {
+  if (bytes > left) {
+    throw CapacityError("the sums would take too much memory; use weights with fewer digits");
+  }
+  left -= bytes;
+}
 
 // Bits `low` to `low + bits` of each weight's magnitude, with its sign. Nothing if they are all 0.
 std::optional<Sequence<std::int64_t>> digit_of(const Sequence<std::int64_t>& weights, unsigned low,
@@ -66,7 +74,7 @@ class Planner {
   [[nodiscard]] const Addends& whole() const { return whole_; }
 
   // With each weight cut into digits, of the size that makes the fewest parts.
-  [[nodiscard]] Addends in_digits() const {
+  [[nodiscard]] Addends in_digits(std::size_t memory) const {
     const unsigned bits = best_digit_bits();
     Addends out;
     for (const auto& [shift, addends] : whole_) {
@@ -74,6 +82,7 @@ class Planner {
         const std::uint64_t mask = magnitude_mask(each.link.weights.span());
         for (unsigned low = 0; low < kWholeWeight && mask >> low != 0; low += bits) {
           if (auto digit = digit_of(each.link.weights, low, bits)) {
+            take_memory(memory, sizeof(Addend) + digit->span().size_bytes());
             out[shift + low].emplace_back(each).link.weights = *std::move(digit);
           }
         }
@@ -196,23 +205,28 @@ bool plan_part(std::vector<PlannedPart>& parts, unsigned shift, const std::vecto
 
 // Whole weights if they fit. Otherwise their digits, and a full part is followed by a new one.
 std::vector<PlannedPart> plan(const Planner& planner, const bgv::Scheme& scheme, std::size_t groups,
-                              Job& job) {
+                              std::size_t memory, Job& job) {
   const Bounds limits = scheme.limits();
+  const std::size_t body_bytes = groups * scheme.ring().limbs() * sizeof(std::uint64_t);
   std::vector<PlannedPart> parts;
-  if (std::ranges::all_of(planner.whole(), [&](const auto& each) {
-        return plan_part(parts, each.first, each.second, groups, limits, job);
-      })) {
+  const auto try_part = [&](unsigned shift, const std::vector<Addend>& addends) {
+    std::size_t left = memory;
+    take_memory(left, (parts.size() + 1) * body_bytes);
+    return plan_part(parts, shift, addends, groups, limits, job);
+  };
+  if (std::ranges::all_of(planner.whole(),
+                          [&](const auto& each) { return try_part(each.first, each.second); })) {
     return parts;
   }
   parts.clear();
-  std::size_t spare = kMaxRunBytes / (groups * scheme.ring().limbs() * sizeof(std::uint64_t));
-  for (const auto& [shift, addends] : planner.in_digits()) {
-    if (plan_part(parts, shift, addends, groups, limits, job)) continue;
+  std::size_t spare = std::min(kMaxRunBytes, memory) / body_bytes;
+  for (const auto& [shift, addends] : planner.in_digits(memory)) {
+    if (try_part(shift, addends)) continue;
     const std::size_t most = std::min(spare + 1, Block::kMaxParts - parts.size());
     const auto runs = cut_into_runs(addends, groups, limits, most, job);
     spare -= runs.size() - 1;
     for (const std::vector<Addend>& run : runs) {
-      if (!plan_part(parts, shift, run, groups, limits, job)) throw_full_sum();
+      if (!try_part(shift, run)) throw_full_sum();
     }
   }
   return parts;
@@ -225,13 +239,19 @@ bool can_factor(const Scheme& scheme) {
 }
 
 Store factored_sums(std::span<const SumTerm> terms, const Groups& groups, Job& job) {
+  return factored_sums_within(terms, groups, std::numeric_limits<std::size_t>::max(), job);
+}
+
+Store factored_sums_within(std::span<const SumTerm> terms, const Groups& groups, std::size_t memory,
+                           Job& job) {
   const Context& context = check_terms(terms, groups);
   if (!can_factor(*context.scheme)) throw std::invalid_argument("only BGV has factored sums");
   if (groups.count == 0) return {context, {}};
   const auto& scheme = dynamic_cast<const bgv::Scheme&>(*context.scheme);
   const Ring& ring = scheme.ring();
 
-  std::vector<PlannedPart> parts = plan(Planner(terms, groups, job), scheme, groups.count, job);
+  std::vector<PlannedPart> parts =
+      plan(Planner(terms, groups, job), scheme, groups.count, memory, job);
   if (parts.empty()) {
     // A block with no part is a single zero, so the zeros take a part with no row.
     PlannedPart& zeros = parts.emplace_back(PlannedPart{0, {}, std::make_unique<bgv::Factored>()});

@@ -56,6 +56,14 @@ Integer common_denominator(const Integer& a, const Integer& b) {
   return short_product(a, b / gcd(a, b));
 }
 
+void require_slot(const Scale& scale, std::size_t slot) {
+  if (slot >= scale.count) {
+    throw std::invalid_argument("there is no slot " + std::to_string(slot) + " in a block of " +
+                                std::to_string(scale.count) +
+                                " numbers; pair each block with the weights of its own rows");
+  }
+}
+
 void require_summable(SchemeTag scheme) {
   if (scheme == SchemeTag::kOpenFheBgv || scheme == SchemeTag::kOpenFheCkks) {
     throw std::invalid_argument(

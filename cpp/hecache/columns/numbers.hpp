@@ -44,6 +44,8 @@ void require_few_terms(std::size_t terms);
 Integer short_product(const Integer& a, const Integer& b);
 Integer common_denominator(const Integer& a, const Integer& b);
 
+// Throws std::invalid_argument for a slot that the numbers lack.
+void require_slot(const Scale& scale, std::size_t slot);
 // Throws std::invalid_argument for a scheme that has no sums.
 void require_summable(SchemeTag scheme);
 // Takes the key of `other` if `context` has none. Throws WrongKeyError if they have two.

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <numeric>
-#include <stdexcept>
 #include <string>
 
 #include "hecache/base/errors.hpp"
@@ -55,11 +54,7 @@ void StreamingSum::add(Numbers numbers) {
 void StreamingSum::add(Numbers numbers, const WeightVector& weights) {
   join_context(context_, numbers.context);
   const Scale& scale = numbers.scale;
-  if (!weights.slots.empty() && weights.slots.back() >= scale.count) {
-    throw std::invalid_argument("there is no slot " + std::to_string(weights.slots.back()) +
-                                " in a block of " + std::to_string(scale.count) +
-                                " numbers; pair each block with the weights of its own rows");
-  }
+  if (!weights.slots.empty()) require_slot(scale, weights.slots.back());
   family_ = std::max(
       {family_, scale.family, weights.denominator == 1 ? Family::kInteger : Family::kDecimal});
   const Integer denominator = short_product(scale.denominator, weights.denominator);

@@ -4,6 +4,11 @@
 // exception.
 #pragma once
 
+#include <memory>
+#include <string>
+#include <unordered_map>
+
+#include "hecache/columns/group_sums.hpp"
 #include "hecache/columns/streaming_sum.hpp"
 #include "hecache/columns/weight_vector.hpp"
 #include "hecache/sql/value.hpp"
@@ -58,6 +63,34 @@ class WeightedSum {
 struct Sum : WeightedSum {
   static constexpr unsigned kLeast = 1, kMost = 1;
   static constexpr const char* kUsage = "he_sum(blob)";
+};
+
+class CollectGroupWeights {
+ public:
+  static constexpr unsigned kLeast = 2, kMost = 2, kFirstExact = 0;
+  static constexpr const char* kUsage = "he_group_weights(group, weights)";
+  // A clear number in place of the weights is the weight of slot 0.
+  void add(Row row);
+  Result finish();
+
+ private:
+  GroupWeights weights_;
+  bool has_rows_ = false;
+};
+
+class SumGroups {
+ public:
+  static constexpr unsigned kLeast = 2, kMost = 2;
+  static constexpr const char* kUsage = "he_group_sums(blob, group_weights)";
+  void add(Row row);
+  Result finish();
+
+ private:
+  StreamingGroupSums sums_;
+  // By their bytes. A statement that sums several columns gives a block again wherever the block of
+  // another column changes, and the answer should still hold its masks once.
+  std::unordered_map<std::string, std::shared_ptr<const Numbers>> batch_;
+  bool has_rows_ = false;
 };
 
 }  // namespace hecache::sql

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "hecache/wire/column_format.hpp"
@@ -19,6 +21,9 @@ constexpr std::size_t kMaxWidth = Scale::kMaxBits / 8 + 1;
 
 // Any user of a server can pass it a blob.
 constexpr std::size_t kMaxBlobExpansion = std::size_t{256} << 20U;
+
+// The first that has factored blocks.
+constexpr std::uint16_t kGroupsVersion = 2;
 
 std::size_t width_of(const Integer& value) { return value.bits() / 8 + 1; }
 
@@ -52,9 +57,76 @@ Integer read_denominator(Reader& reader) {
   return denominator;
 }
 
+void write_narrow(Writer& writer, std::int64_t value, std::size_t width) {
+  const auto folded = 2 * static_cast<std::uint64_t>(std::abs(value)) + (value < 0 ? 1 : 0);
+  writer.bytes(std::as_bytes(std::span(&folded, 1)).first(width));
+}
+
+std::int64_t read_narrow(Reader& reader, std::size_t width) {
+  std::uint64_t folded = 0;
+  std::memcpy(&folded, reader.bytes(width).data(), width);
+  const auto magnitude = static_cast<std::int64_t>(folded / 2);
+  return folded % 2 == 1 ? -magnitude : magnitude;
+}
+
+void write_list(Writer& writer, const IntegerList& list) {
+  const std::size_t width = list.bits() / 8 + 1;
+  writer.put<std::uint32_t>(static_cast<std::uint32_t>(list.size()));
+  writer.put<std::uint16_t>(static_cast<std::uint16_t>(width));
+  for (const std::int64_t value : list.narrow()) write_narrow(writer, value, width);
+  if (list.is_narrow()) return;
+  for (std::size_t i = 0; i < list.size(); ++i) write_folded(writer, list[i], width);
+}
+
+IntegerList read_list(Reader& reader) {
+  const std::size_t count = reader.get<std::uint32_t>();
+  const std::size_t width = read_width(reader);
+  reader.require(count * width);
+  IntegerList list;
+  while (list.size() < count) {
+    if (width > sizeof(std::uint64_t)) {
+      list.push(read_folded(reader, width));
+    } else {
+      list.push(read_narrow(reader, width));
+    }
+  }
+  return list;
+}
+
+// Each is stored as its difference from the one before.
+void write_indices(Writer& writer, std::span<const std::uint32_t> indices) {
+  IntegerList steps;
+  std::int64_t last = 0;
+  for (const std::int64_t index : indices) steps.push(index - std::exchange(last, index));
+  write_list(writer, steps);
+}
+
+std::vector<std::uint32_t> read_indices(Reader& reader, std::int64_t largest) {
+  const IntegerList steps = read_list(reader);
+  require_valid(steps.bits() <= 32, "a group or a slot is out of range");
+  std::vector<std::uint32_t> indices;
+  indices.reserve(steps.size());
+  std::int64_t index = 0;
+  for (const std::int64_t step : steps.narrow()) {
+    index += step;
+    require_valid(index >= 0 && index <= largest, "a group or a slot is out of range");
+    indices.push_back(static_cast<std::uint32_t>(index));
+  }
+  return indices;
+}
+
+std::vector<std::uint32_t> read_ascending_groups(Reader& reader) {
+  std::vector<std::uint32_t> groups = read_indices(reader, GroupWeights::kMaxGroup);
+  require_valid(std::ranges::adjacent_find(groups, std::greater_equal()) == groups.end(),
+                "groups are out of order");
+  return groups;
+}
+
 std::string describe(Kind kind) {
   if (kind == Kind::kNumbers) return "encrypted numbers";
   if (kind == Kind::kWeights) return "the result of he_weights";
+  if (kind == Kind::kGroupWeights) return "the result of he_group_weights";
+  if (kind == Kind::kGroupSums) return "the result of he_group_sums";
   if (kind == Kind::kColumn) return "a whole column";
   if (kind == Kind::kEvaluationKey) return "an evaluation key";
   return kind >= Kind::kPublicKey && kind <= Kind::kLockedKey ? "a key" : "an unknown kind of data";
@@ -173,10 +245,7 @@ void write_weights(Writer& writer, const WeightVector& weights) {
     for (const std::uint32_t slot : weights.slots) {
       body.put<std::uint16_t>(static_cast<std::uint16_t>(slot));
     }
-    for (const std::int64_t weight : weights.narrow) {
-      const auto folded = 2 * static_cast<std::uint64_t>(std::abs(weight)) + (weight < 0 ? 1 : 0);
-      body.bytes(std::as_bytes(std::span(&folded, 1)).first(width));
-    }
+    for (const std::int64_t weight : weights.narrow) write_narrow(body, weight, width);
     for (const Integer& weight : weights.wide) write_folded(body, weight, width);
   });
 }
@@ -200,14 +269,81 @@ WeightVector read_weights(Bytes data) {
       require_valid(weights.wide.back() != 0, "a weight is zero");
       continue;
     }
-    std::uint64_t folded = 0;
-    std::memcpy(&folded, reader.bytes(width).data(), width);
-    const auto magnitude = static_cast<std::int64_t>(folded / 2);
-    require_valid(magnitude != 0, "a weight is zero");
-    weights.narrow.push_back(folded % 2 == 1 ? -magnitude : magnitude);
+    weights.narrow.push_back(read_narrow(reader, width));
+    require_valid(weights.narrow.back() != 0, "a weight is zero");
   }
   reader.finish();
   return weights;
+}
+
+void write_group_weights(Writer& writer, const GroupWeights& weights) {
+  write_envelope(writer, {Kind::kGroupWeights, SchemeTag::kNone, {}, kGroupsVersion},
+                 [&](Writer& body) {
+                   write_integer(body, weights.denominator);
+                   write_indices(body, weights.groups);
+                   write_indices(body, weights.slots);
+                   write_list(body, weights.weights);
+                 });
+}
+
+GroupWeights read_group_weights(Bytes data) {
+  Reader reader(open_as(Kind::kGroupWeights, data).body);
+  GroupWeights weights;
+  weights.denominator = read_denominator(reader);
+  weights.groups = read_indices(reader, GroupWeights::kMaxGroup);
+  weights.slots = read_indices(reader, Scale::kMaxCount - 1);
+  weights.weights = read_list(reader);
+  const std::size_t count = weights.weights.size();
+  require_valid(weights.groups.size() == count && weights.slots.size() == count,
+                "groups, slots and weights differ in length");
+  reader.finish();
+  return weights;
+}
+
+void write_group_sums(Writer& writer, const GroupSums& sums) {
+  const Context& context = sums.context;
+  const SchemeTag tag = context.scheme ? context.scheme->tag() : SchemeTag::kNone;
+  const Header header{Kind::kGroupSums, tag, context.key_id, kGroupsVersion};
+  std::vector<const Store*> stores;
+  stores.reserve(sums.terms.size());
+  for (const GroupSums::Term& term : sums.terms) stores.push_back(&term.store);
+  write_envelope(writer, header, [&](Writer& body) {
+    if (context.scheme) context.scheme->write(body);
+    write_integer(body, sums.denominator);
+    write_indices(body, sums.offset_groups);
+    write_list(body, sums.offsets);
+    body.put<std::uint16_t>(static_cast<std::uint16_t>(stores.size()));
+    write_stores(body, stores);
+    for (const GroupSums::Term& term : sums.terms) {
+      write_integer(body, term.multiplier);
+      write_indices(body, term.groups);
+    }
+  });
+}
+
+GroupSums read_group_sums(Bytes data) {
+  const auto [header, body] = open_as(Kind::kGroupSums, data);
+  const bool keyed = header.scheme != SchemeTag::kNone;
+  require_valid(!keyed || header.scheme == SchemeTag::kBgv, "only BGV has sums of groups");
+  Reader reader(body);
+  GroupSums sums;
+  if (keyed) sums.context = {read_repeated_scheme(header.scheme, reader), header.key_id};
+  sums.denominator = read_denominator(reader);
+  sums.offset_groups = read_ascending_groups(reader);
+  sums.offsets = read_list(reader);
+  require_valid(sums.offsets.size() == sums.offset_groups.size(),
+                "groups and offsets differ in length");
+  const auto terms = reader.get<std::uint16_t>();
+  require_valid(terms <= (keyed ? Scale::kMaxTerms : 0), "a blob has too many terms");
+  for (Store& store : read_stores(reader, sums.context, terms, header.version)) {
+    Integer multiplier = read_integer(reader);
+    std::vector<std::uint32_t> groups = read_ascending_groups(reader);
+    require_valid(multiplier != 0 && !groups.empty(), "a term is empty");
+    require_valid(groups.size() == store.size(), "groups and sums differ in length");
+    sums.terms.push_back({std::move(multiplier), std::move(groups), std::move(store)});
+  }
+  reader.finish();
+  return sums;
 }
 
 }  // namespace hecache::wire

@@ -86,6 +86,8 @@ Block read_factored_block(Reader& reader, const Scheme& scheme, bgv::MapBudget& 
   return block;
 }
 
+}  // namespace
+
 void write_stores(Writer& writer, std::span<const Store* const> stores) {
   struct Written {
     std::uint64_t number;
@@ -146,8 +148,6 @@ std::vector<Store> read_stores(Reader& reader, const Context& context, std::size
   }
   return stores;
 }
-
-}  // namespace
 
 std::uint16_t version_of(const Block& block) {
   const bool plain = std::ranges::all_of(block.parts, [](const Part& part) {
@@ -218,6 +218,9 @@ Column read_column(Bytes data) {
   const auto [header, body] = open_envelope(data);
   if (header.kind == Kind::kNumbers || header.kind == Kind::kWeights) {
     throw std::invalid_argument("the data is a blob from SQL; read it with he.sql.from_blob");
+  }
+  if (header.kind == Kind::kGroupWeights || header.kind == Kind::kGroupSums) {
+    throw std::invalid_argument("the data is a blob of groups from SQL; ask db.query for the sums");
   }
   if (header.kind != Kind::kColumn) {
     throw std::invalid_argument("the data holds a key, not encrypted values");

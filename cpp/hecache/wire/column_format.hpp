@@ -28,6 +28,11 @@ Block read_block(Reader& reader, const Scheme& scheme, std::size_t count);
 // stand for 8 MiB.
 std::size_t expansion_of(const Scheme& scheme, const Block& block);
 
+// Stores under one key, without their scheme or their number.
+void write_stores(Writer& writer, std::span<const Store* const> stores);
+std::vector<Store> read_stores(Reader& reader, const Context& context, std::size_t count,
+                               unsigned version);
+
 void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores);
 
 // The layout points into `data`. Throws std::invalid_argument if the data is intact but a key.

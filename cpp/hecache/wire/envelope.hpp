@@ -22,6 +22,8 @@ enum class Kind : std::uint8_t {
   kNumbers = 5,
   kWeights = 6,
   kEvaluationKey = 7,
+  kGroupWeights = 8,
+  kGroupSums = 9,
 };
 
 struct Header {

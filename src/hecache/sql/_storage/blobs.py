@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -14,7 +16,7 @@ from hecache import _core
 from hecache._column import answers, arithmetic, reductions
 from hecache._column.number import EncryptedNumber
 from hecache._column.numeric import NumericColumn
-from hecache._column.row_map import Linear, Term, slot_array
+from hecache._column.row_map import Linear, Term, concatenate, slot_array
 from hecache._column.sums import Groups, row_sums, sum_rows
 from hecache._numbers import decimals, integers, number_type
 from hecache._numbers.integers import Array, Indices, Integers, Mask
@@ -30,6 +32,17 @@ _FAMILIES = {"bool": 0, "int": 0, "decimal": 1, "float": 2}
 # A computed column may store this many blobs, and each of its blocks this many times.
 _SPARE_BLOBS = 1024
 _COPIES = 4
+
+
+def _no_weights() -> bytes | None:
+    weights = _core.SqlGroupWeights()
+    weights.step(0, 0)
+    return weights.finalize()
+
+
+# For he_group_sums: the clear number 1, and a map that gives no slot to any group.
+ONE = _core.write_blob(None, _FAMILIES["int"], 1, 1, 1, [])
+NO_WEIGHTS = _no_weights()
 
 
 class _Blobs(Sequence[bytes]):
@@ -202,6 +215,66 @@ def join(
         offset = integers.replaced(offset, nulls, 0)
     values = Linear(len(which), tuple(terms), offset, _by_row(denominators, which))
     return NumericColumn(values, kind or _TYPES[max(families)], nulls if nulls.any() else None)
+
+
+class GroupSums:
+    """Results of he_group_sums, added up. Any of them may be None."""
+
+    def __init__(self, blobs: Iterable[bytes | None]) -> None:
+        parts = [_core.read_group_sums(blob) for blob in blobs if blob is not None]
+        self._denominator = math.lcm(*(part[0] for part in parts))
+        self._offset_groups = np.hstack([np.empty(0, np.int64), *(part[1] for part in parts)])
+        self._offsets: list[int] = []
+        # By multiplier, which stays in the clear and so takes none of the sums' room.
+        self._terms: dict[int, list[tuple[Indices, _core.Store]]] = defaultdict(list)
+        self._keyed = next((part[4] for part in parts if part[4] is not None), None)
+        for denominator, _, offsets, terms, _ in parts:
+            factor = self._denominator // denominator
+            self._offsets += offsets if factor == 1 else [each * factor for each in offsets]
+            for multiplier, groups, store in terms:
+                self._terms[multiplier * factor].append((groups, store))
+
+    def groups(self) -> Indices:
+        """Those whose sums have a clear part, ascending."""
+        return np.unique(self._offset_groups)
+
+    def by(self, groups: Indices) -> Linear:
+        """A row for each of these groups, which ascend and include all that have a sum."""
+        terms = [_by_group(groups, parts).times(each) for each, parts in self._terms.items()]
+        if not terms and self._keyed is not None:
+            # There is always a term, to name the key.
+            terms = [Term(self._keyed, np.full(len(groups), -1))]
+        offset: Integers = 0
+        if self._offsets:
+            ids = _positions(groups, self._offset_groups)
+            offsets = integers.narrowed(np.array(self._offsets, dtype=object))
+            offset = integers.group_sums(offsets, ids, np.bincount(ids, minlength=len(groups)))
+        return Linear(len(groups), tuple(terms), integers.collapsed(offset), self._denominator)
+
+
+def _positions(groups: Indices, some: Indices) -> Indices:
+    if not np.isin(some, groups).all():
+        raise CorruptDataError(
+            "the database gave a sum for a group that has no rows; install hecache's functions again"
+        )
+    return np.searchsorted(groups, some)
+
+
+def _by_group(groups: Indices, parts: list[tuple[Indices, _core.Store]]) -> Term:
+    """The parts of a group are really added, so that the answer holds no sum of some of its rows."""
+    sums = concatenate(
+        [Linear(len(store), (Term(store, range(len(store))),)) for _, store in parts]
+    )
+    rows = _positions(groups, np.hstack([own for own, _ in parts]))
+    distinct, ids = np.unique(rows, return_inverse=True)
+    if len(distinct) < len(rows):
+        sums, rows = sum_rows(sums, Groups(len(rows), len(distinct), ids)), distinct
+    (term,) = sums.terms
+    if np.array_equal(rows, np.arange(len(groups))):
+        return term
+    slots = np.full(len(groups), -1)
+    slots[rows] = slot_array(term.slots)
+    return Term(term.store, slots, term.weights)
 
 
 def slot_count(blob: bytes) -> int:

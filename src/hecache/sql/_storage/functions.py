@@ -82,6 +82,8 @@ def register(connection: sqlite3.Connection) -> Failures:
         "he_sum": _core.SqlSum,
         "he_weights": _core.SqlWeights,
         "he_weighted_sum": _core.SqlWeightedSum,
+        "he_group_weights": _core.SqlGroupWeights,
+        "he_group_sums": _core.SqlGroupSums,
     }
     for name, core in aggregates.items():
         connection.create_aggregate(name, -1, _aggregate(name, core, failures))

@@ -1,28 +1,36 @@
-"""Sums of encrypted columns by group, which the database computes in two steps.
+"""Sums of encrypted columns by group, which the database computes in steps.
 
-The inner query folds the rows of each (group, block) into a vector of weights. The outer one looks
-up each block by its key and applies the vector, so no block is ever joined to a row or sorted.
+It first folds the rows of each (group, block) into a vector of weights, so no block is ever joined
+to a row or sorted. Under BGV it then gathers each block's vectors into one map, looks the block up
+once, and gives the sums of all the groups together, in the smaller of their two forms. Otherwise it
+looks a block up for each of its vectors, and gives a ciphertext for each group.
 """
 
 from __future__ import annotations
 
 import contextlib
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from hecache._column.row_map import Linear
+from hecache._numbers import integers
 from hecache._numbers.integers import Indices
-from hecache.errors import Error
+from hecache.errors import CapacityError, Error
 from hecache.sql._storage import blobs, catalog
-from hecache.sql._storage.backend import Backend
+from hecache.sql._storage.backend import Backend, Conflict, Row
 
 # Past this many chosen groups, the list would cost more than it saves.
 _MAX_LISTED = 50_000
-_EXPLICIT_BYTES = 51_500
+# One blob of the answer covers this many groups or this many blocks. Under a default key, either
+# comes to about 7 MB, which is half of the smallest default max_allowed_packet.
+_PER_BLOB = 128
+# Under a default public key: the slots of a block, and the bytes of its random half, of a row in a
+# factored sum's map, and of a group beside that.
+_SLOTS, _MASK_BYTES, _ROW_BYTES, _GROUP_BYTES = 4096, 51_200, 2, 20
 
 
 @dataclass(frozen=True)
@@ -46,12 +54,189 @@ class Sums:
     counts: list[Indices]
     totals: list[Linear]
 
+    def take(self, rows: Indices) -> Sums:
+        counts, totals = [x[rows] for x in self.counts], [x.take(rows) for x in self.totals]
+        return Sums(self.groups[rows], self.sizes[rows], counts, totals)
+
 
 def mismatch() -> Error:
     return Error(
         "the database grouped the same rows in two ways, as it may with very long text; group by "
         "a shorter key, or raise the server's max_sort_length"
     )
+
+
+def _require_sum(product: Product, count: int | None, blob: bytes | None) -> None:
+    if count and blob is None:
+        raise Error(
+            f"the database gave NULL as the sum of {int(count):,} values of column "
+            f"{product.column.name!r}, so one of hecache's functions failed there; see "
+            "the server's error log, and install the functions again"
+        )
+
+
+def _quotient(number: str) -> str:
+    """Tells ranges of _PER_BLOB numbers apart. The engines share no integer division."""
+    return f"{number} - ({number}) % {_PER_BLOB}"
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """One pass over the rows, for products whose blocks are in one table."""
+
+    backend: Backend
+    rows: str
+    params: Sequence[object]
+    keys: Sequence[str]
+    counted: Sequence[str]
+    products: Sequence[Product]
+    wanted: Indices | None
+
+    def run(self) -> Sums:
+        if self.keys and self.products and self._listed() != 1 and (blocks := self._blocks()):
+            # Groups that share a blob share a scale too, which may be past what one can hold.
+            with contextlib.suppress(CapacityError):
+                return self._together(blocks)
+        return self._one_by_one()
+
+    def _listed(self) -> int | None:
+        """How many groups the database is asked for, if not all."""
+        if self.wanted is None:
+            return None
+        if len(self.wanted) <= _MAX_LISTED:
+            return len(self.wanted)
+        return int(np.ptp(self.wanted)) + 1
+
+    def _blocks(self) -> int:
+        """The most that one of the columns has, or 0 if the database cannot factor their sums."""
+        counts = []
+        for table, position in {(p.table.blocks, p.column.position): 0 for p in self.products}:
+            name = self.backend.quote(catalog.BLOCK_COLUMN)
+            source = f"FROM {self.backend.quote(table)} WHERE {name} = {position}"
+            trial = (
+                f"SELECT (SELECT COUNT(*) {source}), he_group_sums({catalog.DATA}, ?) IS NULL "
+                f"FROM (SELECT {catalog.DATA} {source} LIMIT 1) AS b"
+            )
+            # Only a block names its scheme, and the version does not tell which functions exist.
+            try:
+                counts.append(self.backend.run(trial, [blobs.NO_WEIGHTS])[0][0])
+            except Conflict:
+                raise
+            except (Error, ValueError):
+                return 0
+        return int(max(counts))
+
+    def _block_names(self) -> dict[str, str]:
+        blocks = dict.fromkeys(product.block for product in self.products)
+        return {block: f"_he_b{i}" for i, block in enumerate(blocks)}
+
+    def _cells(self) -> str:
+        """Each (group, blocks) with its number _he_g, its rows _he_n, the counts _he_c of `counted`,
+        and each product's count _he_n and weights _he_w. This ends a statement, after its FROM.
+        """
+        keys = {key: f"_he_k{i}" for i, key in enumerate(self.keys)}
+        cell = [*keys.items(), *self._block_names().items()]
+        fields = [(f"r.{name}", alias) for name, alias in cell]
+        fields.append(("COUNT(*)", "_he_n"))
+        fields += [(f"COUNT(r.{name})", f"_he_c{i}") for i, name in enumerate(self.counted)]
+        for i, product in enumerate(self.products):
+            arguments = ", ".join(f"r.{name}" for name in (product.slot, *product.factors))
+            fields.append((f"COUNT(r.{product.slot})", f"_he_n{i}"))
+            fields.append((f"he_weights({arguments})", f"_he_w{i}"))
+        sql = (
+            f"SELECT {', '.join(f'{x} AS {alias}' for x, alias in fields)} FROM ({self.rows}) AS r"
+        )
+        if cell:
+            sql += " GROUP BY " + ", ".join(str(i + 1) for i in range(len(cell)))
+        if not keys:
+            return f"({sql}) AS w"
+        kept = ", ".join(alias for _, alias in fields[len(keys) :])
+        rank = f"DENSE_RANK() OVER (ORDER BY {', '.join(keys.values())})"
+        return f"(SELECT {kept}, {rank} AS _he_g FROM ({sql}) AS w) AS w{self._choice()}"
+
+    def _choice(self) -> str:
+        wanted = self.wanted
+        if wanted is None:
+            return ""
+        if len(wanted) and self._listed() == np.ptp(wanted) + 1:
+            return f" WHERE _he_g BETWEEN {wanted.min()} AND {wanted.max()}"
+        return f" WHERE _he_g IN ({', '.join(map(str, wanted.tolist())) or 0})"
+
+    def _counters(self) -> list[str]:
+        return ["_he_n", *(f"_he_c{i}" for i in range(len(self.counted)))]
+
+    def _sums(self, function: str) -> list[str]:
+        """For each product, how many rows count, and their sum by an aggregate of its blocks."""
+        fields, blocks = [], self._block_names()
+        for i, product in enumerate(self.products):
+            kind = catalog.SQUARES if product.squared else catalog.DATA
+            table, key = self.backend.quote(product.table.blocks), blocks[product.block]
+            # A lost block becomes an empty blob, which is an error, where NULL would be skipped.
+            block = f"COALESCE((SELECT {kind} FROM {table} WHERE {catalog.BLOCK_ID} = {key}), x'')"
+            fields.append(f"SUM(_he_n{i})")
+            fields.append(f"{function}(CASE WHEN _he_n{i} > 0 THEN {block} END, _he_w{i})")
+        return fields
+
+    def _read(self, sql: str) -> tuple[list[Row], list[list[bytes | None]]]:
+        """The rows of a statement that ends with `_sums`, and the blobs of each product."""
+        with contextlib.closing(self.backend.stream(sql, self.params)) as stream:
+            rows = list(stream)
+        sums = []
+        for i, product in enumerate(self.products, -len(self.products)):
+            for row in rows:
+                _require_sum(product, row[2 * i], row[2 * i + 1])
+            sums.append([row[2 * i + 1] for row in rows])
+        return rows, sums
+
+    def _one_by_one(self) -> Sums:
+        numbers = ["_he_g" if self.keys else "1", *(f"SUM({name})" for name in self._counters())]
+        sql = f"SELECT {', '.join([*numbers, *self._sums('he_weighted_sum')])} FROM {self._cells()}"
+        rows, sums = self._read(sql + (" GROUP BY _he_g" if self.keys else ""))
+        groups, sizes, *counts = (
+            np.array([int(row[i] or 0) for row in rows], np.int64) for i in range(len(numbers))
+        )
+        totals = [blobs.join(each).values for each in sums]
+        return Sums(groups, sizes, counts, totals).take(np.argsort(groups))
+
+    def _parts(self, blocks: int) -> str | None:
+        """Which blob of the answer a cell goes into, or None if one is enough.
+
+        Explicit sums grow with the groups and factored ones with the blocks, so the answer is cut
+        into ranges of whichever are fewer.
+        """
+        listed, names = self._listed(), self._block_names().values()
+        if min(blocks, listed or blocks) <= _PER_BLOB:
+            return None
+        groups = "MAX(_he_g) OVER ()" if listed is None else listed
+        position = "_he_g - 1" if listed is None else "DENSE_RANK() OVER (ORDER BY _he_g) - 1"
+        spans = (f"{groups} <= MAX({name}) OVER () - MIN({name}) OVER ()" for name in names)
+        offset = f"COALESCE({', '.join(f'{name} - MIN({name}) OVER ()' for name in names)}, 0)"
+        return (
+            f"CASE WHEN {groups} <= {blocks} AND ({' OR '.join(spans)}) "
+            f"THEN {position} ELSE {offset} END"
+        )
+
+    def _together(self, blocks: int) -> Sums:
+        cells, cell = self._cells(), list(self._block_names().values())
+        fields = list(cell)
+        if place := self._parts(blocks):
+            cells = f"(SELECT w.*, {place} AS _he_p FROM {cells}) AS w"
+            fields.insert(0, f"{_quotient('_he_p')} AS _he_part")
+            cell.insert(0, "_he_part")
+        products = range(len(self.products))
+        weights = [*self._counters(), *(f"_he_w{i}" for i in products)]
+        fields += [f"he_group_weights(w._he_g, w.{name}) AS {name}" for name in weights]
+        fields += [f"SUM(w._he_n{i}) AS _he_n{i}" for i in products]
+        maps = f"SELECT {', '.join(fields)} FROM {cells} GROUP BY {', '.join(cell)}"
+        # A count is the sum of a clear 1, so it travels with the sums, and the rows are read once.
+        counters = [f"he_group_sums(x'{blobs.ONE.hex()}', {name})" for name in self._counters()]
+        sql = f"SELECT {', '.join([*counters, *self._sums('he_group_sums')])} FROM ({maps}) AS w"
+        rows, sums = self._read(sql + (" GROUP BY _he_part" if place else ""))
+
+        counted = [blobs.GroupSums(row[i] for row in rows) for i in range(len(counters))]
+        groups = counted[0].groups()
+        sizes, *counts = (integers.as_array(x.by(groups).offset, len(groups)) for x in counted)
+        return Sums(groups, sizes, counts, [blobs.GroupSums(each).by(groups) for each in sums])
 
 
 def _batches(products: Sequence[Product]) -> list[list[int]]:
@@ -63,88 +248,43 @@ def _batches(products: Sequence[Product]) -> list[list[int]]:
 
 
 def statements(keys: Sequence[str], products: Sequence[Product]) -> int:
-    """How many times `fetch` reads the rows."""
+    """How many statements `fetch` takes its answer from. Each reads the rows once."""
     return len(_batches(products))
 
 
 def moved_bytes(products: Sequence[Product], rows: int, groups: int) -> int:
-    """The rough size of the answer."""
-    return len(products) * min(rows, groups) * _EXPLICIT_BYTES
-
-
-def _statement(
-    backend: Backend,
-    rows: str,
-    keys: Sequence[str],
-    counted: Sequence[str],
-    products: Sequence[Product],
-    wanted: Indices | None,
-) -> str:
-    cell = list(dict.fromkeys([*keys, *(product.block for product in products)]))
-    inner = [*cell, "COUNT(*) AS _he_n"]
-    outer = ["_he_g" if keys else "1", "SUM(_he_n)"]
-    for i, name in enumerate([*counted, *(product.slot for product in products)]):
-        inner.append(f"COUNT({name}) AS _he_n{i}")
-        outer.append(f"SUM(_he_n{i})")
-    for i, product in enumerate(products, len(counted)):
-        inner.append(f"he_weights({', '.join([product.slot, *product.factors])}) AS _he_w{i}")
-        kind = catalog.SQUARES if product.squared else catalog.DATA
-        table = backend.quote(product.table.blocks)
-        lookup = f"SELECT b.{kind} FROM {table} AS b WHERE b.{catalog.BLOCK_ID} = w.{product.block}"
-        # A lost block becomes an empty blob, which is an error, where NULL would be skipped.
-        block = f"CASE WHEN _he_n{i} > 0 THEN COALESCE(({lookup}), x'') END"
-        outer.append(f"he_weighted_sum({block}, _he_w{i})")
-    by_cell = f" GROUP BY {', '.join(cell)}" if cell else ""
-    source = f"(SELECT {', '.join(inner)} FROM ({rows}) AS r{by_cell}) AS w"
-    if keys:
-        rank = f"DENSE_RANK() OVER (ORDER BY {', '.join(keys)})"
-        source = f"(SELECT w.*, {rank} AS _he_g FROM {source}) AS w"
-        if wanted is not None and len(wanted) <= _MAX_LISTED:
-            source += f" WHERE _he_g IN ({', '.join(map(str, wanted.tolist())) or 0})"
-        source += " GROUP BY _he_g"
-    return f"SELECT {', '.join(outer)} FROM {source}"
-
-
-def _total(product: Product, counts: Indices, sums: Sequence[bytes | None]) -> Linear:
-    for count, blob in zip(counts, sums, strict=True):
-        if count and blob is None:
-            raise Error(
-                f"the database gave NULL as the sum of {count:,} values of column "
-                f"{product.column.name!r}, so one of hecache's functions failed there; see "
-                "the server's error log, and install the functions again"
-            )
-    return blobs.join(sums).values if counts.any() else Linear(len(counts))
+    """The rough size of the answer, for numbers of 32 bits under a default public key."""
+    groups = min(rows, groups)
+    factored = math.ceil(rows / _SLOTS) * _MASK_BYTES + rows * _ROW_BYTES
+    return len(products) * (min(groups * _MASK_BYTES, factored) + groups * _GROUP_BYTES)
 
 
 def fetch(
     backend: Backend,
     rows: str,
-    params: Sequence[Any],
+    params: Sequence[object],
     keys: Sequence[str],
     counted: Sequence[str],
     products: Sequence[Product],
     wanted: Indices | None,
 ) -> Sums:
-    """Groups the rows of a SELECT by `keys`. `wanted` has the only group numbers needed."""
+    """Groups the rows of a SELECT by `keys`. `wanted` has the only group numbers that are needed.
+
+    With no key there is one group, even of no rows. A total is a clear 0 where no row counts.
+    """
     if products:
         backend.require_functions()
-    first: Indices | None = None
+    wanted = None if wanted is None else np.unique(wanted)
+    answers: list[Sums] = []
     totals: dict[int, Linear] = {}
-    chosen = None if wanted is None else set(wanted.tolist())
     for batch in _batches(products):
-        sql = _statement(backend, rows, keys, counted, [products[i] for i in batch], wanted)
-        with contextlib.closing(backend.stream(sql, params)) as stream:
-            found = [row for row in stream if chosen is None or row[0] in chosen]
-        found.sort(key=lambda row: row[0])
-        shared = 2 + len(counted)
-        width = shared + len(batch)
-        numbers = np.array([[int(x or 0) for x in row[:width]] for row in found], np.int64)
-        numbers = np.ascontiguousarray(numbers.reshape(-1, width).T)
-        if first is None:
-            first = numbers[:shared]
-        elif not np.array_equal(first, numbers[:shared]):
+        own = [products[i] for i in batch]
+        found = _Reading(backend, rows, params, keys, () if answers else counted, own, wanted).run()
+        if wanted is not None and not (chosen := np.isin(found.groups, wanted)).all():
+            found = found.take(np.flatnonzero(chosen))
+        answers.append(found)
+        if not np.array_equal([found.groups, found.sizes], [answers[0].groups, answers[0].sizes]):
             raise mismatch()
-        for k, i in enumerate(batch):
-            totals[i] = _total(products[i], numbers[shared + k], [row[width + k] for row in found])
-    assert first is not None
-    return Sums(first[0], first[1], list(first[2:]), [totals[i] for i in range(len(products))])
+        totals.update(zip(batch, found.totals, strict=True))
+    first = answers[0]
+    return Sums(first.groups, first.sizes, first.counts, [totals[i] for i in sorted(totals)])

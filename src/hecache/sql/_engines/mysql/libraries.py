@@ -46,7 +46,7 @@ EVALUATION = Library(
     "hecache_eval",
     "evaluation",
     scalars=("he_add", "he_multiply", "he_version"),
-    aggregates=("he_sum", "he_weights", "he_weighted_sum"),
+    aggregates=("he_sum", "he_weights", "he_weighted_sum", "he_group_weights", "he_group_sums"),
 )
 _METHODS = (
     "bgv",

@@ -1,0 +1,26 @@
+// A clear map from the slots of one block to any number of groups.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "hecache/columns/integer_list.hpp"
+#include "hecache/columns/weight_vector.hpp"
+
+namespace hecache {
+
+// Entry i adds slots[i] to groups[i], times weights[i] / denominator. A pair may repeat.
+struct GroupWeights {
+  static constexpr std::uint32_t kMaxGroup = (1U << 31U) - 1;
+
+  Integer denominator = 1;
+  std::vector<std::uint32_t> groups;
+  std::vector<std::uint32_t> slots;  // below Scale::kMaxCount
+  IntegerList weights;
+
+  void add(std::uint32_t group, const WeightVector& vector);
+  // A factored sum stores slots that follow one another at a bit each.
+  void sort_by_slot();
+};
+
+}  // namespace hecache
