@@ -34,6 +34,8 @@ void add_evaluation_samples(std::vector<Input>& samples) {
   samples.push_back({to_blob("he_weights1"), integer(0), integer(2), null, integer(2)});
   samples.push_back({to_blob("he_weights3"), integer(1), text("0.07"), real(-1.5), text("0"),
                      text("1/3"), text("-1e30"), integer(1), integer(INT64_MIN), real(1e-300)});
+  samples.push_back({to_blob("he_group_weights3"), integer(9), integer(1), text("1/3"), integer(2),
+                     text("0"), real(-1e30), integer(9), integer(1), text("0.07")});
   for (const Blob& raw : sample_blobs()) {
     const Blob blob = typed('s', raw);
     samples.push_back({to_blob("he_add2"), blob, blob});
@@ -51,7 +53,7 @@ void add_evaluation_samples(std::vector<Input>& samples) {
                     integer(7),
                     weighted[2],
                     text("2"),
-                    real(0.5),
+                    integer(0),
                     integer(0),
                     weighted[4]};
     const Blob mapped = typed('s', call_function(map).front());

@@ -81,7 +81,7 @@ class ManyGroups : public ::testing::Test {
         expected[group] +=
             weight * (values[slot] * multiplier + block) * (kCommon / below / denominator);
       }
-      weights.sort_by_slot();
+      weights.tidy();
       stream.add(numbers, std::move(weights));
     }
     GroupSums sums = std::move(stream).finish();
@@ -133,12 +133,25 @@ TEST_F(ManyGroups, StoreARepeatedBlockOnce) {
   sql::SumGroups sums;
   for (std::int64_t group = 0; group < 10; ++group) {
     sql::CollectGroupWeights map;
-    map.add(std::vector<sql::Value>{group, group + 1});
+    map.add(std::vector<sql::Value>{group, 0L, group + 1});
     sums.add(std::vector<sql::Value>{block, map.finish().value_or("")});
   }
   const std::string result = sums.finish().value_or("");
   EXPECT_LT(result.size(), block.size() + 1000);
   EXPECT_TRUE(opened(wire::read_group_sums(sql::blob_bytes(result))).at(9) == 50);
+}
+
+TEST_F(ManyGroups, ListARepeatedPairOnce) {
+  sql::CollectGroupWeights map;
+  for (std::int64_t row = 0; row < 70'000; ++row) {
+    map.add(std::vector<sql::Value>{row % 2, row % 4 / 3 * 9, 0.5});
+  }
+  const std::string blob = map.finish().value_or("");
+  const GroupWeights weights = wire::read_group_weights(sql::blob_bytes(blob));
+  EXPECT_EQ(weights.slots, std::vector<std::uint32_t>({0, 0, 9}));
+  EXPECT_EQ(weights.groups, std::vector<std::uint32_t>({0, 1, 1}));
+  EXPECT_TRUE(weights.weights[0] == weights.denominator * 17'500);
+  EXPECT_TRUE(weights.weights[2] == weights.denominator * 8'750);
 }
 
 TEST_F(ManyGroups, RefuseWhatWouldFillTheServersMemory) {

@@ -23,11 +23,11 @@ if __name__ == "__main__":
     prices = pd.Series([1.15, -19.99, 0.29]).he.encrypt(key)
     block = _blobs.split((1 - 3 * prices).array._column).blobs[0]
     vector = aggregate(_core.SqlWeights, (0, "0.07"), (2, -2))
-    weights = aggregate(_core.SqlGroupWeights, (70_000, vector), (3, 5))
-    counts = aggregate(_core.SqlGroupWeights, (70_000, 2), (3, 1))
+    weights = aggregate(_core.SqlGroupWeights, (70_000, vector), (3, 0, 5))
+    counts = aggregate(_core.SqlGroupWeights, (70_000, 0, 2), (3, 0))
     samples = {
         "weights": weights,
-        "wide-weights": aggregate(_core.SqlGroupWeights, (1, f"{2**70}/3")),
+        "wide-weights": aggregate(_core.SqlGroupWeights, (1, 0, f"{2**70}/3")),
         "sums": aggregate(_core.SqlGroupSums, (block, weights)),
         "counts": aggregate(_core.SqlGroupSums, (_blobs.ONE, counts)),
     }

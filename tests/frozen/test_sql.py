@@ -6,12 +6,19 @@ import json
 import shutil
 import warnings
 from decimal import Decimal
+from fractions import Fraction
 
+import numpy as np
+import pandas as pd
 import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 import hecache as he
+from hecache import _core
+from hecache._column.numeric import NumericColumn
+from hecache._numbers import number_type
+from hecache._pandas.array import EncryptedArray
 from hecache.sql._storage import blobs as _blobs
 from tests.support.frozen import FOLDER
 from tests.support.sql_tables import plain_sql
@@ -61,6 +68,26 @@ def test_a_number_with_no_scheme():
     key = load_key("bgv")
     assert opened(key, blob("keyless")) == (-1.75, float)
     assert opened(key, _blobs.add(blob("keyless"), blob("bgv"))) == (-60.72, float)
+
+
+def test_blobs_of_groups():
+    def sample(name):
+        return (FOLDER.parent / "v2" / "groups" / name).read_bytes()
+
+    def totals(data, groups):
+        column = NumericColumn(_blobs.GroupSums([data]).by(np.array(groups)), number_type.DECIMAL)
+        return list(pd.Series(EncryptedArray(column)).he.decrypt(load_key("bgv"), exact=True))
+
+    def summed(weights):
+        function = _core.SqlGroupSums()
+        function.step((FOLDER / "blobs" / "block").read_bytes(), sample(weights))
+        return function.finalize()
+
+    # The block holds -2.45, 60.97 and 0.13.
+    for data in (sample("sums"), summed("weights")):
+        assert totals(data, [3, 70_000]) == [Decimal("-12.25"), Decimal("-0.4315")]
+    assert totals(summed("wide-weights"), [1]) == [Fraction(-245 * 2**70, 300)]
+    assert _blobs.GroupSums([sample("counts")]).by(np.array([3, 70_000])).offset.tolist() == [1, 2]
 
 
 def test_the_signature_is_as_documented(tmp_path):

@@ -6,11 +6,15 @@ from contextlib import closing
 from decimal import Decimal
 from fractions import Fraction
 
+import numpy as np
 import pandas as pd
 import pymysql
 import pytest
 
 import hecache as he
+from hecache._column.numeric import NumericColumn
+from hecache._numbers import number_type
+from hecache._pandas.array import EncryptedArray
 from hecache.sql._engines.url import parse_url
 from hecache.sql._storage import blobs as _blobs
 
@@ -82,6 +86,20 @@ def test_weighted_sums_are_exact(run, exact_key):
     assert [opened(exact_key, total) for _, total in totals] == [sum(terms[g::3]) for g in range(3)]
 
 
+def test_sums_of_groups_from_rows_and_from_vectors(run, key):
+    rows = [(7, 0, "0.5"), (2**31 - 1, 2, "1/3"), (7, 1, "-2"), (7, 0, "1e30"), (0, None, "1")]
+    fill(run, "t", "g INT, slot INT, factor TEXT", rows)
+    vectors = "(SELECT g, he_weights(slot, factor, 3) w FROM t GROUP BY g) t"
+    for maps in ("(g, slot, factor, 3) m FROM t", f"(g, w) m FROM {vectors}"):
+        sql = f"SELECT he_group_sums(?, m) FROM (SELECT he_group_weights{maps}) v"
+        [blobs] = run(sql, split(key, [10, 100, 1000]).blobs[0])
+        totals = _blobs.GroupSums(blobs).by(np.array([0, 7, 2**31 - 1]))
+        column = pd.Series(EncryptedArray(NumericColumn(totals, number_type.DECIMAL)))
+        assert column.he.decrypt(key, exact=True).tolist() == [0, 3 * 10**31 - 585, 1000]
+    with pytest.raises(he.CorruptDataError, match="a group that has no rows"):
+        _blobs.GroupSums(blobs).by(np.array([7]))
+
+
 def test_ckks_keeps_its_error_bound(run):
     key, rng = he.CKKS().keygen(), random.Random(2)
     values = [rng.uniform(-1000, 1000) for _ in range(200)]
@@ -139,6 +157,8 @@ def test_errors_keep_their_class(run, key):
     foreign = blob(he.keygen(), 1)
     flipped = good[:99] + bytes([good[99] ^ 1]) + good[100:]
     [(weights,)] = run("SELECT he_weights(2)")
+    [(groups,)] = run("SELECT he_group_weights(0, 2)")
+    approximate, empty = blob(he.CKKS().keygen(), 1), _blobs.NO_WEIGHTS
     both = "(SELECT ? x UNION ALL SELECT ?) v"
     for error, text, sql, *parameters in [
         (he.CorruptDataError, "he_sum: .*checksum", "he_sum(?)", flipped),
@@ -157,6 +177,12 @@ def test_errors_keep_their_class(run, key):
         (ValueError, "a slot must be", "he_weights(0.5)"),
         (ValueError, "no slot 2", "he_weighted_sum(?, ?)", block, weights),
         (ValueError, "holds the result of he_weights", "he_weighted_sum(?, ?)", weights, block),
+        (ValueError, "a group must be", "he_group_weights(2147483648, 0)"),
+        (ValueError, "a slot must be", "he_group_weights(0, ?, 2)", weights),
+        (ValueError, "no slot 2", "he_group_sums(?, ?)", block, groups),
+        (ValueError, "holds the result of he_weights", "he_group_sums(?, ?)", block, weights),
+        (ValueError, "only BGV", "he_group_sums(?, ?)", approximate, groups),
+        (he.WrongKeyError, "mixed", f"he_group_sums(x, ?) FROM {both}", empty, good, foreign),
         (ValueError, "number of arguments", "he_add(?)", good),
         (ValueError, "number of arguments", "he_sum(?, ?)", good, good),
     ]:  # fmt: skip

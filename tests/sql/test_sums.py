@@ -101,8 +101,7 @@ def test_2000_people_move_about_what_pandas_stores(url, key, monkeypatch, public
         assert 0.8 < sums.moved_bytes([None], 6000, 2000) / stored < 1.25
 
 
-@pytest.mark.parametrize("wanted", [None, [2, 3, 4], [1, 9, 40, 99], [7], []])
-def test_products_of_changed_blocks(db, url, key, wanted):
+def test_products_of_changed_blocks(db, url, key):
     rng = random.Random(2)
     size, weights = 160, ["0.07", "-12", "0", "1e-25", "1/3", "98765432109876543210"]
     frame = pd.DataFrame({"id": range(size), "g": [f"g{i % 40:02}" for i in range(size)]})
@@ -116,18 +115,21 @@ def test_products_of_changed_blocks(db, url, key, wanted):
         keyless.execute("UPDATE t SET x = x * 1.03 + 7 WHERE id < 50")
     x = [v and v * Fraction("1.03") + 7 if i < 50 else v for i, v in enumerate(x)]
 
-    found = fetch(db, ["x*w*n", "u.y*n", "y^2", "x"], wanted=wanted, where="t.id >= ?", params=[0])
-    numbers = [each for each in wanted or [] if each <= 40] if wanted is not None else range(1, 41)
     weighted = [v and v * Fraction(w) * -3 for v, w in zip(x, frame.w, strict=True)]
     columns = [weighted, [-3 * v for v in y], [v * v for v in y], x]
-    assert found.groups.tolist() == list(numbers)
-    assert found.sizes.tolist() == [4] * len(numbers)
-    assert found.counts[0].tolist() == [{3: 0, 6: 3}.get(number, 4) for number in numbers]
-    for total, values in zip(found.totals, columns, strict=True):
-        expected = by_group(frame.g, values)
-        assert opened(key, total) == [expected[number - 1] for number in numbers]
-    clear = answers.clear_rows(NumericColumn(found.totals[3], number_type.INT))
-    assert clear.tolist() == [number == 3 for number in numbers]
+    expected = [by_group(frame.g, values) for values in columns]
+    # A high number tells of many groups, whose rows are then mapped one at a time.
+    for wanted in (None, range(2, 14), [*range(1, 40, 2), 10**6], [3, 7], [7], []):
+        products = ["x*w*n", "u.y*n", "y^2", "x"]
+        found = fetch(db, products, wanted=wanted, where="t.id >= ?", params=[0])
+        numbers = [each for each in range(1, 41) if wanted is None or each in wanted]
+        assert found.groups.tolist() == numbers
+        assert found.sizes.tolist() == [4] * len(numbers)
+        assert found.counts[0].tolist() == [{3: 0, 6: 3}.get(number, 4) for number in numbers]
+        for total, own in zip(found.totals, expected, strict=True):
+            assert opened(key, total) == [own[number - 1] for number in numbers]
+        clear = answers.clear_rows(NumericColumn(found.totals[3], number_type.INT))
+        assert clear.tolist() == [number == 3 for number in numbers]
 
 
 def test_every_scheme(url, exact_key):
@@ -154,30 +156,31 @@ def test_counts_need_no_function(db):
     assert (found.sizes.tolist(), found.counts[0].tolist(), found.totals) == ([1, 2], [0, 2], [])
 
 
-@pytest.mark.parametrize(
-    ("groups", "wanted", "blobs"),
-    [
-        (2, None, 1),
-        (5, None, 3),
-        (50, None, 4),
-        (50, [1, 20, 21, 48, 50], 3),
-        (50, range(3, 40), 4),
-    ],
-)
-def test_a_large_answer_comes_in_parts(url, key, monkeypatch, groups, wanted, blobs):
+def test_a_large_answer_comes_in_parts(url, key, monkeypatch):
     """Of two groups each if there are fewer groups than the eight blocks, or else of two blocks."""
     monkeypatch.setattr(sums, "_PER_BLOB", 2)
-    frame = pd.DataFrame({"g": np.arange(400) % groups, "x": np.arange(400) ** 2})
+    monkeypatch.setattr(sums, "_FEW_GROUPS", 1)
+    rows = np.arange(400)
+    frame = pd.DataFrame({"g2": rows % 2, "g5": rows % 5, "g50": rows % 50, "x": rows**2})
     with he.sql.connect(url, key.public) as db:
         for start in range(0, 400, 50):
             db.write("t", frame[start : start + 50], encrypt="x", if_exists="append")
         seen = traffic(db, monkeypatch)
-        found = fetch(db, ["x"], wanted=wanted)
-    rows = range(groups) if wanted is None else [number - 1 for number in wanted]
-    assert len(seen[-1][1]) == blobs
-    assert opened(key, found.totals[0]) == frame.groupby("g").x.sum()[rows].tolist()
-    assert set(found.sizes) == {400 // groups}
-    assert series(found.totals[0]).he.info()["carried_rows"] == 0
+        for name, wanted, blobs in [
+            ("g2", None, 1),
+            ("g5", None, 3),
+            ("g50", None, 4),
+            ("g50", [1, 20, 21, 48, 50], 3),
+            ("g50", range(3, 40), 4),
+            ("g50", [*range(3, 40), 10**6], 4),
+        ]:
+            found = fetch(db, ["x"], [name], wanted)
+            assert len(seen[-1][1]) == blobs
+            expected = frame.groupby(name).x.agg(["sum", "size"])
+            expected = expected[(expected.index + 1).isin(wanted or range(99))]
+            assert opened(key, found.totals[0]) == expected["sum"].tolist()
+            assert found.sizes.tolist() == expected["size"].tolist()
+            assert series(found.totals[0]).he.info()["carried_rows"] == 0
 
 
 def test_more_wanted_groups_than_are_listed(db, key, monkeypatch):
@@ -213,7 +216,7 @@ def test_scales_that_no_blob_can_share(db, key):
 def test_a_lost_block_or_a_null_sum_is_an_error(db, url, keys):
     frame = pd.DataFrame({"g": [0, 1], "x": 1, "w": [None, None]})
     db.write("t", frame.astype({"w": float}), encrypt="x")
-    with pytest.raises(he.Error, match="NULL as the sum of . values of column 'x'"):
+    with pytest.raises(he.Error, match=r"NULL as the sum of . values of column 'x'"):
         fetch(db, ["x*w"], keys)
     db.write("t", frame.astype({"w": float}), if_exists="append")
     plain_sql(url, "DELETE FROM _he_blocks_t WHERE id = 2")
@@ -246,7 +249,7 @@ def test_a_server_with_the_first_functions_answers_until_it_is_upgraded(
                 server.run(f"DROP FUNCTION {name}")
             with db.transaction():
                 assert opened(key, fetch(db, ["x"]).totals[0]) == list(range(6))
-            assert sum(seen[-1][1]) > 6 * 50_000
+                assert sum(seen[-1][1]) > 6 * 50_000
         finally:
             report = install(server.url())
         assert "upgraded" in report[0]

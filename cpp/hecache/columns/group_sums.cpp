@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 #include <unordered_map>
@@ -43,7 +44,7 @@ class BatchRows {
       blocks_.push_back(std::move(block));
     }
     for (const std::uint32_t slot : slots) slots_.push_back(start->second + slot);
-    groups_.insert(groups_.end(), groups.begin(), groups.end());
+    for (const std::uint32_t group : groups) groups_.push_back(number_of(group));
     weights_.append(weights, factor);
   }
 
@@ -51,19 +52,16 @@ class BatchRows {
   void add(const GroupSums::Term& sums) {
     std::span<const std::uint32_t> rest = sums.groups;
     for (const auto& block : sums.store.blocks()) {
-      std::vector<std::uint32_t> slots;
-      IntegerList ones;
-      while (slots.size() < block->count) {
-        slots.push_back(static_cast<std::uint32_t>(slots.size()));
-        ones.push(1);
-      }
+      std::vector<std::uint32_t> slots(block->count);
+      std::iota(slots.begin(), slots.end(), 0U);
+      const IntegerList ones(std::vector<std::int64_t>(block->count, 1));
       add(block, slots, rest.first(block->count), ones, 1);
       rest = rest.subspan(block->count);
     }
   }
 
   void sum_into(GroupSums::Term& sums) && {
-    sums.groups = number_groups();
+    sums.groups = sort_groups();
     const Store store(sums.store.context(), std::move(blocks_));
     std::vector<std::vector<std::int64_t>> digits(
         std::max<std::size_t>((weights_.bits() + 31) / 32, 1));
@@ -88,16 +86,21 @@ class BatchRows {
   }
 
  private:
-  // Returns the distinct groups in order, and leaves each row with the position of its own.
-  std::vector<std::uint32_t> number_groups() {
-    std::unordered_map<std::int64_t, std::int64_t> positions;
-    for (const std::int64_t group : groups_) positions.try_emplace(group);
-    std::vector<std::uint32_t> distinct;
-    distinct.reserve(positions.size());
-    for (const auto& entry : positions) distinct.push_back(static_cast<std::uint32_t>(entry.first));
-    std::ranges::sort(distinct);
-    for (std::uint32_t i = 0; i < distinct.size(); ++i) positions[distinct[i]] = i;
-    for (std::int64_t& group : groups_) group = positions[group];
+  std::uint32_t number_of(std::uint32_t group) {
+    return numbers_.try_emplace(group, static_cast<std::uint32_t>(numbers_.size())).first->second;
+  }
+
+  // Returns the distinct groups in order, and numbers them that way.
+  std::vector<std::uint32_t> sort_groups() {
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> sorted(numbers_.begin(), numbers_.end());
+    std::ranges::sort(sorted);
+    std::vector<std::uint32_t> distinct(sorted.size());
+    std::vector<std::uint32_t> renumbered(sorted.size());
+    for (std::uint32_t i = 0; i < sorted.size(); ++i) {
+      distinct[i] = sorted[i].first;
+      renumbered[sorted[i].second] = i;
+    }
+    for (std::int64_t& number : groups_) number = renumbered[static_cast<std::size_t>(number)];
     return distinct;
   }
 
@@ -105,7 +108,9 @@ class BatchRows {
   std::unordered_map<const Block*, std::int64_t> starts_;
   std::int64_t size_ = 0;
   std::vector<std::int64_t> slots_;
-  std::vector<std::int64_t> groups_;
+  std::vector<std::int64_t> groups_;  // by their numbers
+  // Groups are numbered as they come.
+  std::unordered_map<std::uint32_t, std::uint32_t> numbers_;
   IntegerList weights_;
   std::size_t plan_bytes_ = 0;
 };

@@ -19,8 +19,9 @@ struct GroupWeights {
   IntegerList weights;
 
   void add(std::uint32_t group, const WeightVector& vector);
-  // A factored sum stores slots that follow one another at a bit each.
-  void sort_by_slot();
+  // Sorts by slot, because a factored sum stores slots that follow one another at a bit each, and
+  // leaves each pair once.
+  void tidy();
 };
 
 }  // namespace hecache

@@ -16,8 +16,10 @@ class IntegerList {
  public:
   static constexpr std::size_t kMaxMemory = std::size_t{128} << 20U;
 
-  // The magnitude is below 2^63.
-  void push(std::int64_t value);
+  IntegerList() = default;
+  // Magnitudes are below 2^63.
+  explicit IntegerList(std::vector<std::int64_t> values);
+
   void push(Integer value);
   // Adds every entry of `other`, times the factor.
   void append(const IntegerList& other, const Integer& factor);
@@ -31,11 +33,13 @@ class IntegerList {
   // Empty unless the list is narrow.
   [[nodiscard]] std::span<const std::int64_t> narrow() const { return narrow_; }
   Integer operator[](std::size_t i) const { return is_narrow() ? Integer(narrow_[i]) : wide_[i]; }
+  // The entries at these positions.
+  [[nodiscard]] IntegerList take(std::span<const std::uint32_t> positions) const;
   // Bits 32k to 32k + 32 of each magnitude, with its sign.
   [[nodiscard]] std::vector<std::int64_t> digits(std::size_t k) const;
 
  private:
-  void make_room(std::size_t bits);
+  void make_room(std::size_t more, std::size_t bits);
 
   // One of these two is empty.
   std::vector<std::int64_t> narrow_;

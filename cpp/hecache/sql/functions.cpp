@@ -1,6 +1,7 @@
 #include "hecache/sql/functions.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -26,17 +27,32 @@ std::uint32_t index_in(const Value& value, const char* what, std::uint32_t large
   return static_cast<std::uint32_t>(index->digits);
 }
 
-WeightVector weights_in(const Value& value) {
-  // No number starts as an envelope does.
-  const auto* bytes = std::get_if<std::string_view>(&value);
-  if (bytes != nullptr && bytes->starts_with('\x89')) return wire::read_weights(blob_bytes(value));
-  WeightCollector first;
-  if (const auto weight = to_short_decimal(value)) {
-    first.add(0, *weight);
-  } else {
-    first.add(0, to_fraction(value));
+std::uint32_t slot_in(const Value& value) {
+  return index_in(value, "a slot", Scale::kMaxCount - 1);
+}
+
+// Empty unless the factors and their product are short.
+std::optional<ShortDecimal> short_product_of(Row factors) {
+  ShortDecimal product;
+  for (const Value& value : factors) {
+    const auto factor = to_short_decimal(value);
+    if (!factor || !product.try_multiply(*factor)) return std::nullopt;
   }
-  return std::move(first).finish();
+  return product;
+}
+
+// Of a slot and its factors, or of a result of he_weights.
+WeightVector weights_in(Row row) {
+  // No number starts as an envelope does.
+  const auto* bytes = std::get_if<std::string_view>(&row.front());
+  if (row.size() == 1 && bytes != nullptr && bytes->starts_with('\x89')) {
+    return wire::read_weights(blob_bytes(row[0]));
+  }
+  const std::uint32_t slot = slot_in(row[0]);
+  const auto quick = short_product_of(row.subspan(1));
+  auto [numerator, denominator] = quick ? quick->fraction() : product_of(row.subspan(1));
+  if (numerator == 0) return {std::move(denominator), {}, {}, {}};
+  return {std::move(denominator), {slot}, {}, {std::move(numerator)}};
 }
 
 }  // namespace
@@ -60,15 +76,12 @@ Result Multiply::operator()(Row row) const {
 void CollectWeights::add(Row row) {
   if (has_null(row)) return;
   has_rows_ = true;
-  const std::uint32_t slot = index_in(row[0], "a slot", Scale::kMaxCount - 1);
-  ShortDecimal weight;
-  for (const Value& value : row.subspan(1)) {
-    if (const auto factor = to_short_decimal(value); !factor || !weight.try_multiply(*factor)) {
-      weights_.add(slot, product_of(row.subspan(1)));
-      return;
-    }
+  const std::uint32_t slot = slot_in(row[0]);
+  if (const auto weight = short_product_of(row.subspan(1))) {
+    weights_.add(slot, *weight);
+  } else {
+    weights_.add(slot, product_of(row.subspan(1)));
   }
-  weights_.add(slot, weight);
 }
 
 Result CollectWeights::finish() {
@@ -100,12 +113,17 @@ Result WeightedSum::finish() {
 void CollectGroupWeights::add(Row row) {
   if (has_null(row)) return;
   has_rows_ = true;
-  weights_.add(index_in(row[0], "a group", GroupWeights::kMaxGroup), weights_in(row[1]));
+  weights_.add(index_in(row[0], "a group", GroupWeights::kMaxGroup), weights_in(row.subspan(1)));
+  // A join can repeat a pair any number of times, and memory should grow with the pairs alone.
+  if (weights_.slots.size() > 2 * tidy_size_ + Scale::kMaxCount) {
+    weights_.tidy();
+    tidy_size_ = weights_.slots.size();
+  }
 }
 
 Result CollectGroupWeights::finish() {
   if (!std::exchange(has_rows_, false)) return std::nullopt;
-  weights_.sort_by_slot();
+  weights_.tidy();
   return written([&](Writer& writer) { wire::write_group_weights(writer, weights_); });
 }
 

@@ -4,6 +4,7 @@
 // exception.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -67,14 +68,15 @@ struct Sum : WeightedSum {
 
 class CollectGroupWeights {
  public:
-  static constexpr unsigned kLeast = 2, kMost = 2, kFirstExact = 0;
-  static constexpr const char* kUsage = "he_group_weights(group, weights)";
-  // A clear number in place of the weights is the weight of slot 0.
+  static constexpr unsigned kLeast = 2, kMost = kMaxArguments, kFirstExact = 2;
+  static constexpr const char* kUsage = "he_group_weights(group, slot, factor, ...)";
+  // A result of he_weights may stand for the slot and the factors.
   void add(Row row);
   Result finish();
 
  private:
   GroupWeights weights_;
+  std::size_t tidy_size_ = 0;
   bool has_rows_ = false;
 };
 

@@ -57,61 +57,74 @@ Integer read_denominator(Reader& reader) {
   return denominator;
 }
 
-void write_narrow(Writer& writer, std::int64_t value, std::size_t width) {
-  const auto folded = 2 * static_cast<std::uint64_t>(std::abs(value)) + (value < 0 ? 1 : 0);
-  writer.bytes(std::as_bytes(std::span(&folded, 1)).first(width));
+// These two take a width of at most a word.
+void write_narrow(Writer& writer, std::span<const std::int64_t> values, std::size_t width) {
+  const auto out = writer.reserve(values.size() * width);
+  for (std::size_t byte = 0; byte < width && !out.empty(); ++byte) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const auto magnitude = static_cast<std::uint64_t>(std::abs(values[i]));
+      const std::uint64_t folded = 2 * magnitude + (values[i] < 0 ? 1 : 0);
+      out[i * width + byte] = static_cast<std::byte>(folded >> 8 * byte);
+    }
+  }
 }
 
-std::int64_t read_narrow(Reader& reader, std::size_t width) {
-  std::uint64_t folded = 0;
-  std::memcpy(&folded, reader.bytes(width).data(), width);
-  const auto magnitude = static_cast<std::int64_t>(folded / 2);
-  return folded % 2 == 1 ? -magnitude : magnitude;
+std::vector<std::int64_t> read_narrow(Reader& reader, std::size_t count, std::size_t width) {
+  const Bytes data = reader.bytes(count * width);
+  std::vector<std::int64_t> values(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    std::uint64_t folded = 0;
+    for (std::size_t byte = 0; byte < width; ++byte) {
+      folded |= std::to_integer<std::uint64_t>(data[i * width + byte]) << 8 * byte;
+    }
+    const auto magnitude = static_cast<std::int64_t>(folded / 2);
+    values[i] = folded % 2 == 1 ? -magnitude : magnitude;
+  }
+  return values;
 }
 
 void write_list(Writer& writer, const IntegerList& list) {
   const std::size_t width = list.bits() / 8 + 1;
   writer.put<std::uint32_t>(static_cast<std::uint32_t>(list.size()));
   writer.put<std::uint16_t>(static_cast<std::uint16_t>(width));
-  for (const std::int64_t value : list.narrow()) write_narrow(writer, value, width);
-  if (list.is_narrow()) return;
-  for (std::size_t i = 0; i < list.size(); ++i) write_folded(writer, list[i], width);
+  if (list.is_narrow()) {
+    write_narrow(writer, list.narrow(), width);
+  } else {
+    for (std::size_t i = 0; i < list.size(); ++i) write_folded(writer, list[i], width);
+  }
 }
 
 IntegerList read_list(Reader& reader) {
   const std::size_t count = reader.get<std::uint32_t>();
   const std::size_t width = read_width(reader);
   reader.require(count * width);
+  require_valid(count <= IntegerList::kMaxMemory / sizeof(std::int64_t), "a list is too long");
+  if (width <= sizeof(std::uint64_t)) return IntegerList(read_narrow(reader, count, width));
   IntegerList list;
-  while (list.size() < count) {
-    if (width > sizeof(std::uint64_t)) {
-      list.push(read_folded(reader, width));
-    } else {
-      list.push(read_narrow(reader, width));
-    }
-  }
+  while (list.size() < count) list.push(read_folded(reader, width));
   return list;
 }
 
-// Each is stored as its difference from the one before.
-void write_indices(Writer& writer, std::span<const std::uint32_t> indices) {
-  IntegerList steps;
-  std::int64_t last = 0;
-  for (const std::int64_t index : indices) steps.push(index - std::exchange(last, index));
-  write_list(writer, steps);
+// Groups and slots are stored as the difference of each from the one before.
+IntegerList steps_of(std::span<const std::uint32_t> indices) {
+  std::vector<std::int64_t> steps(indices.begin(), indices.end());
+  for (std::size_t i = 1; i < steps.size(); ++i) steps[i] -= indices[i - 1];
+  return IntegerList(std::move(steps));
 }
 
-std::vector<std::uint32_t> read_indices(Reader& reader, std::int64_t largest) {
+std::vector<std::uint32_t> read_indices(Reader& reader, std::uint64_t largest) {
   const IntegerList steps = read_list(reader);
+  // With steps of 32 bits, a list is too short for a sum to overflow.
   require_valid(steps.bits() <= 32, "a group or a slot is out of range");
-  std::vector<std::uint32_t> indices;
-  indices.reserve(steps.size());
+  std::vector<std::uint32_t> indices(steps.size());
   std::int64_t index = 0;
-  for (const std::int64_t step : steps.narrow()) {
-    index += step;
-    require_valid(index >= 0 && index <= largest, "a group or a slot is out of range");
-    indices.push_back(static_cast<std::uint32_t>(index));
+  std::uint64_t highest = 0;  // a negative index counts as a very high one
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    index += steps.narrow()[i];
+    highest = std::max(highest, static_cast<std::uint64_t>(index));
+    indices[i] = static_cast<std::uint32_t>(index);
   }
+  require_valid(highest <= largest, "a group or a slot is out of range");
   return indices;
 }
 
@@ -245,7 +258,7 @@ void write_weights(Writer& writer, const WeightVector& weights) {
     for (const std::uint32_t slot : weights.slots) {
       body.put<std::uint16_t>(static_cast<std::uint16_t>(slot));
     }
-    for (const std::int64_t weight : weights.narrow) write_narrow(body, weight, width);
+    write_narrow(body, weights.narrow, width);
     for (const Integer& weight : weights.wide) write_folded(body, weight, width);
   });
 }
@@ -263,25 +276,24 @@ WeightVector read_weights(Bytes data) {
     weights.slots[i] = reader.get<std::uint16_t>();
     require_valid(i == 0 || weights.slots[i - 1] < weights.slots[i], "slots are out of order");
   }
-  for (std::size_t i = 0; i < count; ++i) {
-    if (width > sizeof(std::uint64_t)) {
-      weights.wide.push_back(read_folded(reader, width));
-      require_valid(weights.wide.back() != 0, "a weight is zero");
-      continue;
-    }
-    weights.narrow.push_back(read_narrow(reader, width));
-    require_valid(weights.narrow.back() != 0, "a weight is zero");
+  if (width <= sizeof(std::uint64_t)) weights.narrow = read_narrow(reader, count, width);
+  require_valid(std::ranges::count(weights.narrow, 0) == 0, "a weight is zero");
+  while (weights.narrow.size() + weights.wide.size() < count) {
+    weights.wide.push_back(read_folded(reader, width));
+    require_valid(weights.wide.back() != 0, "a weight is zero");
   }
   reader.finish();
   return weights;
 }
 
 void write_group_weights(Writer& writer, const GroupWeights& weights) {
+  const IntegerList groups = steps_of(weights.groups);
+  const IntegerList slots = steps_of(weights.slots);
   write_envelope(writer, {Kind::kGroupWeights, SchemeTag::kNone, {}, kGroupsVersion},
                  [&](Writer& body) {
                    write_integer(body, weights.denominator);
-                   write_indices(body, weights.groups);
-                   write_indices(body, weights.slots);
+                   write_list(body, groups);
+                   write_list(body, slots);
                    write_list(body, weights.weights);
                  });
 }
@@ -310,13 +322,13 @@ void write_group_sums(Writer& writer, const GroupSums& sums) {
   write_envelope(writer, header, [&](Writer& body) {
     if (context.scheme) context.scheme->write(body);
     write_integer(body, sums.denominator);
-    write_indices(body, sums.offset_groups);
+    write_list(body, steps_of(sums.offset_groups));
     write_list(body, sums.offsets);
     body.put<std::uint16_t>(static_cast<std::uint16_t>(stores.size()));
     write_stores(body, stores);
     for (const GroupSums::Term& term : sums.terms) {
       write_integer(body, term.multiplier);
-      write_indices(body, term.groups);
+      write_list(body, steps_of(term.groups));
     }
   });
 }

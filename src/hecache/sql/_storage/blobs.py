@@ -36,7 +36,7 @@ _COPIES = 4
 
 def _no_weights() -> bytes | None:
     weights = _core.SqlGroupWeights()
-    weights.step(0, 0)
+    weights.step(0, 0, 0)
     return weights.finalize()
 
 
@@ -255,13 +255,13 @@ class GroupSums:
 def _positions(groups: Indices, some: Indices) -> Indices:
     if not np.isin(some, groups).all():
         raise CorruptDataError(
-            "the database gave a sum for a group that has no rows; install hecache's functions again"
+            "the database gave a sum for a group that has no rows; install the functions again"
         )
     return np.searchsorted(groups, some)
 
 
 def _by_group(groups: Indices, parts: list[tuple[Indices, _core.Store]]) -> Term:
-    """The parts of a group are really added, so that the answer holds no sum of some of its rows."""
+    """A group's parts are really added, so that the answer holds no sum of some of its rows."""
     sums = concatenate(
         [Linear(len(store), (Term(store, range(len(store))),)) for _, store in parts]
     )

@@ -25,6 +25,10 @@ from hecache.sql._storage.backend import Backend, Conflict, Row
 
 # Past this many chosen groups, the list would cost more than it saves.
 _MAX_LISTED = 50_000
+# This many sums are quicker one by one, and no larger if they have as many blocks.
+_FEW_GROUPS = 8
+# With this many groups for each block, a group has only a few rows.
+_SMALL_GROUPS = 512
 # One blob of the answer covers this many groups or this many blocks. Under a default key, either
 # comes to about 7 MB, which is half of the smallest default max_allowed_packet.
 _PER_BLOB = 128
@@ -90,10 +94,13 @@ class _Reading:
     keys: Sequence[str]
     counted: Sequence[str]
     products: Sequence[Product]
+    # Ascending.
     wanted: Indices | None
 
     def run(self) -> Sums:
-        if self.keys and self.products and self._listed() != 1 and (blocks := self._blocks()):
+        listed = self._listed()
+        blocks = self._blocks() if self.keys and self.products and listed != 1 else 0
+        if blocks and (listed is None or listed > min(blocks, _FEW_GROUPS)):
             # Groups that share a blob share a scale too, which may be past what one can hold.
             with contextlib.suppress(CapacityError):
                 return self._together(blocks)
@@ -130,29 +137,37 @@ class _Reading:
         blocks = dict.fromkeys(product.block for product in self.products)
         return {block: f"_he_b{i}" for i, block in enumerate(blocks)}
 
-    def _cells(self) -> str:
-        """Each (group, blocks) with its number _he_g, its rows _he_n, the counts _he_c of `counted`,
-        and each product's count _he_n and weights _he_w. This ends a statement, after its FROM.
+    def _cells(self, *, per_row: bool = False) -> str:
+        """What follows a FROM: each (group, blocks), or else each row, of the wanted groups.
+
+        It has the group's number _he_g, the rows _he_n, the counts _he_c of `counted`, and each
+        product's count _he_n and `_weights`.
         """
         keys = {key: f"_he_k{i}" for i, key in enumerate(self.keys)}
         cell = [*keys.items(), *self._block_names().items()]
-        fields = [(f"r.{name}", alias) for name, alias in cell]
-        fields.append(("COUNT(*)", "_he_n"))
-        fields += [(f"COUNT(r.{name})", f"_he_c{i}") for i, name in enumerate(self.counted)]
+        count = "CASE WHEN r.{} IS NULL THEN 0 ELSE 1 END" if per_row else "COUNT(r.{})"
+        fields = {alias: f"r.{name}" for name, alias in cell}
+        fields["_he_n"] = "1" if per_row else "COUNT(*)"
+        fields |= {f"_he_c{i}": count.format(name) for i, name in enumerate(self.counted)}
         for i, product in enumerate(self.products):
-            arguments = ", ".join(f"r.{name}" for name in (product.slot, *product.factors))
-            fields.append((f"COUNT(r.{product.slot})", f"_he_n{i}"))
-            fields.append((f"he_weights({arguments})", f"_he_w{i}"))
-        sql = (
-            f"SELECT {', '.join(f'{x} AS {alias}' for x, alias in fields)} FROM ({self.rows}) AS r"
-        )
-        if cell:
+            own = [f"r.{name}" for name in (product.slot, *product.factors)]
+            own = own if per_row else [f"he_weights({', '.join(own)})"]
+            fields[f"_he_n{i}"] = count.format(product.slot)
+            fields.update(zip(self._weights(i, per_row=per_row), own, strict=True))
+        listed = ", ".join(f"{value} AS {alias}" for alias, value in fields.items())
+        sql = f"SELECT {listed} FROM ({self.rows}) AS r"
+        if cell and not per_row:
             sql += " GROUP BY " + ", ".join(str(i + 1) for i in range(len(cell)))
         if not keys:
             return f"({sql}) AS w"
-        kept = ", ".join(alias for _, alias in fields[len(keys) :])
+        kept = ", ".join(list(fields)[len(keys) :])
         rank = f"DENSE_RANK() OVER (ORDER BY {', '.join(keys.values())})"
         return f"(SELECT {kept}, {rank} AS _he_g FROM ({sql}) AS w) AS w{self._choice()}"
+
+    def _weights(self, i: int, *, per_row: bool) -> list[str]:
+        """The columns of a product: a vector of weights, or else a slot and its factors."""
+        factors = range(len(self.products[i].factors) if per_row else 0)
+        return [f"_he_w{i}", *(f"_he_f{i}_{k}" for k in factors)]
 
     def _choice(self) -> str:
         wanted = self.wanted
@@ -217,16 +232,19 @@ class _Reading:
         )
 
     def _together(self, blocks: int) -> Sums:
-        cells, cell = self._cells(), list(self._block_names().values())
+        # Ranking every row costs less than a vector for every few of them.
+        per_row = self.wanted is not None and self.wanted[-1] >= _SMALL_GROUPS * blocks
+        cells, cell = self._cells(per_row=per_row), list(self._block_names().values())
         fields = list(cell)
         if place := self._parts(blocks):
             cells = f"(SELECT w.*, {place} AS _he_p FROM {cells}) AS w"
             fields.insert(0, f"{_quotient('_he_p')} AS _he_part")
             cell.insert(0, "_he_part")
-        products = range(len(self.products))
-        weights = [*self._counters(), *(f"_he_w{i}" for i in products)]
-        fields += [f"he_group_weights(w._he_g, w.{name}) AS {name}" for name in weights]
-        fields += [f"SUM(w._he_n{i}) AS _he_n{i}" for i in products]
+        fields += [f"he_group_weights(_he_g, 0, w.{name}) AS {name}" for name in self._counters()]
+        for i in range(len(self.products)):
+            weights = ", ".join(f"w.{name}" for name in self._weights(i, per_row=per_row))
+            fields.append(f"he_group_weights(_he_g, {weights}) AS _he_w{i}")
+            fields.append(f"SUM(w._he_n{i}) AS _he_n{i}")
         maps = f"SELECT {', '.join(fields)} FROM {cells} GROUP BY {', '.join(cell)}"
         # A count is the sum of a clear 1, so it travels with the sums, and the rows are read once.
         counters = [f"he_group_sums(x'{blobs.ONE.hex()}', {name})" for name in self._counters()]
