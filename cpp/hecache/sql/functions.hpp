@@ -4,6 +4,12 @@
 // exception.
 #pragma once
 
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <unordered_map>
+
+#include "hecache/columns/group_sums.hpp"
 #include "hecache/columns/streaming_sum.hpp"
 #include "hecache/columns/weight_vector.hpp"
 #include "hecache/sql/value.hpp"
@@ -58,6 +64,35 @@ class WeightedSum {
 struct Sum : WeightedSum {
   static constexpr unsigned kLeast = 1, kMost = 1;
   static constexpr const char* kUsage = "he_sum(blob)";
+};
+
+class CollectGroupWeights {
+ public:
+  static constexpr unsigned kLeast = 2, kMost = kMaxArguments, kFirstExact = 2;
+  static constexpr const char* kUsage = "he_group_weights(group, slot, factor, ...)";
+  // A result of he_weights may stand for the slot and the factors.
+  void add(Row row);
+  Result finish();
+
+ private:
+  GroupWeights weights_;
+  std::size_t tidy_size_ = 0;
+  bool has_rows_ = false;
+};
+
+class SumGroups {
+ public:
+  static constexpr unsigned kLeast = 2, kMost = 2;
+  static constexpr const char* kUsage = "he_group_sums(blob, group_weights)";
+  void add(Row row);
+  Result finish();
+
+ private:
+  StreamingGroupSums sums_;
+  // By their bytes. A statement that sums several columns gives a block again wherever the block of
+  // another column changes, and the answer should still hold its masks once.
+  std::unordered_map<std::string, std::shared_ptr<const Numbers>> batch_;
+  bool has_rows_ = false;
 };
 
 }  // namespace hecache::sql
