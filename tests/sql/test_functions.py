@@ -16,7 +16,9 @@ from hecache._column.numeric import NumericColumn
 from hecache._numbers import number_type
 from hecache._pandas.array import EncryptedArray
 from hecache.sql._engines.url import parse_url
+from hecache.sql._engines.sqlite.functions import register
 from hecache.sql._storage import blobs as _blobs
+from hecache.sql._storage.functions import translate
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def run(engine, url):
     """Runs a statement with `?` for its parameters, and raises a function's own exception."""
     if engine == "sqlite":
         with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
-            failures = _blobs.register(connection)
+            failures = register(connection)
 
             def run(sql, *parameters):
                 with failures:
@@ -40,7 +42,7 @@ def run(engine, url):
                 cursor.execute(sql.replace("?", "%s"), parameters)
                 return list(cursor.fetchall())
             except pymysql.Error as error:
-                raise _blobs.translate(error.args[1]) or error from None
+                raise translate(error.args[1]) or error from None
 
         yield run
 

@@ -22,9 +22,6 @@ from hecache._numbers import decimals, integers, number_type
 from hecache._numbers.integers import Array, Indices, Integers, Mask
 from hecache._numbers.number_type import NumberType
 from hecache.errors import CorruptDataError
-from hecache.sql._storage.functions import Failures, register, translate
-
-__all__ = ["Failures", "register", "translate"]
 
 # By the stored number of the family.
 _TYPES = (number_type.INT, number_type.DECIMAL, number_type.FLOAT)

@@ -1,90 +1,19 @@
-"""The SQL functions in SQLite, and the errors of those in MySQL."""
+"""The errors that hecache's SQL functions raise inside a database."""
 
 from __future__ import annotations
 
 import re
-import sqlite3
-from collections.abc import Callable
-from types import SimpleNamespace
-from typing import Any
 
-from hecache import _core
 from hecache.errors import CapacityError, CorruptDataError, Error, WrongKeyError
 
-_ERRORS: dict[str, type[Exception]] = {
+ERRORS: dict[str, type[Exception]] = {
     each.__name__: each
     for each in (WrongKeyError, CorruptDataError, CapacityError, Error, ValueError, MemoryError)
 }
-_MESSAGE = re.compile(rf"hecache: ({'|'.join(_ERRORS)}): (he_\w+: .*)", re.DOTALL)
+_MESSAGE = re.compile(rf"hecache: ({'|'.join(ERRORS)}): (he_\w+: .*)", re.DOTALL)
 
 
 def translate(message: str) -> Exception | None:
     """The exception that a server's error text stands for, if a loadable function raised it."""
     match = _MESSAGE.search(message)
-    return _ERRORS[match[1]](match[2]) if match else None
-
-
-class Failures:
-    """sqlite3 discards a function's exception. This context raises it in place of sqlite3's."""
-
-    def __init__(self) -> None:
-        self._raised: list[tuple[str, BaseException]] = []
-
-    def __len__(self) -> int:
-        return len(self._raised)
-
-    def recording(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        return _core.sql_recording(function, name, self._raised)
-
-    def __enter__(self) -> Failures:
-        self._raised.clear()
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        raised = self._raised.copy()
-        self._raised.clear()
-        for _, each in raised:
-            # Such as Ctrl-C, even while SQLite was only clearing up.
-            if not isinstance(each, Exception):
-                raise each from None
-        if raised and isinstance(error, sqlite3.Error | MemoryError):
-            name, first = raised[0]
-            known = type(first) in _ERRORS.values()
-            raise (type(first)(f"{name}: {first}") if known else first) from None
-
-
-def _aggregate(name: str, core: Callable[[], Any], failures: Failures) -> Any:
-    def start() -> SimpleNamespace:
-        own, earlier = core(), len(failures)
-
-        def finalize() -> Any:
-            # SQLite still asks for the result, which the core cannot give after a failure.
-            return None if len(failures) > earlier else own.finalize()
-
-        return SimpleNamespace(
-            step=failures.recording(name, own.step), finalize=failures.recording(name, finalize)
-        )
-
-    return failures.recording(name, start)
-
-
-def register(connection: sqlite3.Connection) -> Failures:
-    """Gives a connection the evaluation functions. Execute and fetch inside `with failures:`."""
-    failures = Failures()
-    scalars = {
-        "he_version": _core.sql_version,
-        "he_add": _core.sql_add,
-        "he_multiply": _core.sql_multiply,
-    }
-    for name, function in scalars.items():
-        connection.create_function(name, -1, failures.recording(name, function), deterministic=True)
-    aggregates = {
-        "he_sum": _core.SqlSum,
-        "he_weights": _core.SqlWeights,
-        "he_weighted_sum": _core.SqlWeightedSum,
-        "he_group_weights": _core.SqlGroupWeights,
-        "he_group_sums": _core.SqlGroupSums,
-    }
-    for name, core in aggregates.items():
-        connection.create_aggregate(name, -1, _aggregate(name, core, failures))
-    return failures
+    return ERRORS[match[1]](match[2]) if match else None

@@ -14,9 +14,9 @@ from typing import Any
 import pandas as pd
 
 from hecache.errors import CapacityError, CorruptDataError, Error
-from hecache.sql._engines.sqlite import types
+from hecache.sql._engines.sqlite import functions, types
 from hecache.sql._engines.sqlite.dialect import SQLiteDialect
-from hecache.sql._storage import catalog, functions
+from hecache.sql._storage import catalog
 from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Row
 from hecache.sql._types import ClearType, timestamp_text
 
