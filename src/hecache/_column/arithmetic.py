@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from hecache._column import products
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear
 from hecache._numbers import decimals, integers, number_type
@@ -88,13 +90,42 @@ def subtract(a: NumericColumn, b: NumericColumn) -> NumericColumn:
 
 
 def multiply(a: NumericColumn, b: NumericColumn) -> NumericColumn:
+    """Null where either is. If both are encrypted, their products must have been stored for
+    these very rows, or else this raises `products.NoProductError`, which is a TypeError."""
     hidden, clear = (a, b) if a.values.terms else (b, a)
     if clear.values.terms:
-        raise TypeError(
-            "two encrypted values cannot be multiplied; encrypt their product, leave one of "
-            "them clear, or multiply them in OpenFHE through he.openfhe (see docs/guide/openfhe.md)"
-        )
+        return _stored_product(a, b)
     return _scaled(hidden, clear.values.offset, clear.values.denominator, *_result(a, b))
+
+
+def _stored_product(a: NumericColumn, b: NumericColumn) -> NumericColumn:
+    kind, nulls = _result(a, b)
+    ready = (
+        products.by_squares(x.values, x.squares, y.values, nulls)
+        for x, y in ((a, b), (b, a))
+        if x.squares
+    )
+    values = next(filter(None, ready), None) or products.multiply(a.values, b.values, nulls)
+    is_bare = all(len(x.terms) == 1 and integers.equals(x.offset, 0) for x in (a.values, b.values))
+    if nulls is not None and not is_bare and (valued := a.null_mask() ^ b.null_mask()).any():
+        # A null row would otherwise keep the slot of the factor that has a value.
+        values = values.zeroed(valued)
+    return NumericColumn(values, kind, nulls)
+
+
+def power(base: NumericColumn, exponent: NumericColumn) -> NumericColumn:
+    """As repeated multiplication, so the exponent is one clear whole number from 1 to 3."""
+    own = exponent.values
+    top, bottom = integers.collapsed(own.offset), integers.collapsed(own.denominator)
+    is_plain = not own.terms and not exponent.null_mask().any()
+    counts = [n for n in (1, 2, 3) if is_plain and np.all(top == integers.multiply(bottom, n))]
+    if not counts:
+        raise TypeError(
+            "this power of an encrypted value needs the plaintext; decrypt first, or use the "
+            "exponent 2 or 3 on a column that was encrypted with variance=True or products="
+        )
+    result = functools.reduce(multiply, [base] * counts[0])
+    return replace(result, type=_result(result, exponent)[0])
 
 
 def multiply_by_mask(column: NumericColumn, mask: Mask) -> NumericColumn | None:

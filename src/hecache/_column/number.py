@@ -89,7 +89,7 @@ class Operators:
     __round__ = __floor__ = __ceil__ = __trunc__ = refusal("rounding an encrypted value")
     __floordiv__ = __rfloordiv__ = refusal("floor division of an encrypted value")
     __mod__ = __rmod__ = __divmod__ = __rdivmod__ = refusal("a remainder of an encrypted value")
-    __pow__ = __rpow__ = refusal("a power of an encrypted value")
+    __pow__, __rpow__ = _operator(arithmetic.power), refusal("a power with an encrypted exponent")
     __invert__ = __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = refusal(
         "logic on encrypted values"
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from hecache import _core
 from hecache._base.job import Job
-from hecache._column import row_map
+from hecache._column import origins, products, row_map
 from hecache._column.row_map import Linear, Rows, Term
 from hecache._numbers import fixed_point, integers, number_type
 from hecache._numbers.clear import Clear
@@ -54,9 +54,14 @@ class NumericColumn:
     def known_squares(self) -> Linear | None:
         """The squares if they were encrypted, or if the values are clear."""
         own = self.values
-        if self.squares is not None or own.terms:
+        if self.squares is not None:
             return self.squares
-        return own.scaled(own.offset, own.denominator)
+        if not own.terms:
+            return own.scaled(own.offset, own.denominator)
+        try:
+            return products.multiply(own, own, self.nulls)
+        except products.NoProductError:
+            return None
 
     def memory(self) -> int:
         arrays: list[object] = [self.nulls, self.variances]
@@ -65,7 +70,7 @@ class NumericColumn:
         for term in self.terms():
             arrays += [term.slots, term.weights]
         maps = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
-        return maps + sum(store.summarize().memory for store in self.stores())
+        return maps + sum(s.summarize().memory + origins.product_memory(s) for s in self.stores())
 
     def select(self, rows: Rows) -> NumericColumn:
         squares = self.squares and self.squares.take(rows)

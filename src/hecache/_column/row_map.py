@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hecache import _core
+from hecache._column import origins
 from hecache._numbers import decimals, integers
 from hecache._numbers.integers import Indices, Integers, Mask
 from hecache.errors import WrongKeyError
@@ -52,7 +53,7 @@ def _take_slots(slots: Slots, rows: Rows) -> Slots:
     return np.arange(taken.start, taken.stop, taken.step)
 
 
-def _same_slots(a: Slots, b: Slots) -> bool:
+def same_slots(a: Slots, b: Slots) -> bool:
     if isinstance(a, range) and isinstance(b, range):
         return a == b
     return a is b or np.array_equal(slot_array(a), slot_array(b))
@@ -133,7 +134,7 @@ def _gather_runs(sources: list[tuple[_core.Store, Slots]]) -> tuple[_core.Store,
         probes.append((store, firsts))
         rows.append(firsts + (size - run.start))
         size += len(run)
-    store, slots = _core.gather(probes)
+    store, slots = origins.gather(probes)
     first = int(slots[0])
     return (store, range(first, first + size)) if (slots - np.hstack(rows) == first).all() else None
 
@@ -141,7 +142,7 @@ def _gather_runs(sources: list[tuple[_core.Store, Slots]]) -> tuple[_core.Store,
 def _gather(sources: list[tuple[_core.Store, Slots]]) -> tuple[_core.Store, Slots]:
     if joined := _gather_runs(sources):
         return joined
-    store, slots = _core.gather(sources)
+    store, slots = origins.gather(sources)
     if slots.size and slots[0] >= 0 and (np.diff(slots) == 1).all():
         return store, range(int(slots[0]), int(slots[-1]) + 1)
     return store, slots
@@ -166,7 +167,7 @@ def _merged(terms: Sequence[Term], size: int) -> Sequence[Term]:
         return terms[:1]
     if all(isinstance(term, MaskedTerm) for term in terms) or _has_full_row(terms, size):
         return terms
-    store, gathered = _core.gather([(term.store, term.slots) for term in terms])
+    store, gathered = origins.gather([(term.store, term.slots) for term in terms])
     slots = gathered.reshape(len(terms), size)
     places = _places_in_rows(slots)
     count = max(int(places.max()) + 1, 1)
@@ -272,7 +273,7 @@ class Linear:
         terms = list(a.terms)
         for new in b.terms:
             for i, old in enumerate(terms):
-                if old.store is new.store and _same_slots(old.slots, new.slots):
+                if old.store is new.store and same_slots(old.slots, new.slots):
                     terms[i] = Term(old.store, old.slots, integers.add(old.weights, new.weights))
                     break
             else:
