@@ -14,8 +14,9 @@ import numpy as np
 
 from hecache import _core
 from hecache._base.job import Job
-from hecache._column import sums
+from hecache._column import disclosure, formula, sums
 from hecache._column.numeric import NumericColumn
+from hecache._column.pruning import for_each_operand, pruned
 from hecache._column.row_map import Linear, Slots, Term, slot_array
 from hecache._numbers.integers import Indices, Mask
 from hecache.errors import CapacityError
@@ -41,6 +42,7 @@ def settled(column: NumericColumn) -> NumericColumn:
     return in_form(with_operands_added(column), _in_smaller_form, factored_only=True)
 
 
+@for_each_operand
 def with_operands_added(column: NumericColumn, *, factoring: bool = True) -> NumericColumn:
     """As far as they can be. The terms of the squares show only what the values do."""
     if len(column.values.terms) <= 1:
@@ -67,6 +69,12 @@ def for_blobs(column: NumericColumn) -> NumericColumn:
 def clear_rows(column: NumericColumn) -> Mask:
     """The rows that have a value and no ciphertext, so that anyone can read them."""
     rows = ~column.null_mask()
+    if column.is_finished:
+        return rows & formula.fold(
+            column.values,
+            lambda each: clear_rows(NumericColumn(each, column.type)),
+            disclosure.clear_rows,
+        )
     for term in column.values.terms:
         unlinked = not isinstance(term.slots, range) and term.slots < 0
         rows &= unlinked | np.asarray(term.weights == 0, bool)
@@ -80,11 +88,15 @@ def carried_rows(column: NumericColumn) -> int:
 
 def held_beside_rows(column: NumericColumn) -> int:
     """The same for the column's ciphertexts just as they are."""
+    if column.is_finished:
+        values = pruned(column.values, column.nulls, summing=False)
+        parts = (NumericColumn(each, column.type) for each in formula.linears(values))
+        return disclosure.extra_values(values) + sum(map(held_beside_rows, parts))
     carried, distinct = 0, []
     operands = np.zeros(len(column), np.int64)
     for term in column.values.compacted().terms:
         slots = slot_array(term.slots)
-        if (ignored := _ignored(term, column.nulls)) is not None:
+        if (ignored := ignored_rows(term, column.nulls)) is not None:
             slots = np.where(ignored, -1, slots)
         used = np.zeros(len(term.store) + 1, dtype=bool)
         used[slots] = True
@@ -120,6 +132,7 @@ def _in_smaller_form(store: _core.Store) -> _core.Store:
         return store
 
 
+@for_each_operand
 def in_form(
     column: NumericColumn, form: sums.Form, *, factored_only: bool = False
 ) -> NumericColumn:
@@ -138,7 +151,7 @@ def in_form(
     return replace(column, values=changed(column.values), squares=squares)
 
 
-def _ignored(term: Term, nulls: Mask | None) -> Mask | None:
+def ignored_rows(term: Term, nulls: Mask | None) -> Mask | None:
     """The rows that do not need their slots.
 
     Where a slot cannot be dropped without its block, a null row keeps the zero that was encrypted
@@ -162,7 +175,7 @@ def unneeded_rows(term: Term, nulls: Mask | None) -> Mask | None:
 
 def _own_rows(linear: Linear, nulls: Mask | None) -> Linear:
     """One term stays in any case, to name the key."""
-    terms = [_own_slots(term, _ignored(term, nulls)) for term in linear.terms]
+    terms = [_own_slots(term, ignored_rows(term, nulls)) for term in linear.terms]
     return replace(linear, terms=tuple([term for term in terms if len(term.store)] or terms[:1]))
 
 
@@ -250,6 +263,7 @@ def lined_up_sum(linear: Linear, nulls: Mask | None, digit_bits: int = 33) -> Te
 
 def require_slots(column: NumericColumn) -> None:
     """Raises ValueError if a row that counts points to a slot that was dropped."""
+    nulls = None if column.is_finished else column.nulls
     for term in column.terms():
-        if not _core.holds_rows(term.store, term.slots, unneeded_rows(term, column.nulls)):
+        if not _core.holds_rows(term.store, term.slots, unneeded_rows(term, nulls)):
             raise ValueError("a row's map points outside its blocks, to a slot that was dropped")

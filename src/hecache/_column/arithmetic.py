@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hecache._column import products
+from hecache._column import formula, products
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear
 from hecache._numbers import decimals, integers, number_type
@@ -21,11 +21,8 @@ _RECIPROCAL_PLACES = 22
 
 
 def require_linear(column: NumericColumn) -> None:
-    if column.variances is not None:
-        raise TypeError(
-            "an encrypted variance or standard deviation is finished only on decryption, so it "
-            "cannot be computed with; decrypt it first"
-        )
+    if column.is_finished:
+        formula.refuse()
 
 
 def _result(

@@ -40,7 +40,8 @@ def is_weight(value: Any) -> bool:
 
 
 def kept_small(number: NumericColumn) -> NumericColumn:
-    return reductions.folded(number) if len(number.values.terms) > _MAX_TERMS else number
+    is_long = not number.is_finished and len(number.values.terms) > _MAX_TERMS
+    return reductions.folded(number) if is_long else number
 
 
 def worked_out(chain: Chain) -> NumericColumn:

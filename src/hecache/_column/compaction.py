@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from hecache import _core
 from hecache._base.job import Job
-from hecache._column import answers, row_map, sums
+from hecache._column import answers, products, row_map, sums
 from hecache._column.numeric import NumericColumn
+from hecache._column.pruning import for_each_operand
 from hecache._column.row_map import Linear, Term
 from hecache._numbers.integers import Mask
 from hecache.errors import CapacityError, WrongKeyError
@@ -15,7 +16,9 @@ from hecache.errors import CapacityError, WrongKeyError
 _WITH_KEY = "pass the owner's key.evaluation_key(), which packs any BGV result"
 
 
+@for_each_operand
 def compact(column: NumericColumn, evaluation: _core.EvaluationKey | None) -> NumericColumn:
+    column = replace(column, values=products.dropped(column.values))
     if evaluation is None:
         return _lined_up(column)
     if column.key_id not in (None, evaluation.key_id):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import decimal
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -11,20 +12,34 @@ import numpy as np
 
 from hecache import _core
 from hecache._base.job import Job
-from hecache._column import openfhe
+from hecache._column import formula, openfhe
 from hecache._column.error_bounds import is_approximate
+from hecache._column.formula import Formula
 from hecache._column.numeric import NumericColumn
+from hecache._column.pruning import pruned
 from hecache._column.row_map import Linear, Term
-from hecache._numbers import decimals, integers
+from hecache._numbers import decimals, integers, least_squares, ratios
 from hecache._numbers.clear import Clear
 from hecache._numbers.floats import as_floats
 from hecache._numbers.integers import Array, Integers
 from hecache._numbers.number_type import DECIMAL, NumberType
+from hecache._numbers.ratios import Ratios
 from hecache.errors import CapacityError, WrongKeyError
 
 _NO_ROUNDING = decimal.Context(prec=decimal.MAX_PREC)
 # Marks exact results that are not all of one type; it is never a column's type.
 _EXACT = NumberType("float", "object")
+# What each step of a formula does with the values of its operands, and then its arrays.
+_ROW_STEPS: dict[str, Callable[..., Ratios]] = {
+    "add": ratios.add,
+    "subtract": ratios.subtract,
+    "multiply": ratios.multiply,
+    "divide": ratios.divide,
+    "fill": ratios.filled,
+    "root": ratios.root,
+    "variance": ratios.variance,
+    "windows": ratios.window_sums,
+}
 
 
 def require_key(column: NumericColumn, key: _core.SecretKey, what: str) -> None:
@@ -71,6 +86,33 @@ def decrypt_ratios(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[Arra
     return numerators, integers.multiply(linear.denominator, divisor << places)
 
 
+def _step(part: Formula, operands: list[Ratios]) -> Ratios:
+    if part.step == "take":
+        return ratios.taken(operands, *part.arrays)
+    if part.step == "round":
+        return ratios.rounded(operands[0], part.setting)
+    if part.step == "solve":
+        return least_squares.solve(operands[0], part.setting)
+    return _ROW_STEPS[part.step](*operands, *part.arrays)
+
+
+def finished(column: NumericColumn, key: _core.SecretKey | None, job: Job) -> Ratios:
+    """The rows of any column, with 0 for a null. One that has no ciphertext needs no key."""
+
+    def opened(linear: Linear) -> Ratios:
+        if key is None:
+            assert not linear.terms
+            return Ratios(integers.as_array(linear.offset, linear.size).copy(), linear.denominator)
+        return Ratios(*decrypt_ratios(linear, key, job))
+
+    if column.is_finished:
+        return formula.fold(pruned(column.values, column.nulls, summing=False), opened, _step)
+    rows = opened(column.values)
+    if column.nulls is not None:
+        rows.tops[column.nulls] = 0
+    return rows
+
+
 def decrypt(column: NumericColumn, key: _core.SecretKey, job: Job, *, exact: bool) -> Clear:
     """The result has the column's type if the values fit it, and otherwise a wider one."""
     nulls = column.nulls if column.nulls is not None and column.nulls.any() else None
@@ -79,13 +121,15 @@ def decrypt(column: NumericColumn, key: _core.SecretKey, job: Job, *, exact: boo
             "floats under CKKS are approximate, so they have no exact value; decrypt them as "
             "floats, without exact=True, or encrypt them with decimals= or under he.keygen()"
         )
-    numerators, denominator = decrypt_ratios(column.values, key, job)
-    if nulls is not None:
-        numerators[nulls] = 0
-    if column.variances is not None:
-        return _finish_variances(column, _fractions(numerators, denominator), key, job, exact)
-
+    numerators, denominator, is_rounded = rows = finished(column, key, job)
+    if exact and is_rounded:
+        raise CapacityError(
+            "this result has an irrational square root; decrypt it without exact=True, or ask for "
+            "var or cov"
+        )
     kind = column.type
+    if np.any(denominator == 0):
+        return _with_infinities(rows, kind.widened("float"), column.null_mask(), exact)
     if kind.family in ("bool", "int"):
         whole = integers.as_array(integers.quotient(numerators, denominator), len(column))
         return _as_integers(whole, kind, nulls)
@@ -138,41 +182,11 @@ def _as_integers(values: Array, kind: NumberType, nulls: integers.Mask | None) -
     return Clear(integers.as_objects(values), NumberType("int", "object"), nulls)
 
 
-def finished_variances(
-    column: NumericColumn, sums: list[Fraction], squares: list[Fraction], exact: bool
-) -> list[Fraction]:
-    assert column.variances is not None
-    results, nulls = sums.copy(), column.null_mask()
-    for row, (count, divisor, root) in enumerate(column.variances.tolist()):
-        if count == 0 or nulls[row]:
-            continue
-        # Only approximate squares can make this negative.
-        variance = max((squares[row] - results[row] ** 2 / count) / divisor, Fraction(0))
-        results[row] = _square_root(variance, exact) if root else variance
-    return results
-
-
-def _finish_variances(
-    column: NumericColumn, sums: list[Fraction], key: _core.SecretKey, job: Job, exact: bool
-) -> Clear:
-    assert column.squares is not None
-    squares = _fractions(*decrypt_ratios(column.squares, key, job))
-    results, nulls = finished_variances(column, sums, squares, exact), column.null_mask()
-    mask = nulls if nulls.any() else None
-    if exact:
-        return Clear(_objects(results), _EXACT, mask)
-    tops = _objects([each.numerator for each in results])
-    bottoms = _objects([each.denominator for each in results])
-    return Clear(as_floats(tops, bottoms, "float64"), column.type, mask)
-
-
-def _square_root(value: Fraction, exact: bool) -> Fraction:
-    """To 128 bits, or exactly."""
-    root = Fraction(
-        math.isqrt(value.numerator * value.denominator << 256), value.denominator << 128
-    )
-    if exact and root**2 != value:
-        raise CapacityError(
-            "this standard deviation is irrational; decrypt it without exact=True, or ask for var"
-        )
-    return root
+def _with_infinities(rows: Ratios, kind: NumberType, nulls: integers.Mask, exact: bool) -> Clear:
+    """As in pandas, x / 0 is infinite, and 0 / 0 is a null."""
+    unbounded = rows.unbounded()
+    tops, bottoms = np.where(unbounded, 0, rows.tops), integers.replaced(rows.bottoms, unbounded, 1)
+    values = _objects(_fractions(tops, bottoms)) if exact else as_floats(tops, bottoms, kind.base)
+    values[unbounded] = np.where(rows.tops[unbounded] > 0, math.inf, -math.inf)
+    nulls = nulls | (unbounded & np.asarray(rows.tops == 0, bool))
+    return Clear(values, _EXACT if exact else kind, nulls if nulls.any() else None)

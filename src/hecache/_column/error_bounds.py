@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from hecache._column import formula
+from hecache._column.formula import Formula
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, slot_array
 from hecache._numbers import integers
@@ -37,19 +39,32 @@ def error_bound(column: NumericColumn) -> float:
     """The largest over the rows, before the rounding to the column's dtype."""
     if not any(map(is_approximate, column.linears())):
         return 0.0
-    errors = row_errors(column.values)
-    if column.variances is not None:
-        assert column.squares is not None
-        counts, divisors, roots = column.variances.T
-        own = column.values
-        with np.errstate(over="ignore"):
-            # The squares of two numbers differ by their difference times their sum.
-            sizes = _total(own, _LARGEST) + _scaled(np.ones(1), own.offset, own.denominator)
-            squared = _product(errors, 2 * sizes) / np.maximum(counts, 1)
-            variances = _raised((row_errors(column.squares) + squared) / np.maximum(divisors, 1))
-        # Roots differ by at most the root of the difference.
-        errors = np.where(counts > 0, np.where(roots, _raised(variances**0.5), variances), errors)
+    with np.errstate(over="ignore"):
+        errors, _ = formula.fold(column.values, _errors_and_sizes, _after_step)
     return float(errors[~column.null_mask()].max(initial=0.0))
+
+
+def _errors_and_sizes(linear: Linear) -> Array:
+    sizes = _total(linear, _LARGEST) + _scaled(np.ones(1), linear.offset, linear.denominator)
+    return np.stack([row_errors(linear), sizes])
+
+
+def _after_step(part: Formula, operands: list[Array]) -> Array:
+    """Only variances are built from approximate numbers, and only sums need their sizes."""
+    if part.step == "take":
+        # Row -1 finds the zero at the end.
+        return np.hstack([*operands, np.zeros((2, 1))])[:, part.arrays[0]]
+    bounds = np.full((2, part.size), math.inf)
+    if not any(each[0].any() for each in operands):
+        bounds[0] = 0
+    elif part.step == "variance":
+        ((errors, sizes), (of_squares, _)), (counts, divisors) = operands, part.arrays
+        # The squares of two numbers differ by their difference times their sum.
+        bounds[0] = _raised((of_squares + _product(errors, 2 * sizes) / counts) / divisors)
+    elif part.step == "root":
+        # Roots differ by at most the root of the difference.
+        bounds[0] = _raised(operands[0][0] ** 0.5)
+    return bounds
 
 
 def _total(linear: Linear, field: int) -> Array:

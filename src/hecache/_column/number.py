@@ -6,20 +6,23 @@ import functools
 import math
 import numbers
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from hecache import _core
-from hecache._column import arithmetic, chains, decryption
+from hecache._column import arithmetic, chains, decryption, finishing
 from hecache._column.numeric import NumericColumn, from_clear
-from hecache._numbers import clear
+from hecache._numbers import clear, number_type
 
 # A library that holds numbers as objects may export their text, or drop the error of hashing or
 # comparing one. The layer for that library lists a check here, which raises or warns if so.
 TEXT_GUARDS: list[Callable[[], None]] = []
 HASH_GUARDS: list[Callable[[], None]] = []
 COMPARISON_GUARDS: list[Callable[[], None]] = []
+# Each says whether a library is only checking a divisor for zero, which decryption does instead.
+ZERO_CHECKS: list[Callable[[], bool]] = []
 
 
 def refuse(action: str, error: type[Exception] = TypeError) -> NoReturn:
@@ -78,7 +81,7 @@ class Operators:
     __truediv__, __rtruediv__ = _operator(arithmetic.divide), _operator(arithmetic.divide, True)
 
     def __neg__(self) -> Any:
-        return self._combine(lambda own, _: arithmetic.negate(own), 0, False)
+        return self._combine(lambda own, _: finishing.negate(own), 0, False)
 
     def __pos__(self) -> Any:
         return self._combine(lambda own, _: own, 0, False)
@@ -86,7 +89,7 @@ class Operators:
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = refusal("comparing encrypted values")
     __hash__ = refusal("hashing an encrypted value")
     __abs__ = refusal("the magnitude of an encrypted value")
-    __round__ = __floor__ = __ceil__ = __trunc__ = refusal("rounding an encrypted value")
+    __floor__ = __ceil__ = __trunc__ = refusal("rounding an encrypted value")
     __floordiv__ = __rfloordiv__ = refusal("floor division of an encrypted value")
     __mod__ = __rmod__ = __divmod__ = __rdivmod__ = refusal("a remainder of an encrypted value")
     __pow__, __rpow__ = _operator(arithmetic.power), refusal("a power with an encrypted exponent")
@@ -130,15 +133,20 @@ class EncryptedNumber(Operators):
         operand = scalar_operand(other)
         if operand is None:
             return beside_array(other, self, operation, reflected)
-        result = operation(*((operand, self._column) if reflected else (self._column, operand)))
-        return box(chains.kept_small(result))
+        pair = (operand, self._column) if reflected else (self._column, operand)
+        return box(chains.kept_small(finishing.apply(operation, *pair)))
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        """The key holder rounds, and so also sees the value before that."""
+        result = finishing.rounded(self._column, ndigits or 0)
+        return box(result if ndigits is not None else replace(result, type=number_type.INT))
 
     def _as_link(self) -> chains.Chain | None:
         """This number as a chain of one step, if it is a row of a column or a multiple of one."""
         held = self._held
         if isinstance(held, tuple):
             return held if held[3] is None else None
-        if held.values.size > 1 and held.variances is None:
+        if held.values.size > 1 and not held.is_finished:
             return held, self._row, None, None, 1
         return None
 
@@ -157,7 +165,7 @@ class EncryptedNumber(Operators):
             if isinstance(held, tuple) and held[0] is column and held[4] < chains.MAX_LENGTH:
                 return EncryptedNumber((column, row, weight, held, held[4] + 1))
             own = self._column
-            if own.key_id == column.key_id and own.variances is None:
+            if own.key_id == column.key_id and not own.is_finished:
                 return EncryptedNumber((column, row, weight, own, 1))
         return self._combine(arithmetic.add, other, False)
 
@@ -168,7 +176,10 @@ class EncryptedNumber(Operators):
                 guard()
         refuse("comparing encrypted values")
 
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _compare
+    __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _compare
+
+    def __eq__(self, other: object) -> bool:
+        return False if any(check() for check in ZERO_CHECKS) else self._compare(other)
 
     def _decrypt(self, key: _core.SecretKey, what: str, exact: bool) -> Any:
         decryption.require_key(self._column, key, what)

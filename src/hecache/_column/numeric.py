@@ -9,7 +9,7 @@ import numpy as np
 
 from hecache import _core
 from hecache._base.job import Job
-from hecache._column import origins, products, row_map
+from hecache._column import formula, origins, products, row_map
 from hecache._column.row_map import Linear, Rows, Term
 from hecache._numbers import fixed_point, integers, number_type
 from hecache._numbers.clear import Clear
@@ -22,15 +22,12 @@ _OPERAND_BITS = 768
 
 @dataclass(eq=False, slots=True)
 class NumericColumn:
+    # A `Formula` if the key holder finishes the rows. It then has no squares.
     values: Linear
     type: NumberType
     nulls: Mask | None = None
     # The square of each value, kept for variances.
     squares: Linear | None = None
-    # A variance needs the square of an encrypted sum, so it is finished on decryption. This has
-    # (n, divisor, root) for each row. Where n > 0, the row is (squares - values^2 / n) / divisor,
-    # or the square root of that.
-    variances: Indices | None = None
 
     def __len__(self) -> int:
         return self.values.size
@@ -39,7 +36,13 @@ class NumericColumn:
     def key_id(self) -> str | None:
         return self.values.key_id
 
+    @property
+    def is_finished(self) -> bool:
+        return isinstance(self.values, formula.Formula)
+
     def linears(self) -> list[Linear]:
+        if self.is_finished:
+            return formula.linears(self.values)
         return [self.values] if self.squares is None else [self.values, self.squares]
 
     def terms(self) -> list[Term]:
@@ -54,7 +57,7 @@ class NumericColumn:
     def known_squares(self) -> Linear | None:
         """The squares if they were encrypted, or if the values are clear."""
         own = self.values
-        if self.squares is not None:
+        if self.squares is not None or self.is_finished:
             return self.squares
         if not own.terms:
             return own.scaled(own.offset, own.denominator)
@@ -64,26 +67,23 @@ class NumericColumn:
             return None
 
     def memory(self) -> int:
-        arrays: list[object] = [self.nulls, self.variances]
+        arrays: list[object] = [self.nulls]
         for each in self.linears():
             arrays += [each.offset, each.denominator]
         for term in self.terms():
             arrays += [term.slots, term.weights]
         maps = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+        maps += formula.memory(self.values)
         return maps + sum(s.summarize().memory + origins.product_memory(s) for s in self.stores())
 
     def select(self, rows: Rows) -> NumericColumn:
         squares = self.squares and self.squares.take(rows)
-        variances = None if self.variances is None else self.variances[rows]
-        if variances is not None and not variances[:, 0].any():
-            # Beside a variance, ordinary rows have no true squares.
-            squares = variances = None
         mask = None if self.nulls is None else self.nulls[rows]
-        return NumericColumn(self.values.take(rows), self.type, mask, squares, variances)
+        return NumericColumn(self.values.take(rows), self.type, mask, squares)
 
     def masked(self, mask: Mask, *, selects: bool) -> NumericColumn | None:
         """As `Linear.masked`. A mask is its own square, so the squares take it alike."""
-        if self.variances is not None or (selects and self.nulls is not None):
+        if selects and self.nulls is not None:
             return None
         values = self.values.masked(mask, selects=selects)
         squares = self.squares and self.squares.masked(mask, selects=selects)
@@ -107,14 +107,13 @@ class NumericColumn:
             self.type,
             taken.null_mask() | missing,
             taken.squares and taken.squares.zeroed(missing),
-            taken.variances,
         )
 
     def repeated(self, size: int) -> NumericColumn:
         """A column of one row, at the length of another."""
         if len(self) == size:
             return self
-        if not self.values.terms and self.nulls is None and self.variances is None:
+        if not self.is_finished and not self.values.terms and self.nulls is None:
             offset = integers.collapsed(self.values.offset)
             denominator = integers.collapsed(self.values.denominator)
             return NumericColumn(Linear(size, (), offset, denominator), self.type)
@@ -132,7 +131,7 @@ class NumericColumn:
         """The type of a column of `kind` once these rows are in it."""
         if self.null_mask().all():
             return kind
-        if self.values.terms or self.type.family != "float":
+        if self.is_finished or self.values.terms or self.type.family != "float":
             return number_type.holding(kind, self.type)
         # As in pandas, a clear float takes the column's type if that can stand for it.
         if kind.family == "float" or (
@@ -167,24 +166,13 @@ def from_clear(clear: Clear) -> NumericColumn:
 def concatenate(pieces: Sequence[NumericColumn]) -> NumericColumn:
     if len(pieces) == 1:
         return pieces[0]
-    values = row_map.concatenate([piece.values for piece in pieces])
+    values = formula.concatenate([piece.values for piece in pieces])
     kind = number_type.common(piece.type for piece in pieces)
-    mask = squares = variances = None
+    mask = squares = None
     if any(piece.nulls is not None for piece in pieces):
         mask = np.concatenate([piece.null_mask() for piece in pieces])
-    if any(piece.variances is not None for piece in pieces):
-        variances = np.concatenate(
-            [
-                np.zeros((len(p), 3), np.int64) if p.variances is None else p.variances
-                for p in pieces
-            ]
-        )
-        # Only the rows of a variance will be asked for their squares.
-        squares = row_map.concatenate(
-            [p.squares if p.squares and p.variances is not None else Linear(len(p)) for p in pieces]
-        )
-    elif any(piece.squares for piece in pieces):
+    if any(piece.squares for piece in pieces):
         known = [piece.known_squares() if len(piece) else Linear(0) for piece in pieces]
         if None not in known:
             squares = row_map.concatenate([each for each in known if each])
-    return NumericColumn(values, kind, mask, squares, variances)
+    return NumericColumn(values, kind, mask, squares)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from hecache._column import formula
 from hecache._column.arithmetic import require_linear
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear
@@ -52,13 +53,10 @@ def reduce(
             "likewise any number assigned to it, as in key.encrypt(5.0, variance=True). "
             "Squares survive selection and clear arithmetic, but not a sum of encrypted values"
         )
-    variances = _variances(name, counts, ddof)
+    require_ddof(ddof)
+    sums = sum_rows(column.values, counted), sum_rows(squares, counted)
     return NumericColumn(
-        sum_rows(column.values, counted),
-        kind,
-        null_below(max(int(ddof), 0) + 1),
-        sum_rows(squares, counted),
-        variances,
+        variances(name, *sums, counts, ddof), kind, null_below(max(int(ddof), 0) + 1)
     )
 
 
@@ -67,10 +65,11 @@ def require_ddof(ddof: int) -> None:
         raise ValueError(f"ddof must be a whole number, not {ddof}")
 
 
-def _variances(name: str, counts: Indices, ddof: int) -> Indices:
+def variances(name: str, sums: Linear, squares: Linear, counts: Indices, ddof: int) -> Linear:
     require_ddof(ddof)
     divisors = np.maximum(counts - int(ddof), 1) * (counts if name == "sem" else 1)
-    return np.column_stack([counts, divisors, np.full_like(counts, name != "var")])
+    result = formula.variances(sums, squares, counts, divisors)
+    return result if name == "var" else formula.roots(result)
 
 
 def from_sums(
@@ -82,7 +81,8 @@ def from_sums(
     nulls = too_few if too_few.any() else None
     if name == "mean":
         return NumericColumn(sums.values.scaled(1, integers.collapsed(counts)), kind, nulls)
-    return NumericColumn(sums.values, kind, nulls, squares, _variances(name, counts, ddof))
+    assert squares is not None
+    return NumericColumn(variances(name, sums.values, squares, counts, ddof), kind, nulls)
 
 
 def pick(
@@ -98,6 +98,6 @@ def pick(
 
 def folded(column: NumericColumn) -> NumericColumn:
     """One row, with its terms added up into ciphertexts of their own."""
-    if len(column.values.terms) <= 1 or column.variances is not None:
+    if column.is_finished or len(column.values.terms) <= 1:
         return column
     return NumericColumn(sum_rows(column.values, Groups(1)), column.type, column.nulls)

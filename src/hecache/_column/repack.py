@@ -14,6 +14,7 @@ from hecache._column import ckks, error_bounds, openfhe
 from hecache._column.decryption import decrypt_numerators, decrypt_ratios
 from hecache._column.encryption import encrypt_integers
 from hecache._column.numeric import NumericColumn
+from hecache._column.pruning import for_each_operand
 from hecache._column.row_map import Linear, Term
 from hecache._numbers import integers
 from hecache._numbers.clear import RowError
@@ -21,6 +22,7 @@ from hecache._numbers.floats import as_floats
 from hecache.errors import CapacityError
 
 
+@for_each_operand
 def repack(column: NumericColumn, key: _core.SecretKey, job: Job) -> NumericColumn:
     """Weights and clear addends move inside the ciphertexts. Denominators stay as they are."""
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hecache import _core
-from hecache._column import answers
+from hecache._column import answers, formula, formula_layout, stored_products
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, Slots, Term
 from hecache._numbers import integers, number_type
@@ -62,29 +62,41 @@ def to_bytes(column: NumericColumn) -> bytes:
 
 def piece_to_bytes(column: NumericColumn, label: int | None = None) -> bytes:
     """For some rows of a settled column. A `label` only makes equal pieces differ."""
-    return _write(answers.trimmed(column), label)
+    return _write(answers.trimmed(column), list(stored_products.entries(column)), label)
 
 
 def fingerprint(column: NumericColumn) -> bytes:
     """A checksum of the ciphertexts and the row map. No sum is worked out for it."""
-    return _write(answers.in_form(column, lambda store: store))[-_CHECKSUM_BYTES:]
+    entries = list(stored_products.entries(column))
+    return _write(answers.in_form(column, lambda store: store), entries)[-_CHECKSUM_BYTES:]
 
 
-def _write(column: NumericColumn, label: int | None = None) -> bytes:
+def _write(
+    column: NumericColumn, products: list[stored_products.Entry], label: int | None = None
+) -> bytes:
     writer = _Writer()
-    fields = {"rows": len(column), "type": column.type.name, "values": writer.linear(column.values)}
+    fields: dict[str, Any] = {"rows": len(column), "type": column.type.name}
+    if column.is_finished:
+        fields["values"] = formula_layout.described(column.values, writer.linear, writer.integers)
+    else:
+        fields["values"] = writer.linear(column.values)
     if column.squares is not None:
         fields["squares"] = writer.linear(column.squares)
-    if column.variances is not None:
-        fields["spread"] = [writer.array(each) for each in column.variances.T]
     # Every row takes up some of the data, so that a reader can refuse a made-up row count.
-    if not column.values.terms or (column.nulls is not None and column.nulls.any()):
+    if column.is_finished or not column.values.terms or column.null_mask().any():
         fields["nulls"] = True
         writer.arrays.append(np.packbits(column.null_mask(), bitorder="little").tobytes())
+    if products:
+        fields["products"] = [entry.fields for entry in products]
+        writer.stores += [store for entry in products for store in entry.stores.values()]
     if label is not None:
         fields["label"] = label
     header = json.dumps(fields, separators=(",", ":")).encode()
-    return _core.write_column(b"".join([header, b"\n", *writer.arrays]), writer.stores)
+    version = 2 if "products" in fields or column.is_finished else 1
+    data = _core.write_column(b"".join([header, b"\n", *writer.arrays]), writer.stores, version)
+    if column.is_finished:
+        formula_layout.require_room(column.values, len(data))
+    return data
 
 
 def _require(condition: object, problem: str) -> None:
@@ -156,43 +168,67 @@ class _Reader:
         _require(np.all(denominator > 0), "a denominator is not positive")
         return Linear(self.rows, terms, offset, denominator)
 
-    def variances(self, field: Any) -> Array:
+    def of_size(self, rows: int) -> _Reader:
+        """The steps of a formula differ in their rows."""
+        self.rows = rows
+        return self
+
+    def spread(self, field: Any, sums: Linear, squares: Linear | None) -> Linear:
+        """The first release's form of variances, which may lie among ordinary rows."""
         _require(isinstance(field, list) and len(field) == 3, "a variance is incomplete")
         counts, divisors = (self.bounded(each, 0, 2**62) for each in field[:2])
         _require((divisors[counts > 0] > 0).all(), "a variance has no divisor")
-        return np.column_stack([counts, divisors, self.bounded(field[2], 0, 1)])
+        kinds = (counts > 0) * (1 + self.bounded(field[2], 0, 1))
+        if squares is None:
+            raise ValueError("a variance has no squares")
+        own = formula.variances(sums, squares, np.maximum(counts, 1), np.maximum(divisors, 1))
+        every = formula.concatenate([sums, own, formula.roots(own)])
+        return every.take(np.arange(self.rows) + self.rows * kinds)
 
 
-def _parse(layout: bytes, stores: list[_core.Store]) -> NumericColumn:
+def _parse(layout: bytes, stores: list[_core.Store], size: int) -> NumericColumn:
     end = layout.find(b"\n")
     _require(end >= 0, "the layout has no description")
     fields = json.loads(layout[:end].decode("ascii"))
-    optional = [name for name in ("squares", "spread", "nulls", "label") if name in fields]
+    optional = [
+        name for name in ("squares", "spread", "nulls", "products", "label") if name in fields
+    ]
     rows, kind, values, *_ = _members(fields, "rows", "type", "values", *optional)
     reader = _Reader(_count(rows, 2**62), memoryview(layout)[end + 1 :], stores)
 
-    values = reader.linear(values)
+    if is_finished := isinstance(values, list):
+        _require(set(optional) <= {"nulls", "label"}, "a formula has more than its rows")
+        values = formula_layout.parsed(
+            values,
+            size,
+            lambda field, count: reader.of_size(count).linear(field),
+            lambda field, count: reader.of_size(count).integers(field),
+        )
+        _require(values.size == rows, "a formula has the wrong number of rows")
+    else:
+        values = reader.linear(values)
     squares = reader.linear(fields["squares"]) if "squares" in fields else None
-    variances = reader.variances(fields["spread"]) if "spread" in fields else None
-    _require(variances is None or squares, "a variance has no squares")
+    spread = reader.spread(fields["spread"], values, squares) if "spread" in fields else None
     nulls = None
-    if "nulls" in fields or not values.terms:
+    if "nulls" in fields or is_finished or not values.terms:
         _require(fields.get("nulls") is True, "the nulls are missing")
         packed = np.frombuffer(reader.take((rows + 7) // 8), np.uint8)
         if packed.any():
             nulls = np.unpackbits(packed, count=rows, bitorder="little").view(bool)
+    if "products" in fields:
+        stored_products.restore(fields["products"], values, nulls, reader.stores)
     _require(not reader.stores and not reader.arrays, "a store or an array belongs to nothing")
     _require(isinstance(kind, str) and len(kind) < 64, "the type has no name")
-    column = NumericColumn(values, number_type.parse(kind), nulls, squares, variances)
+    column = NumericColumn(values, number_type.parse(kind), nulls, squares)
     answers.require_slots(column)
-    return column
+    return column if spread is None else NumericColumn(spread, column.type, nulls)
 
 
 def from_bytes(data: Any) -> NumericColumn:
     """`data` is any buffer. Raises CorruptDataError unless it is whole and consistent."""
     layout, stores = _core.read_column(data)
     try:
-        return _parse(layout, stores)
+        return _parse(layout, stores, memoryview(data).nbytes)
     except (ValueError, TypeError, RecursionError) as problem:
         raise CorruptDataError(
             f"the data is malformed ({problem}); restore it from a good copy"

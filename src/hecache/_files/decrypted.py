@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._base.job import Job
-from hecache._column import decryption
+from hecache._column import decryption, finishing, formula
 from hecache._column.error_bounds import is_approximate
 from hecache._column.numeric import NumericColumn
 from hecache._files.amounts import decimal_type
@@ -38,8 +38,13 @@ def _is_float(column: NumericColumn) -> bool:
     """Whether it has no decimal value that anybody wrote: roots, CKKS, and binary floats."""
     if any(map(is_approximate, column.linears())):
         return True
-    if column.variances is not None and column.variances[:, 2].any():
-        return True
+    if column.is_finished:
+        # A ratio may be infinite.
+        steps = {getattr(each, "step", None) for each in formula.ordered(column.values)}
+        if "root" in steps or finishing.may_be_nan(column):
+            return True
+        parts = (NumericColumn(each, column.type) for each in column.linears())
+        return "round" not in steps and any(map(_is_float, parts))
     scale = column.values.denominator
     common = scale if isinstance(scale, int) else int(np.gcd.reduce(integers.narrowed(scale)))
     twos = common & -common
@@ -82,13 +87,7 @@ class Decimals:
     def _ratios(self, column: NumericColumn) -> tuple[Array, Integers]:
         """A null is 0."""
         with Job("Decrypting") as job:
-            tops, bottoms = decryption.decrypt_ratios(column.values, self._key._key, job)
-        if column.variances is not None:
-            exact = self._series(column, exact=True)
-            values = [Fraction(0 if pd.isna(each) else each) for each in exact]
-            tops = np.array([each.numerator for each in values], dtype=object)
-            bottoms = np.array([each.denominator for each in values], dtype=object)
-        tops[column.null_mask()] = 0
+            tops, bottoms, _ = decryption.finished(column, self._key._key, job)
         return integers.narrowed(tops), bottoms
 
     def survey(self, column: NumericColumn) -> None:

@@ -17,7 +17,8 @@ from hecache._column.numeric import NumericColumn
 from hecache._keys.encryptor import Encryptor, _for_decryption, _for_encryption
 from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, decrypt_value
 from hecache._numbers import clear
-from hecache._pandas import compat, convert, operands, summary
+from hecache._pandas import compat, convert, diverted, operands, statistics, summary
+from hecache._pandas import products as table_products
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
 from hecache._pandas.rows import is_scalar
 from hecache.errors import CapacityError, Error
@@ -101,6 +102,12 @@ def _repack(series: pd.Series, key: _core.SecretKey) -> pd.Series:
         return _like(series, EncryptedArray(repack.repack(column, key, job)))
 
 
+def _repack_together(table: Mapping[int, pd.Series], key: _core.SecretKey) -> dict[int, pd.Series]:
+    fresh = {i: _repack(series, key) for i, series in table.items()}
+    table_products.rebuild(table, fresh, key, key)
+    return fresh
+
+
 def core_evaluation(evaluation: EvaluationKey | None) -> _core.EvaluationKey | None:
     if evaluation is not None and not isinstance(evaluation, EvaluationKey):
         raise TypeError(
@@ -156,7 +163,7 @@ class SeriesAccessor:
 
         The result carries no other value, and has all the room of a new column.
         """
-        return _repack(self._series, _for_decryption(key))
+        return _repack_together({0: self._series}, _for_decryption(key))[0]
 
     def compact(self, evaluation: EvaluationKey | None = None) -> pd.Series:
         """The same values in ordinary ciphertexts of their own. This needs no secret key.
@@ -255,16 +262,23 @@ class FrameAccessor:
         bound: Any = None,
         variance: bool | Iterable[Hashable] | Mapping[Any, bool] = False,
         packed: bool = True,
+        products: bool | Iterable[Iterable[Hashable]] = False,
     ) -> pd.DataFrame:
         """A copy with `columns` encrypted: by default, every numeric or boolean column.
 
         The other arguments are those of `Series.he.encrypt`. `decimals`, `bound` and `variance`
         may each be a dict by column name, and `variance` a list of names.
+
+        `products` lists pairs or triples of these columns, whose products are then encrypted too,
+        so that `t.a * t.b` needs no key. True stands for every pair and every square.
         """
         chosen = self._chosen(columns)
         checked = _options_by_column(chosen, decimals, bound, variance, packed)
+        plan = table_products.planned(chosen, checked, products)
         encryptor = _for_encryption(key)
-        return self._with({i: _encrypt(each, encryptor, checked[i]) for i, each in chosen.items()})
+        encrypted = {i: _encrypt(each, encryptor, plan.options[i]) for i, each in chosen.items()}
+        table_products.add_to(encrypted, chosen, plan, encryptor)
+        return self._with(encrypted)
 
     def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> pd.DataFrame:
         """A copy with every encrypted column decrypted, as `Series.he.decrypt` does it."""
@@ -272,14 +286,22 @@ class FrameAccessor:
         return self._with({i: _decrypt(s, secret, exact) for i, s in self._encrypted().items()})
 
     def repack(self, key: AnyKey = None) -> pd.DataFrame:
-        """A copy with every encrypted column repacked, as `Series.he.repack` does it."""
-        secret = _for_decryption(key)
-        return self._with({i: _repack(s, secret) for i, s in self._encrypted().items()})
+        """A copy with every encrypted column repacked, and the products among them with it."""
+        return self._with(_repack_together(self._encrypted(), _for_decryption(key)))
 
     def compact(self, evaluation: EvaluationKey | None = None) -> pd.DataFrame:
         """A copy with every encrypted column compacted, as `Series.he.compact` does it."""
         own = core_evaluation(evaluation)
         return self._with({i: _compact(s, own) for i, s in self._encrypted().items()})
+
+    def regress(self, y: Hashable, x: Hashable | Iterable[Hashable]) -> pd.DataFrame:
+        """Least squares of the column `y` on a constant and the columns `x`. This needs no key.
+
+        Encrypted columns need `products=True`. Rows with a null in any of the columns are left out.
+        The result has the rows `const` and `x`, and the encrypted columns `coef` and `std_err`.
+        Decrypting it solves the equations exactly, or raises ValueError if they are singular.
+        """
+        return statistics.regress(self._frame, y, x)
 
     def info(self) -> pd.DataFrame:
         """One row for each encrypted column, with the fields of `Series.he.info`.
@@ -308,6 +330,7 @@ class _Uncached:
 
 def register(series: type[SeriesAccessor], frame: type[FrameAccessor]) -> None:
     """Makes these classes `.he`."""
+    diverted.register()
     pd.Series.he = _Uncached(pd.api.extensions.register_series_accessor("he")(series))
     pd.DataFrame.he = _Uncached(pd.api.extensions.register_dataframe_accessor("he")(frame))
 

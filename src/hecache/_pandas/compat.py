@@ -10,6 +10,7 @@ A place is a module, or "module:function". tests/pandas/test_compat.py reaches e
 
 from __future__ import annotations
 
+import copy
 import functools
 import sys
 import warnings
@@ -17,6 +18,7 @@ from collections.abc import Callable, Collection, Iterator
 from types import FrameType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 IS_PANDAS_2 = pd.__version__.startswith("2.")
@@ -77,6 +79,8 @@ SHAPE_TRIAL = ("pandas.core.series:_init_dict",)
 CAST_TRIAL = ("pandas.core.indexing:_expansion_can_hold",)
 # groupby.transform tries a function in two ways, and keeps to the first if the results differ.
 TRANSFORM_TRIAL = ("pandas.core.groupby.generic:_choose_path",)
+# It refuses weights that add up to zero. Encrypted ones then decrypt to an infinity or NaN.
+AVERAGE = ("numpy.lib._function_base_impl:average", "numpy.lib.function_base:average")
 # Dask turns every column of objects into text.
 DASK_TEXT = "dask.dataframe._pyarrow"
 
@@ -178,3 +182,56 @@ def with_metadata(result: Any, source: Any) -> Any:
 def numeric_columns(table: Any) -> Any:
     """Those that `numeric_only=True` keeps."""
     return table._get_numeric_data()
+
+
+def data_of(source: Any) -> Any:
+    """The Series or the table that a method of groups, of windows or of that data works on."""
+    if isinstance(source, pd.Series | pd.DataFrame):
+        return source
+    is_grouped = isinstance(source, pd.api.typing.SeriesGroupBy | pd.api.typing.DataFrameGroupBy)
+    return source._obj_with_exclusions if is_grouped else source._selected_obj
+
+
+def laid_out_by_group(groups: Any, result: Callable[[int], Any]) -> tuple[Any, Any, int]:
+    """What `corr` would give if it were `result(k)` for group k, each row's k, and their number."""
+    data = data_of(groups)
+    rows, ids, count = pd.Series(np.arange(len(data)), name=0), np.full(len(data), -1), 0
+
+    def visit(members: Any, key: Any = None) -> Any:
+        nonlocal count
+        ids[members.to_numpy().ravel()], count = count, count + 1
+        return result(count - 1)
+
+    stand_in = rows.rename(data.name) if data.ndim == 1 else rows.to_frame()
+    layout = groups._python_apply_general(visit, stand_in, not_indexed_same=True)
+    return layout, ids, count
+
+
+def window_over(window: Any, data: Any) -> Any:
+    """The same windows, over other values in place of `data_of(window)`."""
+    other = copy.copy(window)
+    other._cache = {**window._cache, "_selected_obj": data}
+    return other
+
+
+def window_bounds(window: Any) -> tuple[Any, Any, Any, int]:
+    """The order of the rows unless it is their own, where each window starts and ends in that
+    order, and `min_periods`."""
+    size, order = len(data_of(window)), None
+    # pandas 3.1 renamed the classes of windows by group.
+    if "_grouper" in vars(window):
+        order = window._create_data(pd.Series(np.arange(size))).to_numpy()
+        size = len(order)
+    indexer = window._get_window_indexer()
+    least = indexer.window_size if window.min_periods is None else window.min_periods
+    bounds: Any = [], []
+    if size:
+        bounds = indexer.get_window_bounds(
+            num_values=size,
+            min_periods=least,
+            center=window.center,
+            closed=window.closed,
+            step=window.step,
+        )
+    starts, ends = (np.clip(np.asarray(each, np.int64), 0, size) for each in bounds)
+    return order, starts, np.maximum(starts, ends), least

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hecache._column import arithmetic, reductions
+from hecache._column import arithmetic, finishing, reductions, running
 from hecache._column.number import Operators, box, refusal, refuse
 from hecache._column.numeric import NumericColumn
 from hecache._column.sums import Groups
 from hecache._numbers.integers import Indices
-from hecache._pandas import compat, numpy_functions, operands
+from hecache._pandas import compat, interpolation, numpy_functions, operands
 from hecache._pandas.rows import ColumnArray, is_scalar
 
 _CONTAINERS = (pd.Series, pd.DataFrame, pd.Index)
@@ -20,11 +20,6 @@ _UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive
 
 
 def _refuse_reduction(name: str) -> None:
-    if name.startswith("cum"):
-        raise TypeError(
-            f"an encrypted column does not support operation {name!r}; sum by group, decrypt, and "
-            f"then {name}"
-        )
     if name not in reductions.NAMES:
         refuse(f"an encrypted column does not support operation {name!r}, which")
 
@@ -69,7 +64,8 @@ class Computation(Operators, ColumnArray[NumericColumn]):
             operand = operand.repeated(len(own))
         elif len(operand) != len(own):
             raise ValueError(f"Lengths must match: {len(own)} encrypted values, and {len(operand)}")
-        return type(self)(operation(operand, own) if reflected else operation(own, operand))
+        pair = (operand, own) if reflected else (own, operand)
+        return type(self)(finishing.apply(operation, *pair))
 
     _comparison = __lt__ = __le__ = __gt__ = __ge__ = _after_containers(Operators.__lt__)
     __floordiv__ = _after_containers(Operators.__floordiv__)
@@ -105,7 +101,9 @@ class Computation(Operators, ColumnArray[NumericColumn]):
             return NotImplemented
         if ufunc is np.isnan and method == "__call__" and not options:
             return self.isna()
-        if ufunc not in _UFUNCS or method not in ("__call__", "reduce"):
+        if ufunc is np.square and method == "__call__" and not options:
+            return self**2
+        if ufunc not in (*_UFUNCS, np.power) or method not in ("__call__", "reduce"):
             refuse(f"np.{ufunc.__name__}")
         return super().__array_ufunc__(ufunc, method, *inputs, **options)
 
@@ -127,8 +125,38 @@ class Computation(Operators, ColumnArray[NumericColumn]):
 
     sum, mean, var, std, sem = map(_reduction, reductions.NAMES)
 
-    def _accumulate(self, name: str, **options: Any) -> None:
-        _refuse_reduction(name)
+    def _accumulate(self, name: str, *, skipna: bool = True, **options: Any) -> Any:
+        if name != "cumsum":
+            _refuse_reduction(name)
+        return type(self)(running.cumulative(self._column, None, skipna))
+
+    def round(self, decimals: int = 0, out: None = None) -> Any:
+        """The key holder rounds, and so also sees the values before that."""
+        if out is not None:
+            refuse("round with out=")
+        return type(self)(finishing.rounded(self._column, decimals))
+
+    def interpolate(self, *, copy: bool, axis: int = 0, **options: Any) -> Any:
+        result = self.copy() if copy else self
+        result._cell[0] = interpolation.interpolated(self._column, **options)
+        return result
+
+    @property
+    def _hasna(self) -> bool:
+        return bool(finishing.may_be_nan(self._column) or self._column.null_mask().any())
+
+    def fillna(
+        self, value: Any = None, limit: int | None = None, copy: bool = True, method: Any = None
+    ) -> Any:
+        """Also fills the nulls that only decryption finds, such as 0 / 0."""
+        has_unknown_nulls = method is None and finishing.may_be_nan(self._column)
+        if has_unknown_nulls and limit is not None:
+            refuse("counting the nulls of a ratio, as fillna with limit= does,")
+        result = super().fillna(value, limit, copy, method)
+        if has_unknown_nulls:
+            values = operands.to_column(value).repeated(len(self))
+            result._cell[0] = finishing.filled(result._column, values)
+        return result
 
     def _groupby_op(
         self,
@@ -144,6 +172,10 @@ class Computation(Operators, ColumnArray[NumericColumn]):
         if how in ("first", "last"):
             skipna = options.get("skipna", True)
             return type(self)(reductions.pick(self._column, how, groups, skipna, min_count))
+        if how == "cumsum":
+            return type(self)(
+                running.cumulative(self._column, groups.ids, options.get("skipna", True))
+            )
         # NotImplementedError would make pandas try again, slowly, one group at a time.
         _refuse_reduction(how)
         return type(self)(
@@ -161,5 +193,3 @@ class Computation(Operators, ColumnArray[NumericColumn]):
     argmin, argmax, min, max = map(_reduction, ("argmin", "argmax", "min", "max"))
     _quantile = _groupby_quantile = refusal("a quantile of encrypted values")
     any, all = map(_reduction, ("any", "all"))
-    round = refusal("rounding an encrypted value")
-    interpolate = refusal("interpolating encrypted values")

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from hecache._column.numeric import NumericColumn
+from hecache._column.origins import product_memory
 from hecache._column.row_map import Rows, Term
 from hecache._numbers.integers import Array
 
@@ -26,7 +27,8 @@ class _Blocks:
         self._slots = term.slots
         self._starts = term.store.block_starts()
         self.count = len(self._starts) - 1
-        self.average_bytes = term.store.summarize().memory / max(self.count, 1)
+        memory = term.store.summarize().memory + product_memory(term.store)
+        self.average_bytes = memory / max(self.count, 1)
 
     @functools.cached_property
     def of_rows(self) -> Array:
@@ -51,11 +53,13 @@ class Footprint:
     """About how many bytes of ciphertext any rows of a column carry."""
 
     def __init__(self, column: NumericColumn) -> None:
-        self.terms = [_Blocks(term) for term in column.terms()]
+        self.terms = [] if column.is_finished else [_Blocks(term) for term in column.terms()]
+        # Any row of a formula may need all of its operands, as the last of a running total does.
+        self._shared = column.memory() if column.is_finished else 0
         self.whole = self.size(slice(None))
 
     def size(self, rows: Rows) -> float:
-        return sum(term.size(rows) for term in self.terms)
+        return self._shared + sum(term.size(rows) for term in self.terms)
 
 
 def runs(rows: int, step: int) -> list[slice]:
@@ -65,7 +69,7 @@ def runs(rows: int, step: int) -> list[slice]:
 def rows_of_pieces(column: NumericColumn) -> list[Rows]:
     """Sets of rows, each ascending, that share few blocks. The column must be compacted."""
     footprint = Footprint(column)
-    if footprint.whole < 2 * _PIECE_BYTES:
+    if column.is_finished or footprint.whole < 2 * _PIECE_BYTES:
         return [slice(0, len(column))]
     main = max(footprint.terms, key=lambda term: term.count * term.average_bytes)
     # A row with no slot goes with the one before it, so that a run stays a run.

@@ -50,14 +50,20 @@ def _nan_to_num(own: Any, /, x: Any, copy: bool = True, nan: Any = 0, *_: Any, *
 def _average(
     own: Any, /, a: Any, axis: Any = None, weights: Any = None, *more: Any, **options: Any
 ) -> Any:
-    if more or options or a is not own or axis not in (None, 0, -1) or not len(own):
+    a, weights = _unlabelled(a), _unlabelled(weights)
+    if more or options or axis not in (None, 0, -1) or not len(own) or _shape(a) != own.shape:
         return NotImplemented
     if weights is None:
         return own.mean(skipna=False)
-    if isinstance(weights, ColumnArray) or np.shape(weights) != (len(own),):
+    if _shape(weights) != own.shape:
         return NotImplemented
     # The weights are added as exactly as the products are.
-    return (own @ _unlabelled(weights)) / type(own)(operands.to_column(weights)).sum(skipna=False)
+    a, weights = (type(own)(operands.to_column(each)) for each in (a, weights))
+    return (a @ weights) / weights.sum(skipna=False)
+
+
+def _shape(values: Any) -> tuple[int, ...]:
+    return tuple(values.shape) if isinstance(values, ColumnArray) else np.shape(values)
 
 
 def _unlabelled(values: Any) -> Any:

@@ -35,4 +35,5 @@ def _refuse_lenient_comparison() -> None:
 
 number.COMPARISON_GUARDS += [_refuse_lenient_comparison]
 number.TEXT_GUARDS += [refuse_if_text, _refuse_dask_text]
+number.ZERO_CHECKS += [lambda: bool(compat.called_from(compat.AVERAGE))]
 number.HASH_GUARDS += [_warn_of_hash_tables]

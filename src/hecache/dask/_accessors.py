@@ -14,7 +14,7 @@ from hecache._column.encryption import Options
 from hecache._keys.encryptor import _for_decryption
 from hecache._keys.keys import EvaluationKey, SecretKey, decrypt_value
 from hecache._pandas.accessors import AnyKey, core_evaluation
-from hecache.dask import _encrypt, _parquet
+from hecache.dask import _encrypt, _parquet, _statistics
 
 
 class Accessor:
@@ -78,10 +78,15 @@ class FrameAccessor(_Rows):
         bound: Any = None,
         variance: bool | Iterable[Hashable] | Mapping[Any, bool] = False,
         packed: bool = True,
+        products: bool | Iterable[Iterable[Hashable]] = False,
     ) -> Any:
         """As in pandas, but lazy, and by partition. Tasks get only the public half of `key`."""
         settings = {"decimals": decimals, "bound": bound, "variance": variance, "packed": packed}
-        return _encrypt.encrypt_frame(self._data, key, columns, settings)
+        return _encrypt.encrypt_frame(self._data, key, columns, settings, products)
+
+    def regress(self, y: Hashable, x: Hashable | Iterable[Hashable]) -> Any:
+        """As in pandas, but lazy. Each partition gives only its sums."""
+        return _statistics.regress(self._data, y, x)
 
     def to_parquet(
         self, path: StrPath, *, index: bool | None = None, overwrite: bool = False

@@ -11,7 +11,6 @@ import pandas as pd
 from dask.dataframe.dask_expr._groupby import GroupBy
 
 from hecache._column import reductions
-from hecache._column.number import refuse
 from hecache._pandas import compat, operands
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
 from hecache.dask._dispatch import any_encrypted, divert, is_encrypted
@@ -110,12 +109,6 @@ def _method(name: str, original: Any, call: dict[str, Any]) -> Any:
     return groups.aggregate(spec, **options)
 
 
-def _refuse_products(name: str, original: Any, call: dict[str, Any]) -> Any:
-    if any_encrypted(call["self"]._meta.obj):
-        refuse(f"{name} of encrypted columns")
-    return NotImplemented
-
-
 def _pivot_table(original: Any, call: dict[str, Any]) -> Any:
     """Dask's own declares floats, and divides an empty cell by its count of zero."""
     table, values, how = call["self"], call["values"], call["aggfunc"]
@@ -137,7 +130,5 @@ def _pivot_table(original: Any, call: dict[str, Any]) -> Any:
 
 divert(dd.DataFrame, "pivot_table", _pivot_table)
 divert(GroupBy, "aggregate", _aggregate)
-for _name in ("cov", "corr"):
-    divert(GroupBy, _name, functools.partial(_refuse_products, _name))
 for _name in _NAMES:
     divert(GroupBy, _name, functools.partial(_method, _name))

@@ -17,7 +17,8 @@ from dask.dataframe.dask_expr import new_collection
 from dask.dataframe.dask_expr._expr import Blockwise
 from dask.dataframe.dask_expr._reductions import Reduction
 
-from hecache._column import reductions
+from hecache._column import formula, reductions
+from hecache._column.formula import Formula
 from hecache._column.number import box
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear
@@ -30,11 +31,17 @@ VARIANCES = ("var", "std", "sem")
 
 def sums_and_squares(variances: NumericColumn) -> tuple[EncryptedArray, EncryptedArray]:
     """The two sums that each row of an unfinished variance is made of."""
-    squares = variances.squares or Linear(len(variances))
-    return (
-        EncryptedArray(NumericColumn(variances.values, variances.type)),
-        EncryptedArray(NumericColumn(squares, variances.type)),
-    )
+
+    def operand(k: int) -> EncryptedArray:
+        def replaced(part: Formula, operands: list[Linear]) -> Linear:
+            if part.step == "variance":
+                return operands[k]
+            return formula.taken(operands, part.arrays[0], part.starts)
+
+        values = formula.fold(variances.values, lambda each: each, replaced)
+        return EncryptedArray(NumericColumn(values, variances.type))
+
+    return operand(0), operand(1)
 
 
 def finish(name: str, ddof: int, counts: Any, sums: Any, squares: Any = None) -> NumericColumn:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from hecache import _core
 from hecache._base.job import Job
-from hecache._column import numeric
+from hecache._column import decryption, numeric
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear
 from hecache._numbers import decimals, integers
@@ -36,7 +36,6 @@ _MOST_DIGITS = 4000
 _SHORT = 1e15
 # Every number of this many digits fits in an int64.
 _WORD_DIGITS = 18
-_ROOT_BITS = 128
 
 
 def column_of(
@@ -221,8 +220,8 @@ def plain(vector: Vector) -> NumericColumn:
             "this needs the plaintext of an encrypted value; give the secret key, or leave this "
             "out of the query, decrypt its result with .he.decrypt(key) and finish in pandas"
         )
-    if column.variances is not None:
-        return _finished_variances(column)
+    if column.is_finished:
+        return opened(column, None)
     nulls, own = series.or_none(column.nulls), column.values
     tops = own.offset if nulls is None else integers.replaced(own.offset, nulls, 0)
     return column_of(_integral(tops), _integral(own.denominator), own.size, column.type, nulls)
@@ -246,40 +245,20 @@ def paddings(a: Linear, b: Linear) -> tuple[Integers, Integers]:
     return b.denominator, a.denominator
 
 
-def _finished_variances(column: NumericColumn) -> NumericColumn:
-    assert column.variances is not None
-    assert column.squares is not None
-    counts, divisors, roots = column.variances.T
-    own = plain(NumericColumn(column.values, column.type, column.nulls))
-    is_variance = (counts > 0) & ~own.null_mask()
-    if not is_variance.any():
-        return own
-    rows = np.flatnonzero(is_variance)
-    sums = own.values.take(rows)
-    excess = sums.scaled(sums.offset, sums.denominator).scaled(-1, counts[rows])
-    variances = column.squares.take(rows).plus(excess).scaled(1, divisors[rows])
-    results = plain(NumericColumn(variances, column.type))
-    if (rooted := np.flatnonzero(roots[rows])).size:
-        results = results.assigned(rooted, _square_roots(results.select(rooted)))
-    return plain(own.assigned(rows, results))
-
-
-def _square_roots(column: NumericColumn) -> NumericColumn:
-    bottoms = integers.as_array(column.values.denominator, len(column))
-    pairs = np.array(
-        list(map(_square_root, numerators(column).tolist(), bottoms.tolist())), dtype=object
-    )
-    return column_of(pairs[:, 0], pairs[:, 1], len(column), column.type, None)
-
-
-def _square_root(top: int, bottom: int) -> tuple[int, int]:
-    """Exactly, or over a power of two, so that many roots have a small common denominator."""
-    shared = math.gcd(top, bottom)
-    top, bottom = top // shared, bottom // shared
-    if (root := math.isqrt(top * bottom)) ** 2 == top * bottom:
-        return root, bottom
-    places = _ROOT_BITS + max(bottom.bit_length() - top.bit_length(), 0) // 2
-    return math.isqrt((top << 2 * places) // bottom), 1 << places
+def opened(column: NumericColumn, key: _core.SecretKey | None) -> NumericColumn:
+    """Decrypted and finished, as a `plain` column. NaN is NULL."""
+    with Job("Decrypting") as job:
+        rows = decryption.finished(column, key, job)
+    nulls, bottoms = column.nulls, rows.bottoms
+    if np.any(bottoms == 0):
+        unbounded = rows.unbounded()
+        if rows.tops[unbounded].any():
+            raise CapacityError(
+                "a ratio is infinite, and SQL computes only with exact numbers; decrypt the "
+                "column with .he.decrypt(key), and finish in pandas"
+            )
+        nulls, bottoms = series.either(nulls, unbounded), integers.replaced(bottoms, unbounded, 1)
+    return plain(column_of(rows.tops, bottoms, len(column), column.type, nulls))
 
 
 def floats(column: NumericColumn, base: str = "float64") -> Array:

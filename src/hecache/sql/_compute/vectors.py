@@ -6,7 +6,6 @@ A NumericColumn is encrypted, or clear if it has no terms. The index of a Series
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -14,7 +13,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hecache._base.job import Job
 from hecache._column import decryption, numeric
 from hecache._column.error_bounds import is_approximate
 from hecache._column.number import EncryptedNumber
@@ -167,7 +165,8 @@ def _blended(columns: Sequence[NumericColumn], masks: Sequence[Mask]) -> Numeric
     None if that would add ciphertexts, lose squares or multiply denominators row by row.
     """
     if sum(bool(each.terms()) for each in columns) > 1 or not all(
-        each.squares is None and isinstance(each.values.denominator, int) for each in columns
+        each.squares is None and not each.is_finished and isinstance(each.values.denominator, int)
+        for each in columns
     ):
         return None
     total, missing = Linear(len(masks[0])), None
@@ -183,7 +182,7 @@ def opened(vector: Vector, key: SecretKey | None) -> Vector:
     if not isinstance(vector, NumericColumn):
         return vector
     if not vector.terms():
-        return vector if vector.variances is None else exact.plain(vector)
+        return exact.plain(vector) if vector.is_finished else vector
     if key is None:
         return exact.plain(vector)
     decryption.require_key(vector, key._key, "the column")
@@ -192,16 +191,7 @@ def opened(vector: Vector, key: SecretKey | None) -> Vector:
             "floats under CKKS are approximate, so they cannot be compared or rounded exactly; "
             "finish the query in pandas, or encrypt them with decimals="
         )
-    squares = None if vector.variances is None else vector.squares
-    values = _decrypted(vector.values, key)
-    return exact.plain(replace(vector, values=values, squares=squares and _decrypted(squares, key)))
-
-
-def _decrypted(linear: Linear, key: SecretKey) -> Linear:
-    if not linear.terms:
-        return linear
-    with Job("Decrypting") as job:
-        return Linear(linear.size, (), *decryption.decrypt_ratios(linear, key._key, job))
+    return exact.opened(vector, key._key)
 
 
 def lookup(keys: Sequence[Vector], probes: Sequence[Vector]) -> Indices:

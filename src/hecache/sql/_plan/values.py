@@ -193,7 +193,7 @@ def constant(value: Any) -> Constant:
             sources=frozenset([own.type]),
             is_secret=True,
             is_encrypted=True,
-            is_variance=own.variances is not None,
+            is_variance=own.is_finished,
         )
         return Constant(value, (id(value),), type=kind)
     is_text = not isinstance(value, Number | None)

@@ -37,7 +37,7 @@ class _Numbered(Ciphertexts):
         rows = np.asarray(array.drop_null() if array.null_count else array)
         rising = bool((rows[1:] > rows[:-1]).all())
         column, shift = self._covering(rows, ascending=rising)
-        if not squares and column.variances is None:
+        if not squares:
             column = replace(column, squares=None)
         if missing is not None:
             positions = np.full(len(array), -1)
