@@ -174,7 +174,7 @@ func (c *column) sum(mask []byte) (total uint64) {
 			c.ring.MForm(poly, poly)
 		}
 		c.decrypt(c.total)
-		total += c.lastCoefficient()
+		total += lastCoefficient(c.ring, c.plain.Value, c.scale)
 	}
 	return total
 }
@@ -185,14 +185,14 @@ func (c *column) decrypt(block *rlwe.Ciphertext) {
 }
 
 // lastCoefficient joins the residues of the plaintext's last coefficient and rounds off the noise.
-func (c *column) lastCoefficient() uint64 {
-	for _, residues := range c.plain.Value.Coeffs {
-		residues[0] = residues[n-1]
+func lastCoefficient(r *ring.Ring, plain ring.Poly, scale *big.Int) uint64 {
+	for _, residues := range plain.Coeffs {
+		residues[0] = residues[r.N()-1]
 	}
 	joined := []*big.Int{new(big.Int)}
-	c.ring.PolyToBigint(c.plain.Value, n, joined)
-	value := joined[0].Add(joined[0], new(big.Int).Rsh(c.scale, 1))
-	return value.Mod(value, c.ring.Modulus()).Div(value, c.scale).Uint64()
+	r.PolyToBigint(plain, r.N(), joined)
+	value := joined[0].Add(joined[0], new(big.Int).Rsh(scale, 1))
+	return value.Mod(value, r.Modulus()).Div(value, scale).Uint64()
 }
 
 // countCorrect counts the rows that decrypt to their price and the same small noise in every prime.
