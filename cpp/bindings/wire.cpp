@@ -54,15 +54,16 @@ std::shared_ptr<bgv::EvaluationKey> read_evaluation_key(const py::buffer& data) 
   return wire::read_evaluation_key(source.bytes());
 }
 
-py::bytes write_column(const py::buffer& layout, const std::vector<const Store*>& stores) {
+py::bytes write_column(const py::buffer& layout, const std::vector<const Store*>& stores,
+                       std::uint16_t version) {
   const ByteView source(layout);
   Writer counter;
-  wire::write_column(counter, source.bytes(), stores);
+  wire::write_column(counter, source.bytes(), stores, version);
   py::bytes out(nullptr, counter.size());
   Writer writer({reinterpret_cast<std::byte*>(PyBytes_AS_STRING(out.ptr())), counter.size()});
   {
     const WithoutGil released;
-    wire::write_column(writer, source.bytes(), stores);
+    wire::write_column(writer, source.bytes(), stores, version);
   }
   return out;
 }
@@ -93,7 +94,8 @@ void bind_wire(py::module_& module) {
   module.def("read_key", read_any_key);
   module.def("write_evaluation_key", write_evaluation_key);
   module.def("read_evaluation_key", read_evaluation_key);
-  module.def("write_column", write_column);
+  module.def("write_column", write_column, py::arg("layout"), py::arg("stores"),
+             py::arg("version") = 1);
   module.def("read_column", read_column);
   module.def("checksum", checksum);
 }

@@ -10,11 +10,12 @@ import copyreg
 import pickle
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from hecache import _core, paillier
 from hecache._column import paillier as phe_numbers
-from hecache._column import reductions, serial
+from hecache._column import products, reductions, serial
 from hecache._column.number import EncryptedNumber, box
 from hecache._keys import keys
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
@@ -71,12 +72,18 @@ def _layout_bytes(sealed: Sealed) -> bytes:
     return _core.write_column(members, [])
 
 
+def _number_bytes(own: EncryptedNumber) -> bytes:
+    """A single number is an answer, even if it is a row of a column, so it carries no product."""
+    column = reductions.folded(own._column)
+    return serial.to_bytes(replace(column, values=products.dropped(column.values)))
+
+
 def _register(kind: type[Any], load: Callable[[Any], Any], store: Callable[[Any], Any]) -> None:
     """In place of `__reduce__`, for which the lower layers would have to import this module."""
     copyreg.pickle(kind, lambda value: (load, (store(value),)))
 
 
-_register(EncryptedNumber, number, lambda own: serial.to_bytes(reductions.folded(own._column)))
+_register(EncryptedNumber, number, _number_bytes)
 _register(EncryptedArray, array, lambda own: serial.to_bytes(own._column))
 _register(EncryptedDtype, dtype, lambda own: own.name)
 _register(keys.PublicKey, public_key, lambda own: bytes(_core.write_key(own._key, None)))

@@ -196,8 +196,10 @@ std::size_t expansion_of(const Scheme& scheme, const Block& block) {
   return total;
 }
 
-void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores) {
+void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores,
+                  std::uint16_t version) {
   Header header;
+  header.version = version;
   for (const Store* store : stores) {
     stores.front()->context().require_same(store->context());
     header = {Kind::kColumn, store->scheme().tag(), store->context().key_id, header.version};

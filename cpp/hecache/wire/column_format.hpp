@@ -33,7 +33,9 @@ void write_stores(Writer& writer, std::span<const Store* const> stores);
 std::vector<Store> read_stores(Reader& reader, const Context& context, std::size_t count,
                                unsigned version);
 
-void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores);
+// `version` is the format version that the layout needs. The blocks may raise it.
+void write_column(Writer& writer, Bytes layout, std::span<const Store* const> stores,
+                  std::uint16_t version = 1);
 
 // The layout points into `data`. Throws std::invalid_argument if the data is intact but a key.
 Column read_column(Bytes data);

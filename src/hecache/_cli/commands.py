@@ -153,6 +153,10 @@ def encrypt(
     variance: Annotated[
         bool, typer.Option("--variance", help="Allow variances, at three times the size.")
     ] = False,
+    products: Annotated[
+        list[str] | None,
+        _option("A,B[,C]", "Also encrypt this product, or `all` pairs and squares. Repeatable."),
+    ] = None,
     force: Force = False,
     decimal: Annotated[str | None, _option(".|,", "The input's decimal mark.")] = None,
     delimiter: Annotated[str | None, _option("CHAR", "Its separator, or `tab`.")] = None,
@@ -187,6 +191,7 @@ def encrypt(
         _by_column("--decimals", decimals, _count, "2"),
         _by_column("--bound", bound, _magnitude, "1000000"),
         variance,
+        [_items([each]) for each in products or []],
     )
     encryption.run(file, output, key, reading, settings, force=force)
 

@@ -29,6 +29,8 @@ class Settings:
     decimals: Mapping[str, int]
     bound: Mapping[str, Decimal]
     variance: bool
+    # The names of each product's factors. ["all"] stands for every pair and every square.
+    products: list[list[str]]
 
 
 def run(
@@ -58,6 +60,7 @@ def run(
         console.warn(warning)
     decimals = _by_column("--decimals", settings.decimals, source.amounts)
     bound = _by_column("--bound", settings.bound, source.amounts)
+    products = _products(settings.products, source.amounts)
     key = key or key_files.load(None, create=True)
 
     def encrypted(encryptor: Encryptor) -> Iterator[pd.DataFrame]:
@@ -75,6 +78,7 @@ def run(
                         decimals=decimals,
                         bound=bounds,
                         variance=settings.variance,
+                        products=products,
                     )
                 except CapacityError as error:
                     raise CapacityError(str(error).replace(", row ", ", data row ")) from None
@@ -99,6 +103,14 @@ def _by_column(flag: str, given: Mapping[str, Any], amounts: list[str]) -> dict[
             raise ValueError(f"{flag} names {name!r}; name a column to encrypt: {listed(amounts)}")
         chosen[found[0]] = given[name]
     return chosen
+
+
+def _products(given: list[list[str]], amounts: list[str]) -> bool | list[list[str]]:
+    if given == [["all"]]:
+        return True
+    if not all(2 <= len(names) <= 3 for names in given):
+        raise ValueError("--products takes two or three columns, as in price,quantity, or just all")
+    return [[min(_by_column("--products", {n: 0}, amounts)) for n in names] for names in given]
 
 
 def _largest(source: Source) -> dict[str, Decimal]:

@@ -74,6 +74,9 @@ def _details(parts: list[dict[str, Any]]) -> str:
         details.append(f"{width} bits")
     if all(each["variance"] for each in parts):
         details.append("variance")
+    if count := max(each["products"] for each in parts):
+        size = counted(sum(each["product_bytes"] for each in parts), "byte")
+        details.append(f"{counted(count, 'product')} ({size} in memory)")
     if error := max(each["error_bound"] or 0 for each in parts):
         details.append(f"error at most {error:.2g}")
     if carried := sum(

@@ -22,6 +22,7 @@ from hecache._numbers.integers import Array, Indices
 # The columns of a lot that were multiplied, by their ascending numbers. A column itself has one.
 Factors: TypeAlias = tuple[int, ...]
 MAX_FACTORS = 3
+LOT_BYTES = 16
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ per-row precomputation.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -198,11 +199,23 @@ def _times_ratio(linear: Linear, top: Integers, bottom: Integers) -> Linear:
     return linear.scaled(*(integers.collapsed(integers.quotient(n, shared)) for n in (top, bottom)))
 
 
-def without_products(linear: Linear) -> Linear:
-    """The same rows, with no origin, so that they carry nothing else."""
-    terms = [
-        term if store is term.store else Term(store, term.slots, term.weights)
-        for term in linear.terms
-        for store in [origins.relabelled(term.store, lambda _: None)]
-    ]
-    return Linear(linear.size, tuple(terms), linear.offset, linear.denominator)
+def original_term(linear: Linear) -> Term | None:
+    """The term, if no row combines encrypted values. Only such rows are stored with products."""
+    if type(linear) is not Linear or len(linear.terms) != 1 or linear.terms[0].store.has_factored:
+        return None
+    return linear.terms[0] if origins.labels_of(linear.terms[0].store) else None
+
+
+def relabelled(linear: Linear, change: Callable[[Origin], Origin | None]) -> Linear:
+    """The same rows, with `change` applied to their origins."""
+    if type(linear) is not Linear:
+        # What the key holder finishes is stored without products in any case.
+        return linear
+    pairs = [(term, origins.relabelled(term.store, change)) for term in linear.terms]
+    terms = (t if store is t.store else Term(store, t.slots, t.weights) for t, store in pairs)
+    return replace(linear, terms=tuple(terms))
+
+
+def dropped(linear: Linear) -> Linear:
+    """The same rows with no origin, so that they carry no product."""
+    return relabelled(linear, lambda _: None)

@@ -13,6 +13,7 @@ import numpy as np
 from hecache import _core
 from hecache._base.job import Job
 from hecache._base.memory import require_memory
+from hecache._column import products
 from hecache._column.row_map import (
     Bits,
     Linear,
@@ -122,7 +123,7 @@ def _add_across(linear: Linear, groups: Groups) -> Linear:
     total = Linear(groups.count)
     for start in range(0, groups.rows, groups.count):
         total = total.plus(kept.take(slice(start, start + groups.count)))
-    return total.compacted()
+    return products.dropped(total.compacted())
 
 
 def _group_denominators(denominators: integers.Array, groups: Groups) -> Integers:

@@ -228,7 +228,7 @@ class Reader:
             head = self._manifest.start_of_piece(number, self._leaves[name][0], _GLANCE_BYTES)
             with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
                 layout = json.loads(head[_LAYOUT_START:].partition(b"\n")[0])
-                if layout["values"]["terms"]:
+                if layout["values"]["terms"] and "products" not in layout:
                     return Glance(head[_KEY_ID].hex(), "squares" in layout)
         column = self.column(number, name)
         return Glance(column.key_id, column.known_squares() is not None)

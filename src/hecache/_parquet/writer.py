@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from hecache._base.disk import StrPath, atomic_file, local_path
 from hecache._base.job import Job, threaded_map
-from hecache._column import answers, serial
+from hecache._column import answers, lots, serial
 from hecache._column.numeric import NumericColumn
 from hecache._keys.keys import holds_key
 from hecache._parquet import chunks as parquet_chunks
@@ -108,6 +108,7 @@ def write_batches(
         for table, encrypted in parts:
             table = shape.conformed(table, encrypted)
             encrypted = {at: answers.settled(column) for at, column in encrypted.items()}
+            encrypted = lots.among_themselves(encrypted)
             groups = parquet_plan.row_groups(list(encrypted.values()), len(table))
             build = functools.partial(_row_group, table, encrypted)
             for done, chunks in enumerate(threaded_map(build, groups)):

@@ -18,6 +18,7 @@ from hecache._keys.encryptor import Encryptor, _for_encryption
 from hecache._keys.keys import PublicKey
 from hecache._numbers import number_type
 from hecache._pandas import accessors, convert
+from hecache._pandas import products as table_products
 from hecache._pandas.array import EncryptedArray
 
 _KEEP_OBJECTS = (
@@ -108,6 +109,21 @@ class _EncryptSeries(Encrypt):
         return _encrypt_series(data, Encryptor(key, threads=threads), *settings)
 
 
+class _EncryptWithProducts(Encrypt):
+    """A projection would let Dask encrypt the factors in separate tasks, and so not pair them."""
+
+    _parameters = [*Encrypt._parameters[:-1], "products", "nonce"]  # noqa: RUF012
+    _projection_passthrough = False
+
+    @staticmethod
+    def operation(data: Any, products: table_products.Plan, **settings: Any) -> Any:  # type: ignore[override]
+        result = Encrypt.operation(data, **settings)
+        encrypted, clear = ({i: t.iloc[:, i] for i in products.options} for t in (result, data))
+        encryptor = Encryptor(settings["key"], threads=settings["threads"])
+        table_products.add_to(encrypted, clear, products, encryptor)
+        return result
+
+
 def _public_half(key: object) -> tuple[PublicKey, int]:
     """All that tasks get of a key or an Encryptor. Dask already runs a task on each processor."""
     encryptor = _for_encryption(key)
@@ -150,13 +166,17 @@ def encrypt_series(series: Any, key: object, options: Options) -> Any:
     return new_collection(step)
 
 
-def encrypt_frame(frame: Any, key: object, columns: Any, settings: Mapping[str, Any]) -> Any:
+def encrypt_frame(
+    frame: Any, key: object, columns: Any, settings: Mapping[str, Any], products: Any
+) -> Any:
     if not frame.columns.is_unique:
         raise ValueError("two columns have one name; rename one of them")
     if columns is None:
         _refuse_numbers_as_text(frame)
     chosen = accessors.FrameAccessor(frame._meta)._chosen(columns)
-    options = accessors._options_by_column(chosen, **settings)
-    plan = {series.name: (options[i], _declared(series)) for i, series in chosen.items()}
-    step = Encrypt(frame.expr, *_public_half(key), plan, columns is None, uuid.uuid4().hex)
-    return new_collection(step)
+    own = table_products.planned(chosen, accessors._options_by_column(chosen, **settings), products)
+    plan = {series.name: (own.options[i], _declared(series)) for i, series in chosen.items()}
+    operands = frame.expr, *_public_half(key), plan, columns is None
+    if own.wanted:
+        return new_collection(_EncryptWithProducts(*operands, own, uuid.uuid4().hex))
+    return new_collection(Encrypt(*operands, uuid.uuid4().hex))

@@ -1,0 +1,171 @@
+"""Encrypting the products of a table's columns, and finding out which of them a table holds.
+
+Columns are numbered by their positions in the table, so a product is a tuple of positions.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from hecache import _core
+from hecache._base.job import Job
+from hecache._column import origins, products
+from hecache._column.decryption import decrypt_numerators
+from hecache._column.encryption import encrypt_integers, require_room
+from hecache._column.numeric import NumericColumn
+from hecache._column.origins import Factors, Origin
+from hecache._numbers import integers
+from hecache._numbers.integers import DIGIT_BITS, Array, Indices
+
+Columns: TypeAlias = Mapping[int, NumericColumn]
+
+
+def require_scheme(encrypter: _core.Encrypter) -> None:
+    if encrypter.has_whole_slots:
+        raise ValueError(
+            "products= has no use under a key from OpenFHE; multiply the values there, with "
+            "EvalMult"
+        )
+    if not encrypter.is_exact:
+        raise ValueError(
+            "products= needs an exact scheme, and CKKS is approximate; use a key from he.keygen(), "
+            "or variance=True for squares alone"
+        )
+
+
+def with_pairs(wanted: Iterable[Factors]) -> list[Factors]:
+    """Sorted, and with the pairs within each triple, since x * y * z begins with x * y."""
+    ordered = [tuple(sorted(factors)) for factors in wanted]
+    return sorted({*ordered, *(p for each in ordered for p in itertools.combinations(each, 2))})
+
+
+def add_products(
+    columns: Columns,
+    slots: Mapping[int, Array],
+    wanted: Collection[Factors],
+    encrypter: _core.Encrypter,
+    packed: bool,
+    job: Job,
+) -> None:
+    """Makes a lot of columns that were just encrypted, whose stores hold the integers in `slots`.
+
+    `wanted` is as `with_pairs` gives it. Nothing else may refer to the columns yet.
+    """
+    stores = {at: columns[at].values.terms[0].store for at in slots}
+    # A product is as wide as its factors together, so its width tells nothing new.
+    digits = {at: s.summarize().widest_shift // DIGIT_BITS + 1 for at, s in stores.items()}
+    size = len(next(iter(slots.values())))
+    require_room(encrypter, size, sum(digits[at] for each in wanted for at in each), packed)
+
+    held: dict[int, dict[Factors, _core.Store]] = {at: {} for at in slots}
+    for factors in wanted:
+        numbers = [(slots[at], digits[at]) for at in factors]
+        held[factors[0]][factors] = _encrypt_product(numbers, encrypter, packed, job)
+
+    lot = secrets.token_hex(origins.LOT_BYTES)
+    for at, store in stores.items():
+        first_rows = store.block_starts()[:-1]
+        origins.label(store, origins.new_origin(lot, at, held[at], first_rows), first_rows)
+
+
+def _encrypt_product(
+    factors: list[tuple[Array, int]], encrypter: _core.Encrypter, packed: bool, job: Job
+) -> _core.Store:
+    """Each factor comes with its number of digits."""
+    if sum(integers.magnitude(values).bit_length() for values, _ in factors) < 64:
+        exact = functools.reduce(np.multiply, (integers.narrowed(values) for values, _ in factors))
+        return encrypt_integers(exact, sum(digits for _, digits in factors), encrypter, packed, job)
+    planes = functools.reduce(_long_product, itertools.starmap(integers.split, factors))
+    return _core.encrypt_digits(encrypter, planes, packed, job)
+
+
+def _long_product(a: Indices, b: Indices) -> Indices:
+    """Long multiplication of balanced digits, which spares a Python integer for each row."""
+    planes = np.zeros((len(a) + len(b), a.shape[1]), np.int64)
+
+    def add(k: int, amount: Indices) -> None:
+        """Takes magnitudes up to 2^62. Digit k ends balanced, and the next takes the carry."""
+        planes[k] += amount
+        carry = (planes[k] + 2 ** (DIGIT_BITS - 1)) >> DIGIT_BITS
+        planes[k] -= carry << DIGIT_BITS
+        planes[k + 1] += carry
+
+    # Each digit is balanced for the last time after all those below it.
+    for i, j in sorted(itertools.product(range(len(a)), range(len(b))), key=sum):
+        add(i + j, a[i] * b[j])
+    return planes
+
+
+def _origins(column: NumericColumn) -> Iterator[Origin]:
+    term = products.original_term(column.values)
+    if term and (labels := origins.labels_of(term.store)):
+        yield from (each for each in labels.numbered()[0] if each and len(each.factors) == 1)
+
+
+def _positions(columns: Columns) -> dict[tuple[str, int], list[int]]:
+    """Where each column of each lot is in this table."""
+    found: dict[tuple[str, int], list[int]] = {}
+    for at, column in columns.items():
+        for member in {(origin.lot, origin.factors[0]) for origin in _origins(column)}:
+            found.setdefault(member, []).append(at)
+    return found
+
+
+def products_among(columns: Columns) -> list[Factors]:
+    """The products that are stored, for some rows at least, and whose factors are all here."""
+    positions = _positions(columns)
+    choices = {
+        tuple(tuple(positions.get((origin.lot, factor), ())) for factor in factors)
+        for column in columns.values()
+        for origin in _origins(column)
+        for factors in origin.products
+    }
+    return with_pairs(each for choice in choices for each in itertools.product(*choice))
+
+
+def among_themselves(columns: Columns) -> dict[int, NumericColumn]:
+    """Without the products that would show something of a column that is not among these."""
+    positions = _positions(columns)
+
+    def pruned(origin: Origin) -> Origin:
+        kept = {
+            factors: store
+            for factors, store in origin.products.items()
+            if all((origin.lot, factor) in positions for factor in factors)
+        }
+        return origin if len(kept) == len(origin.products) else replace(origin, products=kept)
+
+    return {
+        at: replace(column, values=products.relabelled(column.values, pruned))
+        for at, column in columns.items()
+    }
+
+
+def rebuild_products(
+    old: Columns, fresh: Columns, key: _core.SecretKey, encrypter: _core.Encrypter, job: Job
+) -> None:
+    """Gives `fresh` the products that `old` has among its columns, encrypted anew.
+
+    `key` opens `old`. `fresh` is just what `repack` made of it, under `encrypter`'s key, which may
+    be another. The products are worked out from the rows as they now stand, so all rows are paired
+    again, whatever happened to them before.
+    """
+    if not (wanted := products_among(old)):
+        return
+    require_scheme(encrypter)
+    slots = {}
+    for at in set(itertools.chain(*wanted)):
+        (term,) = fresh[at].values.terms
+        assert np.all(fresh[at].values.denominator == old[at].values.denominator)
+        assert integers.equals(term.weights, 1)
+        slots[at] = np.where(
+            old[at].null_mask(), 0, decrypt_numerators(old[at].values, key, job)[0]
+        )
+    add_products(fresh, slots, wanted, encrypter, True, job)
