@@ -6,6 +6,7 @@ A NumericColumn is encrypted, or clear if it has no terms. The index of a Series
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
