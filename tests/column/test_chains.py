@@ -40,6 +40,7 @@ DECIMALS = st.builds(lambda n, places: Decimal(f"{n}e-{places}"), INTEGERS, st.i
 FLOATS = st.integers(-(10**9), 10**9).map(lambda n: n / 8)
 KINDS = [INTEGERS, DECIMALS, FLOATS]
 OPERANDS = [*KINDS, near_powers(200, 1500, 2100), st.fractions(-9, 9, max_denominator=50)]
+MOMENTS = [lambda x, y: x, lambda x, y: y, operator.mul]
 
 
 def exact(value):
@@ -169,6 +170,47 @@ class Chain:
     def step_repack(self):
         return self.hidden.he.repack(self.key), self.rows
 
+    def finish_ratio(self):
+        other, rows = self.batch(len(self.rows))
+        is_divisor = np.array(list(map(bool, rows)), bool)
+        return self.apply(operator.truediv, other.where(is_divisor), [x or None for x in rows])
+
+    def finish_times_total(self):
+        other, rows = self.batch(3)
+        return self.apply(operator.mul, other.sum(), [sum(filter(None, rows))] * len(self.rows))
+
+    def finish_round(self):
+        places = self.draw(st.integers(-2, 3))
+        return self.hidden.round(places), [x and round(Fraction(x), places) for x in self.rows]
+
+    def window_cumsum(self):
+        labels, totals, rows = self.some(st.integers(0, 1)), [0, 0], []
+        for x, label in zip(self.rows, labels, strict=True):
+            totals[label] += x or 0
+            rows.append(None if x is None else totals[label])
+        return self.hidden.groupby(np.array(labels, int)).cumsum(), rows
+
+    def window_mean(self):
+        size = self.draw(st.integers(1, 4))
+        windows = (self.rows[max(end - size, 0) : end] for end in range(1, len(self.rows) + 1))
+        known = [[x for x in each if x is not None] for each in windows]
+        means = [Fraction(sum(each), len(each)) if each else None for each in known]
+        return self.hidden.rolling(size, min_periods=1).mean(), means
+
+    def window_interpolate(self):
+        rows, known = list(self.rows), [i for i, x in enumerate(self.rows) if x is not None]
+        for a, b in itertools.pairwise(known):
+            rows[a:b] = [rows[a] + (rows[b] - rows[a]) * Fraction(i, b - a) for i in range(b - a)]
+        return self.hidden.interpolate(limit_area="inside"), rows
+
+    def window_covariance(self):
+        clear = self.some(st.integers(-9, 9))
+        pairs = [(x, y) for x, y in zip(self.rows, clear, strict=True) if x is not None]
+        n, (x, y, xy) = len(pairs), (sum(f(*p) for p in pairs) for f in MOMENTS)
+        value = (xy - Fraction(x * y, n)) / (n - 1) if n > 1 else None
+        result = self.hidden.cov(pd.Series(clear, dtype=int))
+        return pd.Series([result], dtype="encrypted[float64]"), [value]
+
     def check(self):
         assert list(map(exact, self.key.decrypt(self.hidden, exact=True))) == self.rows
 
@@ -204,6 +246,138 @@ def test_random_chains(scheme):
 
     run()
     assert outcomes["right"] > outcomes["refused"] > 0
+
+
+class TableChain:
+    """A table with stored products beside its exact rows, in which each value has its source."""
+
+    def __init__(self, key, draw):
+        self.key, self.draw, self.lots = key, draw, itertools.count()
+        self.hidden, self.rows = self.batch(draw(st.integers(1, 5)))
+
+    def some(self, strategy, size):
+        return self.draw(st.lists(strategy, min_size=size, max_size=size))
+
+    def batch(self, size):
+        kinds = {
+            name: self.draw(st.sampled_from(KINDS)) for name in self.draw(st.permutations("abc"))
+        }
+        clear = {n: self.some(st.one_of(k, k, k, st.none()), size) for n, k in kinds.items()}
+        table = pd.DataFrame({name: series(values) for name, values in clear.items()})
+        lot = next(self.lots)
+        rows = {n: [(exact(x), (lot, i)) for i, x in enumerate(clear[n])] for n in "abc"}
+        products = [("a", "b", "c"), ("a", "a"), ("b", "b")]
+        return table.he.encrypt(self.key, columns=list("abc"), products=products), rows
+
+    def step_take(self):
+        size = len(self.hidden)
+        labels = self.some(st.integers(0, size), self.draw(st.integers(1, 6)))
+        rows = {n: [[*own, (None, None)][i] for i in labels] for n, own in self.rows.items()}
+        return self.hidden.reindex(labels), rows
+
+    def step_concat(self):
+        hidden, rows = self.batch(self.draw(st.integers(1, 3)))
+        return pd.concat([hidden, self.hidden]), {n: rows[n] + self.rows[n] for n in rows}
+
+    def step_clear(self):
+        name, size = self.draw(st.sampled_from("abc")), len(self.hidden)
+        weights = self.some(INTEGERS.filter(bool), size)
+        addends = self.some(DECIMALS, size)
+        own = [
+            (None if x is None else x / w + Fraction(c), source)
+            for (x, source), w, c in zip(self.rows[name], weights, addends, strict=True)
+        ]
+        column = self.hidden[name] / series(weights) + series(addends)
+        return self.hidden.assign(**{name: column}), self.rows | {name: own}
+
+    def step_fill(self):
+        rows = {
+            n: [(exact(0), None) if x is None else (x, s) for x, s in self.rows[n]] for n in "abc"
+        }
+        return self.hidden.fillna(0), rows
+
+    def step_mix_rows(self):
+        order = self.draw(st.permutations(range(len(self.hidden))))
+        hidden = self.hidden.assign(b=self.hidden.b.take(order).array)
+        return hidden, self.rows | {"b": [self.rows["b"][i] for i in order]}
+
+    def step_pickle(self):
+        return pickle.loads(pickle.dumps(self.hidden)), self.rows
+
+    def step_arrow(self):
+        return pa.table(self.hidden).to_pandas(), self.rows
+
+    def check(self, names, polynomial):
+        """Whether the rows are paired. If so they must be right, and otherwise right or refused."""
+        rows = [
+            tuple(zip(*row, strict=True)) for row in zip(*map(self.rows.get, names), strict=True)
+        ]
+        is_paired = all(len(set(sources) - {None}) <= 1 for _, sources in rows)
+        expected = [None if None in values else polynomial(*values) for values, _ in rows]
+        try:
+            result = polynomial(*map(self.hidden.get, names))
+        except TypeError:
+            assert not is_paired
+            return "refused"
+        assert list(map(exact, self.key.decrypt(result, exact=True))) == expected
+        assert self.key.decrypt(result.sum(), exact=True) == sum(filter(None, expected))
+        return "right"
+
+
+# The last has so many terms that like ones are merged between its multiplications.
+POLYNOMIALS = [
+    ("ab", lambda a, b: (a - b + 1) ** 2),
+    ("cb", lambda c, b: c * b),
+    ("abc", lambda a, b, c: a * (1 - b) * (1 + c)),
+    ("abc", lambda a, b, c: (a * b + a + b + a * 3 + b / 7 - 1) * c + (a + b) ** 2),
+]
+
+
+@pytest.mark.filterwarnings("ignore:an encrypted column is being stored with a clear value")
+def test_random_chains_with_products(key):
+    outcomes = Counter()
+    steps = [getattr(TableChain, name) for name in vars(TableChain) if name.startswith("step_")]
+
+    @given(st.data())
+    def run(data):
+        chain = TableChain(key, data.draw)
+        for step in data.draw(st.lists(st.sampled_from(steps), min_size=3, max_size=6)):
+            hidden, chain.rows = step(chain)
+            chain.hidden = hidden.reset_index(drop=True)
+            outcomes[chain.check(*data.draw(st.sampled_from(POLYNOMIALS)))] += 1
+
+    run()
+    assert outcomes["right"] > outcomes["refused"] > 0
+
+
+def test_random_chains_that_the_key_holder_finishes(key):
+    """Sums come first, since a finished row cannot be summed."""
+    evaluation, outcomes = key.evaluation_key(), Counter()
+    windows, finishes = (
+        [step for name, step in vars(Chain).items() if name.startswith(prefix)]
+        for prefix in ("window_", "finish_")
+    )
+    finishes += [Chain.step_clear, Chain.step_add_batch, Chain.step_subtract_own_rows]
+    moves = [Chain.step_reindex, Chain.step_concat, Chain.step_fill, Chain.step_repack]
+    moves += [Chain.form_pickle, Chain.form_arrow, Chain.form_pack]
+    first = [Chain.step_clear, Chain.step_add_batch, Chain.step_concat, Chain.step_group]
+
+    @settings(max_examples=60)
+    @given(st.data())
+    def run(data):
+        chain = Chain(key, evaluation, data.draw)
+        try:
+            for choices in (first, windows, moves, finishes, moves, finishes, moves):
+                hidden, chain.rows = data.draw(st.sampled_from(choices))(chain)
+                chain.hidden = hidden.reset_index(drop=True)
+                chain.check()
+        except he.CapacityError:
+            outcomes["refused"] += 1
+        else:
+            outcomes["right"] += 1
+
+    run()
+    assert outcomes["right"] > 3 * outcomes["refused"]
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)

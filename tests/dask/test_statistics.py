@@ -2,15 +2,15 @@
 
 import pickle
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 
+from hecache.dask import _statistics
+from tests.support.dask_tables import assert_same
 from tests.support.twins import clear_table, each_line, run
-
-dd = pytest.importorskip("dask.dataframe")
-dask = pytest.importorskip("dask")
-pytest.importorskip("hecache.dask")
 
 pytestmark = pytest.mark.once
 PLAIN = clear_table().drop(columns=["c", "day", "m"]).reset_index(drop=True)
@@ -41,21 +41,21 @@ def table(key):
     t.groupby("h")[["n", "w"]].cov(ddof=0)
     t[["x", "n"]].groupby(t.h).corr()
     t[t.h == 1].groupby(["h", "g"])[["x", "n"]].cov()
-    t.he.regress("x", ["n", "w"])
 """)
 def test_as_in_pandas(table, key, line):
-    result, expected = key.decrypt(run(line, table)), run(line, PLAIN)
-    if "regress" in line:
-        expected = key.decrypt(expected)
-    assert pd.DataFrame([result] if np.ndim(result) == 0 else result).to_numpy() == pytest.approx(
-        pd.DataFrame([expected] if np.ndim(expected) == 0 else expected).to_numpy(), nan_ok=True
+    assert_same(key.decrypt(run(line, table)), run(line, PLAIN))
+
+
+def test_regression(table, key):
+    rows = PLAIN.dropna(subset="x")
+    expected = np.linalg.lstsq(np.c_[np.ones(len(rows)), rows.n, rows.w], rows.x, rcond=None)[0]
+    fit = table.he.regress("x", ["n", "w"]).he.decrypt(key)
+    assert fit.coef.to_dict() == pytest.approx(
+        dict(zip(["const", "n", "w"], expected, strict=True))
     )
-    assert np.ndim(result) == 0 or list(result.index) == list(expected.index)
 
 
 def test_sums_move_between_workers(table, key, monkeypatch):
-    from hecache.dask import _statistics
-
     added = _statistics._added
     monkeypatch.setattr(
         _statistics, "_added", lambda parts: added(pickle.loads(pickle.dumps(parts)))

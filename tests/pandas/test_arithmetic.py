@@ -87,7 +87,7 @@ def test_how_clear_floats_are_read(key):
     ("operation", "error", "message"),
     [
         (lambda t: t.x * t.n, TypeError, "leave one of them clear"),
-        (lambda t: 1 / t.x, TypeError, "decrypt both sides"),
+        (lambda t: (1 / t.x).sum(), TypeError, "finished only on decryption"),
         (lambda t: t.n / (t.h - 1), ZeroDivisionError, "position 0"),
         (lambda t: t.x * np.inf, ValueError, "infinite"),
         (lambda t: t.x * "a", TypeError, "expected a number"),

@@ -33,6 +33,7 @@ REACHED_BY = {
     CORE + "indexes.base:is_monotonic_increasing": "o.is_monotonic_increasing",
     CORE + "ops.array_ops:comp_method_OBJECT_ARRAY": "o == 1",
     "numpy.lib._type_check_impl:nan_to_num": "np.nan_to_num(t.x)",
+    "numpy.lib._function_base_impl:average": "np.average(t.k, weights=t.x)",
     "pandas.io.sql": "t.to_sql('t', db)",
     CORE + "series:combine_first": "t.x[:1].combine_first(t.k)",
     CORE + "series:dot": "t.x.dot(t[['k']].assign(j=2))",
@@ -63,7 +64,7 @@ ONLY_IN = {
     CORE + "indexing:_expansion_can_hold": 3,
     CORE + "series:dot": 3,
 }
-NUMPY_1 = {"numpy.lib.type_check:nan_to_num"}
+NUMPY_1 = {"numpy.lib.type_check:nan_to_num", "numpy.lib.function_base:average"}
 STYLER = {"pandas.io.formats.style", "pandas.io.formats.style_render"}
 
 

@@ -144,7 +144,7 @@ EXPECTED_FAILURES = {
         argmin_argmax_empty_array argreduce_series[*-True-*] argsort argsort_missing
         argsort_missing_array
         combine_le is_monotonic_decreasing is_monotonic_increasing is_monotonic_na nargsort rank
-        rank_method rank_missing round searchsorted sort_inplace sort_inplace_descending
+        rank_method rank_missing searchsorted sort_inplace sort_inplace_descending
         sort_inplace_na_position sort_values sort_values_frame sort_values_missing
     """,
     "needs equality of encrypted values": """
@@ -183,6 +183,12 @@ class TestEncryptedArray(base.ExtensionTests):
     def _supports_reduction(self, ser, op_name):
         return op_name in ("count", "sum", "mean", "var", "std", "sem")
 
+    def _supports_accumulation(self, ser, op_name):
+        return op_name == "cumsum"
+
+    def check_accumulate(self, ser, op_name, skipna):
+        tm.assert_series_equal(opened(ser.cumsum(skipna=skipna)), opened(ser).cumsum(skipna=skipna))
+
     def check_reduce(self, ser, op_name, skipna):
         options = {} if op_name == "count" else {"skipna": skipna}
         expected = getattr(opened(ser), op_name)(**options)
@@ -195,5 +201,7 @@ class TestEncryptedArray(base.ExtensionTests):
         tm.assert_extension_array_equal(result, data_missing)
 
     def _get_expected_exception(self, op_name, obj, other):
-        # The suite's other operand is encrypted too, which rules out products and quotients.
-        return None if op_name in ("__add__", "__radd__", "__sub__", "__rsub__") else TypeError
+        # The suite's other operand is encrypted too, which rules out most products.
+        return (
+            None if op_name.strip("_").removeprefix("r") in ("add", "sub", "truediv") else TypeError
+        )

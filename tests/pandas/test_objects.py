@@ -159,8 +159,8 @@ def test_a_step_is_refused_when_it_is_taken(key, table):
     total = sum(table.n * 2)
     with pytest.raises(he.WrongKeyError):
         total + pd.Series([1, 2]).he.encrypt(he.keygen())[0]
-    with pytest.raises(TypeError, match="variance"):
-        table.x.var() + table.n.iloc[0]
+    with pytest.raises(he.WrongKeyError):
+        table.x.var() + pd.Series([1, 2]).he.encrypt(he.keygen())[0]
     with pytest.raises(ValueError, match="infinite"):
         table.n.iloc[0] * float("inf")
 

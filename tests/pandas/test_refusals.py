@@ -50,14 +50,13 @@ def table(key):
     t.x.between(1, 2)
     t.x.clip(0, 2)
     t.x.abs()
-    t.x.round()
     t.x // 2
     t.x ** 2
     t.x.prod()
     t.x.any()
-    t.x.cumsum()
-    t.x.corr(t.w)
-    t.x.interpolate()
+    t.x.cummax()
+    t.x.corr(t.w, method="kendall")
+    t.x.interpolate("cubic")
     t.set_index("n")
     t.groupby("x").w.sum()
     t.groupby(["h", "x"]).w.sum()
@@ -70,7 +69,7 @@ def table(key):
     t.groupby("g").x.nunique()
     t.groupby("g").x.rank()
     t.groupby("g").x.any()
-    t.groupby("g").x.cumsum()
+    t.groupby("g").x.cummin()
     pd.cut(t.x, [0, 5])
     pd.util.hash_pandas_object(t)
     t.x.astype(float)
@@ -93,7 +92,7 @@ def test_what_needs_the_plaintext(table, line):
 
 def test_windows_fail_with_the_remedy_as_their_cause(table):
     with pytest.raises(pd.errors.DataError) as caught:
-        table.x.rolling(2).sum()
+        table.x.rolling(2).max()
     assert "decrypt first" in str(caught.value.__cause__.__cause__)
 
 

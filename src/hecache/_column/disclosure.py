@@ -50,9 +50,12 @@ def shown(values: Linear) -> list[str]:
 
 
 def extra_values(values: Linear) -> int:
-    """How many encrypted numbers the operands hold that the rows may not give away."""
-    behind = Formula("take", 0, list(_hiding_steps(values)))
-    return sum(map(_distinct_rows, formula.linears(behind)))
+    """How many encrypted numbers the operands hold that the rows may not give away.
+
+    The two sums of a variance are taken to be that variance.
+    """
+    hiding = [each for each in _hiding_steps(values) if each.step != "variance"]
+    return sum(map(_distinct_rows, formula.linears(Formula("take", 0, hiding))))
 
 
 def clear_rows(part: Formula, operands: list[Mask]) -> Mask:

@@ -39,13 +39,13 @@ STEPS: dict[str, tuple[int | None, int]] = {
 
 def refuse(*_: object) -> NoReturn:
     raise TypeError(
-        "a variance, a ratio, a rounded value or a running total is finished only on decryption, "
-        "so it cannot be summed or used here; decrypt it first, or sum its operands instead"
+        "an encrypted variance, ratio, rounded value or running total is finished only on "
+        "decryption, so it cannot be summed or used here; decrypt it first, or sum its operands"
     )
 
 
 class Formula(Linear):
-    """It selects rows as a linear does. Whatever asks for its terms is refused, and never misled."""
+    """It selects rows as a linear does. Code that asks for its terms gets a TypeError."""
 
     terms = offset = denominator = property(refuse)  # type: ignore[assignment]
     __repr__ = object.__repr__

@@ -54,7 +54,9 @@ def _dot(a: Array, b: Array) -> int:
 class _Sums:
     """Sums over the rows that some columns share. Each is worked out once."""
 
-    def __init__(self, columns: Sequence[NumericColumn], names: Sequence[str], groups: Groups):
+    def __init__(
+        self, columns: Sequence[NumericColumn], names: Sequence[str], groups: Groups
+    ) -> None:
         for column in columns:
             arithmetic.require_linear(column)
         finishing.require_exact(*columns)

@@ -1,4 +1,4 @@
-"""Covariances, correlations and regressions. Each partition gives its sums, which are only added."""
+"""Covariances, correlations and regressions. Each partition gives sums, which are only added."""
 
 from __future__ import annotations
 
@@ -146,14 +146,14 @@ def _of_groups(name: str, original: Any, call: dict[str, Any]) -> Any:
     if not any_encrypted(values):
         return NotImplemented
     labels = (compat.numeric_columns(values) if call["numeric_only"] else values).columns
-    table, by = groups.obj, list(groups.by)
+    table, by, names = groups.obj, list(groups.by), list(groups._meta.size().index.names)
     for i, key in enumerate(by):
         if isinstance(key, Expr | dd.Series):
-            by[i] = f"hecache key {i}"
+            by[i], names[i] = f"hecache key {i}", key._meta.name
             table = table.assign(**{by[i]: new_collection(getattr(key, "expr", key))})
     plan = statistics.pairwise(name, list(labels), {"min_periods": None, **call})
     sums = functools.partial(_pair_sums, plan, list(labels), by, groups.dropna is not False)
-    finish = functools.partial(_matrices, plan, labels, list(groups._meta.size().index.names))
+    finish = functools.partial(_matrices, plan, labels, names)
     return _reduced(table, sums, finish, call["split_every"])
 
 
