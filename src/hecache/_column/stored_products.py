@@ -50,7 +50,7 @@ def entries(column: NumericColumn) -> Iterator[Entry]:
     for number, rows in origins.rows_by_number(which[blocks]):
         if (origin := known[number]) is None or len(origin.factors) > 1:
             continue
-        own = np.flatnonzero(np.bincount(blocks[rows]))
+        own = np.unique(blocks[rows])
         own = own[np.argsort(labels.places[own])]
         places = labels.places[blocks[rows]] + within[rows]
         with Job("Dropping other rows") as job:

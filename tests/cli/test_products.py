@@ -1,0 +1,34 @@
+"""encrypt --products."""
+
+from pathlib import Path
+
+import pytest
+
+import hecache as he
+
+pytestmark = pytest.mark.once
+
+ENCRYPT = "encrypt in.csv -o t.parquet --key owner.pub"
+
+
+@pytest.fixture(autouse=True)
+def table(run):
+    Path("in.csv").write_text("shop,Price,units,tax\nx,1.50,4,0.25\ny,2.25,0,0.5\nz,10,3,0\n")
+
+
+@pytest.mark.parametrize(("option", "count"), [("price,units --products tax,tax", 1), ("all", 3)])
+def test_products(run, key, option, count):
+    run(f"{ENCRYPT} --products {option}")
+    t = he.read_parquet("t.parquet")
+    assert key.decrypt((t.Price * t.units).sum()) == 36
+    assert key.decrypt((t.tax**2).sum()) == 0.3125
+    line = next(each for each in run("info t.parquet").out.splitlines() if "Price" in each)
+    assert f"{count} product" in line
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("price", "two or three columns"), ("price,shop", "--products names 'shop'")],
+)
+def test_bad_products(run, option, message):
+    assert message in run(f"{ENCRYPT} --products {option}", status=1).err
