@@ -43,6 +43,11 @@ def _limbs(values: Array) -> Array:
 
 def _dot(a: Array, b: Array) -> int:
     """Exactly, and without a Python object for each row."""
+    if (
+        integers.magnitude(a) * integers.magnitude(b) * len(a) < 2**63
+        and a.dtype == b.dtype == np.int64
+    ):
+        return int(a @ b)
     total = 0
     for start in range(0, len(a), _LIMB_ROWS):
         left, right = (_limbs(each[start : start + _LIMB_ROWS]) for each in (a, b))

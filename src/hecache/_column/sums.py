@@ -40,6 +40,8 @@ _MOST_COLLECTED_BYTES = 2**27
 # Past this, columns that do not line up are not given a ciphertext for each row.
 _MOST_ROW_SUM_BYTES = 2**30
 _LONGEST_ROW_SUM = 2**24
+# The total of this many consecutive slots is quicker from bits than from a list of them.
+_LONG_RUN = 2**16
 # Sums of sums nest at most 64 deep.
 _DEEPEST = 48
 
@@ -193,6 +195,8 @@ def _sum_masked(terms: tuple[Term, ...], ids: Indices | None) -> Term | None:
             found.append((term.store, term.run.start, bits, term.weight))
         elif kept is not None and (run := plain_run(term)):
             found.append((term.store, run[0].start, kept, run[1]))
+        elif len(terms) == 1 and (run := plain_run(term)) and len(run[0]) >= _LONG_RUN:
+            found.append((term.store, run[0].start, pack_bits(np.ones(len(run[0]), bool)), run[1]))
         else:
             return None
     factor, *others = {abs(weight) for *_, weight in found}
