@@ -51,7 +51,7 @@ def table(key):
     t.x.clip(0, 2)
     t.x.abs()
     t.x // 2
-    t.x ** 2
+    t.x ** 4
     t.x.prod()
     t.x.any()
     t.x.cummax()

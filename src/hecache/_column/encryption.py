@@ -71,7 +71,8 @@ class Options:
 
 def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job) -> NumericColumn:
     """Raises RowError for a value that cannot be encrypted."""
-    clear = _as_floats(clear, options)
+    if clear.type.family == "float" and clear.values.dtype == object:
+        clear = _as_floats(clear, rounding=options.decimals is not None)
     if encrypter.has_whole_slots and options.variance:
         raise ValueError(
             "variance=True has no use under a key from OpenFHE; square and sum the values there, "
@@ -85,7 +86,7 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
     nulls = fixed.nulls.copy() if fixed.nulls is not None and fixed.nulls.any() else None
     if encrypter.has_whole_slots:
         return NumericColumn(_encrypt_whole(fixed, encrypter, options, job), clear.type, nulls)
-    require_room(encrypter, size, digits * (3 if options.variance else 1), options.packed)
+    _require_room(encrypter, size, digits * (3 if options.variance else 1), options.packed)
 
     def linear(store: _core.Store, power: int) -> Linear:
         term = Term(store, range(size), fixed.multiplier**power)
@@ -107,7 +108,8 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
 
 def slot_integers(clear: Clear, options: Options, job: Job) -> integers.Array:
     """What `encrypt` puts in the slots, under an exact scheme with digits. A null gives 0."""
-    clear = _as_floats(clear, options)
+    if clear.type.family == "float" and clear.values.dtype == object:
+        clear = _as_floats(clear, rounding=options.decimals is not None)
     fixed = fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
     return fixed.numerators()
 
@@ -116,7 +118,7 @@ def _encrypt_whole(
     fixed: FixedPoint, encrypter: _core.Encrypter, options: Options, job: Job
 ) -> Linear:
     size = len(fixed.values)
-    require_room(encrypter, size, 1, options.packed)
+    _require_room(encrypter, size, 1, options.packed)
     numerators = integers.as_array(integers.multiply(fixed.numerators(), fixed.multiplier), size)
     bound = None if options.bound is None else options.exact_bound()
     return openfhe.encrypt_ratios(
@@ -134,7 +136,7 @@ def _encrypt_reals(
         if largest > allowed:
             raise _past_bound(np.abs(values) > allowed, options)
         largest = allowed
-    require_room(encrypter, len(values), 3 if options.variance else 1, options.packed)
+    _require_room(encrypter, len(values), 3 if options.variance else 1, options.packed)
     if encrypter.has_whole_slots:
         bound = None if options.bound is None else largest
         whole = openfhe.encrypt_floats(values, encrypter, options.packed, job, bound)
@@ -192,16 +194,14 @@ def encrypt_number(
     return NumericColumn(Linear(1, (term,), 0, denominator), kind)
 
 
-def _as_floats(clear: Clear, options: Options) -> Clear:
+def _as_floats(clear: Clear, rounding: bool) -> Clear:
     """Objects that will decrypt as floats must all be floats now, unless they are to be rounded."""
-    if clear.type.family != "float" or clear.values.dtype != object:
-        return clear
     for row, value in enumerate(clear.values):
         # NumPy would compare in floats, and find every value equal to its own rounding.
         plain = value.item() if isinstance(value, np.generic) else value
         if isinstance(plain, float) or (-(2**1023) < plain < 2**1023 and float(plain) == plain):
             continue
-        if options.decimals is not None:
+        if rounding:
             return clear
         raise RowError(
             TypeError,
@@ -229,7 +229,7 @@ def _width(fixed: FixedPoint, options: Options, fractional: bool) -> int:
     return integers.digit_count(largest)
 
 
-def require_room(encrypter: _core.Encrypter, size: int, digits: int, packed: bool) -> None:
+def _require_room(encrypter: _core.Encrypter, size: int, digits: int, packed: bool) -> None:
     per_block = encrypter.slots if packed else 1
     memory = -(-size // per_block) * digits * encrypter.ciphertext_memory(per_block)
     if per_block == 1 and encrypter.scheme.slots > 1:

@@ -18,7 +18,7 @@ from hecache import _core
 from hecache._base.job import Job
 from hecache._column import origins, products
 from hecache._column.decryption import decrypt_numerators
-from hecache._column.encryption import encrypt_integers, require_room
+from hecache._column.encryption import _require_room, encrypt_integers
 from hecache._column.numeric import NumericColumn
 from hecache._column.origins import Factors, Origin
 from hecache._numbers import integers
@@ -62,7 +62,7 @@ def add_products(
     # A product is as wide as its factors together, so its width tells nothing new.
     digits = {at: s.summarize().widest_shift // DIGIT_BITS + 1 for at, s in stores.items()}
     size = len(next(iter(slots.values())))
-    require_room(encrypter, size, sum(digits[at] for each in wanted for at in each), packed)
+    _require_room(encrypter, size, sum(digits[at] for each in wanted for at in each), packed)
 
     held: dict[int, dict[Factors, _core.Store]] = {at: {} for at in slots}
     for factors in wanted:

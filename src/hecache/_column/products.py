@@ -24,7 +24,7 @@ from hecache._numbers.integers import Indices, Integers, Mask
 _NOT_STORED = (
     "their product was not stored. Encrypt the columns together, as in df.he.encrypt(key, "
     'products=[("a", "b")]) or products=True, or one column with variance=True for its square; '
-    "or leave one of them clear, or multiply them in OpenFHE (see docs/reference/products.md)"
+    "or leave one of them clear. A sum or a mean has no products (see docs/reference/products.md)"
 )
 _NOT_PAIRED = (
     "some rows pair values that were not encrypted in one row of one table, as after a shift, a "
@@ -105,7 +105,7 @@ def _block_by_block(a: Term, b: Term) -> _core.Store | None:
 
 def _needed(slots: list[Slots], weights: Integers, nulls: Mask | None) -> Mask:
     """The rows that have a value, a weight and all of these slots."""
-    rows = np.ones(len(slots[0]), bool) if nulls is None else ~nulls
+    rows: Mask = np.ones(len(slots[0]), bool) if nulls is None else ~nulls
     rows &= np.asarray(weights != 0, bool)
     for each in slots:
         if not isinstance(each, range):
