@@ -11,6 +11,7 @@ import hecache as he
 from hecache import _core
 from hecache._column import serial
 from hecache._column.numeric import NumericColumn
+from hecache._files.decrypted import Decimals
 from hecache._pandas.array import EncryptedArray
 
 PLAIN = pd.DataFrame({"a": [101, 203, 307, 409, 503, 601], "b": [11, 13, 17, 19, 23, 29]})
@@ -136,3 +137,15 @@ def test_a_malformed_formula_is_refused(key, steps):
     assert key.decrypt(EncryptedArray(parsed([leaf(), step("root")]))).tolist() == [2, 2]
     with pytest.raises(he.CorruptDataError, match="malformed"):
         parsed(steps)
+
+
+def test_the_command_line_writes_infinities_and_exact_decimals(key, tmp_path):
+    t = pd.DataFrame({"a": [1, 0, 2], "b": [0, 0, 3]}).he.encrypt(key)
+    table = pd.DataFrame({"r": (t.a / t.b).fillna(5), "d": (t.a / 3).round(2), "c": t.b.cumsum()})
+    written = {}
+    for name, series in table.items():
+        writer = Decimals(name, key, None, typed=False)
+        writer.survey(series.array._column)
+        written[name] = list(map(str, writer.array(series.array._column).to_pylist()))
+    assert written["r"] == ["inf", "5.0", str(2 / 3)]
+    assert (written["d"], written["c"]) == (["0.33", "0.00", "0.67"], ["0", "0", "3"])

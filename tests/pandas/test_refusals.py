@@ -56,7 +56,7 @@ def table(key):
     t.x.any()
     t.x.cummax()
     t.x.corr(t.w, method="kendall")
-    t.x.interpolate("cubic")
+    t.x.reset_index(drop=True).interpolate("cubic")
     t.set_index("n")
     t.groupby("x").w.sum()
     t.groupby(["h", "x"]).w.sum()

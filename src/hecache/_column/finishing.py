@@ -16,7 +16,7 @@ from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, Term
 from hecache._numbers import fixed_point, integers, number_type
 
-_STEPS = {
+_STEPS: dict[arithmetic.Operation, str] = {
     arithmetic.add: "add",
     arithmetic.subtract: "subtract",
     arithmetic.multiply: "multiply",
@@ -122,6 +122,14 @@ def rounded(column: NumericColumn, places: int) -> NumericColumn:
 def may_be_nan(column: NumericColumn) -> bool:
     """Whether decryption may find a null, such as 0 / 0, that is not known yet."""
     return isinstance(column.values, Formula) and column.values.may_be_nan
+
+
+def require_known_nulls(column: NumericColumn, action: str) -> None:
+    if may_be_nan(column):
+        raise TypeError(
+            f"{action} needs to know the nulls, and only the key holder can find a ratio's 0 / 0; "
+            "decrypt first, or fill them all with fillna(value)"
+        )
 
 
 def filled(column: NumericColumn, values: NumericColumn) -> NumericColumn:

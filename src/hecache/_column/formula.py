@@ -47,7 +47,7 @@ def refuse(*_: object) -> NoReturn:
 class Formula(Linear):
     """It selects rows as a linear does. Code that asks for its terms gets a TypeError."""
 
-    terms = offset = denominator = property(refuse)  # type: ignore[assignment]
+    terms = offset = denominator = property(refuse)
     __repr__ = object.__repr__
 
     def __init__(
@@ -65,15 +65,13 @@ class Formula(Linear):
         row_map.require_one_key(keyed)
         # A linear that names the key, if any operand has one.
         self.keyed: Linear = next((each for each in keyed if each.terms), Linear(0))
-        may_be_negative = step == "root" and getattr(operands[0], "step", None) != "variance"
-        self.may_be_nan: bool = (
-            may_be_negative
-            or step in ("divide", "solve")
-            or any(
-                isinstance(each, Formula) and each.may_be_nan
-                for each in (operands[1:] if step == "fill" else operands)
-            )
-        )
+        inner = [each for each in operands if isinstance(each, Formula)]
+        # Whether no row can turn out to be infinite or NaN, and whether one can be NaN.
+        self.is_finite: bool = _keeps_finite(step, operands) and all(x.is_finite for x in inner)
+        self.may_be_nan: bool = not self.is_finite
+        if step in ("take", "round", "fill"):
+            sources = operands[1:] if step == "fill" else inner
+            self.may_be_nan = any(isinstance(x, Formula) and x.may_be_nan for x in sources)
 
     @property
     def key_id(self) -> str | None:
@@ -105,6 +103,16 @@ class Formula(Linear):
 
     def compacted(self) -> Linear:
         return self
+
+
+def _keeps_finite(step: str, operands: Sequence[Linear]) -> bool:
+    if step == "divide":
+        divisor = operands[1]
+        is_clear = not isinstance(divisor, Formula) and not divisor.terms
+        return is_clear and bool(np.all(divisor.offset != 0))
+    if step == "root":
+        return isinstance(operands[0], Formula) and operands[0].step == "variance"
+    return step != "solve"
 
 
 def _as_taken(values: Linear) -> tuple[Sequence[Linear], Indices, Indices]:

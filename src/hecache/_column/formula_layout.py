@@ -21,7 +21,7 @@ def described(
     values: Linear, linear: Callable[[Linear], Any], array: Callable[[Integers], Any]
 ) -> list[Any]:
     numbers: dict[Linear, int] = {}
-    steps = []
+    steps: list[Any] = []
     for part in formula.ordered(values):
         if isinstance(part, Formula):
             fields = {

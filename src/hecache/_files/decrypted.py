@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._base.job import Job
-from hecache._column import decryption, finishing, formula
+from hecache._column import decryption, formula
 from hecache._column.error_bounds import is_approximate
 from hecache._column.numeric import NumericColumn
 from hecache._files.amounts import decimal_type
@@ -38,10 +38,10 @@ def _is_float(column: NumericColumn) -> bool:
     """Whether it has no decimal value that anybody wrote: roots, CKKS, and binary floats."""
     if any(map(is_approximate, column.linears())):
         return True
-    if column.is_finished:
+    if isinstance(column.values, formula.Formula):
         # A ratio may be infinite.
         steps = {getattr(each, "step", None) for each in formula.ordered(column.values)}
-        if "root" in steps or finishing.may_be_nan(column):
+        if "root" in steps or not column.values.is_finite:
             return True
         parts = (NumericColumn(each, column.type) for each in column.linears())
         return "round" not in steps and any(map(_is_float, parts))

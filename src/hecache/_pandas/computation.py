@@ -150,13 +150,17 @@ class Computation(Operators, ColumnArray[NumericColumn]):
     ) -> Any:
         """Also fills the nulls that only decryption finds, such as 0 / 0."""
         has_unknown_nulls = method is None and finishing.may_be_nan(self._column)
-        if has_unknown_nulls and limit is not None:
-            refuse("counting the nulls of a ratio, as fillna with limit= does,")
+        if limit is not None:
+            finishing.require_known_nulls(self._column, "filling with limit=")
         result = super().fillna(value, limit, copy, method)
         if has_unknown_nulls:
             values = operands.to_column(value).repeated(len(self))
             result._cell[0] = finishing.filled(result._column, values)
         return result
+
+    def _pad_or_backfill(self, *, limit_area: Any = None, **options: Any) -> Any:
+        finishing.require_known_nulls(self._column, "filling from other rows")
+        return super()._pad_or_backfill(limit_area=limit_area, **options)
 
     def _groupby_op(
         self,
@@ -170,7 +174,8 @@ class Computation(Operators, ColumnArray[NumericColumn]):
     ) -> Any:
         groups = Groups(len(self), ngroups, np.ascontiguousarray(ids, dtype=np.int64))
         if how in ("first", "last"):
-            skipna = options.get("skipna", True)
+            if skipna := options.get("skipna", True):
+                finishing.require_known_nulls(self._column, how)
             return type(self)(reductions.pick(self._column, how, groups, skipna, min_count))
         if how == "cumsum":
             return type(self)(

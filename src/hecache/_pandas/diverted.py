@@ -60,12 +60,12 @@ def _of_windows(name: str, original: Callable[..., Any], call: dict[str, Any]) -
         for i in places:
             stand_in.isetitem(i, np.zeros(len(data)))
     result = original(compat.window_over(window, stand_in), **call)
-    order, *bounds = compat.window_bounds(window)
+    order, starts, ends, min_periods = compat.window_bounds(window)
 
     def windowed(series: pd.Series) -> EncryptedArray:
         column = operands.to_column(series)
         column = column if order is None else column.select(order)
-        return EncryptedArray(running.windowed(column, name, *bounds))
+        return EncryptedArray(running.windowed(column, name, starts, ends, min_periods))
 
     if result.ndim == 1:
         return pd.Series(windowed(data), result.index, name=result.name)

@@ -19,8 +19,9 @@ _LINEAR = ("linear", "time", "index", "values")
 def interpolated(
     column: NumericColumn, method: str, index: pd.Index, **options: Any
 ) -> NumericColumn:
-    if method not in _LINEAR or finishing.may_be_nan(column):
-        refuse("interpolating a ratio, or by a method other than linear, time, index or values,")
+    if method not in _LINEAR:
+        refuse("interpolating by a method other than linear, time, index or values")
+    finishing.require_known_nulls(column, "interpolate")
     nulls = column.null_mask()
     stand_in = pd.Series(np.where(nulls, np.nan, 0.0), index).interpolate(method, **options)
     gaps = np.flatnonzero(nulls & stand_in.notna().to_numpy())

@@ -86,6 +86,8 @@ def of_frame(name: str, original: Callable[..., Any], call: dict[str, Any]) -> A
 
 def of_series_groups(name: str, original: Callable[..., Any], call: dict[str, Any]) -> Any:
     series, other = compat.data_of(call["self"]), call["other"]
+    if not isinstance(other, pd.Series):
+        return NotImplemented
     is_aligned = series.index.equals(other.index)
     if not len(series) or not (is_aligned or other.index.is_unique):
         return NotImplemented
