@@ -67,7 +67,9 @@ def require_ddof(ddof: int) -> None:
 
 def variances(name: str, sums: Linear, squares: Linear, counts: Indices, ddof: int) -> Linear:
     require_ddof(ddof)
-    divisors: Indices = np.maximum(counts - int(ddof), 1) * (counts if name == "sem" else 1)
+    divisors: Indices = np.maximum(counts - int(ddof), 1)
+    if name == "sem":
+        divisors = divisors * counts
     result = formula.variances(sums, squares, counts, divisors)
     return result if name == "var" else formula.roots(result)
 
