@@ -19,8 +19,8 @@ using RowNumber = std::uint32_t;
 static_assert(kHiddenOverhead == sizeof(RowNumber) + sizeof(AesBlock));
 
 constexpr std::string_view kDataKeyInfo = "hecache hidden rows 1";
-// Under 2^32 blocks of AES, which can be told from random ones with an advantage below 2^-64. A row
-// takes at least 52 bytes, so fewer than 2^32 fit.
+// With the note, under 2^32 blocks of AES, which can be told from random ones with an advantage
+// below 2^-64. Nulls take no bytes, so the number of rows has a limit of its own.
 constexpr std::size_t kBytesForOneKey = std::size_t{1} << 35U;
 
 enum class Sealed : std::uint8_t { kRow = 0, kNote = 1 };

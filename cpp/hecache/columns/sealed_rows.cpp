@@ -4,8 +4,10 @@
 #include <cstring>
 #include <ranges>
 #include <stdexcept>
+#include <string_view>
 #include <vector>
 
+#include "hecache/base/cipher.hpp"
 #include "hecache/base/errors.hpp"
 
 namespace hecache {
@@ -32,6 +34,26 @@ std::vector<std::size_t> run_starts(const Strings& rows) {
 }
 
 }  // namespace
+
+void require_lasting(const Key& key) {
+  const Scheme& scheme = *key.context().scheme;
+  if (scheme.tag() != SchemeTag::kNone) return;
+  throw std::invalid_argument("keys of " + scheme.name() +
+                              " live in one process, and cannot hide or tokenize values; use a key "
+                              "from he.keygen() or he.openfhe.import_key");
+}
+
+SecretBuffer<std::byte> root_key(const SecretKey& key) {
+  constexpr std::string_view kRootInfo = "hecache labels 1";
+  require_lasting(key);
+  const auto fields = to_bytes<SecretBuffer<std::byte>>([&](Writer& writer) { key.write(writer); });
+  // The fields start with those of the public key, except under FAHE. They must not count, since a
+  // secret key from OpenFHE gets another public key each time that it is imported.
+  Writer skipped;
+  if (key.context().scheme->tag() != SchemeTag::kFahe) key.public_key()->write(skipped);
+  return derive_key(fields.span().subspan(skipped.size()), key.context().key_id,
+                    std::as_bytes(std::span(kRootInfo)));
+}
 
 std::size_t padded_size(std::size_t size) {
   if (size < 32) return 32;

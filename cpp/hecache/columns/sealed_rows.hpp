@@ -1,5 +1,5 @@
-// What hidden rows and tokens share: each value is padded, and then encrypted by itself.
-// docs/formats/hidden-and-tokens.md has the formats.
+// What hidden rows and tokens share: their keys have one root, and each value is padded and then
+// encrypted by itself. docs/formats/hidden-and-tokens.md has the formats.
 #pragma once
 
 #include <algorithm>
@@ -8,11 +8,19 @@
 #include <functional>
 #include <span>
 
+#include "hecache/base/buffer.hpp"
 #include "hecache/base/bytes.hpp"
 #include "hecache/base/job.hpp"
 #include "hecache/columns/strings.hpp"
+#include "hecache/schemes/keys.hpp"
 
 namespace hecache {
+
+// Throws std::invalid_argument for a key that has no stored form.
+void require_lasting(const Key& key);
+
+// 32 bytes that follow from the secret and the key id alone.
+SecretBuffer<std::byte> root_key(const SecretKey& key);
 
 // The size of a value with its padding: 32 bytes, then steps of 16, and from 256 on eight steps to
 // each doubling. Throws CapacityError for a value of 1 GiB or more.

@@ -25,10 +25,10 @@ std::shared_ptr<Siv> siv_for(Bytes key, TokenCipher::Use use) {
 }  // namespace
 
 TokenCipher::TokenCipher(const SecretKey& key, Bytes domain) : key_(64) {
-  const auto secret = to_bytes<SecretBuffer<std::byte>>([&](Writer& writer) { key.write(writer); });
+  const SecretBuffer<std::byte> root = root_key(key);
   Writer halves(key_.span());
   for (const std::string_view info : {"hecache tokens 1 mac", "hecache tokens 1 stream"}) {
-    halves.bytes(derive_key(secret.span(), sha256(domain), label_bytes(info)).span());
+    halves.bytes(derive_key(root.span(), sha256(domain), label_bytes(info)).span());
   }
 }
 

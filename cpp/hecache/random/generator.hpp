@@ -22,7 +22,7 @@ class Generator {
  public:
   // Seeded by the operating system.
   Generator();
-  // Only for values that are public, such as the uniform half of a ciphertext.
+  // For values that are made again later, such as the uniform half of a ciphertext.
   explicit Generator(const Seed& seed);
 
   void fill_bytes(std::span<std::byte> out);

@@ -15,7 +15,7 @@
 namespace hecache::wire {
 
 // Hides the values under a fresh data key, and returns its record. `out` is as for DataKey::hide.
-// Throws std::invalid_argument for a public key whose scheme is not exact.
+// Throws std::invalid_argument for a key that cannot hide values.
 std::vector<std::byte> hide_rows(const Key& key, const Strings& values, Bytes note, StringsOut out,
                                  Job& job);
 

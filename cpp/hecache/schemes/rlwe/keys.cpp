@@ -41,9 +41,13 @@ std::shared_ptr<PublicKey> PublicKey::read(const std::shared_ptr<const Scheme>& 
 void PublicKey::write(Writer& writer) const { write_public_key(writer, scheme_->ring(), b_, a_); }
 
 FreshZero PublicKey::encrypt_zero() const {
+  Generator generator;
+  return zero_from(generator);
+}
+
+FreshZero PublicKey::zero_from(Generator& generator) const {
   const Ring& ring = scheme_->ring();
   const std::uint64_t t = scheme_->error_factor();
-  Generator generator;
   const SmallPolynomial u = sample_ternary(generator, ring.size());
   const SmallPolynomial e0 = sample_error(generator, ring.size());
   const SmallPolynomial e1 = sample_error(generator, ring.size());

@@ -23,6 +23,9 @@ class PublicKey final : public Key {
   [[nodiscard]] const Context& context() const override { return context_; }
   // (b*u + t*e0, a*u + t*e1)
   [[nodiscard]] FreshZero encrypt_zero() const override;
+  // The same, with u, e0 and e1 drawn in that order. Key records store the result and are checked
+  // by making it again, so these draws are part of their format.
+  [[nodiscard]] FreshZero zero_from(Generator& generator) const;
   // (b*u, a*u), with only the first coefficient of c0. It decrypts to zero, but without errors it
   // hides nothing from whoever has this key.
   [[nodiscard]] std::unique_ptr<Ciphertext> unsafe_errorless_zero() const;
