@@ -21,13 +21,23 @@ from hecache._numbers.floats import as_floats
 from hecache.errors import CapacityError
 
 
-def repack(column: NumericColumn, key: _core.SecretKey, job: Job) -> NumericColumn:
-    """Weights and clear addends move inside the ciphertexts. Denominators stay as they are."""
+def repack(
+    column: NumericColumn,
+    key: _core.SecretKey,
+    job: Job,
+    new: _core.Key | None = None,
+    packed: bool = True,
+) -> NumericColumn:
+    """Weights and clear addends move inside the ciphertexts. Denominators stay as they are.
+
+    The result is under `new`, or else under `key`.
+    """
+    target = new or key
 
     def fresh(linear: Linear) -> Linear:
         if key.has_whole_slots:
             try:
-                return _whole_slots(linear, column.null_mask(), key, job)
+                return _whole_slots(linear, column.null_mask(), key, target, job)
             except RowError as error:
                 raise error.at(f"the value at position {error.row}") from None
         numerators, places = decrypt_numerators(linear, key, job)
@@ -38,10 +48,10 @@ def repack(column: NumericColumn, key: _core.SecretKey, job: Job) -> NumericColu
         digits = _public_width(linear, unit)
         if approximate:
             errors = _inherited_errors(replace(linear, denominator=1 << unit), column.nulls)
-            store = ckks.encrypt_again(numerators, places + unit, errors, digits, key, job)
+            store = ckks.encrypt_again(numerators, places + unit, errors, digits, target, job)
         else:
             digits = max(digits, integers.digit_count(integers.magnitude(numerators)))
-            store = encrypt_integers(numerators, digits, key, True, job)
+            store = encrypt_integers(numerators, digits, target, packed, job)
         term = Term(store, range(linear.size), 1 << unit)
         return Linear(linear.size, (term,), 0, linear.denominator)
 
@@ -49,21 +59,23 @@ def repack(column: NumericColumn, key: _core.SecretKey, job: Job) -> NumericColu
     return replace(column, values=fresh(column.values), squares=squares)
 
 
-def _whole_slots(linear: Linear, nulls: integers.Mask, key: _core.SecretKey, job: Job) -> Linear:
+def _whole_slots(
+    linear: Linear, nulls: integers.Mask, key: _core.SecretKey, new: _core.Key, job: Job
+) -> Linear:
     """Under a key from OpenFHE, where all rows share one scale."""
     numerators, denominators = decrypt_ratios(linear, key, job)
     numerators[nulls] = 0
     bound = openfhe.stated_bound(linear)
     if error_bounds.is_approximate(linear):
         inherited = error_bounds.row_errors(linear)[~nulls].max(initial=0.0)
-        rounding = math.ulp(key.scheme.slot_limit or 0.0)
+        rounding = math.ulp(new.scheme.slot_limit or 0.0)
         values = as_floats(numerators, denominators, "float64")
-        return openfhe.encrypt_floats(values, key, True, job, bound, inherited + rounding)
+        return openfhe.encrypt_floats(values, new, True, job, bound, inherited + rounding)
     common = math.lcm(*map(int, np.unique(integers.as_array(denominators, 1))))
     scaled = integers.multiply(numerators, integers.quotient(common, denominators))
     rows = integers.as_array(scaled, linear.size)
     return openfhe.encrypt_ratios(
-        rows, common, key, True, job, None if bound is None else Fraction(bound)
+        rows, common, new, True, job, None if bound is None else Fraction(bound)
     )
 
 

@@ -18,10 +18,13 @@ from types import FrameType
 from typing import Any
 
 import pandas as pd
+from pandas.core.dtypes.cast import find_common_type
 
 IS_PANDAS_2 = pd.__version__.startswith("2.")
 # A shallow copy of a table then protects the original.
 COPIES_ON_WRITE = not IS_PANDAS_2
+# What `dtype="str"` gives.
+TEXT_DTYPE = pd.api.types.pandas_dtype(object if IS_PANDAS_2 else "str")
 
 CONCAT = ("pandas.core.dtypes.concat", "pandas.core.internals.concat", "pandas.core.reshape.concat")
 STACK = ("pandas.core.frame:stack",)
@@ -80,7 +83,7 @@ TRANSFORM_TRIAL = ("pandas.core.groupby.generic:_choose_path",)
 # Dask turns every column of objects into text.
 DASK_TEXT = "dask.dataframe._pyarrow"
 
-_LIBRARIES = ("pandas.", "numpy.", "hecache.")
+LIBRARIES = ("pandas.", "numpy.", "hecache.")
 
 
 def _library_frames(frame: FrameType | None = None) -> Iterator[tuple[str, str]]:
@@ -88,7 +91,7 @@ def _library_frames(frame: FrameType | None = None) -> Iterator[tuple[str, str]]
     frame = frame or sys._getframe()
     while frame is not None:
         module = frame.f_globals.get("__name__", "")
-        if not module.startswith(_LIBRARIES):
+        if not module.startswith(LIBRARIES):
             return
         yield module, frame.f_code.co_name
         frame = frame.f_back
@@ -106,7 +109,7 @@ def called_from(places: Collection[str]) -> str | None:
 def entered_from(module: str) -> bool:
     """Whether the code that called into these libraries is in this module."""
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(LIBRARIES):
         frame = frame.f_back
     return frame is not None and frame.f_globals.get("__name__") == module
 
@@ -143,7 +146,7 @@ def _show_once(message: str, filename: str, line: int) -> None:
 def case_when_values() -> list[Any]:
     """What the `Series.case_when` call that led here chooses among, if there is one."""
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(LIBRARIES):
         if frame.f_code.co_name == "case_when":
             return [frame.f_locals["self"], *frame.f_locals["replacements"]]
         frame = frame.f_back
@@ -178,3 +181,8 @@ def with_metadata(result: Any, source: Any) -> Any:
 def numeric_columns(table: Any) -> Any:
     """Those that `numeric_only=True` keeps."""
     return table._get_numeric_data()
+
+
+def common_dtype(dtypes: list[Any]) -> Any:
+    """That of columns which are joined end to end."""
+    return find_common_type(dtypes)

@@ -20,7 +20,7 @@ def _refuse_dask_text() -> None:
         )
 
 
-def _warn_of_hash_tables() -> None:
+def warn_of_hash_tables() -> None:
     if compat.called_from(compat.HASH_TABLES):
         compat.warn_past_errors(
             "this result is wrong: pandas takes encrypted values in a column of objects to differ "
@@ -35,4 +35,4 @@ def _refuse_lenient_comparison() -> None:
 
 number.COMPARISON_GUARDS += [_refuse_lenient_comparison]
 number.TEXT_GUARDS += [refuse_if_text, _refuse_dask_text]
-number.HASH_GUARDS += [_warn_of_hash_tables]
+number.HASH_GUARDS += [warn_of_hash_tables]

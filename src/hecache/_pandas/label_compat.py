@@ -1,0 +1,130 @@
+"""The part of compat.py that concerns tokens and hidden values.
+
+pandas often matches two arrays as objects, or skips the work if their dtypes differ, and tells
+neither array of the other. So a guard looks up the two sides in the call that led to it. As in
+compat.py, that decides only whether a step is allowed. tests/pandas/test_token_refusals.py reaches
+each place.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from hecache._pandas import compat
+from hecache.errors import Error
+
+_INDEX = "pandas.core.indexes.base"
+# The variables that hold the two sides.
+_SIDES = {
+    "pandas.core.algorithms:isin": ("comps", "values"),
+    "pandas.core.series:isin": ("self", "values"),
+    f"{_INDEX}:isin": ("self", "values"),
+    f"{_INDEX}:_should_compare": ("self", "other"),
+    f"{_INDEX}:_get_indexer": ("self", "target"),
+    f"{_INDEX}:get_indexer_non_unique": ("self", "target"),
+}
+_MERGE = "pandas.core.reshape.merge"
+_LOOKUPS = ("_get_indexer", "get_indexer_non_unique", "_factorize_keys")
+# These drop a TypeError, and answer anyway.
+_LENIENT = (
+    *compat.LENIENT_COMPARISONS[:2],
+    "pandas.core.indexes.multi:__contains__",
+    "pandas.core.ops.array_ops:comp_method_OBJECT_ARRAY",
+)
+# These put two arrays into one, so they need a dtype that refuses clear values.
+JOINING = (
+    *compat.CONCAT,
+    *compat.MIXING,
+    *compat.STACK,
+    f"{_INDEX}:_find_common_type_compat",
+    "pandas.core.frame:combine",
+    "pandas.core.frame:combine_first",
+    "pandas.core.indexes.api",
+    "pandas.core.internals.blocks:coerce_to_target_dtype",
+    _MERGE,
+)
+# These set a name of the user's or of pandas' own among column labels, which may be tokens.
+_LABELLING = (
+    *(f"pandas.core.frame:{name}" for name in ("insert", "reset_index", "_set_item_mgr")),
+    "pandas.core.frame:__setitem__",
+    "pandas.core.reshape.pivot:_add_margins",
+    "pandas.core.reshape.pivot:_normalize",
+    "pandas.core.reshape.melt",
+    *compat.HARMLESS_IO,
+)
+# These would take the values as objects, and then give a wrong answer or an obscure error.
+NEED_PLAINTEXT = ("pandas.core.groupby.groupby:quantile", "pandas.core.methods.selectn")
+# Whoever calls one of these takes the order to mean something. Others, such as groupby and an
+# outer join, sort only to bring equal values together.
+_ORDERING = {
+    *("sort_values", "sort_index", "sortlevel", "sort", "argsort", "searchsorted", "rank"),
+    *("min", "max", "argmin", "argmax", "idxmin", "idxmax", "nlargest", "nsmallest"),
+    *("is_monotonic_increasing", "is_monotonic_decreasing", "truncate", "asof", "factorize"),
+    *("merge_asof", "merge_ordered"),
+}
+_RELAYS = ("pandas.util._decorators", "pandas.core.apply")
+_RELAY_NAMES = ("pipe", "apply", "agg", "aggregate", "transform")
+
+
+def _pandas_frames() -> Iterator[tuple[str, FrameType]]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        if not module.startswith(compat.LIBRARIES):
+            return
+        if module.startswith("pandas."):
+            yield module, frame
+        frame = frame.f_back
+
+
+def entry_point() -> str | None:
+    """The function of pandas that the user called, if any."""
+    names = [frame.f_code.co_name for module, frame in _pandas_frames() if module not in _RELAYS]
+    return next((name for name in reversed(names) if name not in _RELAY_NAMES), None)
+
+
+def order_matters() -> bool:
+    return (name := entry_point()) is None or name in _ORDERING
+
+
+def only_arranges() -> bool:
+    """Whether pandas sorts objects just to line up two indexes."""
+    places = ("pandas.core.algorithms:safe_sort", f"{_INDEX}:_maybe_try_sort", f"{_INDEX}:join")
+    return bool(compat.called_from(places)) and not order_matters()
+
+
+def compared_sides() -> list[tuple[Any, Any]]:
+    """What the nearest call that matches values sets against each other."""
+    for module, frame in _pandas_frames():
+        if names := _SIDES.get(f"{module}:{frame.f_code.co_name}"):
+            return [(frame.f_locals[names[0]], frame.f_locals[names[1]])]
+        if module == _MERGE and hasattr(merge := frame.f_locals.get("self"), "right_join_keys"):
+            return list(zip(merge.left_join_keys, merge.right_join_keys, strict=False))
+    return []
+
+
+def is_looking_up() -> bool:
+    """Whether the caller's caller is a lookup. This is asked for every object, so it is quick."""
+    caller = sys._getframe(1).f_back
+    return caller is not None and caller.f_code.co_name in _LOOKUPS
+
+
+def compares_labels() -> bool:
+    return compat.called_from(_LABELLING) is not None
+
+
+def writes_json() -> bool:
+    return compat.called_from(compat.JSON) is not None
+
+
+def refusal() -> type[Exception]:
+    """The class of error that will reach the user from here."""
+    return Error if compat.called_from(_LENIENT) else TypeError
+
+
+def asks_membership() -> bool:
+    """Whether the user wrote `in`."""
+    return entry_point() in (None, "__contains__")
