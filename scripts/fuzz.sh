@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 
 jobs=$1 length=$2
 shift 2
-[ $# -gt 0 ] || set -- sql results blocks sums openfhe keys
+[ $# -gt 0 ] || set -- sql results blocks sums openfhe keys labels
 if [ $# -gt 1 ]; then
   printf '%s\n' "$@" | xargs -n 1 -P "$jobs" scripts/fuzz.sh 1 "$length"
   exit
@@ -20,7 +20,7 @@ if [ "$length" = short ]; then
   rm -rf "$corpus"
   case $target in
     keys | openfhe) set -- -seed=1 -runs=5000 ;;
-    blocks | sums | results) set -- -seed=1 -runs=1000 ;;
+    blocks | sums | results | labels) set -- -seed=1 -runs=1000 ;;
     *) set -- -seed=1 -runs=300 ;;
   esac
 else

@@ -82,10 +82,10 @@ bool succeeds(const std::function<void()>& step) {
 
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** values) {
   const std::span arguments(*values, static_cast<std::size_t>(*count));
-  for (const Target* target : {&kKeys, &kBlocks, &kSums, &kResults, &kOpenFhe, &kSql}) {
+  for (const Target* target : {&kKeys, &kBlocks, &kSums, &kResults, &kOpenFhe, &kSql, &kLabels}) {
     if (target->name == option(arguments, "--target=")) chosen = target;
   }
-  check(chosen != nullptr, "pass --target=keys, blocks, results, openfhe or sql");
+  check(chosen != nullptr, "pass --target=keys, blocks, sums, results, openfhe, sql or labels");
   if (const auto folder = option(arguments, "--samples="); !folder.empty()) write_samples(folder);
   return 0;
 }

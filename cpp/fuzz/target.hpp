@@ -15,7 +15,7 @@ struct Target {
   void (*run)(Input& input);
 };
 
-extern const Target kKeys, kBlocks, kSums, kResults, kOpenFhe, kSql;
+extern const Target kKeys, kBlocks, kSums, kResults, kOpenFhe, kSql, kLabels;
 
 // Aborts, which the fuzzer reports with the input.
 void check(bool condition, const char* problem);

@@ -5,7 +5,7 @@ docs/formats/hidden-and-tokens.md specifies the rows, the key records and the st
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hecache import _core
 from hecache._base.job import Job
 from hecache._column import strings
-from hecache._column.row_map import Rows, Slots, slot_array
+from hecache._column.row_map import Rows, Slots, slot_array, take_slots
 from hecache._column.strings import Strings, require_valid
 from hecache._numbers.integers import Array, Indices, Mask
 
@@ -64,15 +64,7 @@ class HiddenColumn:
         return held + sum(map(len, store.records))
 
     def select(self, rows: Rows) -> HiddenColumn:
-        slots = self.slots
-        if not isinstance(slots, range):
-            return replace(self, slots=np.ascontiguousarray(slots[rows]))
-        if not isinstance(rows, slice):
-            return replace(self, slots=rows + slots.start if slots.start else rows)
-        run = slots[rows]
-        if run.step == 1:
-            return replace(self, slots=range(run.start, run.start + len(run)))
-        return replace(self, slots=np.arange(run.start, run.stop, run.step))
+        return replace(self, slots=take_slots(self.slots, rows))
 
     def filtered(self, mask: Mask) -> HiddenColumn:
         return self.select(np.flatnonzero(mask))
@@ -104,7 +96,7 @@ class HiddenColumn:
 
 
 def _column(
-    type: str, key_id: str | None, records: Any, which: Array, rows: Strings
+    type: str, key_id: str | None, records: Iterable[bytes], which: Array, rows: Strings
 ) -> HiddenColumn:
     store = _Store(
         tuple(records), strings.narrowed(which), rows.data, strings.narrowed(rows.offsets)

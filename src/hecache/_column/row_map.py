@@ -41,7 +41,7 @@ def slot_array(slots: Slots) -> Indices:
     return np.arange(slots.start, slots.stop) if isinstance(slots, range) else slots
 
 
-def _take_slots(slots: Slots, rows: Rows) -> Slots:
+def take_slots(slots: Slots, rows: Rows) -> Slots:
     if not isinstance(slots, range):
         return np.ascontiguousarray(slots[rows])
     if not isinstance(rows, slice):
@@ -96,7 +96,7 @@ class MaskedTerm(Term):
 
     @functools.cached_property
     def slots(self) -> Slots:  # type: ignore[override]
-        return _take_slots(self.run, np.flatnonzero(self._mask())) if self.selects else self.run
+        return take_slots(self.run, np.flatnonzero(self._mask())) if self.selects else self.run
 
     @functools.cached_property
     def weights(self) -> Integers:  # type: ignore[override]
@@ -150,7 +150,7 @@ def _gather(sources: list[tuple[_core.Store, Slots]]) -> tuple[_core.Store, Slot
 def _has_full_row(terms: Sequence[Term], size: int) -> bool:
     """Whether one of a few rows has a different slot in every term, so that no term can go."""
     rows = np.linspace(0, size - 1, min(size, _PROBED_ROWS), dtype=np.int64)
-    slots = _core.gather([(term.store, _take_slots(term.slots, rows)) for term in terms])[1]
+    slots = _core.gather([(term.store, take_slots(term.slots, rows)) for term in terms])[1]
     return any(
         len(set(row) - {-1}) == len(terms) for row in slots.reshape(-1, len(rows)).T.tolist()
     )
@@ -218,7 +218,7 @@ class Linear:
     def take(self, rows: Rows) -> Linear:
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
         terms = tuple(
-            Term(term.store, _take_slots(term.slots, rows), integers.take(term.weights, rows))
+            Term(term.store, take_slots(term.slots, rows), integers.take(term.weights, rows))
             for term in self.terms
         )
         return Linear(
