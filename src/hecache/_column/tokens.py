@@ -19,7 +19,7 @@ from hecache._column.strings import Strings, require_valid
 from hecache._numbers.integers import Array, Indices, Mask
 
 KIND = 12
-_SHORTEST_TOKEN = 48
+SHORTEST_TOKEN = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +170,7 @@ def from_bytes(data: Any) -> TokenColumn:
     codes = reader.integers(-1, len(tokens) - 1).astype(np.int64, copy=False)
     reader.finish()
     for each in (notes, tokens):
-        require_valid((each.lengths() >= _SHORTEST_TOKEN).all(), "a token is too short")
+        require_valid((each.lengths() >= SHORTEST_TOKEN).all(), "a token is too short")
         require_valid(reader.key_id is not None or not len(each), "tokens have no key id")
     # A token that stood twice would split its group in two.
     require_valid(_sorted(tokens)[0] is tokens, "the tokens repeat, or are out of order")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from hecache._column.hidden import HiddenColumn
 from hecache._column.number import NotJson, refuse, refuse_text
 from hecache._column.tokens import TokenColumn
 from hecache._numbers.integers import Array, Indices
-from hecache._pandas import compat, label_compat, label_scalars, label_types, scalars
+from hecache._pandas import arrow_labels, compat, label_compat, label_scalars, label_types, scalars
 from hecache._pandas.label_scalars import HiddenValue, is_null, refuse_hidden
 from hecache._pandas.rows import ColumnArray, is_scalar
 
@@ -46,11 +47,14 @@ class LabelDtype(ExtensionDtype):  # type: ignore[misc]
     def construct_from_string(cls, string: str) -> Any:
         if not isinstance(string, str):
             raise TypeError(f"'construct_from_string' expects a string, got {type(string)}")
-        match = re.fullmatch(cls._PATTERN, string, re.DOTALL)
-        try:
-            return cls(*match.groups()) if match else cls("")
-        except ValueError:
-            raise TypeError(f"Cannot construct a '{cls.__name__}' from '{string}'") from None
+        if match := re.fullmatch(cls._PATTERN, string, re.DOTALL):
+            with contextlib.suppress(ValueError):
+                return cls(*match.groups())
+        raise TypeError(f"Cannot construct a '{cls.__name__}' from '{string}'")
+
+    def __from_arrow__(self, array: Any) -> Any:
+        kind = self.construct_array_type()
+        return kind(arrow_labels.from_arrow(array, kind._from_sequence([], dtype=self)._column))
 
     def _get_common_dtype(self, dtypes: list[Any]) -> Any:
         """A cast to this dtype refuses all but nulls and its own kind, with the reason."""
@@ -111,6 +115,9 @@ class LabelArray(ColumnArray[Kind]):
         scalars.refuse_if_text()
         label_scalars.guard_comparison()
         return self._objects()
+
+    def __arrow_array__(self, type: Any = None) -> Any:
+        return arrow_labels.to_arrow(self._column, type)
 
     def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = no_default) -> Any:
         return super().to_numpy(dtype, copy=True, na_value=na_value)

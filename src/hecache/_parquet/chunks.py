@@ -14,9 +14,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hecache._pandas import arrow
+from hecache._column.tokens import TokenColumn
+from hecache._pandas import arrow, arrow_labels
+from hecache._pandas.arrow_labels import LabelColumn
 from hecache._parquet import thrift
 from hecache._parquet.thrift import BINARY, I32, I64, LIST, STRUCT, Struct
 
@@ -24,6 +27,8 @@ _INT32, _BYTE_ARRAY = 1, 6
 _PLAIN, _RLE, _DELTA_BINARY_PACKED, _RLE_DICTIONARY = 0, 3, 5, 8
 _DATA_PAGE, _DICTIONARY_PAGE = 0, 2
 _UNCOMPRESSED = 0
+# pyarrow ends a page only between batches of rows, and a page holds under 2 GiB.
+_BATCH_ROWS, _BATCH_BYTES = 2**13, 2**24
 _DELTA_BLOCK, _MINIBLOCKS = 1024, 4
 # Fields of ColumnMetaData.
 _PATH, _PLAIN_SIZE, _STORED_SIZE, _DATA_OFFSET, _DICTIONARY_OFFSET = 3, 6, 7, 9, 11
@@ -50,11 +55,11 @@ def _written(table: Any, **options: Any) -> tuple[memoryview, Struct]:
     return data, thrift.decode(data[-8 - int.from_bytes(data[-8:-4], "little") : -8])
 
 
-def clear(table: Any) -> dict[str, list[Chunk]]:
+def encoded(table: Any, batch_rows: int = _BATCH_ROWS, **options: Any) -> dict[str, list[Chunk]]:
     """The chunks of each column, by its name. A nested column has several."""
     chunks: dict[str, list[Chunk]] = {}
     if table.num_columns:
-        data, file = _written(table, store_schema=False, write_batch_size=2**13)
+        data, file = _written(table, store_schema=False, write_batch_size=batch_rows, **options)
         _, (_, [group]) = file[4]
         _, (_, columns) = group[1]
         for column in columns:
@@ -64,6 +69,22 @@ def clear(table: Any) -> dict[str, list[Chunk]]:
             chunk = Chunk([data[start:][: metadata[_STORED_SIZE][1]]], _moved(metadata, -start))
             chunks.setdefault(path[0].decode(), []).append(chunk)
     return chunks
+
+
+def labels(name: str, column: LabelColumn) -> list[Chunk]:
+    """Of hidden rows or tokens. Ciphertext does not compress, and its least value is of no use."""
+    rows = arrow_labels.storage(column)
+    options: dict[str, Any] = {"compression": "none", "write_statistics": False}
+    is_tokens = isinstance(column, TokenColumn)
+    if not is_tokens:
+        longest = pc.max(pc.binary_length(rows.field("sealed"))).as_py() or 1
+        options |= {
+            "batch_rows": min(_BATCH_BYTES // longest + 1, _BATCH_ROWS),
+            "use_dictionary": [f"{name}.record"],
+            "column_encoding": {f"{name}.sealed": "DELTA_LENGTH_BYTE_ARRAY"},
+        }
+    schema = pa.schema([pa.field(name, rows.type, nullable=is_tokens)])
+    return encoded(pa.table([rows], schema=schema), **options)[name]
 
 
 def _page_header(kind: int, size: int, details: Struct) -> bytes:
@@ -126,7 +147,7 @@ class Footer:
     """pyarrow's footer for an empty table of this schema, with row groups added."""
 
     def __init__(self, schema: Any) -> None:
-        _, self._file = _written(pa.Table.from_batches([], schema))
+        self.schema = schema
         self._groups: list[Struct] = []
         self._rows = 0
 
@@ -151,4 +172,5 @@ class Footer:
         self._rows += rows
 
     def encode(self) -> bytes:
-        return thrift.encode(self._file | {3: (I64, self._rows), 4: (LIST, (STRUCT, self._groups))})
+        _, file = _written(pa.Table.from_batches([], self.schema))
+        return thrift.encode(file | {3: (I64, self._rows), 4: (LIST, (STRUCT, self._groups))})

@@ -121,9 +121,11 @@ def describe(
                 arrays = table.columns[len(fields) :]
                 # Only of objects does the entry depend on more than the dtype.
                 has_objects = any(level.dtype == object for level in distinct_levels(index))
-                fields += map(
-                    _describe_field, levels_of(index if has_objects else index[:0]), arrays
-                )
+                levels = zip(levels_of(index if has_objects else index[:0]), arrays, strict=True)
+                fields += [
+                    None if at in skip else _describe_field(level, array)
+                    for at, (level, array) in enumerate(levels, len(fields))
+                ]
                 own["frequencies"] = list(map(dtypes.describe_frequency, distinct_levels(index)))
             if isinstance(index, pd.MultiIndex):
                 own["levels"] = [
@@ -142,7 +144,8 @@ def describe(
 
 def categories(schema: Any) -> list[Entry]:
     """The entries that hold only for the rows that were described."""
-    fields = json.loads(schema.metadata[KEY])["fields"]
+    described = (schema.metadata or {}).get(KEY)
+    fields = json.loads(described)["fields"] if described else []
     return [entry for entry in fields if entry and entry["kind"] == "category"]
 
 
@@ -173,7 +176,7 @@ class Description:
     def _restore(self, table: Any, name: str) -> pd.Series:
         return dtypes.restore(table[name], self._schema.field(name).type, self._fields[name])
 
-    def _restore_index(self, table: Any) -> pd.Index:
+    def _restore_index(self, table: Any, encrypted: Mapping[str, Any]) -> pd.Index:
         if self._index is None:
             return pd.RangeIndex(len(table))
         if "range" in self._index:
@@ -181,7 +184,10 @@ class Description:
             if len(whole) != len(table):
                 return pd.RangeIndex(len(table))
             return _named(whole, self._index)
-        values = [dtypes.as_index(self._restore(table, name)) for name in self._levels]
+        values = [
+            dtypes.as_index(encrypted[name] if name in encrypted else self._restore(table, name))
+            for name in self._levels
+        ]
         frequencies = self._index["frequencies"]
         if "levels" not in self._index:
             return _named(dtypes.with_frequency(values[0], frequencies[0]), self._index)
@@ -221,7 +227,7 @@ class Description:
         chosen = [self._positions[name] for name in names]
         is_whole = chosen == list(range(len(self._labels)))
         frame.columns = self._labels.copy() if is_whole else self._labels.take(chosen)
-        frame.index = self._restore_index(table)
+        frame.index = self._restore_index(table, encrypted)
         return frame
 
 

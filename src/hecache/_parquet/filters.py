@@ -7,11 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from hecache._column import tokens
+from hecache._column.tokens import TokenColumn
 from hecache._numbers.integers import Indices
+from hecache._pandas import arrow_labels
+from hecache._pandas.arrow_labels import LabelColumn
+from hecache._pandas.label_scalars import Token
 from hecache._parquet.schema import text
 
 
@@ -28,14 +34,44 @@ class Filter:
     names: list[str]
 
     def rows(self, values: Mapping[str, Any], size: int) -> Indices:
-        """The positions that pass, ascending. `values` has an array for each of `names`."""
+        """The positions that pass, ascending. `values` has an array or tokens for each name."""
         counter = "#" + max(self.names, key=len, default="")  # longer than any name
-        table = pa.table({**values, counter: np.arange(size)})
+        arrays = {
+            name: arrow_labels.storage(each) if isinstance(each, TokenColumn) else each
+            for name, each in values.items()
+        }
+        table = pa.table({**arrays, counter: np.arange(size)})
         passed: Indices = table.filter(self.expression)[counter].to_numpy()
         return np.sort(passed)
 
 
-def _from_lists(filters: Any, known: list[str]) -> Filter:
+def _condition(
+    name: str, sign: str, value: Any, column: LabelColumn | None
+) -> tuple[str, str, Any]:
+    """With bytes in the place of tokens."""
+    is_list = sign in ("in", "not in") and pd.api.types.is_list_like(value)
+    values = list(value) if is_list else [value]
+    if not isinstance(column, TokenColumn):
+        if any(isinstance(each, Token) for each in values):
+            raise TypeError(f"column {name!r} holds no tokens, so it cannot be compared with one")
+        return name, sign, value
+    if not is_list and sign not in ("=", "==", "!="):
+        raise TypeError(
+            f"column {name!r} holds tokens, which have no order; compare it with one token by "
+            "'==' or '!=', or with a list of them by 'in' or 'not in'"
+        )
+    if not all(isinstance(each, Token) for each in values):
+        raise TypeError(
+            f"column {name!r} holds tokens, which never equal a clear value; compare it with "
+            f"key.token(value, {column.domain!r})"
+        )
+    given = [each.column() for each in values]
+    tokens.require_comparable([column, *given])
+    raw = pa.array([token for each in given for token in each.tokens.tolist()], pa.binary())
+    return name, sign, raw if is_list else raw[0]
+
+
+def _from_lists(filters: Any, known: list[str], labelled: Mapping[str, LabelColumn]) -> Filter:
     def is_condition(item: Any) -> bool:
         return isinstance(item, list | tuple) and len(item) == 3 and isinstance(item[1], str)
 
@@ -50,7 +86,8 @@ def _from_lists(filters: Any, known: list[str]) -> Filter:
         )
     named = [[(field_name(label, known), *rest) for label, *rest in each] for each in choices]
     names = dict.fromkeys(condition[0] for each in named for condition in each)
-    return Filter(pq.filters_to_expression(named), list(names))
+    conditions = [[_condition(*one, labelled.get(one[0])) for one in each] for each in named]
+    return Filter(pq.filters_to_expression(conditions), list(names))
 
 
 def _from_expression(expression: Any, schema: Any) -> Filter:
@@ -71,21 +108,32 @@ def _from_expression(expression: Any, schema: Any) -> Filter:
     return Filter(expression, list(filter(needs, schema.names)))
 
 
-def parse(filters: Any, schema: Any, encrypted: Collection[str]) -> Filter | None:
+def parse(
+    filters: Any, schema: Any, encrypted: Collection[str], labelled: Mapping[str, LabelColumn]
+) -> Filter | None:
     if filters is None:
         return None
     if isinstance(filters, pc.Expression):
         parsed = _from_expression(filters, schema)
     else:
-        parsed = _from_lists(filters, schema.names)
+        parsed = _from_lists(filters, schema.names, labelled)
     for name in parsed.names:
-        if name in encrypted:
+        if (name in labelled and not isinstance(labelled[name], TokenColumn)) or name in encrypted:
             raise TypeError(
                 f"a filter on column {name!r} needs its plaintext; filter on a clear column, or "
                 "read the table, decrypt it and then filter"
             )
+        if name in labelled and isinstance(filters, pc.Expression):
+            raise TypeError(
+                f"column {name!r} holds tokens, which a pyarrow expression cannot; give filters as "
+                f"a list, such as [({name!r}, '==', key.token(value, domain))]"
+            )
+    empty = {
+        name: labelled[name] if name in labelled else pa.nulls(0, schema.field(name).type)
+        for name in parsed.names
+    }
     try:
-        parsed.rows({name: pa.nulls(0, schema.field(name).type) for name in parsed.names}, 0)
+        parsed.rows(empty, 0)
     except pa.ArrowException as problem:
         reason = str(problem).splitlines()[0]
         raise TypeError(

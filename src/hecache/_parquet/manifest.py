@@ -21,6 +21,8 @@ from hecache.errors import CorruptDataError, Error
 
 # Of the manifest. Each piece of ciphertext has a version of its own.
 VERSION = 1
+# Of a file with hidden columns or tokens, which older releases would take for clear bytes.
+_LABELS_VERSION = 2
 MARK = b"\x89HECACHE"
 _PARQUET = b"PAR1"
 _HEAD = _PARQUET + MARK
@@ -81,9 +83,10 @@ class Writer:
         self.position += sum(map(self._file.write, parts))
         self._entries += _ENTRY.pack(self.position, checksum)
 
-    def finish(self, metadata: bytes) -> None:
+    def finish(self, metadata: bytes, *, has_labels: bool) -> None:
+        version = _LABELS_VERSION if has_labels else VERSION
         footer = metadata + len(metadata).to_bytes(4, "little") + _PARQUET
-        manifest = self._entries + _TRAILER.pack(len(self._entries), VERSION, MARK)
+        manifest = self._entries + _TRAILER.pack(len(self._entries), version, MARK)
         self._file.write(manifest + _core.checksum(manifest + footer) + footer)
 
 
@@ -152,10 +155,10 @@ def load(descriptor: int) -> Manifest | None:
     manifest = bytes(read_span(descriptor, start, footer_start))
     if _core.checksum(manifest[:-_SEAL_BYTES] + footer) != manifest[-_SEAL_BYTES:]:
         raise damaged("fails the checksum of its footer, so it is damaged")
-    if version > VERSION:
+    if version > _LABELS_VERSION:
         raise Error(
             f"the file is in format version {version}, which is newer than the version "
-            f"{VERSION} that this release reads; upgrade hecache"
+            f"{_LABELS_VERSION} that this release reads; upgrade hecache"
         )
 
     metadata = _metadata(footer)

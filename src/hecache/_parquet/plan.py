@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from hecache._column.hidden import HiddenColumn
 from hecache._column.numeric import NumericColumn
+from hecache._pandas.arrow_labels import LabelColumn
 from hecache._pandas.footprint import MAX_GROUP_ROWS, TOLERATED_GROWTH, Footprint, runs
 from hecache.errors import CapacityError
 
@@ -17,12 +19,20 @@ _MAX_PAGE_BYTES = 3 * 2**29
 _REFUSED_GROWTH = 4
 
 
-def row_groups(columns: Sequence[NumericColumn], rows: int) -> list[slice]:
+def _label_bytes(column: LabelColumn) -> float:
+    """About. A selection shares the memory of the whole column."""
+    if isinstance(column, HiddenColumn):
+        return len(column) * column.store.data.nbytes / max(len(column.store.which), 1)
+    return column.tokens.used().nbytes * min(len(column) / max(len(column.tokens), 1), 1)
+
+
+def row_groups(columns: Sequence[NumericColumn | LabelColumn], rows: int) -> list[slice]:
     """Small groups, unless the rows are so scattered that only large ones keep blocks together."""
-    footprints = [Footprint(column) for column in columns]
+    footprints = [Footprint(column) for column in columns if isinstance(column, NumericColumn)]
     whole = sum(each.whole for each in footprints)
+    size = whole + sum(_label_bytes(c) for c in columns if not isinstance(c, NumericColumn))
     # A power of two cuts a fresh column between its blocks.
-    step = min(2 ** int(math.log2(max(rows * _GROUP_BYTES / max(whole, 1), 1))), _GROUP_ROWS)
+    step = min(2 ** int(math.log2(max(rows * _GROUP_BYTES / max(size, 1), 1))), _GROUP_ROWS)
     best: list[slice] = []
     total = math.inf
     while step <= MAX_GROUP_ROWS and total > whole * TOLERATED_GROWTH:

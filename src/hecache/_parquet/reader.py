@@ -20,14 +20,17 @@ from hecache._base.disk import StrPath, local_path
 from hecache._base.job import Job, threaded_map
 from hecache._column import numeric, serial
 from hecache._column.numeric import NumericColumn
+from hecache._column.tokens import TokenColumn
 from hecache._numbers.number_type import NumberType
-from hecache._pandas import arrow
+from hecache._pandas import arrow, arrow_labels
+from hecache._pandas.arrow_labels import LabelColumn, LabelType
 from hecache._parquet import description, dtypes
 from hecache._parquet import filters as parquet_filters
 from hecache._parquet import manifest as parquet_manifest
 from hecache._parquet import schema as parquet_schema
 from hecache._parquet.description import Description
 from hecache._parquet.manifest import Manifest, damaged
+from hecache._parquet.schema import Encrypted
 from hecache.errors import CorruptDataError, Error
 
 # Where a column's envelope has these. docs/formats/index.md specifies it.
@@ -39,6 +42,10 @@ _GLANCE_BYTES = 4096
 class Glance(NamedTuple):
     key_id: str | None
     has_squares: bool
+
+
+def is_stripped(kind: Any) -> bool:
+    return arrow.is_stripped(kind) or arrow_labels.is_stripped(kind)
 
 
 @contextlib.contextmanager
@@ -92,11 +99,13 @@ class _RowGroup:
         self._cursor = _Cursor(descriptor)
         self._metadata = metadata
 
+    def _open(self, **options: Any) -> Any:
+        options |= {"pre_buffer": False, "page_checksum_verification": True}
+        return pq.ParquetFile(self._cursor, metadata=self._metadata, **options)
+
     @functools.cached_property
     def _file(self) -> Any:
-        return pq.ParquetFile(
-            self._cursor, metadata=self._metadata, pre_buffer=False, page_checksum_verification=True
-        )
+        return self._open()
 
     def array(self, leaves: list[int]) -> Any:
         if self._manifest:
@@ -105,6 +114,13 @@ class _RowGroup:
         if self._metadata.schema.column(leaves[0]).physical_type == "INT96":
             self._require_near_dates(leaves)
         return dtypes.cast(array, dtypes.without_views(array.type))
+
+    def tokens(self, leaves: list[int]) -> Any:
+        """As the dictionary that they are stored as, so that no row's bytes are copied."""
+        if self._manifest:
+            self._cursor.verified = [self._manifest.chunk(self.number, leaf) for leaf in leaves]
+        file = self._open(read_dictionary=leaves)
+        return file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
 
     def _require_near_dates(self, leaves: list[int]) -> None:
         """pyarrow reads INT96 as nanoseconds, which wrap around outside these years."""
@@ -133,7 +149,7 @@ class _RowGroup:
 @dataclass(frozen=True)
 class _Batch:
     table: Any
-    encrypted: dict[str, NumericColumn]
+    encrypted: dict[str, Encrypted]
 
 
 class Reader:
@@ -162,16 +178,23 @@ class Reader:
                 for field in self.schema
                 if isinstance(field.type, arrow.EncryptedType)
             }
+            # Each hidden column and column of tokens, with no rows.
+            self.labels: dict[str, LabelColumn] = {
+                field.name: field.type.empty()
+                for field in self.schema
+                if isinstance(field.type, LabelType)
+            }
         parquet_schema.require_distinct(self.schema.names)
         self._names = self._chosen(wanted)
-        stripped = [] if self._manifest else [f.name for f in fields if arrow.is_stripped(f.type)]
+        stripped = [] if self._manifest else [f.name for f in fields if is_stripped(f.type)]
         if lost := [name for name in self._names if name in stripped]:
             raise CorruptDataError(
                 f"{self._place}: column {lost[0]!r} is encrypted, but another program, such as "
                 "DuckDB or Polars, wrote it again without its type; read the original file, and "
                 "choose its rows with filters= or with hecache query"
             )
-        self._filter = parquet_filters.parse(filters, self.schema, [*self.plain, *stripped])
+        opaque = [*self.plain, *stripped]
+        self._filter = parquet_filters.parse(filters, self.schema, opaque, self.labels)
 
     def _chosen(self, wanted: Any) -> list[str]:
         known = self.schema.names
@@ -194,7 +217,11 @@ class Reader:
         """A Column if it is encrypted, and otherwise an Arrow array."""
         with _blaming(f"{self._place}, column {name!r}, row group {group.number}"):
             leaves, plain = self._leaves[name], self.plain.get(name)
-            values = group.encrypted(leaves, plain) if plain else group.array(leaves)
+            if (like := self.labels.get(name)) is not None:
+                read = group.tokens if isinstance(like, TokenColumn) else group.array
+                values = arrow_labels.from_arrow(read(leaves), like)
+            else:
+                values = group.encrypted(leaves, plain) if plain else group.array(leaves)
             if len(values) != group.size:
                 raise damaged("has a row group of the wrong length")
             return values
@@ -216,7 +243,7 @@ class Reader:
         return self._read_column(group, name)
 
     def verify(self, number: int, name: str) -> None:
-        """Checks a clear column of one row group against the manifest, if there is one."""
+        """Checks clear values or tokens of one row group against the manifest, if there is one."""
         if self._manifest:
             with _blaming(f"{self._place}, column {name!r}, row group {number}"):
                 for leaf in self._leaves[name]:
@@ -247,7 +274,7 @@ class Reader:
         )
 
     def _batch(self, size: int, values: dict[str, Any]) -> _Batch:
-        encrypted = {name: values[name] for name in self._names if name in self.plain}
+        encrypted = {n: values[n] for n in self._names if n in self.plain or n in self.labels}
         # The first column is dropped again, and leaves its length to a table with no other.
         arrays = [pa.nulls(size)] + [
             pa.nulls(size) if name in encrypted else values[name] for name in self._names
@@ -261,8 +288,9 @@ class Reader:
             if name in self.plain
             else pa.nulls(0, self.schema.field(name).type)
             for name in self._names
+            if name not in self.labels
         }
-        return self._batch(0, values)
+        return self._batch(0, values | self.labels)
 
     def _read_group(self, number: int) -> _Batch | None:
         """None if no row passes the filter. Then only the filter's columns are read."""
@@ -277,7 +305,11 @@ class Reader:
             return None
         for name in self._names:
             whole = values[name] if name in values else self._read_column(group, name)
-            if rows is not None:
+            if rows is not None and name in self.labels:
+                # Arrow's form has only the chosen rows, so the others leave memory.
+                kept = arrow_labels.storage(whole.select(rows))
+                whole = arrow_labels.from_arrow(kept, self.labels[name])
+            elif rows is not None:
                 whole = whole.select(rows).compacted() if name in self.plain else whole.take(rows)
             values[name] = whole
         return self._batch(size, values)
@@ -292,8 +324,9 @@ class Reader:
         batches = batches or [self._empty()]
         encrypted = {}
         for name in batches[0].encrypted:
+            pieces: list[Any] = [each.encrypted[name] for each in batches]
             with _blaming(f"{self._place}, column {name!r}"):
-                encrypted[name] = numeric.concatenate([each.encrypted[name] for each in batches])
+                encrypted[name] = pieces[0].followed_by(pieces[1:])
         table = pa.Table.from_batches(
             [part for each in batches for part in each.table.to_batches()], batches[0].table.schema
         )
@@ -325,7 +358,8 @@ def read_parquet(path: StrPath, *, columns: Any = None, filters: Any = None) -> 
         path: A local file.
         columns: The names of the columns to read; by default, all.
         filters: Conditions on clear columns, as for `pd.read_parquet`: [("age", ">", 35)], a list
-            of such lists of which one must hold, or a pyarrow expression.
+            of such lists of which one must hold, or a pyarrow expression. In lists, a column of
+            tokens can be compared with `key.token`, by "==", "!=", "in" and "not in".
 
     Raises:
         CorruptDataError: The file is truncated, a part that was read is damaged, or another

@@ -16,13 +16,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hecache._column import hidden, numeric, tokens
+from hecache._column.hidden import HiddenColumn
 from hecache._column.numeric import NumericColumn
-from hecache._pandas import operands
+from hecache._pandas import arrow_labels, labels, operands
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
 from hecache._pandas.arrow import EncryptedType
+from hecache._pandas.arrow_labels import LabelColumn
+from hecache._pandas.label_array import LabelDtype
 from hecache._parquet import description, dtypes
 from hecache._parquet.description import Description
 from hecache.errors import WrongKeyError
+
+Encrypted = NumericColumn | LabelColumn
 
 _ATTRS = b"PANDAS_ATTRS"
 _KEPT_LABELS = ("string", "integer", "floating", "datetime64", "decimal")
@@ -53,6 +59,24 @@ def encrypted_column(values: Any) -> NumericColumn | None:
             f"column {values.name!r} mixes encrypted and clear values, which a Parquet column "
             "cannot; give each its own column, as series.to_frame().T does, or use to_pickle"
         ) from None
+
+
+def _any_column(values: Any) -> Encrypted | None:
+    column = labels.column_of(values)
+    return encrypted_column(values) if column is None else column
+
+
+def _as_array(column: Encrypted) -> Any:
+    return EncryptedArray(column) if isinstance(column, NumericColumn) else labels.as_array(column)
+
+
+def without_rows(column: Encrypted) -> Encrypted:
+    """What the schema needs of it. This keeps no ciphertext of a row in memory."""
+    if isinstance(column, NumericColumn):
+        return numeric.nulls(0, column.type)
+    if isinstance(column, HiddenColumn):
+        return hidden.nulls(0, column.type)
+    return tokens.trimmed(column.select(slice(0, 0)))
 
 
 def require_distinct(names: list[str]) -> None:
@@ -123,7 +147,14 @@ def _converted(clear: pd.DataFrame, index: bool | None) -> Any:
         raise
 
 
-def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, NumericColumn]]:
+def _storable_level(level: pd.Index) -> pd.Index:
+    """Numbers stand in for tokens."""
+    if isinstance(level.dtype, LabelDtype):
+        return pd.Index(np.arange(len(level)), name=level.name)
+    return dtypes.storable(level)
+
+
+def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Encrypted]]:
     """An Arrow table with placeholders, and the encrypted columns by their positions in it.
 
     Raises TypeError for clear data that would not come back as it is.
@@ -132,12 +163,16 @@ def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Numer
     levels = [] if rows is None else description.distinct_levels(rows)
     if any(encrypted_column(each) is not None for each in levels):
         raise TypeError("an encrypted index cannot be saved; make it a column with reset_index()")
+    if any(
+        isinstance(each.dtype, LabelDtype) for each in description.distinct_levels(frame.columns)
+    ):
+        raise TypeError("tokens cannot name the columns of a file; make them rows, as with stack()")
     require_distinct(list(map(text, frame.columns)))
     clear, encrypted = frame.copy(deep=False), {}
     clear.index = pd.RangeIndex(len(frame))
     clear.columns = _storable_labels(frame.columns)
     for position, (label, series) in enumerate(frame.items()):
-        if (column := encrypted_column(series)) is not None:
+        if (column := _any_column(series)) is not None:
             encrypted[position] = column
             clear.isetitem(position, pd.arrays.ArrowExtensionArray(pa.nulls(len(frame))))
             continue
@@ -146,23 +181,34 @@ def split(frame: pd.DataFrame, index: bool | None) -> tuple[Any, dict[int, Numer
                 clear.isetitem(position, stored.array)
     if rows is not None:
         with description.refusing("the index"):
-            clear.index = _text_names(_with_levels(rows, list(map(dtypes.storable, levels))))
+            clear.index = _text_names(_with_levels(rows, list(map(_storable_level, levels))))
     # pyarrow would leave out a level that happens to be a range.
     table = _converted(clear, isinstance(rows, pd.MultiIndex) or index)
     require_distinct(table.schema.names)
+    if any(isinstance(each.dtype, LabelDtype) for each in levels):
+        for position, level in enumerate(description.levels_of(rows), frame.shape[1]):
+            if (column := labels.column_of(level)) is not None:
+                encrypted[position] = column
+                table = table.set_column(
+                    position, table.schema.names[position], pa.nulls(len(table))
+                )
     metadata = {description.KEY: description.describe(frame, rows, table, encrypted)}
     if frame.attrs:
         metadata[_ATTRS] = json.dumps(frame.attrs).encode()
     return table.replace_schema_metadata(table.schema.metadata | metadata), encrypted
 
 
-def stored_schema(schema: Any, encrypted: Mapping[int, NumericColumn]) -> Any:
+def stored_schema(schema: Any, encrypted: Mapping[int, Encrypted]) -> Any:
     """The schema of the file for what `split` gave."""
     fields, names = list(schema), {}
     for position, column in encrypted.items():
         name = fields[position].name
-        names[name] = EncryptedDtype(column.type).name
-        fields[position] = pa.field(name, EncryptedType(column.type.name), nullable=False)
+        names[name] = _as_array(column).dtype.name
+        if isinstance(column, NumericColumn):
+            kind = EncryptedType(column.type.name)
+        else:
+            kind = arrow_labels.type_of(column)
+        fields[position] = pa.field(name, kind, nullable=isinstance(kind, arrow_labels.TokenType))
     return pa.schema(fields, _with_dtypes(schema, names))
 
 
@@ -232,12 +278,11 @@ def _from_pandas_metadata(table: Any, encrypted: Mapping[str, Any]) -> pd.DataFr
     for position, name in enumerate(names):
         if name in aside:
             frame.isetitem(position, aside[name])
-    if any(rounded := [_is_past_floats(table[name]) for name in index]):
+    aside |= {name: _masked(table[name]) for name in index if _is_past_floats(table[name])}
+    if aside.keys() & index:
         levels = [
-            pd.Index(_masked(table[name])) if is_rounded else level
-            for name, is_rounded, level in zip(
-                index, rounded, description.levels_of(frame.index), strict=True
-            )
+            pd.Index(aside[name]) if name in aside else level
+            for name, level in zip(index, description.levels_of(frame.index), strict=True)
         ]
         exact = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
         frame.index = exact.set_names(frame.index.names)
@@ -245,10 +290,10 @@ def _from_pandas_metadata(table: Any, encrypted: Mapping[str, Any]) -> pd.DataFr
 
 
 def join(
-    table: Any, encrypted: Mapping[str, NumericColumn], described: Description | None
+    table: Any, encrypted: Mapping[str, Encrypted], described: Description | None
 ) -> pd.DataFrame:
     """The reverse of `split`, with the encrypted columns by name."""
-    arrays = {name: EncryptedArray(column) for name, column in encrypted.items()}
+    arrays = {name: _as_array(column) for name, column in encrypted.items()}
     frame = described.frame(table, arrays) if described else _from_pandas_metadata(table, arrays)
     if attrs := (table.schema.metadata or {}).get(_ATTRS):
         frame.attrs = json.loads(attrs)
