@@ -7,9 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 import hecache as he
-from hecache.sql._storage import catalog as _catalog
 
-FOLDER = Path(__file__).parent / f"v{_catalog.FORMAT}"
+FOLDER = Path(__file__).with_name("v2")
 
 if __name__ == "__main__":
     path, key = FOLDER / "tables.sqlite", he.load_key(FOLDER.parent / "v1" / "secret.key")

@@ -302,7 +302,7 @@ def test_refusals_name_the_cause_and_change_nothing(db, path):
         "INSERT INTO staff (salary) VALUES (ABS(-1))": "parameter",
         "INSERT INTO staff (id) VALUES (1) ON CONFLICT DO NOTHING": "CONFLICT",
         "INSERT OR REPLACE INTO staff (id) VALUES (1)": "not supported",
-        "ALTER TABLE staff ADD x INTEGER": "ALTER",
+        "ALTER TABLE staff DROP age": "ALTER",
         "DROP VIEW staff": "DROP VIEW",
         "COMMIT": "db.transaction",
         "SELECT 1": "use query",

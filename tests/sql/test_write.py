@@ -332,7 +332,7 @@ def test_bad_connections(key, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "error", "message"),
     [
-        ("UPDATE _he_catalog_staff SET format = 3", he.Error, "upgrade hecache"),
+        ("UPDATE _he_catalog_staff SET format = 4", he.Error, "upgrade hecache"),
         ("UPDATE _he_catalog_staff SET definition = '[{}]'", he.CorruptDataError, "malformed"),
         ("DELETE FROM _he_blocks_staff", he.CorruptDataError, "missing"),
         ("DROP TABLE _he_catalog_staff", he.Error, "three tables"),

@@ -3,41 +3,35 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Literal, NoReturn, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, NoReturn
 
 import pandas as pd
 from sqlglot import exp
 
 from hecache._keys.encryptor import Encryptor
 from hecache._keys.keys import PublicKey, SecretKey
-from hecache.errors import Error
+from hecache.errors import WrongKeyError
 from hecache.sql import _query
-from hecache.sql._change import statements
+from hecache.sql._change import schema, statements
 from hecache.sql._engines import open_backend
+from hecache.sql._parse import ddl, declared
 from hecache.sql._parse.nodes import too_deep
 from hecache.sql._parse.statement import parse
 from hecache.sql._query import Parameters
 from hecache.sql._run import answers
 from hecache.sql._run.runs import Run
 from hecache.sql._storage import catalog, definition, trust, vacuum, write
-from hecache.sql._storage.backend import TooLong, retrying
+from hecache.sql._storage.backend import retrying
+from hecache.sql._storage.connection import Connection
 from hecache.sql._storage.reading import Reader
 from hecache.sql._storage.session import Session
 from hecache.sql._storage.trust import Stated, Trust
 
-_T = TypeVar("_T")
 
-_SAVEPOINT = "SAVEPOINT _he_statement"
-
-
-def _exists(name: str) -> ValueError:
-    return ValueError(f"table {name!r} exists; pass if_exists='replace' or if_exists='append'")
-
-
-class Database:
+class Database(Connection):
     """What `connect` returns. Leaving a `with` block closes it.
 
     Each call is a transaction of its own, unless it is inside `transaction()`. Threads that share
@@ -65,80 +59,11 @@ class Database:
             trust.by_table(encrypted, "encrypted"),
             trust.by_table(order_index, "order_index"),
         )
-        self._lock = threading.RLock()
-        self._process = os.getpid()
-        self._depth = 0
-        self._rolled_back = self._closed = False
+        super().__init__()
+        # The first number that AUTO_INCREMENT gave a row in the last `execute`, for the proxy.
+        self._last_serial: int | None = None
         self._backend = self._open_backend(url)
         self._trust = Trust(self._key, *stated, self._backend.identify)
-
-    @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
-        if os.getpid() != self._process:
-            raise Error("a connection cannot be used after a fork; connect again in this process")
-        with self._lock:
-            self._require_usable()
-            yield
-
-    def _require_usable(self) -> None:
-        if self._closed:
-            raise ValueError("the Database is closed; connect again")
-        if self._rolled_back:
-            raise Error(
-                "the database rolled this transaction back after an earlier error; leave its "
-                "`with` block, and run it again"
-            )
-
-    @contextlib.contextmanager
-    def _atomic(self, *, write: bool) -> Iterator[None]:
-        """A transaction, or a savepoint inside the one that is open."""
-        backend, depth = self._backend, self._depth
-        try:
-            if depth:
-                backend.run(f"{_SAVEPOINT}_{depth}")
-            else:
-                backend.begin(write=write)
-            self._depth += 1
-            with self._trust.transaction(outermost=not depth):
-                yield
-                self._require_usable()
-                backend.run(f"RELEASE {_SAVEPOINT}_{depth}" if depth else "COMMIT")
-        except BaseException:
-            if not self._closed:
-                self._undo(depth)
-            raise
-        finally:
-            self._depth = depth
-
-    def _undo(self, depth: int) -> None:
-        if depth and not self._rolled_back:
-            # This fails if the database has ended the whole transaction, as after a deadlock.
-            with contextlib.suppress(Error):
-                self._backend.run(f"ROLLBACK TO {_SAVEPOINT}_{depth}")
-                self._backend.run(f"RELEASE {_SAVEPOINT}_{depth}")
-                return
-        self._rolled_back = depth > 0
-        self._backend.rollback()
-
-    def _session(self, *, locks: bool, is_query: bool = False) -> Session:
-        return Session(self._backend, self._key, self._encryptor, locks, self._trust, is_query)
-
-    def _run(self, action: Callable[[Session], _T], *, write: bool) -> _T:
-        def attempt() -> _T:
-            locks = write or self._depth > 0
-            with self._atomic(write=write):
-                return action(self._session(locks=locks, is_query=not write))
-
-        with self._turn():
-            return attempt() if self._depth else retrying(attempt)
-
-    def _require_no_transaction(self, action: str) -> None:
-        if self._depth:
-            raise ValueError(f"{action} would commit the open transaction; do it before or after")
-
-    def _require_safe_ddl(self, action: str) -> None:
-        if self._backend.ddl_commits:
-            self._require_no_transaction(f"on {self._backend.dialect.title}, {action}")
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[Database]:
@@ -176,7 +101,11 @@ class Database:
         )
 
     def execute(self, sql: str, params: Parameters = None) -> int:
-        """Run an INSERT, UPDATE, DELETE or DROP TABLE, and return the number of rows it matched."""
+        """Run an INSERT, UPDATE, DELETE, CREATE, ALTER or DROP, and count the rows it matched."""
+        self._last_serial = None
+        if (wanted := ddl.parse(sql, params, self._backend.dialect())) is not None:
+            self._define(wanted)
+            return 0
         statement = parse(sql, params, self._backend.dialect())
         if isinstance(statement, exp.Drop):
             self._drop(statement)
@@ -185,28 +114,44 @@ class Database:
         def change(session: Session) -> int:
             try:
                 with session.backend.strictly():
-                    return statements.run(session, statement.copy())
+                    count = statements.run(session, statement.copy())
             except RecursionError:
                 raise too_deep() from None
+            self._last_serial = session.first_serial
+            return count
 
         with self._turn():
-            # With nothing to widen, another connection may have just done it.
-            has_spare_try = True
-            while True:
-                try:
-                    return self._run(change, write=True)
-                except TooLong as error:
-                    table = next(statement.find_all(exp.Table)).name
-                    if not self._widen_text(table, error.is_about):
-                        if not has_spare_try:
-                            raise
-                        has_spare_try = False
+            return self._with_room(lambda: next(statement.find_all(exp.Table)).name, change)
 
-    def _widen_text(self, name: str, needs_room: Callable[[str], bool]) -> bool:
-        def transact(action: Callable[[], _T]) -> _T:
-            return self._run(lambda _: action(), write=True)
+    def _define(self, statement: declared.Statement) -> None:
+        backend = self._backend
+        with self._turn():
+            self._require_safe_ddl("defining a table or an index")
+            if isinstance(statement, declared.DropIndex):
+                self._run(lambda session: schema.drop_index(session, statement), write=True)
+                return
+            catalog.check_name(name := statement.table, "table")
+            if not isinstance(statement, declared.NewTable):
+                with backend.redefining(name) if backend.ddl_commits else self._atomic(write=True):
+                    schema.alter(backend, lambda step: self._run(step, write=True), statement)
+                return
 
-        return not self._depth and self._backend.widen_text(name, needs_room, transact)
+            def keep(session: Session, table: catalog.Table) -> None:
+                schema.require_alike(table, statement)
+
+            if_exists = keep if statement.if_not_exists else "fail"
+            plan = functools.partial(schema.plan, statement=statement)
+            if not self._create(name, if_exists, plan, pd.DataFrame()):
+                raise ValueError(f"table {name!r} exists; drop it, or write IF NOT EXISTS")
+
+    def _tables(self) -> list[str]:
+        """For the proxy: all that a query can name."""
+        names = self._run(lambda session: session.backend.table_names(), write=False)
+        return sorted(name for name in names if not name.startswith((catalog.PREFIX, "sqlite_")))
+
+    def _describe(self, name: str) -> tuple[catalog.Table, list[declared.Index]]:
+        """For the proxy. A column has its type, its `protection` and its `rules`."""
+        return self._run(lambda session: schema.describe(session, name), write=False)
 
     def _drop(self, statement: exp.Drop) -> None:
         def drop(session: Session) -> None:
@@ -228,6 +173,8 @@ class Database:
         bound: Any = None,
         variance: bool | Iterable[str] | Mapping[str, bool] = False,
         order_index: str | Iterable[str] = (),
+        hide: str | Iterable[str] | None = None,
+        tokenize: str | Iterable[str] | Mapping[str, str] | None = None,
     ) -> None:
         """Store a DataFrame as a table: all of it, or nothing. The index is not stored.
 
@@ -239,56 +186,42 @@ class Database:
             decimals: Round to this many places, now and in every later change.
             bound: The largest magnitude allowed, now and later.
             variance: Also encrypt the squares, for variances. That triples the size.
-            order_index: Encrypted columns that WHERE may compare. The database learns their order.
+            order_index: Encrypted numbers, and hidden or tokenized dates, that the database may
+                compare. It learns their order.
+            hide: Columns of any type that the database can only store and count.
+            tokenize: Columns that it can also match, group and join. It learns which values are
+                equal. A dict gives each column a domain, within which columns can be joined.
 
         `decimals`, `bound` and `variance` may each be a dict by column name.
         """
         catalog.check_name(name, "table")
         if if_exists not in ("fail", "replace", "append"):
             raise ValueError(f"if_exists is 'fail', 'replace' or 'append', not {if_exists!r}")
-        request = definition.request(frame, encrypt, order_index, decimals, bound, variance)
+        asked = encrypt, hide, tokenize
+        request = definition.request(frame, asked, order_index, decimals, bound, variance)
         frame, backend = request.frame, self._backend
 
-        def create(session: Session) -> bool:
-            """False if another connection has taken the name."""
-            plan = definition.plan(session, name, request)
-            # An append expects the old columns, whoever has dropped the table.
-            if if_exists == "append":
-                self._trust.require_still_encrypted(plan.table)
-
-            def build(stage: str) -> None:
-                write.create(backend, plan, stage)
-                if self._depth:
-                    write.fill(session, plan, stage, frame)
-                else:
-                    self._run(lambda own: write.fill(own, plan, stage, frame), write=True)
-
-            if created := backend.create(name, build, replace=if_exists == "replace"):
-                self._trust.accept(plan.table)
-            return created
-
-        def in_place(session: Session) -> bool:
-            """False if that leaves a table to create outside the transaction."""
-            if if_exists == "append" and (table := catalog.find(backend, name, lock=True)):
-                session.admit(table)
-                definition.require_fit(table, request)
-                write.redefine(session, table, write.append(session, table, frame, {}))
-                return True
-            if if_exists != "replace" and catalog.exists(backend, name) and if_exists == "fail":
-                raise _exists(name)
-            return not backend.ddl_commits and create(session)
+        def append(session: Session, table: catalog.Table) -> None:
+            definition.require_fit(table, request)
+            write.redefine(session, table, write.append(session, table, frame, {}))
 
         with self._turn():
             if if_exists == "append":
                 self._widen_text(name, lambda column: write.has_long_text(backend, frame, column))
-            # The second round is for a table that another connection created meanwhile.
-            while not self._run(in_place, write=True):
-                self._require_safe_ddl("creating or replacing a table")
-                if create(self._session(locks=False)):
-                    return
+            plan = functools.partial(definition.plan, name=name, request=request)
+            if not self._create(name, append if if_exists == "append" else if_exists, plan, frame):
+                raise ValueError(
+                    f"table {name!r} exists; pass if_exists='replace' or if_exists='append'"
+                )
 
     def sign(
-        self, name: str, *, encrypt: str | Iterable[str], order_index: str | Iterable[str] = ()
+        self,
+        name: str,
+        *,
+        encrypt: str | Iterable[str] = (),
+        order_index: str | Iterable[str] = (),
+        hide: str | Iterable[str] = (),
+        tokenize: str | Iterable[str] | Mapping[str, str] = (),
     ) -> None:
         """Sign a table's name and settings with the secret key, if they are as you describe.
 
@@ -299,17 +232,23 @@ class Database:
             name: The table.
             encrypt: All of its encrypted columns.
             order_index: All of its columns that have an order index.
+            hide: All of its hidden columns.
+            tokenize: All of its tokenized columns, or a dict of their domains.
         """
-        encrypted = frozenset((each, "encrypted") for each in trust.column_names(encrypt, "encrypt"))
+        expected = trust.protections(definition.protections(encrypt, hide, tokenize, None), "sign")
         ordered = trust.column_names(order_index, "order_index")
 
         def sign(session: Session) -> None:
             table = catalog.load(session.backend, name, lock=True)
-            self._trust.require_signable(table, encrypted, ordered)
+            self._trust.require_signable(table, expected, ordered)
             catalog.save(session.backend, signed := self._trust.signed(table))
             self._trust.accept(signed)
 
         self._run(sign, write=True)
+
+    def _reclaim(self, names: list[str]) -> None:
+        tables = [table for each in names for table in catalog.physical_tables(each)[1:]]
+        retrying(lambda: self._backend.reclaim(tables))
 
     def vacuum(self, name: str | None = None) -> None:
         """Repack a table, or every table, so that no block holds a deleted or overwritten value.
@@ -325,7 +264,7 @@ class Database:
             return [
                 table.name
                 for table in tables
-                if any(own in (None, column.key_id) for column in table.encrypted)
+                if any(own in (None, column.key_id) for column in table.protected)
             ]
 
         def repack(table: str) -> None:
@@ -336,8 +275,41 @@ class Database:
             names = self._run(chosen, write=False)
             for each in names:
                 repack(each)
-            tables = [table for each in names for table in catalog.physical_tables(each)[1:]]
-            retrying(lambda: self._backend.reclaim(tables))
+            self._reclaim(names)
+
+    def rekey(self, new: SecretKey | Encryptor) -> None:
+        """Move every table from this connection's secret key to a new one, and then use that.
+
+        Each table moves whole or not at all. If the call is interrupted, connect with the old key
+        and call it again. Columns under other keys stay as they are.
+        """
+        key, old = _query.own_key(new), self._key
+        if not isinstance(key, SecretKey) or not isinstance(old, SecretKey):
+            raise TypeError(
+                "rekey needs both secret keys; connect with the old one, and pass the new one"
+            )
+        if key.id == old.id:
+            raise ValueError("this connection has that key already; connect with the old one")
+        encryptor = new if isinstance(new, Encryptor) else Encryptor(key)
+
+        def move(name: str) -> set[str]:
+            def step(session: Session) -> set[str]:
+                target = Session(self._backend, key, encryptor, True, self._trust.under(key))
+                return vacuum.rekey(session, target, name)
+
+            return self._run(step, write=True)
+
+        with self._turn():
+            self._require_no_transaction("changing the key")
+            names = self._run(lambda session: catalog.table_names(session.backend), write=False)
+            keys = {name: move(name) for name in names}
+            moved = [name for name in names if key.id in keys[name]]
+            if any(keys.values()) and not moved:
+                raise WrongKeyError(
+                    f"no table is under key {old.id:.8}; connect with the key that encrypted them"
+                )
+            self._reclaim(moved)
+            self._key, self._encryptor, self._trust = key, encryptor, self._trust.under(key)
 
     def close(self) -> None:
         """Undo any open transaction, and disconnect. An Encryptor that was given stays open."""
@@ -376,6 +348,7 @@ def connect(
             back encrypted. No default key is loaded or created.
         encrypted: The columns that must be encrypted, by table, as in `{"staff": ["salary"]}`. A
             table that differs is refused, and so is one of these with an order index not listed.
+            A tokenized column must be stated so, as in `{"staff": {"dept": "tokenized"}}`.
         order_index: The only columns that may have an order index, by table. `{}` allows none.
     """
     return Database(url, key, encrypted=encrypted, order_index=order_index)

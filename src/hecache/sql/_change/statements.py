@@ -17,9 +17,11 @@ from hecache.sql._parse.nodes import Node, describe, has_aggregate, only, refuse
 from hecache.sql._storage import blocks as _blocks
 from hecache.sql._storage import catalog as _catalog
 from hecache.sql._storage import clear_types as _clear_types
+from hecache.sql._storage import label_constants as _label_constants
 from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage import rules as _rules
 from hecache.sql._storage import write as _write
-from hecache.sql._storage.catalog import AnyColumn, ClearColumn, EncryptedColumn
+from hecache.sql._storage.catalog import AnyColumn, ClearColumn, EncryptedColumn, LabelColumn
 from hecache.sql._storage.plaintext import Plaintext
 from hecache.sql._storage.session import Session
 from hecache.sql._types import require_zone, timestamp
@@ -33,18 +35,18 @@ def run(session: Session, statement: Node) -> int:
     if isinstance(statement, exp.Delete):
         return _delete(session, statement)
     if isinstance(statement, exp.Query):
-        raise ValueError(
-            "execute runs INSERT, UPDATE, DELETE and DROP TABLE; for a SELECT use query"
-        )
+        raise ValueError("execute runs statements that change tables; for a SELECT use query")
     if isinstance(statement, exp.Transaction | exp.Commit | exp.Rollback):
         refuse(f"{describe(statement)} as a statement", "use `with db.transaction():`")
-    refuse(describe(statement), "use INSERT, UPDATE, DELETE or DROP TABLE, or else db.write")
+    refuse(
+        describe(statement), "use INSERT, UPDATE, DELETE, CREATE, ALTER or DROP, or else db.write"
+    )
 
 
 def dropped_tables(session: Session, statement: exp.Drop) -> list[str]:
     """The physical tables that the statement removes."""
     if statement.kind != "TABLE":
-        refuse(f"DROP {statement.kind}", "only a table can be dropped")
+        refuse(f"DROP {statement.kind}", "only a table or an index can be dropped")
     only(statement, "this", "tables", "kind", "exists")
     names = []
     for node in statement.args.get("tables") or [statement.this]:
@@ -70,9 +72,13 @@ def _delete(session: Session, statement: exp.Delete) -> int:
 def _value(session: Session, column: AnyColumn, node: Node) -> Any:
     if constants.is_constant(node):
         return constants.constant(node)
-    if isinstance(column, EncryptedColumn):
+    if isinstance(node, exp.Var) and node.name.upper() == "DEFAULT":
+        return _rules.default(column)
+    if isinstance(column, LabelColumn) and (moment := constants.moment(node)):
+        return moment
+    if not isinstance(column, ClearColumn):
         refuse(
-            f"{describe(node)} in a new value of encrypted column {column.name!r}",
+            f"{describe(node)} in a new value of {column.how} column {column.name!r}",
             "compute the value in Python, and pass it as a parameter",
         )
     if has_aggregate(node):
@@ -123,6 +129,9 @@ def _insert(session: Session, statement: exp.Insert) -> int:
         if isinstance(column, ClearColumn):
             assert column.type is not None
             series[column.name] = _clear_types.from_constants(values, column.type, column.name)
+            continue
+        if isinstance(column, LabelColumn):
+            series[column.name] = _label_constants.series(values, column)
             continue
         kinds = constants.Number | EncryptedNumber | None
         if odd := [type(each).__name__ for each in values if not isinstance(each, kinds)]:

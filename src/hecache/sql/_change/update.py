@@ -19,6 +19,7 @@ from hecache._numbers import integers
 from hecache._numbers.decimals import fits_places
 from hecache._numbers.integers import Indices
 from hecache._numbers.number_type import NumberType
+from hecache.sql._change import update_labels
 from hecache.sql._change.target import Target
 from hecache.sql._parse import constants
 from hecache.sql._parse.nodes import Node, bare, describe, placeholder, refuse
@@ -28,9 +29,17 @@ from hecache.sql._storage import blobs as _blobs
 from hecache.sql._storage import blocks as _blocks
 from hecache.sql._storage import clear_types as _clear_types
 from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage import rules as _rules
 from hecache.sql._storage import write as _write
 from hecache.sql._storage.blocks import Pointers
-from hecache.sql._storage.catalog import ROW, AnyColumn, ClearColumn, EncryptedColumn, Table
+from hecache.sql._storage.catalog import (
+    ROW,
+    AnyColumn,
+    ClearColumn,
+    EncryptedColumn,
+    LabelColumn,
+    Table,
+)
 from hecache.sql._storage.session import Session
 
 _BATCH_ROWS = 2**14
@@ -39,8 +48,8 @@ _BATCH_ROWS = 2**14
 _Change = tuple[Indices, Pointers, NumberType]
 
 
-def _assignments(target: Target) -> list[tuple[AnyColumn, Value]]:
-    found: list[tuple[AnyColumn, Value]] = []
+def _assignments(target: Target) -> list[tuple[AnyColumn, Node]]:
+    found: list[tuple[AnyColumn, Node]] = []
     for each in target.statement.expressions:
         column, earlier = target.table.column(each.this.name), [done.name for done, _ in found]
         if column.name in earlier:
@@ -53,7 +62,7 @@ def _assignments(target: Target) -> list[tuple[AnyColumn, Value]]:
                 "UPDATE",
                 "set it last, or use two statements in a transaction",
             )
-        found.append((column, target.value(each.expression)))
+        found.append((column, each.expression))
     if not found:
         raise ValueError("UPDATE sets no column")
     return found
@@ -67,10 +76,11 @@ def _clear_value(session: Session, table: Table, column: ClearColumn, value: Val
             f"setting clear column {column.name!r} from encrypted column {value.type.name!r} "
             "would show the database its values; set an encrypted column"
         )
-    if not constants.is_constant(value.node):
-        return value.node
     assert column.type is not None
+    if not constants.is_constant(value.node):
+        return session.backend.dialect().assigned(value.node, column.type)
     series = _clear_types.from_constants([constants.constant(value.node)], column.type, column.name)
+    _rules.require_present(column, series.isna().any())
     return placeholder(_write.stored(session.backend, table, column, series)[0].as_py())
 
 
@@ -91,6 +101,11 @@ def _linear_value(target: Target, column: EncryptedColumn, value: Value) -> Valu
     """Which rows become NULL, and how wide they are, must not depend on the decrypted values."""
     if isinstance(value, Constant):
         return value
+    if value.type.is_private:
+        raise TypeError(
+            f"a new value of column {column.name!r} cannot use the plaintext of column "
+            f"{value.type.name!r}; compute it with db.query, and pass the results as parameters"
+        )
     own = target.calls.number(value)
     for each in walk([own]):
         if isinstance(each, Constant) and each.type.is_encrypted:
@@ -180,6 +195,7 @@ def _changes(
     session: Session, table: Table, column: EncryptedColumn, new: NumericColumn, has_addend: bool
 ) -> Iterator[_Change]:
     nulls = new.null_mask()
+    _rules.require_present(column, nulls.any())
     if len(rows := np.flatnonzero(nulls)):
         yield rows, _blocks.nulls(column, len(rows)), column.type
     if nulls.all():
@@ -235,32 +251,41 @@ def _blocks_of(session: Session, table: Table, column: EncryptedColumn, where: s
 def run(session: Session, statement: exp.Update) -> int:
     target, backend = Target(session, statement), session.backend
     table, (where, params) = target.table, target.condition()
-    clear, given, hidden = [], [], {}
-    for column, value in _assignments(target):
-        if isinstance(column, ClearColumn):
-            sql, own = target.dialect.render(_clear_value(session, table, column, value))
+    clear, given, hidden, labels = [], [], {}, {}
+    for column, node in _assignments(target):
+        if isinstance(column, LabelColumn):
+            labels[column] = update_labels.source(table, column, node)
+        elif isinstance(column, ClearColumn):
+            new_value = _clear_value(session, table, column, target.value(node))
+            sql, own = target.dialect.render(new_value)
+            if not constants.is_constant(new_value):
+                chosen = f"FROM {target.sql} WHERE {where}"
+                _rules.require_computed(session, column, sql, chosen, params + own)
             clear.append(f"{backend.quote(column.name)} = {sql}")
             given += own
         else:
-            hidden[column] = _linear_value(target, column, value)
+            hidden[column] = _linear_value(target, column, target.value(node))
     set_clear = f"UPDATE {target.sql} SET {', '.join(clear)} WHERE "
-    if not hidden:
+    if not hidden and not labels:
         return backend.change(set_clear + where, given + params)
 
     # The rows are settled first, since the changes may alter what the condition matches.
     sql = f"SELECT {ROW} FROM {target.sql} WHERE {where}{backend.for_update}"
     matched = _matching(session, sql, params)
     step = _BATCH_ROWS
-    if session.encryptor and session.key:
+    if hidden and session.encryptor and session.key:
         step = _plaintext.batch_rows(session.key._key, _blocks.USUAL_DIGITS, step)
     changed = table
     superseded: dict[EncryptedColumn, set[int]] = {column: set() for column in hidden}
     for ids in _blocks.batches(matched, step):
         these = _blocks.among(ROW, ids)
         values = {c: _evaluate(session, target, c, v, these, len(ids)) for c, v in hidden.items()}
+        texts = {c: update_labels.values(session, table, c, v, ids) for c, v in labels.items()}
         # Before the pointers change, since a clear value may ask whether an old one is NULL.
         if clear:
             backend.change(set_clear + these, given)
+        for label, series in texts.items():
+            changed = update_labels.assign(session, changed, label, series, ids)
         for each, new in values.items():
             if session.secret is None:
                 superseded[each].update(_blocks_of(session, table, each, these))

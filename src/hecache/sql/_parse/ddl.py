@@ -1,7 +1,7 @@
 """CREATE TABLE, CREATE INDEX, ALTER TABLE and DROP INDEX, in MySQL's or SQLite's spelling.
 
-sqlglot lacks the words ENCRYPTED, HIDDEN and TOKENIZED, and passes over clauses that it does not
-know. Here every word is either understood or refused.
+sqlglot's parser lacks the words ENCRYPTED, HIDDEN and TOKENIZED, and passes over clauses that it
+does not know. Here every word is either understood or refused.
 """
 
 from __future__ import annotations
@@ -63,6 +63,10 @@ def parse(sql: Any, params: Any, dialect: Dialect) -> Statement | None:
         statement = _create_table(words)
     elif opening := words.take("CREATE INDEX", "CREATE UNIQUE INDEX"):
         statement = _create_index(words, unique="UNIQUE" in opening)
+    elif words.take("CREATE ORDER INDEX"):
+        words.need("ON")
+        statement = Additions(_table_name(words))
+        statement.ordered = words.listed(lambda: words.name("a column"))
     elif words.take("ALTER TABLE"):
         statement = _alter_table(words)
     elif words.take("DROP INDEX"):

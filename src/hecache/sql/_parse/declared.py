@@ -83,6 +83,8 @@ class Additions:
     table: str
     columns: list[Column] = field(default_factory=list)
     indexes: list[Index] = field(default_factory=list)
+    # The columns that get an order index.
+    ordered: list[str] = field(default_factory=list)
     # The columns and indexes, in lower case, that are skipped if the table has them.
     optional: set[str] = field(default_factory=set)
 

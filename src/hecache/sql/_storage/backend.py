@@ -20,7 +20,7 @@ Row = tuple[Any, ...]
 # Arrow arrays of one length, by unquoted name.
 Columns = Mapping[str, Any]
 # Runs an action in a writer's transaction, and returns its result.
-Transact = Callable[[Callable[[], Any]], Any]
+Transact = Callable[[Callable[..., Any]], Any]
 
 # How long a statement waits for another connection's lock.
 LOCK_SECONDS = 300
@@ -74,6 +74,8 @@ class Backend(abc.ABC):
     table_options = ""
     # Ends a SELECT whose rows nobody else may change until the transaction ends.
     for_update = ""
+    # The function that counts a text's characters.
+    text_length = "LENGTH"
     # The SQL types of hecache's own columns.
     key_type: str
     blob_type: str
@@ -82,6 +84,10 @@ class Backend(abc.ABC):
     ddl_commits: bool
     # Whether a writer keeps other writers out of every table, even of those that it only reads.
     locks_all_tables: bool
+
+    @abc.abstractmethod
+    def in_memory(self) -> type[Backend]:
+        """One that takes no arguments, stores nothing, and computes expressions as this does."""
 
     @abc.abstractmethod
     def quote(self, name: str) -> str:

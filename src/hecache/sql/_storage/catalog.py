@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from hecache._column.encryption import Options
 from hecache._numbers import number_type
 from hecache._numbers.number_type import NumberType
+from hecache._pandas import label_types
 from hecache.errors import CorruptDataError, Error
 from hecache.sql._storage.backend import Backend, Conflict
 from hecache.sql._types import KINDS, ClearType
@@ -31,6 +32,7 @@ class Rules(NamedTuple):
     required: bool = False
     # The most characters of a text, or bytes of a blob.
     length: int | None = None
+    unsigned: bool = False
     # As text, with bytes in hex. Only a clear column has one.
     default: str | None = None
     # Whether the default is the current time.
@@ -39,16 +41,17 @@ class Rules(NamedTuple):
     serial: int | None = None
 
 
+NO_RULES = Rules()
+
+
 @dataclass(frozen=True)
 class ClearColumn:
     name: str
     # None in a table that hecache did not write.
     type: ClearType | None = None
-    rules: Rules = Rules()
+    rules: Rules = NO_RULES
 
-    @property
-    def protection(self) -> str:
-        return "clear"
+    how = protection = "clear"
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,9 @@ class EncryptedColumn:
     order_index: dict[str, Any] | None = field(default=None, hash=False)
     # Of the table's `signed_part`, under this column's key.
     signature: str | None = None
-    rules: Rules = Rules()
+    rules: Rules = NO_RULES
 
-    @property
-    def protection(self) -> str:
-        return "encrypted"
+    how = protection = "encrypted"
 
     @property
     def block(self) -> str:
@@ -98,20 +99,28 @@ class LabelColumn:
 
     name: str
     position: int
-    # What the values decrypt to, as `_pandas.labels` names it, and its `kind_of`.
+    # What the values decrypt to, as `label_types` names it.
     type: str
-    kind: str
     key_id: str
     # None if the column is hidden.
     domain: str | None = None
     order_index: dict[str, Any] | None = field(default=None, hash=False)
     signature: str | None = None
-    rules: Rules = Rules()
+    rules: Rules = NO_RULES
     # The ids of the blocks that hold a tokenized column's encrypted notes, such as its categories.
     notes: tuple[int, ...] = ()
 
     @property
+    def kind(self) -> str:
+        return label_types.kind_of(self.type)
+
+    @property
+    def how(self) -> str:
+        return "hidden" if self.domain is None else "tokenized"
+
+    @property
     def protection(self) -> str:
+        """With the domain."""
         return "hidden" if self.domain is None else f"tokenized:{self.domain}"
 
     @property
@@ -239,15 +248,13 @@ def _describe(column: AnyColumn, *, to_sign: bool) -> dict[str, Any]:
             "order_index": column.order_index,
         }
     else:
-        settings = {"type": column.type, "kind": column.kind, "key": column.key_id}
-        settings["order_index"] = column.order_index
+        settings = {"type": column.type, "key": column.key_id, "order_index": column.order_index}
         if column.domain is not None:
             settings["domain"], unsigned["notes"] = column.domain, column.notes
     if not isinstance(column, ClearColumn) and column.signature:
         unsigned["signature"] = column.signature
-    member = column.protection.partition(":")[0]
-    fields = {"name": column.name, member: settings if to_sign else settings | unsigned}
-    if (rules := column.rules) != Rules():
+    fields = {"name": column.name, column.how: settings if to_sign else settings | unsigned}
+    if (rules := column.rules) != NO_RULES:
         fields["rules"] = rules._asdict() | ({"serial": bool(rules.serial)} if to_sign else {})
     return fields
 
@@ -263,14 +270,14 @@ def signed_part(table: Table) -> bytes:
 
 
 def _format(table: Table) -> int:
-    if table.labels or any(each.rules != Rules() for each in table.columns):
+    if table.labels or any(each.rules != NO_RULES for each in table.columns):
         return 3
     return 2 if any(each.signature for each in table.encrypted) else 1
 
 
 def _parse_rules(fields: dict[str, Any]) -> Rules:
     rules = Rules(**fields)
-    if not all(map(isinstance, rules, (bool, int | None, str | None, bool, int | None))):
+    if not all(map(isinstance, rules, (bool, int | None, bool, str | None, bool, int | None))):
         raise ValueError("a column's rules are of the wrong types")
     return rules
 
@@ -291,16 +298,17 @@ def _parse_column(position: int, fields: dict[str, Any]) -> AnyColumn:
         raise ValueError("a column has no key id")
     if "signature" in own and not re.fullmatch("[0-9a-f]{64}", own["signature"]):
         raise ValueError("a signature is not 64 hex digits")
-    if rules.default is not None or rules.serial is not None:
+    if rules.default is not None or rules.now or rules.serial is not None:
         raise ValueError("a column that is not clear has a default")
     if member != "encrypted":
         notes = tuple(own.pop("notes")) if member == "tokenized" else ()
         column = LabelColumn(name, position, type_name, key_id=key_id, rules=rules, **own)
-        if column.protection.partition(":")[0] != member or column.notes:
+        if column.how != member or column.notes:
             raise ValueError("a column has an unknown member")
-        texts = type_name, column.kind, column.domain or ""
-        if {*map(type, texts)} - {str} or {*map(type, notes)} - {int}:
+        if {type(type_name), type(column.domain or "")} - {str} or {*map(type, notes)} - {int}:
             raise ValueError("a column's settings are of the wrong types")
+        if column.kind not in ("date", "datetime") and column.order_index:
+            raise ValueError("a column's type has no order index")
         return replace(column, notes=notes)
     # Fraction would also take an exponent, and never finish working out a huge one.
     if (bound := own.pop("bound")) is not None and not re.fullmatch(r"\d+(/\d+)?", bound):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +11,22 @@ import pandas as pd
 from hecache._column import arithmetic
 from hecache._column.encryption import Options
 from hecache._column.numeric import NumericColumn
+from hecache._column.tokens import TokenColumn
 from hecache._pandas import operands
 from hecache._pandas.accessors import is_encrypted
-from hecache.sql._storage import blocks, catalog, clear_types, order, plaintext
-from hecache.sql._storage.catalog import AnyColumn, ClearColumn, EncryptedColumn, Table
+from hecache._pandas.labels import checked_domain
+from hecache.sql._parse.declared import Index
+from hecache.sql._storage import blocks, catalog, clear_types, labels, order, plaintext
+from hecache.sql._storage.backend import Backend
+from hecache.sql._storage.catalog import (
+    AnyColumn,
+    ClearColumn,
+    EncryptedColumn,
+    LabelColumn,
+    Protected,
+    Table,
+)
+from hecache.sql._storage.label_constants import MOMENTS
 from hecache.sql._storage.plaintext import Plaintext
 from hecache.sql._storage.session import Session
 
@@ -27,8 +39,8 @@ class Request:
     """The checked arguments of `write`."""
 
     frame: pd.DataFrame
-    # None if `encrypt=` was left out.
-    encrypt: list[str] | None
+    # Each column's `protection`, or None if `encrypt`, `hide` and `tokenize` were all left out.
+    protections: dict[str, str] | None
     order_index: list[str]
     decimals: Any
     bound: Any
@@ -44,18 +56,42 @@ class Request:
         return Options(decimals, bound, False if variance is None else variance)
 
 
-def _names(given: Any, known: list[str], argument: str) -> list[str]:
+def _names(given: Any, known: list[str] | None, argument: str) -> list[str]:
     if not pd.api.types.is_list_like(given) and not isinstance(given, str):
         raise TypeError(f"{argument} must be a list of column names, not {given!r}")
     names = [given] if isinstance(given, str) else list(given)
-    if stray := [name for name in names if name not in known]:
+    if known is None:
+        for name in names:
+            catalog.check_name(name, "column")
+    elif stray := [name for name in names if name not in known]:
         raise KeyError(f"{argument} names {stray[0]!r}, which is not among the columns {known}")
     return names
 
 
+def protections(encrypt: Any, hide: Any, tokenize: Any, known: list[str] | None) -> dict[str, str]:
+    """The `protection` that these arguments ask for, by column. `known` lists all the columns."""
+    domains = tokenize if isinstance(tokenize, Mapping) else {}
+    found: dict[str, str] = {}
+    for argument, given in (("encrypt", encrypt), ("hide", hide), ("tokenize", tokenize)):
+        for name in _names(() if given is None else given, known, argument):
+            how = {"encrypt": "encrypted", "hide": "hidden"}.get(argument)
+            how = how or f"tokenized:{checked_domain(domains.get(name, name))}"
+            if found.setdefault(name, how) != how:
+                raise ValueError(
+                    f"column {name!r} is in two of encrypt, hide and tokenize; choose one"
+                )
+    return found
+
+
 def request(
-    frame: Any, encrypt: Any, order_index: Any, decimals: Any, bound: Any, variance: Any
+    frame: Any,
+    asked: tuple[Any, Any, Any],
+    order_index: Any,
+    decimals: Any,
+    bound: Any,
+    variance: Any,
 ) -> Request:
+    """`asked` has the arguments `encrypt`, `hide` and `tokenize`."""
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"write takes a DataFrame, not {type(frame).__name__}")
     known = list(frame.columns)
@@ -68,7 +104,7 @@ def request(
             "a table has no index, so this named one would be lost; keep it with reset_index(), "
             "or drop it with reset_index(drop=True)"
         )
-    names = None if encrypt is None else _names(encrypt, known, "encrypt")
+    names = None if all(each is None for each in asked) else protections(*asked, known)
     listed = pd.api.types.is_list_like(variance) and not isinstance(variance, Mapping)
     if listed or isinstance(variance, str):
         variance = dict.fromkeys(_names(variance, known, "variance"), True)
@@ -76,11 +112,12 @@ def request(
     return Request(clear_types.without_views(frame), names, ordered, decimals, bound, variance)
 
 
-def _require_encrypted(request: Request, hidden: list[str]) -> None:
-    _names(request.order_index, hidden, "order_index, which is for encrypted columns,")
+def _require_protected(request: Request, protected: Mapping[str, str]) -> None:
+    _names(request.order_index, list(protected), "order_index, which is for encrypted columns,")
+    numbers = [name for name, how in protected.items() if how == "encrypted"]
     for which in ("decimals", "bound", "variance"):
         if isinstance(setting := getattr(request, which), Mapping):
-            _names(list(setting), hidden, f"{which}, which is for encrypted columns,")
+            _names(list(setting), numbers, f"{which}, which is for encrypted columns,")
 
 
 def ciphertexts(series: pd.Series) -> NumericColumn:
@@ -91,54 +128,109 @@ def ciphertexts(series: pd.Series) -> NumericColumn:
 
 @dataclass(frozen=True)
 class Plan:
-    """A new table, and the numbers that were read to define it."""
+    """A new table, and the values that were read or protected to define it."""
 
     table: Table
     sql_types: dict[str, str]
-    plaintexts: dict[str, Plaintext]
+    prepared: dict[str, Plaintext | labels.Labels]
+    indexes: Sequence[Index] = ()
 
 
-def plan(session: Session, name: str, request: Request) -> Plan:
-    if len(name) > _MAX_TABLE_NAME:
+def check_names(backend: Backend, table: str, columns: Iterable[str]) -> None:
+    if len(table) > _MAX_TABLE_NAME:
         raise ValueError(f"the name of a table has at most {_MAX_TABLE_NAME} characters")
-    frame, backend = request.frame, session.backend
-    backend.check_names([name, *frame.columns])
-    given = [each for each in frame.columns if is_encrypted(frame[each])]
-    if request.encrypt is None and not given:
+    backend.check_names([table, *columns])
+
+
+def ordered(session: Session, column: Protected) -> Protected:
+    """With a new order index."""
+    if isinstance(column, LabelColumn) and column.kind not in MOMENTS:
+        raise TypeError(
+            f"column {column.name!r} holds {column.kind}, and the order index of a hidden or "
+            "tokenized column is for dates and timestamps; to compare numbers, encrypt them"
+        )
+    blocks.secret(session, column, f"the order index of column {column.name!r}")
+    return replace(column, order_index=order.settings())
+
+
+def _protections(request: Request) -> dict[str, str]:
+    """Of the columns that are protected already, and of those that are to be."""
+    found = dict(request.protections or {})
+    for name, series in request.frame.items():
+        if (values := labels.given(series)) is not None or is_encrypted(series):
+            how = "encrypted" if values is None else labels.protection(values)
+            if found.setdefault(name, how) != how:
+                raise TypeError(
+                    f"column {name!r} is {how} already, and cannot also be {found[name]}; decrypt "
+                    "it first"
+                )
+    if request.protections is None and not found:
         raise TypeError(
             "say which columns to encrypt, as in encrypt=['salary']; encrypt=[] stores them all in "
             "the clear"
         )
-    hidden = [*given, *(request.encrypt or [])]
-    _require_encrypted(request, hidden)
+    return found
+
+
+def _encrypted_column(
+    session: Session, request: Request, position: int, series: pd.Series
+) -> tuple[Protected, Plaintext | None]:
+    label, plain = str(series.name), None
+    options = request.options(label)
+    if is_encrypted(series):
+        values = ciphertexts(series)
+        kind, variance = values.type, options.variance or values.squares is not None
+        key_id = values.key_id or blocks.encrypter(session, f"writing column {label!r}").key_id
+    else:
+        key_id = blocks.encrypter(session, f"encrypting column {label!r}").key_id
+        plain = plaintext.from_series(series, options)
+        kind, variance = plain.type, options.variance
+    bound = None if options.bound is None else options.exact_bound()
+    return EncryptedColumn(label, position, kind, key_id, options.decimals, bound, variance), plain
+
+
+def _label_column(
+    session: Session, how: str, position: int, series: pd.Series
+) -> tuple[Protected, labels.Labels]:
+    label, domain = str(series.name), how.partition(":")[2] or None
+    if (values := labels.given(series)) is None:
+        values = labels.protected(session, label, domain, series)
+    key_id = values.key_id or blocks.encrypter(session, f"writing column {label!r}").key_id
+    return LabelColumn(label, position, values.type, key_id, domain), values
+
+
+def plan(session: Session, name: str, request: Request) -> Plan:
+    frame, backend = request.frame, session.backend
+    check_names(backend, name, frame.columns)
+    protected = _protections(request)
+    _require_protected(request, protected)
     columns: list[AnyColumn] = []
     sql_types: dict[str, str] = {}
-    plaintexts = {}
+    prepared = {}
     for position, (label, series) in enumerate(frame.items()):
-        if label not in hidden:
+        if label not in protected:
             kind = clear_types.describe(series)
             sql_types[label] = backend.column_type(kind, series, sql_types.values())
             columns.append(ClearColumn(label, kind))
             continue
-        options = request.options(label)
-        if label in given:
-            values = ciphertexts(series)
-            plain, variance = values.type, options.variance or values.squares is not None
-            key_id = values.key_id or blocks.encrypter(session, f"writing column {label!r}").key_id
+        values: Plaintext | labels.Labels | None
+        if protected[label] == "encrypted":
+            column, values = _encrypted_column(session, request, position, series)
         else:
-            key_id = blocks.encrypter(session, f"encrypting column {label!r}").key_id
-            plaintexts[label] = plaintext.from_series(series, options)
-            plain, variance = plaintexts[label].type, options.variance
-        bound = None if options.bound is None else options.exact_bound()
-        column = EncryptedColumn(label, position, plain, key_id, options.decimals, bound, variance)
+            column, values = _label_column(session, protected[label], position, series)
+        if isinstance(column, LabelColumn):
+            sql_types[column.value] = backend.blob_type
+            if isinstance(values, TokenColumn):
+                longest = int(values.tokens.lengths().max(initial=0))
+                sql_types[column.value] = backend.token_type(longest, sql_types.values())
+        if values is not None:
+            prepared[label] = values
         if label in request.order_index:
-            blocks.secret(session, column, f"the order index of column {label!r}")
-            column = replace(column, order_index=order.settings())
-            sql_types[column.order] = order.SQL_TYPE
+            column, sql_types[column.order] = ordered(session, column), order.SQL_TYPE
         columns.append(column)
     table = Table(name, tuple(columns))
     session.trust.require_stated(table)
-    return Plan(session.trust.signed(table), sql_types, plaintexts)
+    return Plan(session.trust.signed(table), sql_types, prepared)
 
 
 def require_fit(table: Table, request: Request) -> None:
@@ -147,24 +239,29 @@ def require_fit(table: Table, request: Request) -> None:
         raise ValueError(
             f"table {table.name!r} was not written by hecache; write a new one, or replace it"
         )
-    given = {table.column(name).name: name for name in request.frame.columns}
-    hidden = [given[each.name] for each in table.encrypted if each.name in given]
-    _require_encrypted(request, hidden)
-    if exposed := [name for name in request.encrypt or [] if name not in hidden]:
-        raise ValueError(
-            f"column {exposed[0]!r} of table {table.name!r} is clear, and an append cannot encrypt "
-            "it; replace the table"
-        )
-    for column in table.encrypted:
-        if (name := given.get(column.name)) is None:
+    given = {name: table.column(name) for name in request.frame.columns}
+    own = {name: c.protection for name, c in given.items() if not isinstance(c, ClearColumn)}
+    _require_protected(request, own)
+    for name, how in (request.protections or {}).items():
+        # A domain is by default the column's name, as the table spells it.
+        column, is_default = given[name], how == f"tokenized:{name}"
+        if column.protection not in (how, is_default and f"tokenized:{column.name}"):
+            change = "encrypt it" if how == "encrypted" else f"make it {how}"
+            raise ValueError(
+                f"column {name!r} of table {table.name!r} is {column.protection}, and an append "
+                f"cannot {change}; replace the table"
+            )
+    for name, column in given.items():
+        if isinstance(column, ClearColumn):
             continue
-        options = request.options(name)
-        changed = {
-            "decimals": options.decimals not in (None, column.decimals),
-            "bound": options.bound is not None and options.exact_bound() != column.bound,
-            "variance": options.variance and not column.variance,
-            "order_index": name in request.order_index and not column.order_index,
-        }
+        changed = {"order_index": name in request.order_index and not column.order_index}
+        if isinstance(column, EncryptedColumn):
+            options = request.options(name)
+            changed |= {
+                "decimals": options.decimals not in (None, column.decimals),
+                "bound": options.bound is not None and options.exact_bound() != column.bound,
+                "variance": options.variance and not column.variance,
+            }
         if which := next((each for each in changed if changed[each]), None):
             raise ValueError(
                 f"column {name!r} was written with another {which}=, which an append cannot "

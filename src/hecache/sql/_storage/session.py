@@ -11,7 +11,7 @@ from hecache._pandas import compat
 from hecache.errors import Error
 from hecache.sql._storage import catalog
 from hecache.sql._storage.backend import Backend
-from hecache.sql._storage.catalog import Protected, Table
+from hecache.sql._storage.catalog import LabelColumn, Protected, Table
 from hecache.sql._storage.order import OrderCipher
 from hecache.sql._storage.trust import Trust
 
@@ -31,8 +31,9 @@ class Session:
     # The first number that AUTO_INCREMENT gave a row.
     first_serial: int | None = None
     _tables: dict[str, Table] = field(default_factory=dict)
-    # Why a table that a query may read is not to be sent order codes.
+    # Why a table that a query may read is not to be sent order codes or tokens.
     _doubts: dict[str, Error] = field(default_factory=dict)
+    _warned: set[tuple[str, int]] = field(default_factory=set)
     _ciphers: dict[tuple[str, int], OrderCipher] = field(default_factory=dict)
 
     @property
@@ -65,6 +66,19 @@ class Session:
         """A query calls this once it is planned, and before it runs."""
         for doubt in self._doubts.values():
             compat.warn(str(doubt), UserWarning)
+
+    def require_trusted(self, table: Table, column: LabelColumn) -> None:
+        """Comes before any token of a clear value is sent."""
+        if doubt := self._doubts.get(table.name):
+            raise doubt
+        if not column.signature and (which := (table.name, column.position)) not in self._warned:
+            self._warned.add(which)
+            compat.warn(
+                f"table {table.name!r} is not signed, so the database may itself have made column "
+                f"{column.name!r} a tokenized one, or chosen its domain; if you wrote it so, call "
+                f"db.sign({table.name!r}, tokenize=[...], ...)",
+                UserWarning,
+            )
 
     def order_cipher(self, table: Table, column: Protected) -> OrderCipher:
         """The only source of order codes."""

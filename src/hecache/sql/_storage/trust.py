@@ -158,6 +158,10 @@ class Trust:
         other._forgotten = []
         return other
 
+    def remember_with(self, other: Trust) -> None:
+        """From now on, each holds the tables to what either has seen."""
+        self._seen = other._seen
+
     def _own(self, table: Table) -> list[Protected]:
         return [each for each in table.protected if self._secret and each.key_id == self._secret.id]
 
@@ -191,7 +195,9 @@ class Trust:
         if self._secret is None:
             raise TypeError("signing needs the secret key; pass it to he.sql.connect(url, key=...)")
         self.require_stated(table)
-        shown = _protections(each for each in table.protected if each.name.lower() not in _clear(table))
+        shown = _protections(
+            each for each in table.protected if each.name.lower() not in _clear(table)
+        )
         stored, given = _as_arguments(shown), _as_arguments(expected)
         stored["order_index"], given["order_index"] = sorted(_ordered(table)), sorted(ordered)
         for argument, own in stored.items():

@@ -1,46 +1,79 @@
-"""Fresh blocks that hold only the values that are still in a table."""
+"""Fresh blocks that hold only the values that are still in a table, under its key or another."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 
-from hecache._column import decryption, repack
+from hecache import _core
+from hecache._column import decryption
+from hecache._column.rekey import rekeyed
+from hecache._keys.keys import SecretKey
 from hecache._numbers import integers
 from hecache._numbers.integers import Array, Indices, Integers
 from hecache.errors import CapacityError
-from hecache.sql._storage import blocks, plaintext
-from hecache.sql._storage.catalog import BLOCK_ID, ROW, EncryptedColumn, Table
+from hecache.sql._storage import blocks, catalog, labels, plaintext
+from hecache.sql._storage.catalog import (
+    BLOCK_COLUMN,
+    BLOCK_ID,
+    ROW,
+    EncryptedColumn,
+    LabelColumn,
+    Protected,
+    Table,
+)
 from hecache.sql._storage.plaintext import Plaintext
 from hecache.sql._storage.session import Session
 
 _BATCH_ROWS = 2**16
+# Fewer, since each may be a long text.
+_LABEL_ROWS = 2**13
 
 
 def _pointers(
-    session: Session, table: Table, column: EncryptedColumn, step: int
-) -> Iterator[tuple[Indices, Indices, Indices]]:
-    """The rows that are not NULL, with their blocks and slots, in batches."""
-    backend, last = session.backend, 0
+    session: Session, table: Table, column: Protected
+) -> Iterator[tuple[Indices, list[Sequence[Any]]]]:
+    """The rows that are not NULL, with their physical columns, in batches."""
+    backend, last, step = session.backend, 0, _BATCH_ROWS
+    if isinstance(column, LabelColumn):
+        names, step = column.pointer, _LABEL_ROWS
+    else:
+        assert session.secret is not None
+        names = column.block, column.slot
+        step = plaintext.batch_rows(session.secret._key, blocks.USUAL_DIGITS, step)
     sql = (
-        f"SELECT {ROW}, {column.block}, {column.slot} FROM {backend.quote(table.name)} "
-        f"WHERE {ROW} > ? AND {column.block} IS NOT NULL ORDER BY {ROW} LIMIT {step}"
+        f"SELECT {ROW}, {', '.join(names)} FROM {backend.quote(table.name)} "
+        f"WHERE {ROW} > ? AND {names[0]} IS NOT NULL ORDER BY {ROW} LIMIT {step}"
         f"{backend.for_update}"
     )
     while found := backend.run(sql, [last]):
-        rows, ids, slots = map(blocks.as_indices, zip(*found, strict=True))
-        yield rows, ids, slots
-        last = int(rows[-1])
+        rows, *pointer = zip(*found, strict=True)
+        yield blocks.as_indices(rows), list(pointer)
+        last = rows[-1]
 
 
-def reindex(session: Session, table: Table, column: EncryptedColumn) -> None:
-    key = blocks.secret(session, column, f"keeping the order index of column {column.name!r}")
-    step = plaintext.batch_rows(key, blocks.USUAL_DIGITS, _BATCH_ROWS)
-    for rows, ids, slots in _pointers(session, table, column, step):
-        values = blocks.load(session, table, column, ids, slots)
-        codes = blocks.codes(session, table, column, values)
-        session.backend.update(table.name, ROW, {ROW: pa.array(rows), **codes})
+def _update(session: Session, table: Table, rows: Indices, columns: blocks.Pointers) -> None:
+    session.backend.update(table.name, ROW, {ROW: pa.array(rows), **columns})
+
+
+def reindex(session: Session, table: Table, column: Protected) -> None:
+    action = "keeping the order index"
+    blocks.secret(session, column, f"{action} of column {column.name!r}")
+    for rows, pointer in _pointers(session, table, column):
+        if isinstance(column, LabelColumn):
+            own = labels.revealed(
+                session, column, labels.load(session, table, column, pointer), action
+            )
+            codes = labels.order_codes(session, table, column, own)
+        else:
+            ids, slots = map(blocks.as_indices, pointer)
+            values = blocks.load(session, table, column, ids, slots)
+            codes = blocks.codes(session, table, column, values)
+        _update(session, table, rows, codes)
 
 
 def _exact_parts(
@@ -57,29 +90,83 @@ def _exact_parts(
     return [part for h in halves for part in _exact_parts(column, rows[h], numerators[h], each[h])]
 
 
-def _repack_column(session: Session, table: Table, column: EncryptedColumn) -> None:
+def _repack_numbers(
+    session: Session, table: Table, column: EncryptedColumn, new: _core.SecretKey
+) -> None:
     key = blocks.secret(session, column, f"repacking column {column.name!r}")
-    step = plaintext.batch_rows(key, blocks.USUAL_DIGITS, _BATCH_ROWS)
-    for rows, ids, slots in _pointers(session, table, column, step):
+    for rows, pointer in _pointers(session, table, column):
+        ids, slots = map(blocks.as_indices, pointer)
         squares = column.variance and not key.is_exact
         values = blocks.load(session, table, column, ids, slots, squares=squares)
         with blocks.job(session) as job:
             if key.is_exact:
                 ratios = decryption.decrypt_ratios(values.values, key, job)
                 parts = _exact_parts(column, rows, *ratios)
-                fresh = [(own, plain.encrypt(key, column.variance, job)) for own, plain in parts]
+                fresh = [(own, plain.encrypt(new, column.variance, job)) for own, plain in parts]
             else:
-                fresh = [(rows, repack.repack(values, key, job))]
+                fresh = [(rows, rekeyed(values, key, new, job))]
         for own, part in fresh:
-            pointers = blocks.store_column(session, table, column, part)
-            session.backend.update(table.name, ROW, {ROW: pa.array(own), **pointers})
+            _update(session, table, own, blocks.store_column(session, table, column, part))
+
+
+def _repack_labels(
+    session: Session, table: Table, column: LabelColumn, new: _core.SecretKey
+) -> Table:
+    """A batch of hidden values shares one small key record, however many it had before."""
+    key = blocks.secret(session, column, f"repacking column {column.name!r}")
+    moved = replace(column, key_id=new.key_id, notes=())
+    changed = table.with_column(moved)
+    # The first batch is for the notes of a column that has no value.
+    empty: list[Sequence[Any]] = [() for _ in column.pointer]
+    for rows, pointer in itertools.chain([(None, empty)], _pointers(session, table, column)):
+        with blocks.job(session) as job:
+            values = rekeyed(labels.load(session, table, column, pointer), key, new, job)
+        changed, own = labels.store(session, changed, moved, values)
+        if rows is not None:
+            _update(session, table, rows, own)
+    return changed
+
+
+def _repack(session: Session, table: Table, columns: list[Protected], new: SecretKey) -> Table:
+    """Returns the table, with these columns under the new key. It is not yet saved."""
+    first_new = blocks.next_id(session, table.blocks, BLOCK_ID)
+    for column in columns:
+        if isinstance(column, LabelColumn):
+            table = _repack_labels(session, table, column, new._key)
+        else:
+            _repack_numbers(session, table, column, new._key)
+            table = table.with_column(replace(column, key_id=new.id))
+    quote, positions = session.backend.quote, ", ".join(str(each.position) for each in columns)
+    sql = f"DELETE FROM {quote(table.blocks)} WHERE {BLOCK_ID} < ? AND {quote(BLOCK_COLUMN)} IN "
+    session.backend.change(f"{sql}({positions})", [first_new])
+    return table
 
 
 def vacuum(session: Session, table: Table) -> None:
-    for column in table.encrypted:
+    for column in table.protected:
         blocks.secret(session, column, f"vacuuming table {table.name!r}")
-    first_new = blocks.next_id(session, table.blocks, BLOCK_ID)
-    for column in table.encrypted:
-        _repack_column(session, table, column)
-    quoted = session.backend.quote(table.blocks)
-    session.backend.change(f"DELETE FROM {quoted} WHERE {BLOCK_ID} < ?", [first_new])
+    # A token is deleted with its row, and has nothing in the blocks.
+    if columns := [each for each in table.protected if each.how != "tokenized"]:
+        assert session.secret is not None
+        _repack(session, table, columns, session.secret)
+
+
+def rekey(session: Session, target: Session, name: str) -> set[str]:
+    """Moves a table to the key of `target`, and returns the ids of the keys it is then under."""
+    assert session.secret is not None and target.secret is not None
+    if (table := catalog.find(session.backend, name, lock=True)) is None:
+        return set()
+    if columns := [each for each in table.protected if each.key_id == session.secret.id]:
+        # Settings that the old key did not sign must not come out signed by the new one.
+        session.admit(table)
+        if session.secret._key.is_exact and any(each.how == "encrypted" for each in columns):
+            blocks.encrypter(target, f"moving table {name!r} to another key")
+        table = _repack(session, table, columns, target.secret)
+        if any(each.signature for each in columns):
+            table = target.trust.signed(table)
+        for each in table.protected:
+            if each.order_index and each.position in [own.position for own in columns]:
+                reindex(target, table, each)
+        catalog.save(session.backend, table)
+        session.trust.accept(table)
+    return {each.key_id for each in table.protected}

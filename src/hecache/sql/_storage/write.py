@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +18,26 @@ from hecache._numbers import integers
 from hecache._numbers.decimals import fits_places
 from hecache._numbers.integers import Mask
 from hecache._pandas.accessors import is_encrypted
-from hecache.sql._storage import blocks, catalog, clear_types, order, plaintext, vacuum
+from hecache.sql._parse.declared import Index
+from hecache.sql._storage import (
+    blocks,
+    catalog,
+    clear_types,
+    labels,
+    order,
+    plaintext,
+    rules,
+    vacuum,
+)
 from hecache.sql._storage.backend import Backend
-from hecache.sql._storage.catalog import ROW, ClearColumn, EncryptedColumn, Table
+from hecache.sql._storage.catalog import (
+    ROW,
+    ClearColumn,
+    EncryptedColumn,
+    LabelColumn,
+    Protected,
+    Table,
+)
 from hecache.sql._storage.definition import Plan, ciphertexts
 from hecache.sql._storage.plaintext import Plaintext
 from hecache.sql._storage.session import Session
@@ -107,9 +124,13 @@ def _adopt(
     return blocks.store_column(session, table, column, fresh)
 
 
+def _is_clear(series: pd.Series) -> bool:
+    return labels.given(series) is None and not is_encrypted(series)
+
+
 def _batch_rows(session: Session, frame: pd.DataFrame, digits: int) -> int:
     sample = frame.iloc[:: max(len(frame) // 256, 1)]
-    clear = [series for _, series in sample.items() if not is_encrypted(series)]
+    clear = [series for _, series in sample.items() if _is_clear(series)]
     row_bytes = sum(series.memory_usage(index=False, deep=True) for series in clear) / len(sample)
     most = int(min(_BATCH_ROWS, _BATCH_BYTES // (row_bytes + 1) + 1))
     if not digits or session.encryptor is None:
@@ -121,34 +142,55 @@ def stored(backend: Backend, table: Table, column: ClearColumn, series: pd.Serie
     """An Arrow array of these clear values, which the database will keep as they are."""
     assert column.type is not None
     array = backend.storable(clear_types.to_stored(series, column.type), column.type, series.name)
-    if column.type.kind == "text":
+    rules.require_values(column, series)
+    if column.type.kind == "text" and column.rules.length is None:
         backend.require_room(table.name, column.name, array)
     return array
 
 
+def _mismatch(table: Table, column: catalog.AnyColumn, how: str) -> TypeError:
+    remedy = "yourself if the database may see them" if column.protection == "clear" else "first"
+    return TypeError(
+        f"column {column.name!r} of table {table.name!r} is {column.protection}, and these values "
+        f"are {how}; decrypt them {remedy}"
+    )
+
+
 def append(
-    session: Session, table: Table, frame: pd.DataFrame, known: Mapping[str, Plaintext]
+    session: Session,
+    table: Table,
+    frame: pd.DataFrame,
+    known: Mapping[str, Plaintext | labels.Labels],
 ) -> Table:
-    """Returns the table, with any type widened. Columns that the frame lacks are NULL."""
-    if not len(frame):
+    """Returns the table, with any type widened. `known` has columns that are already prepared."""
+    if not len(frame) and not known:
         return table
     backend = session.backend
     clear: list[tuple[ClearColumn, pd.Series]] = []
     plaintexts: dict[EncryptedColumn, Plaintext] = {}
     kept: blocks.Pointers = {}
-    for name, series in frame.items():
-        column = table.column(name)
+    table, given = rules.completed(session, table, frame)
+    for name, series in given.items():
+        column, ready = table.column(name), known.get(name)
+        if isinstance(column, LabelColumn):
+            assert not isinstance(ready, Plaintext)
+            if labels.given(series) is None and is_encrypted(series):
+                raise _mismatch(table, column, "encrypted")
+            table, own = labels.write(session, table, column, series, ready)
+            kept |= own
+            continue
+        if (other := labels.given(series)) is not None:
+            raise _mismatch(table, column, labels.protection(other))
         if isinstance(column, ClearColumn):
             if is_encrypted(series):
-                raise TypeError(
-                    f"column {name!r} of table {table.name!r} is clear, and these values are "
-                    "encrypted; decrypt them yourself if the database may see them"
-                )
+                raise _mismatch(table, column, "encrypted")
             clear.append((column, series))
             continue
+        if not len(frame):
+            continue
         source: Plaintext | blocks.Pointers
-        if name in known:
-            source = known[name]
+        if isinstance(ready, Plaintext):
+            source = ready
         elif is_encrypted(series):
             values = ciphertexts(series)
             source = _adopt(session, table, column, values)
@@ -192,16 +234,28 @@ def redefine(session: Session, old: Table, new: Table) -> None:
             vacuum.reindex(session, new, after)
 
 
+def index_order(backend: Backend, table: str, column: Protected) -> None:
+    assert column.order_index is not None
+    backend.create_index(table, column.order, column.order_index["label"], order.CODE_BYTES)
+
+
+def add_indexes(backend: Backend, table: str, indexes: Iterable[Index]) -> None:
+    for name, columns, unique in indexes:
+        assert name is not None
+        backend.add_index(table, name, columns, unique=unique)
+
+
 def create(backend: Backend, plan: Plan, name: str) -> None:
     catalog.create(backend, replace(plan.table, name=name), plan.sql_types)
-    for column in plan.table.encrypted:
+    for column in plan.table.protected:
         if column.order_index:
-            backend.create_index(name, column.order, column.order_index["label"], order.CODE_BYTES)
+            index_order(backend, name, column)
+    add_indexes(backend, name, plan.indexes)
 
 
 def fill(session: Session, plan: Plan, name: str, frame: pd.DataFrame) -> None:
     """The tables of `name`, which were just created, get their rows and their catalog."""
-    table = append(session, replace(plan.table, name=name), frame, plan.plaintexts)
+    table = append(session, replace(plan.table, name=name), frame, plan.prepared)
     catalog.save(session.backend, table)
 
 
@@ -209,5 +263,5 @@ def has_long_text(backend: Backend, frame: pd.DataFrame, name: str) -> bool:
     return any(
         backend.is_long_text(series)
         for label, series in frame.items()
-        if label.lower() == name.lower() and not is_encrypted(series)
+        if label.lower() == name.lower() and _is_clear(series)
     )

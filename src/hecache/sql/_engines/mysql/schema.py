@@ -39,6 +39,7 @@ class Schema(Backend):
     """The part of MySQL's backend that defines tables. It needs SQL only, and not the driver."""
 
     key_type, blob_type, text_type = types.KEY, types.BLOB, types.TEXT
+    text_length = "CHAR_LENGTH"
     ddl_commits = True
     _url: MySQLURL
 
@@ -83,7 +84,9 @@ class Schema(Backend):
             return list(filter(needs_room, self._short_texts(table)))
 
         def widen() -> None:
-            wide = {each: types.BLOB if each.startswith(PREFIX) else types.TEXT for each in cramped()}
+            wide = {
+                each: types.BLOB if each.startswith(PREFIX) else types.TEXT for each in cramped()
+            }
             self.alter(table, [f"MODIFY {self.quote(each)} {wide[each]}" for each in wide])
 
         if not transact(cramped):
