@@ -12,12 +12,18 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import pandas as pd
+
 from hecache import _core, paillier
+from hecache._column import hidden, reductions, serial, tokens
 from hecache._column import paillier as phe_numbers
-from hecache._column import reductions, serial
 from hecache._column.number import EncryptedNumber, box
 from hecache._keys import keys
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
+from hecache._pandas.label_array import HiddenArray, HiddenDtype
+from hecache._pandas.label_scalars import HiddenValue, Token
+from hecache._pandas.token_array import TokenArray, TokenDtype
+from hecache._pandas.token_index import TokenIndex
 from hecache.errors import Error
 from hecache.paillier._shared import Sealed
 
@@ -39,9 +45,28 @@ def array(data: bytes) -> EncryptedArray:
     return EncryptedArray(serial.from_bytes(data))
 
 
-def dtype(name: str) -> EncryptedDtype:
+def dtype(name: str) -> Any:
     _prepare_dask()
-    return EncryptedDtype.construct_from_string(name)
+    kinds: dict[str, Any] = {"hidden": HiddenDtype, "token": TokenDtype}
+    return kinds.get(name.partition("[")[0], EncryptedDtype).construct_from_string(name)
+
+
+def hidden_array(data: bytes) -> HiddenArray:
+    _prepare_dask()
+    return HiddenArray(hidden.from_bytes(data))
+
+
+def token_array(data: bytes) -> TokenArray:
+    _prepare_dask()
+    return TokenArray(tokens.from_bytes(data))
+
+
+def hidden_value(data: bytes) -> Any:
+    return hidden_array(data)[0]
+
+
+def token(data: bytes) -> Any:
+    return token_array(data)[0]
 
 
 def public_key(data: bytes) -> keys.PublicKey | keys.SecretKey:
@@ -78,7 +103,13 @@ def _register(kind: type[Any], load: Callable[[Any], Any], store: Callable[[Any]
 
 _register(EncryptedNumber, number, lambda own: serial.to_bytes(reductions.folded(own._column)))
 _register(EncryptedArray, array, lambda own: serial.to_bytes(own._column))
-_register(EncryptedDtype, dtype, lambda own: own.name)
+for _dtype in (EncryptedDtype, HiddenDtype, TokenDtype):
+    _register(_dtype, dtype, lambda own: own.name)
+_register(HiddenArray, hidden_array, lambda own: hidden.to_bytes(own._column))
+_register(TokenArray, token_array, lambda own: tokens.to_bytes(own._column))
+_register(HiddenValue, hidden_value, lambda own: hidden.to_bytes(own.column()))
+_register(Token, token, lambda own: tokens.to_bytes(own.column()))
+copyreg.pickle(TokenIndex, lambda own: (pd.Index, (own.array, None, False, own.name)))
 _register(keys.PublicKey, public_key, lambda own: bytes(_core.write_key(own._key, None)))
 _register(keys.EvaluationKey, evaluation_key, lambda own: _core.write_evaluation_key(own._key))
 _register(phe_numbers.WholeNumber, whole_number, phe_numbers.to_bytes)

@@ -90,10 +90,15 @@ class Encryptor:
         self._closed = False
 
     @property
-    def _encrypter(self) -> _core.Encrypter:
+    def _open_key(self) -> _core.Key:
         if self._closed:
             raise ValueError("the Encryptor is closed; use it inside its `with` block")
-        return self._cache or self._key._key
+        return self._key._key
+
+    @property
+    def _encrypter(self) -> _core.Encrypter:
+        key = self._open_key
+        return self._cache or key
 
     def fill(self) -> Encryptor:
         """Fill the cache now, on all threads, and return this Encryptor."""

@@ -134,6 +134,13 @@ class _Key:
         self._require_encrypting()
         return _encrypt_number(self._key, number, decimals, bound, variance)
 
+    def token(self, value: Any, domain: str) -> Any:
+        """The token of a value, to compare with columns that were tokenized in this domain.
+
+        A list gives an array of tokens, for `isin`. Only the secret key makes tokens.
+        """
+        return token_of(value, domain, self._key)
+
     def _save(self, path: StrPath, passphrase: bytes | None) -> None:
         data = _core.write_key(self._key, passphrase)
         try:
@@ -314,6 +321,12 @@ def decrypt_value(value: Any, key: SecretKey, exact: bool) -> Any:
     raise TypeError(
         f"expected an encrypted number, Series or DataFrame, not {type(value).__name__}"
     )
+
+
+@functools.singledispatch
+def token_of(value: Any, domain: str, key: _core.Key) -> Any:
+    """What `key.token` does. The layer that knows the types of values registers them."""
+    raise TypeError(f"a value of type {type(value).__name__} has no token")
 
 
 def _from_bytes(data: bytes | memoryview, passphrase: bytes | None = None) -> PublicKey | SecretKey:

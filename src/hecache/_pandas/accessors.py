@@ -11,15 +11,15 @@ import pandas as pd
 
 from hecache import _core
 from hecache._base.job import Job
-from hecache._column import compaction, decryption, encryption, repack
-from hecache._column.number import EncryptedNumber
+from hecache._column import compaction, decryption, encryption, rekey, repack
+from hecache._column.number import EncryptedNumber, box
 from hecache._column.numeric import NumericColumn
 from hecache._keys.encryptor import Encryptor, _for_decryption, _for_encryption
 from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, decrypt_value
 from hecache._numbers import clear
-from hecache._pandas import compat, convert, operands, summary
+from hecache._pandas import compat, convert, label_tables, labels, operands, summary
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
-from hecache._pandas.rows import is_scalar
+from hecache._pandas.label_array import LabelArray
 from hecache.errors import CapacityError, Error
 
 AnyKey = PublicKey | SecretKey | Encryptor | None
@@ -38,6 +38,18 @@ def is_encrypted(series: pd.Series) -> bool:
     return isinstance(series.dtype, EncryptedDtype) or operands.holds_encrypted_numbers(series)
 
 
+def _is_protected(series: pd.Series) -> bool:
+    return is_encrypted(series) or label_tables.are_in(series)
+
+
+def _require_clear(series: pd.Series) -> None:
+    if _is_protected(series):
+        raise TypeError(
+            f"{_label(series)} is already encrypted; to change its key, use .he.rekey(old, new), "
+            "or else decrypt it first"
+        )
+
+
 def _column_of(series: pd.Series) -> NumericColumn:
     if not is_encrypted(series):
         raise TypeError(f"{_label(series)} is not encrypted; it has dtype {series.dtype}")
@@ -48,8 +60,7 @@ def _column_of(series: pd.Series) -> NumericColumn:
 def _reading(series: pd.Series) -> Iterator[clear.Clear]:
     """The numbers of a Series. An error about them meanwhile names the column, and the row."""
     label = _label(series)
-    if is_encrypted(series):
-        raise TypeError(f"{label} is already encrypted; to change its key, decrypt it first")
+    _require_clear(series)
     try:
         try:
             numbers = convert.to_clear(series.array)
@@ -72,8 +83,23 @@ def _encrypt(series: pd.Series, encryptor: Encryptor, options: encryption.Option
     return _like(series, EncryptedArray(column))
 
 
+def _protect(series: pd.Series, choice: labels.Choice, encryptor: Encryptor) -> pd.Series:
+    _require_clear(series)
+    return _like(series, label_tables.protected(series, choice, encryptor))
+
+
+def _changed_labels(series: pd.Series, change: label_tables.Change) -> pd.Series:
+    values = label_tables.changed_values(series, change, _label(series))
+    return _like(series, values.values if isinstance(values.dtype, np.dtype) else values.array)
+
+
 def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
     label = _label(series)
+    if label_tables.are_in(series):
+        were_objects = series.dtype == object
+        series = _changed_labels(series, label_tables.decrypting(key))
+        if not is_encrypted(series):
+            return series.infer_objects() if were_objects else series
 
     def number(value: Any) -> Any:
         return value._decrypt(key, label, exact) if isinstance(value, EncryptedNumber) else value
@@ -94,7 +120,37 @@ def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
         return _like(series, convert.from_clear(numbers, job))
 
 
+def _rekey(series: pd.Series, old: _core.SecretKey, new: _core.Key) -> pd.Series:
+    def fresh(column: NumericColumn) -> NumericColumn:
+        decryption.require_key(column, old, _label(series))
+        with Job(f"Changing the key of {_label(series)}") as job:
+            return rekey.rekeyed(column, old, new, job)
+
+    if label_tables.are_in(series):
+        series = _changed_labels(series, label_tables.rekeying(old, new))
+        if not is_encrypted(series):
+            return series
+    if series.dtype != object or not is_encrypted(series):
+        return _like(series, EncryptedArray(fresh(_column_of(series))))
+    own = (box(fresh(v._column)) if isinstance(v, EncryptedNumber) else v for v in series)
+    return _like(series, np.fromiter(own, dtype=object, count=len(series)))
+
+
+def _keys_of_rekey(old: AnyKey, new: AnyKey) -> tuple[_core.SecretKey, _core.Key]:
+    if new is None:
+        raise TypeError("rekey needs the new key; make one with he.keygen(), and save it first")
+    return _for_decryption(old), _for_encryption(new)._open_key
+
+
+def _summary(series: pd.Series | pd.Index) -> dict[str, Any]:
+    if (column := labels.column_of(series)) is not None:
+        return label_tables.summarize(column)
+    return summary.summarize(_column_of(series))
+
+
 def _repack(series: pd.Series, key: _core.SecretKey) -> pd.Series:
+    if labels.column_of(series) is not None:
+        return series.copy()
     column = _column_of(series)
     decryption.require_key(column, key, _label(series))
     with Job(f"Repacking {_label(series)}") as job:
@@ -111,6 +167,8 @@ def core_evaluation(evaluation: EvaluationKey | None) -> _core.EvaluationKey | N
 
 
 def _compact(series: pd.Series, evaluation: _core.EvaluationKey | None) -> pd.Series:
+    if labels.column_of(series) is not None:
+        return series.copy()
     column = _column_of(series)
     try:
         return _like(series, EncryptedArray(compaction.compact(column, evaluation)))
@@ -132,6 +190,8 @@ class SeriesAccessor:
         bound: Any = None,
         variance: bool = False,
         packed: bool = True,
+        hide: bool = False,
+        tokenize: bool | str = False,
     ) -> pd.Series:
         """An encrypted copy. The index, the name and the positions of nulls stay clear.
 
@@ -143,13 +203,34 @@ class SeriesAccessor:
             bound: The largest magnitude allowed. With it, the width does not follow the data.
             variance: Also encrypt the squares, for `var` and `std`. That triples the size.
             packed: False gives each value a ciphertext of its own.
+            hide: Encrypt values of any type so that they can only be carried and decrypted.
+            tokenize: Make tokens, which can be matched and grouped, and so show equality and
+                frequency. It is their domain, or True for the name of the Series.
         """
-        options = encryption.Options(decimals, bound, variance, packed)
-        return _encrypt(self._series, _for_encryption(key), options)
+        series, options = self._series, encryption.Options(decimals, bound, variance, packed)
+        choice = label_tables.series_choice(series, hide, tokenize, options != encryption.Options())
+        encryptor = _for_encryption(key)
+        if not choice.hide and not choice.tokenize:
+            return _encrypt(series, encryptor, options)
+        label_tables.check(choice, series.index, encryptor)
+        return _protect(series, choice, encryptor)
 
     def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> pd.Series:
-        """The plain values. With `exact`, Decimals or Fractions take the place of floats."""
-        return _decrypt(self._series, _for_decryption(key), exact)
+        """The plain values and labels. With `exact`, Decimals or Fractions replace floats."""
+        series, secret = self._series, _for_decryption(key)
+        if _is_protected(series) or not label_tables.label_any(series):
+            series = _decrypt(series, secret, exact)
+        return label_tables.relabelled(series, label_tables.decrypting(secret))
+
+    def rekey(self, old: AnyKey, new: AnyKey) -> pd.Series:
+        """The same values and settings under `new`, also for tokens in the index.
+
+        `old` is a secret key. `new` may be a public key, unless there are tokens.
+        """
+        series, keys = self._series, _keys_of_rekey(old, new)
+        if _is_protected(series) or not label_tables.label_any(series):
+            series = _rekey(series, *keys)
+        return label_tables.relabelled(series, label_tables.rekeying(*keys))
 
     def repack(self, key: AnyKey = None) -> pd.Series:
         """Fresh ciphertexts of just these rows, under the same key. This needs the secret key.
@@ -174,8 +255,7 @@ class SeriesAccessor:
 
     def info(self) -> pd.Series:
         """The key id, the size, the spare capacity, and what can be seen without the key."""
-        fields = summary.summarize(_column_of(self._series))
-        return pd.Series(fields, name=self._series.name, dtype=object)
+        return pd.Series(_summary(self._series), name=self._series.name, dtype=object)
 
 
 def _is_numeric(series: pd.Series) -> bool:
@@ -222,27 +302,25 @@ class FrameAccessor:
     def _encrypted(self) -> dict[int, pd.Series]:
         return {i: series for i, series in enumerate(self._columns()) if is_encrypted(series)}
 
+    def _protected(self) -> dict[int, pd.Series]:
+        return {i: series for i, series in enumerate(self._columns()) if _is_protected(series)}
+
     def _with(self, replacements: Mapping[int, pd.Series]) -> pd.DataFrame:
         result = self._frame.copy(deep=not compat.COPIES_ON_WRITE)
         for position, series in replacements.items():
             result.isetitem(position, series)
         return result
 
-    def _chosen(self, names: Any) -> dict[int, pd.Series]:
-        every = dict(enumerate(self._columns()))
-        if names is None:
-            chosen = {i: series for i, series in every.items() if _is_numeric(series)}
+    def _chosen(self, choice: labels.Choice) -> dict[int, pd.Series]:
+        every, others = dict(enumerate(self._columns())), {*choice.hide, *choice.tokenize}
+        if choice.columns is None:
+            chosen = {i: s for i, s in every.items() if s.name not in others and _is_numeric(s)}
         else:
-            known = list(self._frame.columns)
-            single = is_scalar(names) or (isinstance(names, tuple) and names in known)
-            names = [names] if single else list(names)
-            if missing := [name for name in names if name not in known]:
-                raise KeyError(f"there is no column {missing[0]!r}; the columns are {known}")
-            chosen = {i: series for i, series in every.items() if known[i] in names}
-        if not chosen:
+            chosen = {i: s for i, s in every.items() if s.name in set(choice.columns)}
+        if not chosen and not others:
             raise ValueError(
                 "there is no clear numeric column to encrypt; name one with columns=, after "
-                "converting any text with pd.to_numeric"
+                "converting any text with pd.to_numeric, or name others with hide= or tokenize="
             )
         return chosen
 
@@ -255,21 +333,38 @@ class FrameAccessor:
         bound: Any = None,
         variance: bool | Iterable[Hashable] | Mapping[Any, bool] = False,
         packed: bool = True,
+        hide: Hashable | Iterable[Hashable] | None = None,
+        tokenize: Hashable | Iterable[Hashable] | Mapping[Any, str] | None = None,
     ) -> pd.DataFrame:
         """A copy with `columns` encrypted: by default, every numeric or boolean column.
+
+        `hide` and `tokenize` name columns of any type, which that default then leaves out.
+        `tokenize` may be a dict from names to domains. All other columns stay clear.
 
         The other arguments are those of `Series.he.encrypt`. `decimals`, `bound` and `variance`
         may each be a dict by column name, and `variance` a list of names.
         """
-        chosen = self._chosen(columns)
+        choice = labels.choose(self._frame.columns, columns, hide, tokenize)
+        chosen, named = self._chosen(choice), {*choice.hide, *choice.tokenize}
         checked = _options_by_column(chosen, decimals, bound, variance, packed)
         encryptor = _for_encryption(key)
-        return self._with({i: _encrypt(each, encryptor, checked[i]) for i, each in chosen.items()})
+        label_tables.check(choice, self._frame.index, encryptor)
+        every = enumerate(self._columns())
+        done = {i: _protect(each, choice, encryptor) for i, each in every if each.name in named}
+        done |= {i: _encrypt(each, encryptor, checked[i]) for i, each in chosen.items()}
+        return self._with(done)
 
     def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> pd.DataFrame:
         """A copy with every encrypted column decrypted, as `Series.he.decrypt` does it."""
         secret = _for_decryption(key)
-        return self._with({i: _decrypt(s, secret, exact) for i, s in self._encrypted().items()})
+        plain = self._with({i: _decrypt(s, secret, exact) for i, s in self._protected().items()})
+        return label_tables.relabelled(plain, label_tables.decrypting(secret))
+
+    def rekey(self, old: AnyKey, new: AnyKey) -> pd.DataFrame:
+        """A copy with all that is encrypted under `new`, as `Series.he.rekey` does it."""
+        keys = _keys_of_rekey(old, new)
+        fresh = self._with({i: _rekey(s, *keys) for i, s in self._protected().items()})
+        return label_tables.relabelled(fresh, label_tables.rekeying(*keys))
 
     def repack(self, key: AnyKey = None) -> pd.DataFrame:
         """A copy with every encrypted column repacked, as `Series.he.repack` does it."""
@@ -282,17 +377,19 @@ class FrameAccessor:
         return self._with({i: _compact(s, own) for i, s in self._encrypted().items()})
 
     def info(self) -> pd.DataFrame:
-        """One row for each encrypted column, with the fields of `Series.he.info`.
+        """A row for each encrypted column and index of tokens, as `Series.he.info` gives it.
 
         `clear_columns` lists the other columns, which anyone who has the table can read.
         """
-        encrypted = self._encrypted()
-        others = [name for i, name in enumerate(self._frame.columns) if i not in encrypted]
-        rows = [
-            {**summary.summarize(_column_of(series)), "clear_columns": list(others)}
-            for series in encrypted.values()
-        ]
-        return pd.DataFrame(rows, index=self._frame.columns[list(encrypted)])
+        frame, every = self._frame, enumerate(self._columns())
+        encrypted = {i: s for i, s in every if is_encrypted(s) or labels.column_of(s) is not None}
+        others = [name for i, name in enumerate(frame.columns) if i not in encrypted]
+        levels, names = label_tables.token_levels(frame.index), frame.columns[list(encrypted)]
+        if levels:
+            names = pd.Index([*names, *(level.name for level in levels)], tupleize_cols=False)
+        described = [*encrypted.values(), *levels]
+        rows = [{**_summary(each), "clear_columns": list(others)} for each in described]
+        return pd.DataFrame(rows, index=names)
 
 
 class _Uncached:
@@ -318,8 +415,9 @@ def _decrypt_data(data: Any, key: SecretKey, exact: bool) -> Any:
     return (SeriesAccessor if data.ndim == 1 else FrameAccessor)(data).decrypt(key, exact=exact)
 
 
+@decrypt_value.register(LabelArray)
 @decrypt_value.register(EncryptedArray)
-def _decrypt_array(array: EncryptedArray, key: SecretKey, exact: bool) -> Any:
+def _decrypt_array(array: Any, key: SecretKey, exact: bool) -> Any:
     """A NumPy array, or one of pandas' own if the values are nullable or Arrow's."""
     plain = _decrypt(pd.Series(array, copy=False), key._key, exact)
     return plain.to_numpy(copy=True) if isinstance(plain.dtype, np.dtype) else plain.array

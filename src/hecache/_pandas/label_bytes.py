@@ -185,7 +185,9 @@ def _unreadable() -> CorruptDataError:
 def _decode_times(tag: bytes, times: Any) -> Any:
     """In the coarsest unit that is exact."""
     seconds, nanoseconds = times["seconds"], times["nanoseconds"]
-    unit, rate = next((u, r) for u, r in _PER_SECOND.items() if not (nanoseconds % (10**9 // r)).any())
+    unit, rate = next(
+        (u, r) for u, r in _PER_SECOND.items() if not (nanoseconds % (10**9 // r)).any()
+    )
     ticks = seconds * rate + nanoseconds // (10**9 // rate)
     if (ticks // rate != seconds).any():
         return None

@@ -165,3 +165,9 @@ def common(names: Iterable[str]) -> str:
     except TypeError as error:
         raise TypeError(f"the result {error}, before they are encrypted") from None
     return name_of(compat.common_dtype([dtype_of(name) for name in distinct]), kind)
+
+
+def dtype_name(column: Any) -> str:
+    """Of the pandas dtype of a hidden column or a column of tokens."""
+    domain = getattr(column, "domain", None)
+    return f"hidden[{column.type}]" if domain is None else f"token[{column.type}; {domain}]"

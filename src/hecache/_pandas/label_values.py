@@ -151,7 +151,9 @@ def _as_kind(value: Any, kind: str, dtype: Any) -> Any:
         return value
     number = Decimal(value)
     if kind == "float":
-        own = float if dtype == np.dtype(object) else label_types.arrow_type(dtype).to_pandas_dtype()
+        own = (
+            float if dtype == np.dtype(object) else label_types.arrow_type(dtype).to_pandas_dtype()
+        )
         with np.errstate(over="ignore"):
             nearest = own(str(number))
         shortest = Decimal(np.format_float_scientific(nearest, unique=True))
@@ -173,7 +175,11 @@ def _in_bulk(strings: Strings, kind: str, dtype: Any) -> Any:
     is_decimal = strings.data[strings.offsets[0]] == ord("D")
     found = "decimal" if is_decimal else label_types.kind_of_arrow(array.type)
     if dtype == np.dtype(object):
-        return array if found == kind and array.type in _ARROW_CLASSES.values() and not is_decimal else None
+        return (
+            array
+            if found == kind and array.type in _ARROW_CLASSES.values() and not is_decimal
+            else None
+        )
     stands_for = {"int": label_types.NUMBERS, "datetime": ("date",), "date": ("datetime",)}
     if kind != found and kind not in stands_for.get(found, ()):
         return None
@@ -246,7 +252,9 @@ def _index(values: Any) -> pd.Index:
     return pd.Index(values, dtype=values.dtype, tupleize_cols=False)
 
 
-def _categorical(values: Any, codes: Indices | None, name: str, notes: Sequence[bytes]) -> pd.Series:
+def _categorical(
+    values: Any, codes: Indices | None, name: str, notes: Sequence[bytes]
+) -> pd.Series:
     """Columns that were joined have the categories of all, with an order only if they agree."""
     noted = list(dict.fromkeys(note for note in notes if note[:1] in (b"C", b"O")))
     own = _index(values)
