@@ -1,1 +1,1 @@
-"""INSERT, UPDATE, DELETE and DROP TABLE on a database's encrypted tables."""
+"""INSERT, UPDATE, DELETE, CREATE, ALTER and DROP on a database's encrypted tables."""
