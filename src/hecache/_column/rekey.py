@@ -68,7 +68,7 @@ def _numbers(
 def _hidden(column: HiddenColumn, old: _core.SecretKey, new: _core.Key, job: Job) -> HiddenColumn:
     def piece(part: HiddenColumn) -> HiddenColumn:
         values, notes = hidden.reveal(part, old, job)
-        if len(notes) <= 1:
+        if sum(map(bool, notes)) <= 1:
             return hidden.hide(values, part.null_mask(), part.type, b"".join(notes), new, job)
         # Columns that were put together keep each its own note, such as its categories.
         which = np.maximum(hidden.split(part)[1], 0)
