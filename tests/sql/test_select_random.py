@@ -29,6 +29,11 @@ NESTED_SEEDS = {
     "mysql": range(60, 80),
     "mariadb": range(80, 90),
 }
+# The nested queries again, on the same tables with other columns protected.
+PROTECTIONS = {
+    "tokens": {"encrypt": ["x"], "tokenize": {"id": "number", "g": "g", "n": "number", "y": "y"}},
+    "hidden": {"encrypt": ["y"], "hide": ["g", "x"], "tokenize": ["n"]},
+}
 SOURCES = [
     "t a JOIN t b ON b.id = a.id",
     "t a LEFT JOIN t b ON b.n = a.n + 1 AND b.id < 9",
@@ -236,6 +241,23 @@ def test_nested_queries_agree_with_clear_tables(kind, key, tmp_path, running):
         for name, frame in frames.items():
             store.write(name, frame, nested_queries.ENCRYPTED)
         check_seeds(NESTED_SEEDS[kind], check)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("protection", PROTECTIONS)
+@pytest.mark.parametrize("kind", ["duckdb", "sqlite", SERVERS[0]])
+def test_nested_queries_on_hidden_columns_and_tokens(kind, protection, key, tmp_path, running):
+    frames = nested_queries.tables()
+    oracle = plain_duckdb if kind == "duckdb" else plain_sqlite
+
+    def check(seed):
+        sql, clear = nested_queries.statement(seed)
+        require_same(lambda: store.query(sql), plain.execute(clear).fetchall(), sql)
+
+    with oracle(frames) as plain, empty_store(kind, key, tmp_path, running) as store:
+        for name, frame in frames.items():
+            store.write(name, frame, **PROTECTIONS[protection])
+        check_seeds(NESTED_SEEDS[kind][protection == "hidden" :: 2], check)
 
 
 def test_the_nested_queries_cover_the_constructs_and_find_rows():

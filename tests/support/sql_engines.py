@@ -20,16 +20,16 @@ class Files:
 
     def write(self, name, frame, encrypt, **options):
         self.tables[name] = path = self.folder / f"{name}.parquet"
-        if encrypt:
+        if encrypt or options:
             frame.he.encrypt(self.key, columns=encrypt, **options).he.to_parquet(path, index=False)
         else:
             frame.to_parquet(path, index=False)
 
-    def query(self, sql):
-        return he.sql.query(sql, self.tables, self.key, exact=True)
+    def query(self, sql, params=None):
+        return he.sql.query(sql, self.tables, self.key, params, exact=True)
 
-    def query_without_key(self, sql):
-        return he.sql.query(sql, self.tables)
+    def query_without_key(self, sql, params=None):
+        return he.sql.query(sql, self.tables, params=params)
 
 
 class Database:
@@ -41,12 +41,12 @@ class Database:
     def write(self, name, frame, encrypt, **options):
         self.owner.write(name, frame, encrypt=encrypt, if_exists="replace", **options)
 
-    def query(self, sql):
-        return self.owner.query(sql, exact=True)
+    def query(self, sql, params=None):
+        return self.owner.query(sql, params, exact=True)
 
-    def query_without_key(self, sql):
+    def query_without_key(self, sql, params=None):
         with he.sql.connect(self.url) as db:
-            return db.query(sql)
+            return db.query(sql, params)
 
 
 @contextmanager

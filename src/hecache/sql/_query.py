@@ -40,7 +40,7 @@ def planned(engine: Engine, sql: str, params: Parameters, key: SecretKey | None)
     statement = parse(sql, params, engine.dialect)
     if isinstance(statement, exp.Insert | exp.Update | exp.Delete):
         refuse(f"{describe(statement)} in query", "change a database's tables with db.execute")
-    return planner.plan(statement, engine, has_key=key is not None)
+    return planner.plan(statement, engine, key)
 
 
 def started(

@@ -36,11 +36,13 @@ class Target:
         self.dialect = self._reader.dialect
         # The plan then shows what would be decrypted. That is refused whatever the key, since
         # the changes would tell the database about it.
-        planner = Planner(self._reader, has_key=True)
+        planner = Planner(self._reader, has_key=True, key=session.secret)
         self.statement = planner.resolved(statement)
         self.table = managed(session, self.statement.this.name)
         self._source, _ = planner.source(self.statement.this)
-        self.calls, self.value = planner.calls, planner.binder(Rows()).value
+        binder = planner.binder(Rows())
+        binder.keeps_results = False
+        self.calls, self.value = planner.calls, binder.value
         alias, quote = self.statement.this.alias, session.backend.quote
         self.sql = quote(self.table.name) + (f" AS {quote(alias)}" if alias else "")
 
@@ -49,6 +51,13 @@ class Target:
             return "1 = 1", []
         if not isinstance(test := self.value(where.this), Clear):
             name = test.type.name
+            if test.type.is_private:
+                raise TypeError(
+                    f"this condition needs the plaintext of column {name!r}, and the rows that "
+                    "change would show the database the outcome. Tokens can be compared by =, <> "
+                    "and IN, and dates that have an order index by ranges too; or else find the "
+                    "rows with db.query, and name them by a clear or a tokenized column"
+                )
             raise TypeError(
                 f"this condition needs the plaintext of encrypted column {name!r}, and the rows "
                 "that change would show the database the outcome. With an order index, which "

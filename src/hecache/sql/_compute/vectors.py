@@ -24,7 +24,7 @@ from hecache._keys.keys import SecretKey
 from hecache._numbers import clear, number_type
 from hecache._numbers.integers import Indices, Mask
 from hecache.errors import CapacityError
-from hecache.sql._compute import exact, series
+from hecache.sql._compute import exact, sealed, series
 from hecache.sql._compute.exact import Vector, labels, numbers
 from hecache.sql._compute.ranks import codes, order
 
@@ -50,6 +50,8 @@ def take(vector: Vector, rows: Indices) -> Vector:
     """Row -1 is NULL."""
     if isinstance(vector, NumericColumn):
         return vector.select_or_null(np.ascontiguousarray(rows, dtype=np.int64))
+    if (column := sealed.column_of(vector)) is not None:
+        return sealed.take(column, rows)
     missing = series.or_none(rows < 0)
     if series.has_objects(vector):
         values = vector.to_numpy()
@@ -98,6 +100,8 @@ def concatenate(vectors: Sequence[Vector]) -> Vector:
     """Numbers and a Series of numbers give numbers. Labels of different types give objects."""
     if len(vectors) == 1:
         return vectors[0]
+    if _any_sealed(vectors):
+        return sealed.concatenate(vectors)
     if (columns := _as_columns(vectors)) is not None:
         return numeric.concatenate(columns)
     if any(map(exact.is_encrypted, vectors)):
@@ -117,6 +121,10 @@ def concatenate(vectors: Sequence[Vector]) -> Vector:
             ]
             return series.of_arrow(pa.concat_arrays(arrays))
     return series.of_objects(np.concatenate([series.objects(each) for each in pieces]))
+
+
+def _any_sealed(vectors: Sequence[Vector]) -> bool:
+    return any(sealed.column_of(each) is not None for each in vectors)
 
 
 def _as_columns(vectors: Sequence[Vector]) -> list[NumericColumn] | None:
@@ -153,7 +161,7 @@ def _shared_type(arrays: Sequence[Any]) -> Any:
 
 def chosen(options: Sequence[Vector], masks: Sequence[Mask]) -> Vector:
     """In each row, the option whose mask is set there. Exactly one is."""
-    columns = _as_columns(options)
+    columns = None if _any_sealed(options) else _as_columns(options)
     if columns is not None and (blend := _blended(columns, masks)) is not None:
         return blend
     rows = [np.flatnonzero(mask) for mask in masks]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
+from hecache._pandas.label_scalars import Label
 
 Node: TypeAlias = exp.Expr
 
@@ -71,6 +72,8 @@ def describe(node: Node) -> str:
         return node.name.upper()
     phrases: dict[type[Node], str] = {
         exp.Subquery: "a subquery",
+        exp.DPipe: "||",
+        exp.Escape: "LIKE with ESCAPE",
         exp.Window: "a window function (OVER)",
     }
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(node).__name__).upper()
@@ -135,6 +138,18 @@ def chain(node: Node) -> list[Node]:
     return [node, *reversed(operands)]
 
 
+def rebuilt(node: Node, parts: Sequence[Node]) -> Node:
+    """A new node like this one, with other operands."""
+    rest = iter(parts)
+
+    def new(arg: Any) -> Any:
+        if isinstance(arg, list):
+            return list(map(new, arg))
+        return next(rest) if isinstance(arg, exp.Expr) else arg
+
+    return type(node)(**{name: new(arg) for name, arg in node.args.items()})
+
+
 def swap(old: Node, new: Node) -> None:
     """As `old.replace(new)`, which takes as long as the list that holds the node."""
     parent, key, index = old.parent, old.arg_key, old.index
@@ -159,7 +174,7 @@ class _Shared:
 
 def placeholder(value: Any) -> exp.Placeholder:
     """Two are equal if their values have the same type and are written alike."""
-    if isinstance(value, EncryptedNumber):
+    if isinstance(value, EncryptedNumber | Label):
         text = str(id(value))
     else:
         text = hex(value) if isinstance(value, int) else repr(value)

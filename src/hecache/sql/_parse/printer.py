@@ -13,6 +13,7 @@ from sqlglot import exp
 from sqlglot.generator import Generator
 
 from hecache._column.number import EncryptedNumber
+from hecache._pandas.label_scalars import Label
 from hecache.sql._parse.nodes import (
     ALL_ROWS,
     CASTS,
@@ -96,7 +97,7 @@ class Printer(Generator):
         return ", ".join(map(self.sql, nodes))
 
     def placeholder_sql(self, expression: exp.Placeholder) -> str:
-        if isinstance(value := value_of(expression), EncryptedNumber):
+        if isinstance(value := value_of(expression), EncryptedNumber | Label):
             refuse("an encrypted parameter in a clear expression", "decrypt it first")
         return self.value(value)
 

@@ -13,6 +13,7 @@ from sqlglot.tokenizer_core import Token
 from sqlglot.tokenizer_core import TokenType as T
 
 from hecache._column.number import EncryptedNumber
+from hecache._pandas.label_scalars import Label
 from hecache.sql._parse.dialect import Dialect
 from hecache.sql._parse.nodes import refuse
 from hecache.sql._parse.tokens import token_at
@@ -81,6 +82,8 @@ def _moment(kind: str, text: str) -> dt.date:
 
 def _plain(value: Any) -> Any:
     """A parameter as one of Python's own types, with every kind of null as None."""
+    if isinstance(value, Label):
+        return value
     if isinstance(value, Decimal) and value.is_nan():
         return None
     if pd.api.types.is_scalar(value) and pd.isna(value):

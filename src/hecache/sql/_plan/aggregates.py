@@ -10,11 +10,12 @@ from sqlglot import exp
 from hecache.sql._compute.windows import Frame, needs_plaintext
 from hecache.sql._parse import constants
 from hecache.sql._parse.nodes import SPREADS, Node, call, refuse
-from hecache.sql._plan import linear, syntax
+from hecache.sql._plan import linear, syntax, tokens
 from hecache.sql._plan.calls import Calls, family_of
 from hecache.sql._plan.values import (
     Aggregate,
     Clear,
+    Sealed,
     Type,
     Value,
     Window,
@@ -54,6 +55,10 @@ class Aggregates:
             return self._calls.comparable(value, action)
         return Clear(syntax.case([(syntax.not_null(value.node), syntax.rank([value.node]))]))
 
+    def group_key(self, value: Value, action: str) -> Value:
+        """As `key`, where only equality matters."""
+        return self._calls.token(value) or self.key(value, action)
+
     def _arguments(self, node: Node, bind: Bind) -> tuple[list[Value], bool]:
         """Also whether they are DISTINCT."""
         given = [each for each in node.expressions if not isinstance(each, exp.Star)]
@@ -63,8 +68,10 @@ class Aggregates:
         arguments = list(map(bind, given))
         if node.name == "COUNT" and not is_distinct and len(arguments) == 1:
             own = arguments[0]
-            if own.type.is_secret and (present := linear.presence(own)):
+            if (own.type.is_secret or own.type.sealed) and (present := linear.presence(own)):
                 arguments = [Clear(syntax.case([(present, syntax.number(1))]))]
+        if node.name == "COUNT" and is_distinct:
+            arguments = [self._calls.token(each) or each for each in arguments]
         return arguments, is_distinct
 
     def _engine_call(self, node: Node, arguments: list[Value], is_distinct: bool) -> Clear | None:
@@ -112,11 +119,15 @@ class Aggregates:
             return "COUNT", [calls.case([own, constant(1), constant(None)])]
         if written in ("BOOL_AND", "BOOL_OR"):
             return "MIN" if written == "BOOL_AND" else "MAX", [calls.logic("AND", [own])]
+        if written in ("MIN", "MAX") and own.type.sealed:
+            # The result stays sealed until it is needed, and so keeps its dtype.
+            return written, [own, self.key(own, action)]
         if written in ("MIN", "MAX"):
             own = calls.plain(own, action)
             by = own if own.type.is_secret else self.key(own, action)
             return written, [own] if by is own else [own, by]
         if written in ("SUM", "AVG"):
+            own = own if own.type.is_text else calls.unsealed(own, action)
             own = own if isinstance(own, Clear) and not own.type.is_text else calls.linear(own)
             return written, [calls.plain(own, action) if is_distinct else own]
         if written not in SPREADS:
@@ -146,10 +157,12 @@ class Aggregates:
     def window(self, node: exp.Window, bind: Bind) -> Value:
         function, order = node.this, node.args.get("order")
         arguments, is_distinct = self._arguments(function, bind)
-        partition = list(map(bind, node.args.get("partition_by") or ()))
+        partition = tokens.lowered(map(bind, node.args.get("partition_by") or ()))
         items = order.expressions if order else []
         keys = [bind(item.this) for item in items]
         spec = node.args.get("spec")
+        if not (spec and spec.text("kind").upper() == "RANGE" and spec.find(exp.Literal)):
+            keys = [(isinstance(each, Sealed) and each.order) or each for each in keys]
         clear = self._engine_call(function, arguments, is_distinct)
         if clear and self.knows_groups and are_clear([*partition, *keys]):
             whole = exp.Window(
@@ -170,9 +183,9 @@ class Aggregates:
             arguments = list(map(self._calls.label, arguments))
         else:
             name, arguments = self._client_call(name, arguments, False)
-        if needs_plaintext(name, frame, bool(keys)):
+        if needs_plaintext(name, frame, bool(keys)) and not arguments[0].type.sealed:
             arguments = [self._calls.plain(each, f"{name} over this window") for each in arguments]
-        by = [self.key(each, "PARTITION BY") for each in partition]
+        by = [self.group_key(each, "PARTITION BY") for each in partition]
         by += [self._sort_key(each, spec) for each in keys]
         own = Window(
             name,

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from sqlglot import exp
 
 from hecache._column.number import EncryptedNumber
+from hecache._pandas.label_scalars import HiddenValue, Token
 from hecache.sql._parse import constants
 from hecache.sql._parse.nodes import (
     CASTS,
@@ -20,11 +21,21 @@ from hecache.sql._parse.nodes import (
     describe,
     is_aggregate,
     placeholder,
+    rebuilt,
+    refuse,
     value_of,
 )
-from hecache.sql._plan import linear, syntax
+from hecache.sql._plan import linear, private, syntax, tokens
 from hecache.sql._plan.aggregates import Aggregates
-from hecache.sql._plan.calls import ARITHMETIC, FLOAT_TYPES, FUNCTIONS, LOGIC, Calls, family_of
+from hecache.sql._plan.calls import (
+    ARITHMETIC,
+    COMPARING,
+    FLOAT_TYPES,
+    FUNCTIONS,
+    LOGIC,
+    Calls,
+    family_of,
+)
 from hecache.sql._plan.values import (
     Clear,
     Stored,
@@ -43,18 +54,6 @@ Columns = Mapping[str, Mapping[str, Value]]
 Subqueries = Callable[[Node, Value | None], Value]
 
 
-def rebuilt(node: Node, parts: Sequence[Node]) -> Node:
-    """A new node like this one, with other operands."""
-    rest = iter(parts)
-
-    def new(arg: Any) -> Any:
-        if isinstance(arg, list):
-            return list(map(new, arg))
-        return next(rest) if isinstance(arg, exp.Expr) else arg
-
-    return type(node)(**{name: new(arg) for name, arg in node.args.items()})
-
-
 class Binder:
     def __init__(
         self, calls: Calls, columns: Columns, subqueries: Subqueries, aggregates: Aggregates
@@ -63,6 +62,8 @@ class Binder:
         self.aggregates = aggregates
         # Clear values that are not to be taken apart, since their columns are not at hand.
         self.whole: set[Node] = set()
+        # An UPDATE stores the results of a CASE, so they cannot stay on the client.
+        self.keeps_results = True
 
     def value(self, node: Node) -> Value:
         own = self._value(node)
@@ -76,6 +77,10 @@ class Binder:
                 return self._columns[node.table][node.name]
             case exp.Placeholder() if isinstance(value_of(node), EncryptedNumber):
                 return constant(value_of(node))
+            case exp.Placeholder() if isinstance(value_of(node), Token):
+                return tokens.given(value_of(node).column())
+            case exp.Placeholder() if isinstance(value_of(node), HiddenValue):
+                refuse("a hidden value as a parameter here", "decrypt it first")
             case exp.Placeholder() | exp.Literal() | exp.Null() | exp.Boolean():
                 is_text = isinstance(node, exp.Literal) and node.is_string
                 kind = constant(node.name if is_text else constants.constant(node)).type
@@ -102,11 +107,74 @@ class Binder:
 
     def _applied(self, node: Node, parts: list[Value]) -> Value:
         if are_clear(parts):
+            if call_name(node) in ("IF", "IIF") and self._names_tokens(parts[:1], parts[1:]):
+                return self._choice(parts)
             own = rebuilt(node, nodes_of(parts))
             return Clear(own, tuple(parts), type=self._clear_type(node, parts))
+        if any(each.type.is_private for each in parts):
+            return private.by_engine(self._calls, node, parts) or self._privately(node, parts)
         if isinstance(node, exp.Predicate):
             return self._by_order_index(node, parts) or self._test(node, parts)
         return self._computed(node, parts)
+
+    def kept(self, value: Value) -> Value:
+        """An operand of something hidden or tokenized, with none of its constants left to send."""
+        if not isinstance(value, Clear) or value.type.is_truth:
+            return value
+        node = bare(value.node)
+        if isinstance(node, exp.Interval):
+            return private.local(self._calls, node, value.parts)
+        if not (isinstance(node, exp.Literal) and node.is_string) and private.is_constant(value):
+            own = private.constant_of(value)
+            is_simple = constants.is_constant(node) and isinstance(own, constants.Number | None)
+            return value if is_simple else constant(own)
+        if value.parts and node.find(exp.Literal, exp.Placeholder):
+            if isinstance(node, exp.Case):
+                return self._choice(value.parts)
+            return self._privately(node, list(value.parts))
+        return value
+
+    def _privately(self, node: Node, parts: list[Value]) -> Value:
+        name = FUNCTIONS.get(call_name(node) or "", call_name(node))
+        if name in ("IF", "IIF") and len(parts) == 3:
+            return self._choice(parts)
+        if isinstance(node, exp.Predicate) and not isinstance(node, private.MATCHES):
+            is_truth_test = isinstance(node, exp.Is) and isinstance(node.expression, exp.Boolean)
+            return self._test(
+                node, [*map(self.kept, parts if is_truth_test else private.typed(parts))]
+            )
+        if name in ("COALESCE", "IFNULL", *COMPARING):
+            parts = private.typed(parts) if name in COMPARING else private.dated(parts)
+            return self._computed(node, list(map(self.kept, parts)))
+        parts, calls = list(map(self.kept, parts)), self._calls
+        kinds = [each.type for each in parts]
+        if any(each.sources for each in kinds) or not any(each.is_text for each in kinds):
+            if isinstance(node, (*ARITHMETIC, exp.Neg, exp.Mod)) or name in FUNCTIONS:
+                return self._computed(node, parts)
+            if isinstance(node, exp.IntDiv) and combined(kinds).families == {"int"}:
+                return self._computed(node, parts)
+            if name in CASTS and private.gives_number(node):
+                return calls.cast(parts[0], node.expressions[1].name) or private.local(
+                    calls, node, parts
+                )
+        if isinstance(node, exp.Not):
+            return calls.logic("NOT", parts)
+        return private.local(calls, node, parts)
+
+    def _choice(self, parts: Sequence[Value]) -> Value:
+        """A CASE for the client, of a test and a result for each branch, and then the default."""
+        own = list(parts)
+        *own[1::2], own[-1] = map(self.kept, private.dated([*parts[1::2], parts[-1]]))
+        return self._calls.case(own)
+
+    def _names_tokens(self, tests: Sequence[Value], results: Sequence[Value]) -> bool:
+        """Whether results would say what tokens mean, as in `WHEN dept = 'ops' THEN 'Operations'`."""
+        given = (each for node in nodes_of(results) for each in node.find_all(exp.Placeholder))
+        return (
+            self.keeps_results
+            and any(map(tokens.has_sent, nodes_of(tests)))
+            and any(isinstance(value_of(each), str | dt.date) for each in given)
+        )
 
     def _clear_type(self, node: Node, parts: list[Value]) -> Type:
         name, kind = call_name(node), combined(each.type for each in parts)
@@ -135,6 +203,12 @@ class Binder:
             *(each for pair in zip(tests, results, strict=False) for each in pair),
             results[-1],
         )
+        if are_clear(tests) and tokens.shared(results):
+            *branches, default = tokens.nodes(results)
+            chosen = syntax.case(zip(nodes_of(tests), branches, strict=True), default)
+            return tokens.lifted(Clear(chosen), results)
+        if any(each.type.is_private for each in parts) or self._names_tokens(tests, results):
+            return self._choice(parts)
         if not are_clear(parts):
             return self._calls.case(parts)
         *branches, default = nodes_of(results)
@@ -186,7 +260,8 @@ class Binder:
             return self._computed(node, parts)
         is_negated = bool(node.args.get("negate")) or isinstance(node, exp.NullSafeNEQ)
         if isinstance(node.expression, exp.Null):
-            if present := linear.presence(own if own.type.is_label else calls.number(own)):
+            is_any = own.type.is_label or own.type.is_private
+            if present := linear.presence(own if is_any else calls.number(own)):
                 whole = present if is_negated else syntax.negated(present)
                 return Clear(exp.Paren(this=whole), type=_TRUTH)
             same = calls.is_null(own)

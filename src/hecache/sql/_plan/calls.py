@@ -9,9 +9,9 @@ from decimal import Decimal
 
 from sqlglot import exp
 
+from hecache._keys.keys import SecretKey
 from hecache.sql._compute.operations import OPERATIONS
 from hecache.sql._parse import constants
-from hecache.sql._parse.dialect import Dialect
 from hecache.sql._parse.nodes import (
     CASTS,
     Node,
@@ -21,12 +21,14 @@ from hecache.sql._parse.nodes import (
     placeholder,
     refuse,
 )
-from hecache.sql._plan import syntax
+from hecache.sql._plan import labels, syntax, tokens
+from hecache.sql._plan.engine import Engine
 from hecache.sql._plan.values import (
     DECRYPT,
     Call,
     Clear,
     Constant,
+    Revealed,
     Type,
     Value,
     combined,
@@ -46,7 +48,9 @@ FUNCTIONS["TRUNC"] = "TRUNCATE"
 FLOAT_TYPES = ("REAL", "DOUBLE", "FLOAT")
 _INTEGER_TYPE = re.compile(r"(BIG|HUGE)?INT(EGER)?|SIGNED( INTEGER)?")
 _DECIMAL_TYPE = re.compile(r"(?:DECIMAL|NUMERIC) ?\( ?\d+ ?, ?(\d+) ?\)")
-_COMPARING = ("NULLIF", "GREATEST", "LEAST")
+COMPARING = ("NULLIF", "GREATEST", "LEAST")
+EQUALITY, RANGE = "a comparison", "a comparison by size"
+_RANKING = (RANGE, "ORDER BY", "MIN", "MAX", "GREATEST", "LEAST")
 
 
 def family_of(name: str | None) -> str | None:
@@ -58,7 +62,7 @@ def family_of(name: str | None) -> str | None:
 
 def truth_type(operands: Sequence[Value]) -> Type:
     own = combined(each.type for each in operands)
-    return Type(name=own.name, sources=own.sources, is_truth=True)
+    return Type(name=own.name, sources=own.sources, is_truth=True, is_private=own.is_private)
 
 
 def _as_float(value: Value) -> Value:
@@ -72,23 +76,45 @@ def _is_clear_quotient(value: Value) -> bool:
 class Calls:
     """`private` marks an operand of a comparison with a secret, whose constants stay here."""
 
-    def __init__(self, dialect: Dialect, *, has_key: bool) -> None:
-        self.dialect, self.has_key = dialect, has_key
-        self.truncates = dialect.integer_test(exp.Null()) is not None
+    def __init__(self, engine: Engine, *, has_key: bool, key: SecretKey | None = None) -> None:
+        """`has_key` allows a plan that decrypts, and `key` makes the tokens of constants."""
+        self.dialect, self.local, self.has_key, self.key = (
+            engine.dialect,
+            engine.local,
+            has_key,
+            key,
+        )
+        self.truncates = self.dialect.integer_test(exp.Null()) is not None
 
     def plain(self, value: Value, action: str) -> Value:
         own = value.type
-        if own.is_encrypted and not self.has_key:
+        if (own.is_encrypted or own.sealed) and not self.has_key:
+            what = own.sealed.title if own.sealed else f"encrypted column {own.name!r}"
             raise TypeError(
-                f"{action} needs the plaintext of encrypted column {own.name!r}; run the query "
-                "with the secret key, or leave this out, decrypt the result with "
-                ".he.decrypt(key) and finish in pandas"
+                f"{action} needs the plaintext of {what}; run the query with the secret key, or "
+                "leave this out, decrypt the result with .he.decrypt(key) and finish in pandas"
             )
+        if own.sealed:
+            # Only categories can have an order other than that of their values.
+            is_ranked = action in _RANKING and own.sealed.type.startswith(("category", "dict"))
+            return Revealed(is_ranked, args=(value,), type=replace(own, sealed=None))
         if not (own.is_encrypted or own.is_variance):
             return value
         return Call(
             DECRYPT, action, args=(value,), type=replace(own, is_encrypted=False, is_variance=False)
         )
+
+    def unsealed(self, value: Value, action: str) -> Value:
+        """As `plain`, but an encrypted number stays one."""
+        return self.plain(value, action) if value.type.sealed else value
+
+    def token(self, value: Value) -> Value | None:
+        """The bytes of a token, which are equal where the values are."""
+        if not (value.type.sealed and value.type.sealed.domain is not None):
+            return None
+        if tokens.is_token(value):
+            return value.args[0]
+        return Call("TOKEN", args=(value,), type=Type(is_text=True))
 
     def comparable(self, value: Value, action: str, *, as_float: bool = True) -> Value:
         """A column of floats compares as the floats that it decrypts to, so its 0.1 equals 0.1."""
@@ -113,6 +139,13 @@ class Calls:
         """With as much of its arithmetic left to the client as keeps it exact, or private."""
         if isinstance(value, Clear):
             return self._taken_apart(value, private)
+        if column := value.type.sealed:
+            if value.type.is_text:
+                raise TypeError(
+                    f"{column.title} holds {column.kind}, so it cannot be computed with as a "
+                    "number; CAST it to one"
+                )
+            return self.plain(value, "arithmetic")
         if isinstance(value, Constant) and value.type.is_text:
             constants.number(placeholder(value.value))
         if not isinstance(value, Call) or not (private or value.type.is_label):
@@ -154,7 +187,11 @@ class Calls:
         self._require_number(value)
         sent = node.walk(prune=lambda n: is_aggregate(n) or isinstance(n, exp.Query | exp.Window))
         # Whatever has no parts is a key or a result of the engine's, which has seen it anyway.
-        if private and parts and any(isinstance(each, exp.Literal | exp.Placeholder) for each in sent):
+        if (
+            private
+            and parts
+            and any(isinstance(each, exp.Literal | exp.Placeholder) for each in sent)
+        ):
             refuse(
                 f"{describe(node)} of constants in a comparison with an encrypted value",
                 "it would show them to the database, so work it out in Python",
@@ -238,6 +275,15 @@ class Calls:
     def compared(self, operands: Sequence[Value], action: str) -> list[Value]:
         types = [each.type for each in operands]
         own = either(types)
+        if action in (EQUALITY, "IN") and own.sealed and own.sealed.domain is not None:
+            return [self.token(each) or self.label(each) for each in operands]
+        columns = [each.sealed for each in types if each.sealed and each.sealed.domain is not None]
+        if columns and not self.has_key and (reason := labels.difference(columns)):
+            raise TypeError(
+                f"{reason}, so their tokens never match; tokenize both under one key and one "
+                "domain, as in tokenize={column: domain}, or run the query with the secret key"
+            )
+        operands = [self.unsealed(each, action) for each in operands]
         if own.is_secret or (own.sources and not own.is_text):
             operands = [self.number(each, True) for each in operands]
         # What is computed from encrypted floats is exact, and so must be what it meets.
@@ -247,11 +293,15 @@ class Calls:
         return [self.comparable(self.label(v), action, as_float=as_float) for v in operands]
 
     def compare(self, name: str, a: Value, b: Value) -> Value:
-        operands = self.compared([a, b], "a comparison")
+        is_range = name not in ("=", "<>") and bool(a.type.sealed or b.type.sealed)
+        operands = self.compared([a, b], RANGE if is_range else EQUALITY)
         return Call(name, args=tuple(operands), type=truth_type(operands))
 
     def choices(self, options: Sequence[Value]) -> tuple[list[Value], Type]:
         """Values of which each row takes one, and the type of that."""
+        if not either(each.type for each in options).sealed:
+            action = "a choice between values that are not protected alike"
+            options = [self.unsealed(each, action) for each in options]
         is_label = all(each.type.is_label or not each.type.sources for each in options)
         own = [self.label(each) if is_label else self.number(each) for each in options]
         return own, replace(either(each.type for each in own), is_label=is_label)
@@ -262,7 +312,8 @@ class Calls:
         results, kind = self.choices([*parts[1::2], parts[-1]])
         asked = combined([kind, truth_type(tests)])
         args = (*(each for pair in zip(tests, results, strict=False) for each in pair), results[-1])
-        return Call("CASE", args=args, type=replace(kind, name=asked.name, sources=asked.sources))
+        kind = replace(kind, name=asked.name, sources=asked.sources, is_private=asked.is_private)
+        return Call("CASE", args=args, type=kind)
 
     def coalesce(self, options: Sequence[Value]) -> Value:
         own, kind = self.choices(options)
@@ -272,13 +323,14 @@ class Calls:
         name = FUNCTIONS[written]
         if not OPERATIONS[name].fewest <= len(operands) <= OPERATIONS[name].most:
             raise ValueError(f"{written} does not take {len(operands)} arguments")
-        if name in _COMPARING:
+        if name in COMPARING:
             own = self.compared([self.number(v, True) if private else v for v in operands], written)
             kind = either(each.type for each in own)
             if name != "NULLIF" and self.dialect.extremes_skip_nulls:
                 own = [Call("COALESCE", args=(each, *own), type=kind) for each in own]
             return Call(name, args=tuple(own), type=replace(kind, is_label=kind.is_text))
-        own = [self.plain(self.number(each, private), written) for each in operands]
+        own = [self.unsealed(v, written) if not v.type.is_text else v for v in operands]
+        own = [self.plain(self.number(each, private), written) for each in own]
         kind = combined(each.type for each in own)
         kind = replace(kind, picks_floats=name == "ABS" and own[0].type.picks_floats)
         family = "float" if written in _REAL else family_of(name)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from hecache.sql._parse.nodes import Node, describe, refuse
-from hecache.sql._plan import syntax
+from hecache.sql._plan import syntax, tokens
 from hecache.sql._plan.aggregates import Aggregates
 from hecache.sql._plan.calls import Calls
 from hecache.sql._plan.rows import Relation, Rows
@@ -18,13 +18,12 @@ from hecache.sql._plan.values import (
     Clear,
     Constant,
     Lookup,
+    Sealed,
     Type,
     Value,
-    are_clear,
     constant,
     either,
     moved,
-    nodes_of,
 )
 
 # A result of a derived table that is NULL only in the rows that an outer join adds.
@@ -72,7 +71,7 @@ class Derived:
         return syntax.derived(self.source, alias), bound
 
 
-def positional(types: Sequence[Type]) -> list[Value]:
+def positional(types: Sequence[Type]) -> list[Clear]:
     """The results of a clear relation's query."""
     return [Clear(syntax.column(f"c{i}"), type=kind) for i, kind in enumerate(types)]
 
@@ -100,7 +99,7 @@ class Deriver:
             return self._numbered(relation)
         if relation.is_clear:
             query = self._steady(relation.query())
-            return Derived(query, positional([each.type for each in relation.columns]))
+            return Derived(query, [*positional([each.type for each in relation.columns])])
         layout = _Layout()
         columns = list(map(layout.carry, relation.columns))
         masks = list(map(layout.carry, relation.rows.masks))
@@ -138,12 +137,12 @@ class Deriver:
 
         key = (Clear(syntax.column("id", "x")),)
         rows = Rows(None, [exp.Join(this=syntax.table(table, "x"))], [], masks)
-        found = [each for each in columns if not isinstance(each, Clear)]
+        found = [each for each in columns if not isinstance(each, Clear | Sealed)]
         self._plan.add(Relation(rows, found, {}, stages).scan(name, list(key)))
         positions = iter(range(len(found)))
         columns = [
             v
-            if isinstance(v, Clear)
+            if isinstance(v, Clear | Sealed)
             else Lookup(name, "VALUE", next(positions), args=key, type=v.type)
             for v in columns
         ]
@@ -157,9 +156,8 @@ class Deriver:
         """The rows of all, and the position of the relation that each is from."""
         alias = self._plan.new_name("union")
         parts = [self.derive(each).under("x") for each in relations]
-        shared = [
-            i for i in range(len(relations[0].columns)) if are_clear(p.columns[i] for _, p in parts)
-        ]
+        across = list(zip(*(part.columns for _, part in parts), strict=True))
+        shared = [i for i, values in enumerate(across) if tokens.are_alike(values)]
         tag = Clear(syntax.column("tag", alias))
         # Each relation has results of its own for what the client needs, and the others leave
         # those NULL.
@@ -184,9 +182,10 @@ class Deriver:
 
         columns: list[Value] = []
         for i, originals in enumerate(zip(*(each.columns for each in relations), strict=True)):
-            own: Value = Clear(syntax.column(f"c{i}", alias))
-            if i not in shared:
-                own = chosen([carried(k, part.columns[i]) for k, (_, part) in enumerate(parts)])
+            if i in shared:
+                own = tokens.lifted(Clear(syntax.column(f"c{i}", alias)), across[i])
+            else:
+                own = chosen([carried(k, value) for k, value in enumerate(across[i])])
             columns.append(
                 replace(own, type=replace(_common(originals), is_label=own.type.is_label))
             )
@@ -201,7 +200,7 @@ class Deriver:
         query: exp.Query | None = None
         for k, (source, part) in enumerate(parts):
             results = {"tag": syntax.number(k)}
-            results |= {f"c{i}": nodes_of([part.columns[i]])[0] for i in shared}
+            results |= {f"c{i}": tokens.nodes([part.columns[i]])[0] for i in shared}
             results |= {name: n if own == k else exp.Null() for (own, n), name in extra.items()}
             branch = syntax.select(results | {PRESENT: syntax.number(1)}, source)
             query = exp.Union(this=query, expression=branch, distinct=False) if query else branch
@@ -212,19 +211,21 @@ class Deriver:
     def combined(self, node: exp.SetOperation, relations: Sequence[Relation]) -> Relation:
         """A set operation on two relations, or a run of one kind of UNION on any number."""
         is_distinct = bool(node.args.get("distinct"))
-        if all(each.is_clear for each in relations):
-            whole = relations[0].query()
-            for each in relations[1:]:
+        across = list(zip(*(each.columns for each in relations), strict=True))
+        lowered = [each.lowered() for each in relations]
+        if all(each.is_clear for each in lowered) and all(map(tokens.are_alike, across)):
+            whole = lowered[0].query()
+            for each in lowered[1:]:
                 whole = type(node)(this=whole, expression=each.query(), distinct=is_distinct)
-            types = map(_common, zip(*(each.columns for each in relations), strict=True))
-            source, own = Derived(whole, positional(list(types))).under(self._plan.new_name("set"))
+            columns = list(map(tokens.lifted, positional(list(map(_common, across))), across))
+            source, own = Derived(whole, columns).under(self._plan.new_name("set"))
             return Relation(Rows(None, [exp.Join(this=source)]), own.columns, whole=whole)
         relation, tag = self.stacked(relations)
         if not is_distinct and not isinstance(node, exp.Union):
             refuse(f"{describe(node)} ALL on encrypted values", "leave out ALL")
         if not is_distinct:
             return relation
-        key = Aggregates(self._calls, on_server=self._on_server).key
+        key = Aggregates(self._calls, on_server=self._on_server).group_key
         keys = tuple(key(each, describe(node)) for each in relation.columns)
         if isinstance(node, exp.Union):
             return replace(relation, stages=[Regroup(keys, len(keys))])

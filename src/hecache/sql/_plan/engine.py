@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -16,10 +16,13 @@ from hecache._numbers.integers import Indices
 from hecache._numbers.number_type import NumberType
 from hecache.sql._parse.constants import Number
 from hecache.sql._parse.dialect import Dialect
+from hecache.sql._plan.labels import Labels
 from hecache.sql._types import ClearType
 
 # Some rows of a statement: a Series for each result, of Arrow's types or of Python's objects.
 Batch: TypeAlias = list[pd.Series]
+# From the columns c0, c1 and so on, and their number of rows, to a value for each row.
+Evaluation: TypeAlias = Callable[[Sequence[pd.Series], int], pd.Series]
 
 
 class Ciphertexts(abc.ABC):
@@ -52,7 +55,7 @@ class Table:
     # What the engine's statements call it.
     name: str
     # In their order. None stands for a clear column of an unknown type.
-    columns: Mapping[str, Ciphertexts | ClearType | None]
+    columns: Mapping[str, Ciphertexts | Labels | ClearType | None]
 
 
 class Engine(abc.ABC):
@@ -79,6 +82,10 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     def result(self, values: pd.Series, kind: ClearType | None) -> pd.Series:
         """Values that were read, in the dtype that a user gets. `kind` is that of their column."""
+
+    @abc.abstractmethod
+    def local(self, node: exp.Expr) -> Evaluation:
+        """One operation as the engine would compute it, but in this process's memory alone."""
 
 
 class Embedded(Engine):

@@ -16,7 +16,7 @@ from sqlglot import exp
 from hecache.sql._parse import constants
 from hecache.sql._parse.nodes import Node, call, placeholder
 from hecache.sql._plan import syntax
-from hecache.sql._plan.values import Call, Clear, Constant, Stored, Value
+from hecache.sql._plan.values import Call, Clear, Constant, Sealed, Stored, Value
 
 _MAX_TERMS = 128
 _NEVER = syntax.binary(exp.EQ, syntax.number(1), syntax.number(0))
@@ -137,6 +137,8 @@ def expand(value: Value) -> Form:
 
 def presence(value: Value) -> Node | None:
     """The engine's test of whether the value is not NULL, if it can tell."""
+    if isinstance(value, Sealed):
+        return syntax.not_null(_node(value.pointer[0])) if value.column.shows_nulls else None
     try:
         return syntax.all_of(expand(value).present)
     except NotLinear:

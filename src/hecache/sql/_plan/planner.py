@@ -9,14 +9,16 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from hecache._keys.keys import SecretKey
 from hecache.sql._parse import names
 from hecache.sql._parse.nodes import Node, is_aggregate, refuse, too_deep
-from hecache.sql._plan import syntax
+from hecache.sql._plan import private, syntax, tokens
 from hecache.sql._plan.aggregates import Aggregates
 from hecache.sql._plan.binder import Binder
 from hecache.sql._plan.calls import Calls
 from hecache.sql._plan.derived import PRESENT, Derived, Deriver, positional
 from hecache.sql._plan.engine import Ciphertexts, Engine, Server, Table
+from hecache.sql._plan.labels import Labels
 from hecache.sql._plan.rows import Outer, Relation, Rows
 from hecache.sql._plan.select import Select, clause, conjuncts, implied, is_grouped
 from hecache.sql._plan.steps import Plan, Shared
@@ -24,6 +26,7 @@ from hecache.sql._plan.values import (
     Clear,
     How,
     Lookup,
+    Sealed,
     Stored,
     Type,
     Value,
@@ -31,25 +34,26 @@ from hecache.sql._plan.values import (
     moved,
     nodes_of,
     of_column,
+    of_labels,
     walk,
 )
 
 _TRUTH = Type(is_truth=True)
 
 
-def plan(statement: Node, engine: Engine, *, has_key: bool) -> Plan:
+def plan(statement: Node, engine: Engine, key: SecretKey | None) -> Plan:
     try:
-        planner = Planner(engine, has_key=has_key)
+        planner = Planner(engine, has_key=key is not None, key=key)
         return planner.answer(planner.resolved(statement))
     except RecursionError:
         raise too_deep() from None
 
 
 class Planner:
-    def __init__(self, engine: Engine, *, has_key: bool) -> None:
+    def __init__(self, engine: Engine, *, has_key: bool, key: SecretKey | None = None) -> None:
         self._engine, self._on_server = engine, isinstance(engine, Server)
         self._plan = Plan()
-        self.calls = Calls(engine.dialect, has_key=has_key)
+        self.calls = Calls(engine, has_key=has_key, key=key)
         self._deriver = Deriver(self._plan, self.calls, on_server=self._on_server)
         self._tables: list[Table] = []
         self._sources: dict[str, Table] = {}
@@ -91,7 +95,9 @@ class Planner:
         subqueries = functools.cache(functools.partial(self._subquery, rows))
         return Binder(self.calls, self._columns, subqueries, aggregates)
 
-    def _query(self, node: Node, outer: Outer | None = None, *, detach: bool = False) -> Relation:
+    def _query(
+        self, node: Node, outer: Outer | None = None, probe: Value | None = None
+    ) -> Relation:
         if isinstance(node, exp.SetOperation):
             first, others = node.this, [node.expression]
             while type(first) is type(node) is exp.Union and (
@@ -111,7 +117,7 @@ class Planner:
         select = Select(
             self._plan, self.calls, self.binder(rows), self._columns, node, rows, self._on_server
         )
-        return select.relation(is_detached=detach, inherited=order)
+        return select.relation(probe=probe, inherited=order)
 
     def _restrict(self, rows: Rows, tests: Iterable[Node], keep: Callable[[Node], None]) -> None:
         """Subqueries come last, so that they are computed only for the rows that are left."""
@@ -144,6 +150,10 @@ class Planner:
 
     def _column(self, table: Table, alias: str, name: str) -> Value:
         column = table.columns[name]
+        if isinstance(column, Labels):
+            parts = [*column.pointer, *filter(None, [column.order])]
+            pointer = tuple(Clear(syntax.column(each, alias)) for each in parts)
+            return Sealed(column, args=pointer, type=of_labels(column))
         kind = of_column(name, column, collated=self._on_server)
         if not isinstance(column, Ciphertexts):
             return Clear(syntax.column(name, alias), type=kind)
@@ -165,10 +175,15 @@ class Planner:
     def _recursive(self, name: str, node: Node) -> Derived:
         assert isinstance(node, exp.Query)
         kind = Type(is_collated=self._on_server)
-        self._defined[name] = Derived(name, positional([kind] * len(node.selects)))
-        if not (relation := self._query(node)).is_clear:
+        # The first SELECT says which columns hold tokens.
+        first = self._query(next(n for n in node.dfs() if isinstance(n, exp.Select))).columns
+        columns = list(map(tokens.lifted, positional([kind] * len(first)), zip(first)))
+        self._defined[name] = Derived(name, columns)
+        relation = self._query(node)
+        pairs = zip(columns, relation.columns, strict=True)
+        if not (relation.lowered().is_clear and all(map(tokens.are_alike, pairs))):
             refuse("WITH RECURSIVE on encrypted values", "join them to its result")
-        self._plan.add(Shared(name, relation.query(), is_recursive=True))
+        self._plan.add(Shared(name, relation.lowered().query(), is_recursive=True))
         return self._defined[name]
 
     def _joined(self, left: Rows, aliases: Sequence[str], join: exp.Join) -> Rows:
@@ -208,7 +223,7 @@ class Planner:
     def _make_nullable(self, alias: str) -> None:
         """What the client computes for a source must be NULL in the rows that a join adds."""
         for name, value in self._columns[alias].items():
-            if not isinstance(value, Clear | Stored):
+            if not isinstance(value, Clear | Stored | Sealed):
                 there = Clear(
                     syntax.not_null(syntax.column(PRESENT, self._homes.get(alias, alias))),
                     type=_TRUTH,
@@ -235,10 +250,9 @@ class Planner:
     def _stacked(self, parts: list[tuple[Rows, list[str]]], aliases: list[str]) -> Rows:
         """An outer join as its matched rows, and then the unmatched ones of each side."""
         every = [(alias, name) for alias in aliases for name in self._columns[alias]]
+        null = Clear(exp.Null(), type=Type(is_null=True))
         relations = [
-            Relation(
-                rows, [self._columns[a][n] if a in own else Clear(exp.Null()) for a, n in every]
-            )
+            Relation(rows, [self._columns[a][n] if a in own else null for a, n in every])
             for rows, own in parts
         ]
         relation, _ = self._deriver.stacked(relations)
@@ -273,14 +287,15 @@ class Planner:
             # Its results do not matter, and * may name encrypted columns.
             ignored = () if query.args.get("offset") else ("expressions", "order", "distinct")
             query = exp.Select(**{k: v for k, v in query.copy().args.items() if k not in ignored})
-        is_secret = left is not None and not isinstance(left, Clear)
-        relation = self._query(query, self._outer(rows, columns), detach=is_secret and bool(free))
+        relation = self._query(query, self._outer(rows, columns), left if free else None)
         if left is None:
             return self._found(relation, "EXISTS" if is_exists else "VALUE")
-        if relation.is_clear and isinstance(left, Clear):
-            own = exp.In(this=left.node, query=exp.Subquery(this=relation.query()))
+        result, lowered = relation.columns[0], relation.lowered()
+        if lowered.is_clear and tokens.are_alike([left, result]):
+            own = exp.In(this=tokens.nodes([left])[0], query=exp.Subquery(this=lowered.query()))
             return Clear(own, type=_TRUTH)
-        result = relation.columns[0]
+        if result.type.is_private:
+            left = self.binder(rows).kept(private.typed([left, result])[0])
         if isinstance(result, Clear):
             # The engine's DISTINCT or GROUP BY applies to the whole of it, and not to its parts.
             result = replace(result, parts=())
@@ -288,11 +303,13 @@ class Planner:
         return self._found(replace(relation, columns=[result]), "IN", probe)
 
     def _found(self, relation: Relation, how: How, *probe: Value) -> Value:
-        if relation.is_clear and how == "EXISTS":
-            return Clear(exp.Exists(this=relation.query()), type=_TRUTH)
+        lowered = relation.lowered()
+        if lowered.is_clear and how == "EXISTS":
+            return Clear(exp.Exists(this=lowered.query()), type=_TRUTH)
         kind = relation.columns[0].type if how == "VALUE" else _TRUTH
-        if relation.is_clear and how == "VALUE":
-            return Clear(exp.Subquery(this=relation.query()), type=kind)
+        if lowered.is_clear and how == "VALUE":
+            own = Clear(exp.Subquery(this=lowered.query()), type=kind)
+            return tokens.lifted(own, relation.columns)
         relation.rows.detach()
         outer, name = relation.rows.outer, self._plan.new_name("step")
         results = [] if how == "EXISTS" else relation.columns

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from hecache.sql._parse.dialect import Dialect
 from hecache.sql._parse.nodes import Node
-from hecache.sql._plan import syntax
+from hecache.sql._plan import syntax, tokens
 from hecache.sql._plan.steps import Plan, Scan, Shared, Stage, refuse_outer_reference
 from hecache.sql._plan.values import Clear, Value, are_clear, leaves, nodes_of
 
@@ -112,6 +112,10 @@ class Relation:
     def is_clear(self) -> bool:
         is_detached = bool(self.rows.partition())
         return are_clear(self.columns) and not (self.rows.masks or self.stages or is_detached)
+
+    def lowered(self) -> Relation:
+        """With each token as its bytes, which may make it clear."""
+        return replace(self, columns=tokens.lowered(self.columns))
 
     def query(self) -> exp.Query:
         """Of a relation that is clear."""

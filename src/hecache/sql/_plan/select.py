@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from hecache.sql._parse.nodes import Node, bare, chain, has_aggregate, is_aggregate
-from hecache.sql._plan import syntax
+from hecache.sql._plan import syntax, tokens
 from hecache.sql._plan.aggregates import direction, ordering
 from hecache.sql._plan.binder import Binder, Columns
 from hecache.sql._plan.calls import Calls
@@ -19,10 +19,12 @@ from hecache.sql._plan.values import (
     Aggregate,
     Call,
     Clear,
+    Sealed,
     Stored,
     Value,
     Window,
     are_clear,
+    leaves,
     nodes_of,
     rewritten,
     walk,
@@ -83,10 +85,14 @@ class Select:
     rows: Rows
     on_server: bool
 
-    def relation(self, *, is_detached: bool, inherited: Value | None) -> Relation:
-        """`inherited` gives the order of the only source, if the client has sorted it."""
+    def relation(self, *, probe: Value | None, inherited: Value | None) -> Relation:
+        """`probe` is the left side of an IN of which this is the correlated subquery.
+
+        `inherited` gives the order of the only source, if the client has sorted it.
+        """
         node, bind, aggregates = self.node, self.binder.value, self.binder.aggregates
-        keys = list(map(bind, listed(node, "group")))
+        written = list(map(bind, listed(node, "group")))
+        keys = tokens.keys(written)
         aggregates.knows_rows = are_clear(keys) and not self.rows.masks
         if not (aggregates.knows_rows and self.calls.dialect.has_bare_columns):
             self.binder.whole = set(map(bare, nodes_of(keys)))
@@ -101,11 +107,15 @@ class Select:
         later = [having, outputs, qualify, order]
         every = [each for own in later for each in own]
 
+        is_detached = probe is not None and not tokens.are_alike([probe, outputs[0]])
         if (
             aggregates.knows_rows
-            and are_clear(every)
+            and are_clear([*having, *qualify])
+            and self._are_at_hand(outputs, order)
             and not (is_detached or self.rows.partition())
         ):
+            if is_grouped(node) and not (self.calls.dialect.has_bare_columns or are_clear(every)):
+                self._require_grouped(every)
             clauses = {
                 "group": exp.Group(expressions=nodes_of(keys)) if keys else None,
                 "having": exp.Having(this=syntax.all_of(nodes_of(having))) if having else None,
@@ -131,12 +141,21 @@ class Select:
                     self.calls.truth(each) for each in having if not isinstance(each, Clear)
                 ]
             else:
-                own = [*self.rows.partition(), *(aggregates.key(v, "GROUP BY") for v in keys)]
+                own = [
+                    *self.rows.partition(),
+                    *(aggregates.group_key(v, "GROUP BY") for v in written),
+                ]
                 found = dict.fromkeys(each for each in walk(every) if isinstance(each, Aggregate))
                 relation.stages.append(Regroup((*own, *found), len(own)))
                 relation.stages += [Filter(tuple(map(self.calls.truth, having)))] if having else []
         outputs, qualify, order = ([*map(self._partitioned, v)] for v in (outputs, qualify, order))
         return self._finished(replace(relation, columns=outputs), qualify, items, order)
+
+    def _are_at_hand(self, outputs: list[Value], order: list[Value]) -> bool:
+        """Whether the engine has these, or their pointers. A correlated one it must finish alone."""
+        if self.rows.outer:
+            return are_clear([*tokens.lowered(outputs), *order])
+        return all(isinstance(each, Clear | Sealed) for each in (*outputs, *order))
 
     def _require_grouped(self, values: list[Value]) -> None:
         """SQLite and MySQL take any row's value of a column, but only they know the rows."""
@@ -166,7 +185,7 @@ class Select:
 
     def _is_engines(self, column: exp.Column) -> bool:
         """Whether the engine computes all that is asked of a column, as it does `x IS NULL`."""
-        if isinstance(self.columns[column.table][column.name], Clear):
+        if isinstance(self.columns[column.table][column.name], Clear | Sealed):
             return True
         test = column.find_ancestor(exp.Predicate)
         is_simple = test and not has_aggregate(test) and not test.find(exp.Query, exp.Window)
@@ -206,13 +225,19 @@ class Select:
             clauses["qualify"] = exp.Qualify(this=syntax.all_of(nodes_of(qualify)))
         elif qualify:
             stages.append(Filter(tuple(map(self.calls.truth, qualify))))
-        if node.args.get("distinct") and by_engine([*relation.columns, *order]):
-            clauses["distinct"] = exp.Distinct()
-        elif node.args.get("distinct"):
-            keys = (*partition, *(key(each, "DISTINCT") for each in relation.columns))
-            stages.append(Regroup(keys, len(keys)))
+        # The engine can find distinct tokens, but it cannot also sort them by their order codes.
+        by_tokens = node.args.get("distinct") and not are_clear(order)
+        if node.args.get("distinct"):
+            adds_none = not by_tokens or set(leaves(order)) <= set(leaves(relation.columns))
+            if adds_none and by_engine(tokens.lowered(relation.columns)):
+                clauses["distinct"] = exp.Distinct()
+            else:
+                group_key = self.binder.aggregates.group_key
+                keys = (*partition, *(group_key(each, "DISTINCT") for each in relation.columns))
+                stages.append(Regroup(keys, len(keys)))
         order = [v.args[-1] if isinstance(v, Stored) and v.column.order else v for v in order]
-        if order and by_engine(order):
+        order = [(isinstance(each, Sealed) and each.order) or each for each in order]
+        if order and by_engine(order) and not by_tokens:
             clauses["order"] = ordering(items, nodes_of(order))
         elif order:
             stages.append(

@@ -1,7 +1,7 @@
 """The typed expressions of a plan.
 
 The engine computes each `Clear` value. The client computes all others from those and from
-ciphertexts. It needs the secret key only where an encrypted value goes into `DECRYPT`.
+ciphertexts. It needs the secret key only where a value goes into `DECRYPT` or `Revealed`.
 """
 
 from __future__ import annotations
@@ -13,10 +13,12 @@ from typing import Any, Literal
 
 from hecache._column.number import EncryptedNumber
 from hecache._numbers.number_type import NumberType
+from hecache._pandas.label_types import NUMBERS
 from hecache.sql._compute.windows import Frame
 from hecache.sql._parse.constants import Number
 from hecache.sql._parse.nodes import Node, refuse
-from hecache.sql._plan.engine import Ciphertexts
+from hecache.sql._plan.engine import Ciphertexts, Evaluation
+from hecache.sql._plan.labels import Labels, merged
 from hecache.sql._types import ClearType
 
 How = Literal["VALUE", "EXISTS", "PLACE", "IN"]
@@ -54,6 +56,11 @@ class Type:
     is_text: bool = False
     # Whether it may be text that the engine does not compare by code point.
     is_collated: bool = False
+    is_null: bool = False
+    # If it is still hidden or tokenized, the column that its values are from.
+    sealed: Labels | None = None
+    # Whether it depends on such values. The constants that meet it stay on the client.
+    is_private: bool = False
 
     def of_family(self, family: str) -> Type:
         return replace(combined([self]), families=frozenset([family]))
@@ -64,12 +71,13 @@ def combined(types: Iterable[Type]) -> Type:
     own = list(types)
     return Type(
         frozenset().union(*(each.families for each in own)) or Type.families,
-        name=next((each.name for each in own if each.sources), ""),
+        name=next((each.name for each in own if each.sources or each.is_private), ""),
         sources=frozenset().union(*(each.sources for each in own)),
         is_secret=any(each.is_secret for each in own),
         is_encrypted=any(each.is_encrypted for each in own),
         is_variance=any(each.is_variance for each in own),
         is_collated=any(each.is_collated for each in own),
+        is_private=any(each.is_private for each in own),
     )
 
 
@@ -82,6 +90,18 @@ def either(types: Iterable[Type]) -> Type:
         picks_floats={each.picks_floats for each in own if each.is_secret} == {True},
         is_truth=all(each.is_truth for each in own),
         is_text=any(each.is_text for each in own),
+        sealed=merged(each.sealed for each in own if not each.is_null),
+    )
+
+
+def of_labels(column: Labels) -> Type:
+    return Type(
+        frozenset([column.kind if column.kind in ("float", "decimal") else "int"]),
+        name=column.name,
+        is_label=True,
+        is_text=column.kind not in NUMBERS,
+        sealed=column,
+        is_private=True,
     )
 
 
@@ -148,6 +168,38 @@ class Stored(Value):
 
 
 @dataclass(frozen=True)
+class Sealed(Value):
+    """A hidden column or one of tokens. The arguments are as for `Stored`."""
+
+    column: Labels
+
+    @property
+    def pointer(self) -> tuple[Value, ...]:
+        return self.args[: len(self.column.pointer)]
+
+    @property
+    def order(self) -> Value | None:
+        return self.args[-1] if len(self.args) > len(self.column.pointer) else None
+
+
+@dataclass(frozen=True)
+class Revealed(Value):
+    """The plaintext of a hidden or a tokenized value."""
+
+    # Whether it is sorted or compared by size.
+    is_ranked: bool = False
+
+
+@dataclass(frozen=True)
+class Local(Value):
+    """An operation in the engine's dialect, on the arguments as columns c0, c1 and so on."""
+
+    node: Node
+    # None for an INTERVAL, which is only ever a part of another operation.
+    run: Evaluation | None = field(compare=False)
+
+
+@dataclass(frozen=True)
 class Lookup(Value):
     """What an earlier step found for the key in the arguments.
 
@@ -198,12 +250,12 @@ def constant(value: Any) -> Constant:
         return Constant(value, (id(value),), type=kind)
     is_text = not isinstance(value, Number | None)
     family = "fraction" if isinstance(value, float | Decimal) else "int"
-    kind = Type(frozenset([family]), is_label=True, is_text=is_text)
+    kind = Type(frozenset([family]), is_label=True, is_text=is_text, is_null=value is None)
     return Constant(value, (type(value), repr(value)), type=kind)
 
 
 def needed(value: Value) -> tuple[Value, ...]:
-    return value.pointer if isinstance(value, Stored) else value.args
+    return value.pointer if isinstance(value, Stored | Sealed) else value.args
 
 
 def walk(values: Iterable[Value]) -> Iterator[Value]:

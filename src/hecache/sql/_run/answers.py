@@ -10,7 +10,7 @@ from hecache._column.numeric import NumericColumn
 from hecache._numbers import integers, number_type
 from hecache._numbers.number_type import Family, NumberType
 from hecache._pandas.array import EncryptedArray
-from hecache.sql._compute import vectors
+from hecache.sql._compute import sealed, vectors
 from hecache.sql._compute.vectors import Vector
 from hecache.sql._plan.engine import Server
 from hecache.sql._plan.steps import Plan, Scan
@@ -50,11 +50,16 @@ def typed(kind: Type, column: NumericColumn) -> NumericColumn:
 
 def _series(run: Run, label: str, value: Value, vector: Vector, exact: bool) -> pd.Series:
     kind, key = value.type, run.context.key
+    if (column := sealed.column_of(vector)) is not None:
+        if key is None:
+            return sealed.of_column(column)
+        run.context.decrypted += len(column)
+        return sealed.decrypted(column, key)
     # A server has no booleans, so a comparison of encrypted values is an integer like them.
     is_boolean = kind.is_truth and not (kind.sources and isinstance(run.engine, Server))
     if isinstance(value, Clear) or kind.is_label or is_boolean or kind.is_text:
-        column = kind.column if isinstance(kind.column, ClearType) else None
-        return run.engine.result(vectors.labels(vector), column)
+        clear = kind.column if isinstance(kind.column, ClearType) else None
+        return run.engine.result(vectors.labels(vector), clear)
     numbers = vectors.numbers(vector)
     if not kind.sources:
         # The engine's values say better than the plan what these are made of.

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
-from hecache.sql._plan import syntax
+from hecache.sql._parse.nodes import describe
+from hecache.sql._plan import syntax, tokens
 from hecache.sql._plan.engine import Engine, Server
 from hecache.sql._plan.steps import (
     Compute,
@@ -27,7 +28,10 @@ from hecache.sql._plan.values import (
     Call,
     Clear,
     Constant,
+    Local,
     Lookup,
+    Revealed,
+    Sealed,
     Stored,
     Value,
     Window,
@@ -36,11 +40,18 @@ from hecache.sql._plan.values import (
 
 _OPERATORS = ("+", "-", "*", "/", "=", "<>", "<", "<=", ">", ">=", "AND", "OR")
 # These only restate a value.
-_SILENT = (DECRYPT, "AS FLOAT", "BY CODE POINT", "OF ONE TYPE", "TRUNCATE IF")
+_SILENT = (DECRYPT, "AS FLOAT", "BY CODE POINT", "OF ONE TYPE", "TRUNCATE IF", "TOKEN")
 _LEGEND = (
     "Outside the SQL, c0, c1 and so on are the results of a step's statement, and ? is a constant "
     "that stays on the client."
 )
+_TOKENS = "In the SQL, a constant that is compared with tokens has been replaced by its own token."
+
+
+def _decrypts(value: Value) -> bool:
+    if isinstance(value, Call) and value.name == DECRYPT:
+        return value.args[0].type.is_encrypted
+    return isinstance(value, Revealed)
 
 
 class Explanation:
@@ -58,7 +69,10 @@ class Explanation:
                 lines += [self._sql(step.statement), ""]
             else:
                 lines += [*self._lines(step), ""]
-        return "\n".join([*lines, _LEGEND])
+        steps = self._plan.steps
+        statements = [each.statement for each in steps]
+        statements += [each.sums.rows for each in steps if isinstance(each, Grouping) and each.sums]
+        return "\n".join([*lines, *[_TOKENS] * any(map(tokens.has_sent, statements)), _LEGEND])
 
     def _sql(self, statement: exp.Query) -> str:
         text = self._engine.dialect.render(statement)[0]
@@ -85,10 +99,14 @@ class Explanation:
         stored = dict.fromkeys(v for v in walk(step.values()) if isinstance(v, Stored))
         names = dict.fromkeys(self._ciphertexts(each, step) for each in stored)
         columns = f", with their ciphertexts of {', '.join(names)}" if stored else ""
+        every = list(walk(step.values()))
+        if titles := dict.fromkeys(v.column.title for v in every if isinstance(v, Sealed)):
+            columns += f"{', and' if stored else ', with'} {', '.join(titles)}"
         yield f"  Fetched: about {rows:,} rows{columns}."
-        opened = [v for v in walk(step.values()) if isinstance(v, Call) and v.name == DECRYPT]
-        if opened := [each for each in opened if each.args[0].type.is_encrypted]:
+        if opened := list(filter(_decrypts, every)):
             yield f"  The key holder decrypts {self._listed(opened, step)}."
+        if local := [each for each in every if isinstance(each, Local)]:
+            yield f"  The key holder computes {self._listed(local, step)} in its own memory."
         who = "The key holder" if self._has_key else "With no key, the client"
         yield from (f"  {who} {each}." for each in self._actions(step))
 
@@ -131,7 +149,8 @@ class Explanation:
                     yield "applies LIMIT and OFFSET"
         if own := [each for each in step.results if not isinstance(each, Clear)]:
             yield f"works out {listed(own)}"
-        if step is self._steps[-1] and any(each.type.is_encrypted for each in step.results):
+        is_secret = any(each.type.is_encrypted or each.type.sealed for each in step.results)
+        if step is self._steps[-1] and is_secret:
             yield "decrypts the answer" if self._has_key else "leaves the answer encrypted"
 
     def _listed(self, values: Iterable[Value], step: Fetch) -> str:
@@ -140,7 +159,7 @@ class Explanation:
     def _text(self, value: Value, step: Fetch) -> str:
         if isinstance(value, Lookup):
             return self._lookup(value, step)
-        if isinstance(value, Stored):
+        if isinstance(value, Stored | Sealed):
             return value.column.name
         parts = [self._text(each, step) for each in value.args]
         match value:
@@ -149,6 +168,11 @@ class Explanation:
                 return value.type.name if is_named else f"c{step.leaves.index(value)}"
             case Constant():
                 return "NULL" if value.value is None else "?"
+            case Revealed():
+                return parts[0]
+            case Local():
+                has_constants = value.node.find(exp.Literal, exp.Placeholder) is not None
+                return f"{describe(value.node)}({', '.join([*parts, *'?' * has_constants])})"
             case Call() if value.name in _SILENT:
                 return parts[0]
             case Call(name="CASE"):

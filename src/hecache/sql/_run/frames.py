@@ -12,7 +12,7 @@ import pandas as pd
 from hecache._column.numeric import NumericColumn
 from hecache._keys.keys import SecretKey
 from hecache._numbers.integers import Indices, Mask
-from hecache.sql._compute import comparisons, vectors, windows
+from hecache.sql._compute import comparisons, exact, sealed, vectors, windows
 from hecache.sql._compute.operations import OPERATIONS
 from hecache.sql._compute.vectors import Vector
 from hecache.sql._plan.values import (
@@ -20,7 +20,10 @@ from hecache.sql._plan.values import (
     Aggregate,
     Call,
     Constant,
+    Local,
     Lookup,
+    Revealed,
+    Sealed,
     Stored,
     Value,
     Window,
@@ -68,6 +71,7 @@ _FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "IS INTEGER": _is_integer,
     "BY CODE POINT": _by_code_point,
     "OF ONE TYPE": _of_one_type,
+    "TOKEN": sealed.token_bytes,
 }
 
 
@@ -128,13 +132,20 @@ class Context:
 
     key: SecretKey | None
     found: dict[str, Found] = field(default_factory=dict)
-    # How many numbers the key holder has decrypted.
+    # How many values the key holder has decrypted.
     decrypted: int = 0
 
     def opened(self, vector: Vector) -> Vector:
         if isinstance(vector, NumericColumn) and vector.terms():
             self.decrypted += len(vector)
         return vectors.opened(vector, self.key)
+
+    def revealed(self, vector: Vector, value: Revealed) -> Vector:
+        if (column := sealed.column_of(vector)) is None:
+            return vector
+        assert self.key is not None
+        self.decrypted += len(column)
+        return sealed.opened(column, self.key, value.type.name if value.is_ranked else None)
 
 
 @dataclass
@@ -184,6 +195,14 @@ class Frame:
                 return vectors.constant(value.value, self.size)
             case Stored():
                 return value.column.take(self.all(value.pointer), squares=self.squares)
+            case Sealed():
+                return sealed.of_column(value.column.take(self.all(value.pointer)))
+            case Revealed():
+                return self.context.revealed(self[value.args[0]], value)
+            case Local():
+                return self._evaluated(value)
+            case Call(name="CASE") if value.type.is_private:
+                return self._branch_by_branch(value.args)
             case Call() if value.name == DECRYPT:
                 return self.context.opened(self[value.args[0]])
             case Call():
@@ -195,6 +214,26 @@ class Frame:
         order = [(key, *way) for key, way in zip(own[first:], value.directions, strict=False)]
         arguments = own[first + count :]
         return windows.window(value.name, arguments, own[:first], order, value.frame, self.size)
+
+    def _evaluated(self, value: Local) -> Vector:
+        """Once for each distinct set of operands."""
+        if value.run is None:
+            raise ValueError("an INTERVAL is no value by itself here; add it to a date")
+        operands = self.all(value.args)
+        ids, firsts = vectors.codes(operands, self.size)
+        distinct = [vectors.labels(vectors.take(each, firsts)) for each in operands]
+        return vectors.take(value.run(distinct, len(firsts)), ids)
+
+    def _branch_by_branch(self, parts: Sequence[Value]) -> Vector:
+        """A CASE, of which a branch may be a function that fails on the rows of another."""
+        left, rows = np.arange(self.size), []
+        for test in parts[:-1:2]:
+            holds = vectors.holds(self.take(left)[test] if rows else self[test])
+            rows.append(left[holds])
+            left = left[~holds]
+        branches = zip([*rows, left], [*parts[1::2], parts[-1]], strict=True)
+        results = vectors.concatenate([self.take(own)[each] for own, each in branches])
+        return vectors.take(results, exact.inverse(np.concatenate([*rows, left])))
 
     def _looked_up(self, value: Lookup) -> Vector:
         found, probes = self.context.found[value.step], self.all(value.args)

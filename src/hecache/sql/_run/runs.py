@@ -18,7 +18,7 @@ from hecache.sql._plan import syntax
 from hecache.sql._plan.aggregates import VARIANCES
 from hecache.sql._plan.engine import Batch, Embedded, Engine, Server
 from hecache.sql._plan.steps import Fetch, Grouping, Plan, Scan, Shared
-from hecache.sql._plan.values import Aggregate, Lookup, Stored, Value, Window, walk
+from hecache.sql._plan.values import Aggregate, Lookup, Sealed, Stored, Value, Window, walk
 from hecache.sql._run import groups, stages
 from hecache.sql._run.frames import Context, Found, Frame, integers, joined
 from hecache.sql._run.groups import Numbered, Summed, indices
@@ -121,6 +121,8 @@ class Run:
                 value.column.want(
                     [known[each] for each in value.pointer], squares=self._squares(step)
                 )
+            elif isinstance(value, Sealed):
+                value.column.want([known[each] for each in value.pointer])
             elif isinstance(value, Lookup) and value.step in grouped:
                 ids, sizes = (indices(known[each]) for each in value.args)
                 wanted = self._wanted[value.step]

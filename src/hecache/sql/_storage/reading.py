@@ -4,18 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sqlglot import exp
 
 from hecache._column.numeric import NumericColumn
+from hecache._keys.keys import SecretKey
 from hecache._numbers.integers import Indices
 from hecache.errors import CorruptDataError
 from hecache.sql._parse.constants import Number
 from hecache.sql._plan import syntax
-from hecache.sql._plan.engine import Batch, Ciphertexts, Product, Server, Sums, Table
-from hecache.sql._storage import blocks, catalog, clear_results, sums
+from hecache.sql._plan.engine import Batch, Ciphertexts, Evaluation, Product, Server, Sums, Table
+from hecache.sql._plan.labels import Labels
+from hecache.sql._storage import (
+    blocks,
+    catalog,
+    clear_results,
+    label_constants,
+    labels,
+    local,
+    sums,
+)
 from hecache.sql._storage.session import Session
 from hecache.sql._types import ClearType
 
@@ -59,26 +70,60 @@ class BlockColumn(Ciphertexts):
         return own if squares else replace(own, squares=None)
 
 
+class LabelColumn(Labels):
+    """Its rows hold the tokens or the hidden values. Only key records and notes are in blocks."""
+
+    def __init__(self, session: Session, table: catalog.Table, column: catalog.LabelColumn) -> None:
+        self._session, self._table, self._column = session, table, column
+        self.name, self.type, self.key_id = column.name, column.type, column.key_id
+        self.domain, self.pointer = column.domain, column.pointer
+        self.order = column.order if column.order_index else None
+        self._wanted: set[int] | None = None
+
+    def constant(self, value: Any) -> Any:
+        return label_constants.comparable(self._column, value)
+
+    def tokens(self, values: Sequence[Any], key: SecretKey) -> list[bytes]:
+        return labels.constant_tokens(self._session, self._table, self._column, values)
+
+    def order_code(self, value: Any) -> bytes:
+        return labels.order_code(self._session, self._table, self._column, value)
+
+    def want(self, pointer: Sequence[pd.Series]) -> None:
+        ids = {each for own in pointer[1:] for each in own.tolist()} - {None}
+        self._wanted = ids.union(self._wanted or ())
+
+    def load(self) -> None:
+        if self._wanted is not None:
+            self._records = labels.fetch(self._session, self._table, self._column, self._wanted)
+
+    def take(self, pointer: Sequence[pd.Series]) -> labels.Labels:
+        return self._records.values([each.to_numpy() for each in pointer])
+
+
 class Reader(Server):
     """The session's transaction gives all the statements one snapshot."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._backend = session, session.backend
         self.dialect = session.backend.dialect()
-        self._columns: list[BlockColumn] = []
+        self._columns: list[BlockColumn | LabelColumn] = []
 
     def open(self, names: Sequence[str]) -> list[Table]:
         self._session.hold(names)
         return [self._table(self._session.table(name)) for name in names]
 
     def _table(self, table: catalog.Table) -> Table:
-        columns: dict[str, Ciphertexts | ClearType | None] = {}
+        columns: dict[str, Ciphertexts | Labels | ClearType | None] = {}
         for each in table.columns:
             if isinstance(each, catalog.ClearColumn):
                 columns[each.name] = each.type
+                continue
+            if isinstance(each, catalog.LabelColumn):
+                self._columns.append(LabelColumn(self._session, table, each))
             else:
                 self._columns.append(BlockColumn(self._session, table, each))
-                columns[each.name] = self._columns[-1]
+            columns[each.name] = self._columns[-1]
         return Table(table.name, columns)
 
     def prepare(self, used: Mapping[Table, set[str]], statements: int) -> None:
@@ -99,6 +144,9 @@ class Reader(Server):
         own = [None if each is pd.NA else each for each in values.tolist()]
         # These engines have no booleans.
         return clear_results.from_values([int(v) if type(v) is bool else v for v in own], kind)
+
+    def local(self, node: exp.Expr) -> Evaluation:
+        return local.evaluation(self._backend, self.dialect, node)
 
     def sums(
         self,

@@ -26,7 +26,7 @@ from hecache.sql._engines.duckdb.connection import (
 from hecache.sql._engines.duckdb.dialect import DuckDBDialect
 from hecache.sql._engines.duckdb.files import Files
 from hecache.sql._engines.duckdb.source import POINTER, Source
-from hecache.sql._plan.engine import Batch, Embedded, Table
+from hecache.sql._plan.engine import Batch, Embedded, Evaluation, Table
 from hecache.sql._types import ClearType
 
 _BATCH_ROWS = 2**19
@@ -43,6 +43,17 @@ def _pieces(batch: Any, pointers: list[int]) -> list[Any]:
             if rows[-1] - rows[0] > _SPAN_ROWS and (rows[1:] >= rows[:-1]).all():
                 cuts.update(np.searchsorted(rows, np.arange(0, rows[-1], _SPAN_ROWS)).tolist())
     return [batch[start:end] for start, end in itertools.pairwise(sorted(cuts))] or [batch]
+
+
+def _copy_in(
+    connection: duckdb.DuckDBPyConnection, name: str, columns: Mapping[str, pd.Series]
+) -> None:
+    arrays, values = {}, []
+    for column, series in columns.items():
+        arrays[column], cast = results.as_held(series)
+        value = f"CAST({quoted(column)} AS {cast})" if cast else quoted(column)
+        values.append(f"{value} AS {quoted(column)}")
+    copy_in(connection, name, pa.table(arrays), ", ".join(values))
 
 
 class DuckDB(Embedded):
@@ -167,13 +178,22 @@ class DuckDB(Embedded):
 
     def hold(self, name: str, columns: Mapping[str, pd.Series]) -> None:
         """As a copy, of which DuckDB has statistics and filters the rows itself."""
-        arrays, values = {}, []
-        for column, series in columns.items():
-            arrays[column], cast = results.as_held(series)
-            value = f"CAST({quoted(column)} AS {cast})" if cast else quoted(column)
-            values.append(f"{value} AS {quoted(column)}")
         with self._running():
-            copy_in(self._connection, name, pa.table(arrays), ", ".join(values))
+            _copy_in(self._connection, name, columns)
+
+    def local(self, node: exp.Expr) -> Evaluation:
+        """On a connection of its own, since the query's may still be streaming rows."""
+        text, _ = self.dialect.render(node)
+
+        def run(columns: Sequence[pd.Series], size: int) -> pd.Series:
+            named = {f"c{i}": each for i, each in enumerate(columns)}
+            with translating_errors(), connect([]) as connection:
+                _copy_in(connection, "_he_values", named or {"c0": pd.Series(np.arange(size))})
+                relation = connection.sql(f"SELECT {text} FROM _he_values")
+                array = relation.to_arrow_table().column(0).combine_chunks()
+                return results.as_read(array, str(relation.types[0]))
+
+        return run
 
     def result(self, values: pd.Series, kind: ClearType | None) -> pd.Series:
         return results.for_user(values, kind)

@@ -14,13 +14,14 @@ import pyarrow as pa
 from hecache._base.disk import StrPath, local_path
 from hecache._base.job import threaded_map
 from hecache._parquet import folder
-from hecache.sql._engines.duckdb import clear_types, text_columns
+from hecache.sql._engines.duckdb import clear_types, labels, text_columns
 from hecache.sql._engines.duckdb.ciphertexts import InFiles
 from hecache.sql._engines.duckdb.connection import literal, quoted
 from hecache.sql._engines.duckdb.parquet_file import ParquetFile
 from hecache.sql._engines.duckdb.source import POINTER, Source
 from hecache.sql._engines.duckdb.text_columns import Reading
 from hecache.sql._plan.engine import Ciphertexts, Table
+from hecache.sql._plan.labels import Labels
 from hecache.sql._types import ClearType
 
 # Parquet has no durations, so they are stored as counts of their unit.
@@ -60,11 +61,12 @@ def _require_alike(first: ParquetFile, other: ParquetFile) -> None:
                 f"column {lacking[0]!r} is in {one.place} and not in {another.place}; give the "
                 "files of a table the same columns, or query them as separate tables"
             )
-        if clear := [name for name in one.encrypted if name not in another.encrypted]:
-            raise TypeError(
-                f"column {clear[0]!r} is encrypted in {one.place} and clear in {another.place}; "
-                "encrypt it in all the files, or query them as separate tables"
-            )
+        for name in (*one.encrypted, *one.labels):
+            if (here := one.protection(name)) != (there := another.protection(name)):
+                raise TypeError(
+                    f"column {name!r} is {here} in {one.place} and {there} in {another.place}; "
+                    "encrypt it alike in all the files, or query them as separate tables"
+                )
 
 
 class _ClearColumn:
@@ -156,6 +158,19 @@ class _ClearColumn:
         return f"CAST({value} AS {self._cast})" if self._cast else value
 
 
+class _TokenColumn:
+    """To DuckDB, tokens are a column of bytes."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def form(self, file: ParquetFile) -> Any:
+        return file.position(str(file.columns[self._name]))
+
+    def expression(self, files: Sequence[ParquetFile]) -> str:
+        return f"c{self.form(files[0])}"
+
+
 class Files(Source):
     def __init__(self, name: str, paths: Sequence[StrPath], cleanup: contextlib.ExitStack) -> None:
         if not paths:
@@ -168,10 +183,12 @@ class Files(Source):
         self._used: list[str] = []
         self._clear: dict[str, _ClearColumn] = {}
         self._encrypted: dict[str, InFiles] = {}
-        columns: dict[str, Ciphertexts | ClearType | None] = {}
+        columns: dict[str, Ciphertexts | Labels | ClearType | None] = {}
         for column in files[0].columns:
             if column in files[0].encrypted:
                 columns[column] = self._encrypted[column] = InFiles(column, files)
+            elif column in files[0].labels:
+                columns[column] = labels.in_files(column, files)
             else:
                 self._clear[column] = _ClearColumn(column, files)
                 columns[column] = self._clear[column].kind
@@ -191,10 +208,14 @@ class Files(Source):
         return [file.address for file in self._files]
 
     def attach(self, connection: duckdb.DuckDBPyConnection, used: Collection[str]) -> None:
-        clear = {name: column for name, column in self._clear.items() if name in used}
+        clear: dict[str, _ClearColumn | _TokenColumn] = {}
+        for name in (each for each in self.table.columns if each in used):
+            if name in self._clear:
+                self._clear[name].require_readable()
+                clear[name] = self._clear[name]
+            elif isinstance(self.table.columns[name], labels.Tokens):
+                clear[name] = _TokenColumn(name)
         self._used = list(clear)
-        for column in clear.values():
-            column.require_readable()
         for name in self._encrypted.keys() & used:
             self._encrypted[name].survey()
         groups = [(file, n) for file in self._files for n in range(len(file.sizes)) if clear]

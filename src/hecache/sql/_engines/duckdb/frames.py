@@ -11,13 +11,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hecache._pandas import arrow_labels
+from hecache._pandas.labels import column_of
 from hecache._parquet import description, dtypes
 from hecache._parquet import schema as parquet_schema
-from hecache.sql._engines.duckdb import clear_types
+from hecache.sql._engines.duckdb import clear_types, labels
 from hecache.sql._engines.duckdb.ciphertexts import InMemory
 from hecache.sql._engines.duckdb.connection import copy_in
 from hecache.sql._engines.duckdb.source import POINTER, Source, require_usable
 from hecache.sql._plan.engine import Ciphertexts, Table
+from hecache.sql._plan.labels import Labels
 from hecache.sql._storage.clear_types import to_arrow
 from hecache.sql._types import ClearType
 
@@ -62,9 +65,11 @@ class Frame(Source):
         self._rows = len(frame)
         self._clear: dict[str, pd.Series] = {}
         self._arrays: dict[str, Any] = {}
-        columns: dict[str, Ciphertexts | ClearType | None] = {}
+        columns: dict[str, Ciphertexts | Labels | ClearType | None] = {}
         for column, series in named:
-            if (encrypted := parquet_schema.encrypted_column(series)) is not None:
+            if (protected := column_of(series)) is not None:
+                columns[column] = labels.in_memory(column, protected)
+            elif (encrypted := parquet_schema.encrypted_column(series)) is not None:
                 columns[column] = InMemory(column, encrypted)
             else:
                 self._clear[column] = dtypes.storable(series).rename(column)
@@ -98,6 +103,9 @@ class Frame(Source):
             if clear_types.may_lose_nanoseconds(array.type):
                 clear_types.require_microseconds(array, place)
             arrays[name] = _as_scanned(array)
+        for name, column in self.table.columns.items():
+            if isinstance(column, labels.Tokens) and name in used:
+                arrays[name] = arrow_labels.storage(column.column)
         table = pa.table(arrays | {POINTER: np.arange(self._rows)})
         # DuckDB leaves filters to pyarrow, which does not take NaN for the largest float.
         if any(map(_has_nan, table.columns)):

@@ -61,6 +61,8 @@ class ParquetFile:
         found = self._columns(described.get("index_columns", []))
         require_usable((name for name, _ in found), self.place)
         self.columns.update(found)
+        # By the names of the columns, which for an index may not be those of the fields.
+        self.labels = {name: reader.labels[at] for name, at in found if at in reader.labels}
 
     def _columns(self, index: list[Any]) -> list[tuple[str, str | range]]:
         """A named index comes first, unless a column has its name, as after `drop=False`."""
@@ -89,6 +91,12 @@ class ParquetFile:
                 yield self._reader.reopened(file)
         finally:
             self.require_unchanged()
+
+    def protection(self, name: str) -> str:
+        if name not in self.labels:
+            return "encrypted" if name in self.encrypted else "clear"
+        domain = getattr(self.labels[name], "domain", None)
+        return "hidden" if domain is None else f"tokenized in the domain {domain!r}"
 
     def position(self, field: str) -> int:
         return int(self._reader.schema.get_field_index(field))

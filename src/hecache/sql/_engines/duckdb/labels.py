@@ -1,0 +1,132 @@
+"""Hidden and tokenized columns. DuckDB has the tokens, and the row numbers of hidden values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hecache._base.job import Job, threaded_map
+from hecache._column import strings
+from hecache._column.hidden import HiddenColumn
+from hecache._column.tokens import TokenColumn
+from hecache._keys.keys import SecretKey
+from hecache._numbers.integers import Indices
+from hecache._pandas import label_types, labels
+from hecache._pandas.labels import LabelColumn
+from hecache.errors import WrongKeyError
+from hecache.sql._engines.duckdb.parquet_file import ParquetFile
+from hecache.sql._engines.duckdb.source import POINTER
+from hecache.sql._plan.labels import Labels, like
+from hecache.sql._storage import catalog, label_constants
+
+
+class _Column(Labels):
+    def __init__(self, name: str, column: LabelColumn) -> None:
+        self.name, self.type, self.key_id = name, column.type, column.key_id
+        self.domain = column.domain if isinstance(column, TokenColumn) else None
+        # Constants are read as for a column of a database.
+        self._described = catalog.LabelColumn(name, 0, self.type, self.kind, "", self.domain)
+
+    def constant(self, value: Any) -> Any:
+        return label_constants.comparable(self._described, value)
+
+
+class Tokens(_Column):
+    """The view has them under the column's own name."""
+
+    def __init__(self, name: str, column: TokenColumn) -> None:
+        super().__init__(name, column)
+        self.pointer, self.column = (name,), column
+
+    def tokens(self, values: Sequence[Any], key: SecretKey) -> list[bytes]:
+        strings.require_key(self.key_id, key._key)
+        own = label_constants.series(values, self._described)
+        with Job("Making tokens", threads=1) as job:
+            made = labels.tokenized(own, self.column.domain, key._key, job)
+        return made.tokens.take(made.codes).tolist()
+
+    def take(self, pointer: Sequence[pd.Series]) -> TokenColumn:
+        return like(self.column, pointer[0])
+
+
+class Hidden(_Column):
+    pointer = (POINTER,)
+    shows_nulls = False
+
+    def __init__(self, name: str, column: HiddenColumn) -> None:
+        super().__init__(name, column)
+        self._column = column
+
+    def take(self, pointer: Sequence[pd.Series]) -> HiddenColumn:
+        rows = pa.array(pointer[0].array).cast(pa.int64()).fill_null(-1)
+        return self._rows(np.ascontiguousarray(rows))
+
+    def _rows(self, rows: Indices) -> HiddenColumn:
+        return self._column.select_or_null(rows)
+
+
+class HiddenInFiles(Hidden):
+    """Holds the row groups of the last call, and those that it has had to read twice."""
+
+    def __init__(self, name: str, column: HiddenColumn, files: Sequence[ParquetFile]) -> None:
+        super().__init__(name, column)
+        self._groups = [(file, n) for file in files for n, size in enumerate(file.sizes) if size]
+        self._starts = np.cumsum([0, *(file.sizes[n] for file, n in self._groups)])
+        self._held: dict[int, HiddenColumn] = {}
+        self._reads = np.zeros(len(self._groups), int)
+
+    def _load(self, at: int) -> HiddenColumn:
+        file, number = self._groups[at]
+        with file.opened() as reader:
+            column: HiddenColumn = reader.column(number, str(file.columns[self.name]))
+        return column
+
+    def _rows(self, rows: Indices) -> HiddenColumn:
+        groups = np.searchsorted(self._starts, rows, "right") - 1
+        order = np.argsort(groups, kind="stable")
+        nulls, *parts = np.split(order, np.cumsum(np.bincount(groups + 1, minlength=1))[:-1])
+        wanted = {at: part for at, part in enumerate(parts) if len(part)}
+        # A column with no value keeps its dtype in its key record.
+        wanted = wanted or dict.fromkeys(range(len(self._groups))[:1], nulls[:0])
+        self._held = {at: c for at, c in self._held.items() if at in wanted or self._reads[at] > 1}
+        lacking = [at for at in wanted if at not in self._held]
+        self._held.update(zip(lacking, threaded_map(self._load, lacking), strict=True))
+        self._reads[lacking] += 1
+        first, *others = [
+            self._held[at].select(rows[part] - self._starts[at]) for at, part in wanted.items()
+        ] or [self._column]
+        places = np.full(len(rows), -1)
+        places[order[len(nulls) :]] = np.arange(len(rows) - len(nulls))
+        return replace(first.followed_by(others), type=self.type).select_or_null(places)
+
+
+def in_memory(name: str, column: LabelColumn) -> Tokens | Hidden:
+    return Tokens(name, column) if isinstance(column, TokenColumn) else Hidden(name, column)
+
+
+def in_files(name: str, files: Sequence[ParquetFile]) -> Tokens | Hidden:
+    """The files must agree on how the column is protected."""
+    columns: list[Any] = [file.labels[name] for file in files]
+    first = next((each for each in columns if each.key_id), columns[0])
+    place = files[columns.index(first)].place
+    for file, own in zip(files, columns, strict=True):
+        if own.key_id not in (None, first.key_id):
+            raise WrongKeyError(
+                f"column {name!r} is under key {first.key_id:.8} in {place} and under key "
+                f"{own.key_id:.8} in {file.place}; encrypt them all under one key, or query them "
+                "apart"
+            )
+    # pandas takes objects that are all missing for text.
+    names = {each.type for each in columns}
+    try:
+        kind = label_types.common(sorted(names - {"text[object]"} or names))
+    except TypeError as error:
+        raise TypeError(f"column {name!r} differs between the files: {error}") from None
+    if isinstance(first, TokenColumn):
+        return Tokens(name, replace(first.followed_by(columns), type=kind))
+    return HiddenInFiles(name, replace(first, type=kind), files)
