@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hecache._base.disk import StrPath
-from hecache._pandas import accessors
+from hecache._pandas import accessors, label_tables
 from hecache._parquet.writer import write_batches
 
 
@@ -29,7 +29,7 @@ class FrameAccessor(accessors.FrameAccessor):
             index: False leaves the index out. True stores even a RangeIndex as a column, so that
                 its labels survive `filters=`.
         """
-        if not any(map(accessors.is_encrypted, self._columns())):
+        if not self._protected() and not label_tables.token_levels(self._frame.index):
             raise TypeError(
                 "no column is encrypted, so the file would be all plaintext; save the table that "
                 ".he.encrypt(key) returns, or use pandas' own to_parquet"

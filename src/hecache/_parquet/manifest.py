@@ -74,8 +74,8 @@ def _metadata(footer: bytes) -> Any:
 class Writer:
     """Appends column chunks to a new file, and then their manifest and the footer."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: BinaryIO, *, has_labels: bool) -> None:
+        self._file, self._version = file, _LABELS_VERSION if has_labels else VERSION
         self._entries = bytearray()
         self.position = file.write(_HEAD)
 
@@ -83,10 +83,9 @@ class Writer:
         self.position += sum(map(self._file.write, parts))
         self._entries += _ENTRY.pack(self.position, checksum)
 
-    def finish(self, metadata: bytes, *, has_labels: bool) -> None:
-        version = _LABELS_VERSION if has_labels else VERSION
+    def finish(self, metadata: bytes) -> None:
         footer = metadata + len(metadata).to_bytes(4, "little") + _PARQUET
-        manifest = self._entries + _TRAILER.pack(len(self._entries), version, MARK)
+        manifest = self._entries + _TRAILER.pack(len(self._entries), self._version, MARK)
         self._file.write(manifest + _core.checksum(manifest + footer) + footer)
 
 

@@ -144,7 +144,7 @@ def write_parts(
     del first
 
     with atomic_file(target, overwrite=overwrite) as file, Job(f"Writing {target.name}") as job:
-        writer = parquet_manifest.Writer(file)
+        writer = parquet_manifest.Writer(file, has_labels=shape.has_labels)
         for table, encrypted in parts:
             table = shape.conformed(table, encrypted)
             encrypted = {
@@ -160,4 +160,4 @@ def write_parts(
                 for chunk, checksum in chunks:
                     writer.add(chunk.parts, checksum)
         footer.schema = shape.stored_schema()
-        writer.finish(footer.encode(), has_labels=shape.has_labels)
+        writer.finish(footer.encode())
