@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from hecache.sql._engines.sqlite.backend import SQLite
 from hecache.sql._engines.url import SQLiteURL, parse_url
 from hecache.sql._storage.backend import Backend
@@ -14,3 +16,21 @@ def open_backend(url: str) -> Backend:
     from hecache.sql._engines.mysql.backend import MySQL
 
     return MySQL(address)
+
+
+def open_as_mysql(url: str) -> Backend:
+    """One that takes MySQL's dialect, whichever the database is."""
+    if isinstance(address := parse_url(url), SQLiteURL):
+        from hecache.sql._engines.sqlite.as_mysql import SQLiteAsMySQL
+
+        return SQLiteAsMySQL(address.path)
+    return open_backend(url)
+
+
+def database_name(url: str) -> str:
+    """Of a database that several connections can share."""
+    if not isinstance(address := parse_url(url), SQLiteURL):
+        return address.database or ""
+    if address.path is None:
+        raise ValueError("a database in memory cannot be shared; write sqlite:///file.db")
+    return Path(address.path).stem

@@ -10,7 +10,9 @@ from sqlglot.dialects.dialect import Dialect as Grammar
 from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
 
+from hecache.sql._parse.kinds import Kinds
 from hecache.sql._parse.nodes import QUANTILES, SPREADS, WINDOW_FUNCTIONS, words
+from hecache.sql._types import ClearType
 
 # Each gives the same answer for the same row, since one query may take several statements.
 FUNCTIONS = (SPREADS | QUANTILES).union(WINDOW_FUNCTIONS) | words(
@@ -77,6 +79,9 @@ class Dialect(abc.ABC):
     # Whether the tables of a WITH all see each other and themselves, even without RECURSIVE.
     with_is_recursive = False
 
+    # Of the query's clear expressions, once its names are resolved.
+    kinds: Kinds | None = None
+
     @abc.abstractmethod
     def render(self, node: exp.Expr) -> tuple[str, list[Any]]:
         """The text of a statement or an expression, and its parameters. The node is not changed."""
@@ -97,6 +102,10 @@ class Dialect(abc.ABC):
     def integer_test(self, node: exp.Expr) -> exp.Expr | None:
         """Whether `/` takes the value for an integer, and truncates. None if it never does."""
         return None
+
+    def assigned(self, node: exp.Expr, kind: ClearType) -> exp.Expr:
+        """A value that an UPDATE computes for a clear column of this type."""
+        return node
 
     def as_number(self, node: exp.Expr) -> exp.Expr:
         """A clear factor, in a form that reaches hecache's functions as a number."""

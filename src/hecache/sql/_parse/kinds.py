@@ -17,8 +17,8 @@ from hecache.sql._types import ClearType
 NUMBERS, TIMES = ("int", "decimal", "quotient", "float"), ("date", "datetime")
 _OF_VALUES = {
     **dict.fromkeys((bool, int), "int"),
-    **{Decimal: "decimal", float: "float", str: "text", bytes: "bytes"},
-    **{dt.date: "date", dt.datetime: "datetime"},
+    Decimal: "decimal", float: "float", str: "text", bytes: "bytes",
+    dt.date: "date", dt.datetime: "datetime",
 }
 _NAMES = {
     "int": "COUNT SIGN LENGTH CHAR_LENGTH INSTR YEAR QUARTER MONTH WEEK DAY DAYOFWEEK WEEKDAY HOUR "

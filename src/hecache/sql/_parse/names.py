@@ -24,6 +24,7 @@ from sqlglot.optimizer import Scope as QueryScope
 from hecache.sql._parse import flow, stored
 from hecache.sql._parse.clauses import Clauses, row_count
 from hecache.sql._parse.dialect import Dialect
+from hecache.sql._parse.kinds import Kinds
 from hecache.sql._parse.nodes import (
     Node,
     describe,
@@ -65,6 +66,7 @@ def resolve(tree: Node, dialect: Dialect, open_tables: OpenTables) -> Node:
         else:
             resolved = statement.change(tree, open_tables)
         stored.respell(resolved, statement.kinds, dialect)
+        dialect.kinds = Kinds(resolved, statement.kinds)
     except RecursionError:
         raise too_deep() from None
     return resolved

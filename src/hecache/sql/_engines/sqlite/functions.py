@@ -40,7 +40,7 @@ class Failures:
             raise (type(first)(f"{name}: {first}") if known else first) from None
 
 
-def _aggregate(name: str, core: Callable[[], Any], failures: Failures) -> Any:
+def aggregate(name: str, core: Callable[[], Any], failures: Failures) -> Any:
     def start() -> SimpleNamespace:
         own, earlier = core(), len(failures)
 
@@ -73,5 +73,5 @@ def register(connection: sqlite3.Connection) -> Failures:
         "he_group_sums": _core.SqlGroupSums,
     }
     for name, core in aggregates.items():
-        connection.create_aggregate(name, -1, _aggregate(name, core, failures))
+        connection.create_aggregate(name, -1, aggregate(name, core, failures))
     return failures
