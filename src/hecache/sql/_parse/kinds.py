@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from functools import cached_property
 
 from sqlglot import exp
 
-from hecache.sql._parse import flow
+from hecache.sql._parse import constants, flow
 from hecache.sql._parse.nodes import SPREADS, Node, call_name, value_of
 from hecache.sql._types import ClearType
 
@@ -17,8 +18,12 @@ from hecache.sql._types import ClearType
 NUMBERS, TIMES = ("int", "decimal", "quotient", "float"), ("date", "datetime")
 _OF_VALUES = {
     **dict.fromkeys((bool, int), "int"),
-    Decimal: "decimal", float: "float", str: "text", bytes: "bytes",
-    dt.date: "date", dt.datetime: "datetime",
+    Decimal: "decimal",
+    float: "float",
+    str: "text",
+    bytes: "bytes",
+    dt.date: "date",
+    dt.datetime: "datetime",
 }
 _NAMES = {
     "int": "COUNT SIGN LENGTH CHAR_LENGTH INSTR YEAR QUARTER MONTH WEEK DAY DAYOFWEEK WEEKDAY HOUR "
@@ -57,6 +62,7 @@ class Kinds:
     def __init__(self, tree: Node, stored: Mapping[tuple[str, str], object]) -> None:
         self._tree, self._stored = tree, stored
         self._columns: dict[tuple[str, str], str | None] = {}
+        self._scales: dict[tuple[str, str], int] = {}
 
     @cached_property
     def _queries(self) -> dict[str, Node]:
@@ -66,24 +72,53 @@ class Kinds:
         uses = (each for each in nodes if isinstance(each, exp.Table) and "table" not in each.meta)
         return found | {each.alias: found[each.name] for each in uses if each.name in found}
 
-    def result(self, position: int, query: Node | None = None) -> str | None:
-        kinds, rest = [], [query or self._tree]
+    def revealed(self, plain: Callable[[object], object]) -> Kinds:
+        """As the key holder sees them. `plain` gives the ClearType of a protected column."""
+        return Kinds(self._tree, {place: plain(own) for place, own in self._stored.items()})
+
+    def _items(self, position: int, query: Node | None) -> Iterator[Node]:
+        rest = [query or self._tree]
         while rest:
             if isinstance(each := rest.pop().unnest(), exp.SetOperation):
                 rest += [each.this, each.expression]
             else:
-                kinds.append(self.of(each.expressions[position]))
-        return common(kinds)
+                yield each.expressions[position]
+
+    def result(self, position: int, query: Node | None = None) -> str | None:
+        return common(map(self.of, self._items(position, query)))
+
+    def places(self, position: int, query: Node | None = None) -> int:
+        """The least number of places with which a result that is a decimal is written."""
+        return max(map(self._places, self._items(position, query)))
+
+    def _places(self, node: Node) -> int:
+        name, parts = call_name(node), list(node.iter_expressions())
+        if (origins := flow.origins(node))[0] is not node:
+            return max(map(self._places, origins))
+        if isinstance(node, exp.Column):
+            if (place := (node.table, node.name)) not in self._scales:
+                stored = self._stored.get(place)
+                self._scales[place] = stored.places if isinstance(stored, ClearType) else 0
+                if query := self._queries.get(node.table):
+                    self._scales[place] = self.places(int(node.name[1:]), query)
+            return self._scales[place]
+        if isinstance(node, exp.Literal | exp.Placeholder) and self._of(node) == "decimal":
+            return max(-constants.constant(node).as_tuple().exponent, 0)
+        if name in ("ROUND", "TRUNCATE", "CAST"):
+            count = re.search(r"(?:^|, )(\d+)( \))?$", parts[-1].name) if len(parts) > 1 else None
+            return int(count[1]) if count else 0
+        if isinstance(node, exp.Mul):
+            return sum(map(self._places, parts))
+        is_kept = isinstance(node, exp.Add | exp.Sub | exp.Neg | exp.Div | exp.Mod)
+        return max(map(self._places, parts)) if is_kept or name in ("SUM", "AVG", "ABS") else 0
 
     def of(self, node: Node) -> str | None:
         """One of NUMBERS or TIMES, "text", "bytes", "null", or None if that is not known."""
         origins = flow.origins(node)
         kinds = list(map(self._of, origins))
         # A constant that meets a date has been made a timestamp.
-        constants = (isinstance(each, exp.Placeholder) for each in origins)
-        others = [
-            kind for kind, is_constant in zip(kinds, constants, strict=True) if not is_constant
-        ]
+        given = (isinstance(each, exp.Placeholder) for each in origins)
+        others = [kind for kind, is_constant in zip(kinds, given, strict=True) if not is_constant]
         return "date" if common(others) == "date" and common(kinds) in TIMES else common(kinds)
 
     def _column(self, place: tuple[str, str]) -> str | None:

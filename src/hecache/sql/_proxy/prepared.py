@@ -41,15 +41,11 @@ class Prepared:
         """From the rest of a COM_STMT_EXECUTE."""
         pieces, failure = self.pieces, self.failure
         self.reset()
-        if failure:
-            raise failure
-        if not self.count:
-            return []
         nulls = fields.take((self.count + 7) // 8)
-        if fields.number(1):
+        if self.count and fields.number(1):
             self.types = fields.take(2 * self.count)
-        if not self.types:
-            raise malformed()
+        if failure or len(self.types) != 2 * self.count:
+            raise failure or malformed()
         values: list[Any] = []
         for at, (kind, flags) in enumerate(struct.iter_unpack("BB", self.types)):
             if at in pieces:

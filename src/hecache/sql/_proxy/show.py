@@ -7,18 +7,17 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from hecache._pandas import label_types
 from hecache.sql._parse.declared import PRIMARY, Index
 from hecache.sql._parse.nodes import refuse
 from hecache.sql._parse.words import Words
 from hecache.sql._proxy.results import Rows, listing
 from hecache.sql._proxy.settings import Settings
-from hecache.sql._proxy.tables import Tables
+from hecache.sql._proxy.tables import Tables, plain_type
 from hecache.sql._storage import clear_types
-from hecache.sql._storage.catalog import AnyColumn, ClearColumn, EncryptedColumn, Table
+from hecache.sql._storage.catalog import AnyColumn, Table
 
 _TYPES = {"bool": "tinyint(1)", "int": "bigint", "float": "double", "date": "date"}
-_TYPES |= {"datetime": "datetime(6)", "time": "time(6)", "duration": "time(6)"}
+_TYPES |= {"datetime": "datetime(6)", "time": "time(6)"}
 _FIELDS = ["Field", "Type", "Null", "Key", "Default", "Extra"]
 _FULL_FIELDS = [*_FIELDS[:2], "Collation", *_FIELDS[2:], "Privileges", "Comment"]
 _KEYS = ["Table", "Non_unique", "Key_name", "Seq_in_index", "Column_name"]
@@ -96,27 +95,16 @@ def _like(words: Words, names: list[str], rows: Sequence[Sequence[Any]]) -> Rows
 
 
 def _type(column: AnyColumn) -> str:
-    if isinstance(column, ClearColumn):
-        if column.type is None:
-            return "longtext"
-        kind, name = column.type.kind, column.type.dtype
-        digits, places = clear_types.digits(column.type), column.type.places
-    else:
-        own = column.type
-        kind, name = (
-            (label_types.kind_of(own), own) if isinstance(own, str) else (own.family, own.name)
-        )
-        sizes = re.search(r"\((\d+), (\d+)\)", name)
-        digits, places = map(int, sizes.groups()) if sizes else (65, 30)
-        if isinstance(column, EncryptedColumn) and column.decimals is not None:
-            places = column.decimals
-            digits = len(str(int(column.bound * 10**places))) if column.bound else 65
-    if kind == "decimal":
-        return f"decimal({max(digits, places)},{places})"
+    if (own := plain_type(column)) is None:
+        return "longtext"
+    if (kind := own.kind) == "decimal":
+        return f"decimal({clear_types.digits(own)},{own.places})"
     if kind in ("text", "bytes"):
         short, long = ("varchar", "longtext") if kind == "text" else ("varbinary", "longblob")
         return long if column.rules.length is None else f"{short}({column.rules.length})"
-    return _TYPES[kind] + " unsigned" * (column.rules.unsigned or name.lower().startswith("uint64"))
+    return _TYPES[kind] + " unsigned" * (
+        column.rules.unsigned or own.dtype.lower().startswith("uint64")
+    )
 
 
 def _key(column: AnyColumn, indexes: list[Index]) -> str:

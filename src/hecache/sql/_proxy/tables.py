@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from hecache._keys.keys import SecretKey
+from hecache._numbers.number_type import NumberType
 from hecache.sql import _query
-from hecache.sql._change import schema
 from hecache.sql._database import Database
 from hecache.sql._engines import database_name, open_as_mysql
-from hecache.sql._parse.declared import Index
+from hecache.sql._plan.labels import Labels
 from hecache.sql._plan.values import Type
 from hecache.sql._proxy import results
 from hecache.sql._proxy.results import Column, Done
 from hecache.sql._run import answers
 from hecache.sql._run.runs import Run
 from hecache.sql._storage import catalog
-from hecache.sql._storage.reading import Reader
+from hecache.sql._storage.reading import BlockColumn, Reader
 from hecache.sql._storage.session import Session
 from hecache.sql._storage.trust import Stated
 from hecache.sql._types import ClearType
@@ -44,32 +45,46 @@ class Tables(Database):
         run = self._run(fetch, write=False)
         frame, kinds = answers.answer(run, exact=True), run.engine.dialect.kinds
         assert kinds is not None
-        return [
-            results.column(label, results.objects(series), *_planned(value.type, kinds.result(at)))
-            for at, ((label, series), value) in enumerate(
-                zip(frame.items(), answers.results(run.plan), strict=True)
-            )
-        ]
+        kinds, columns = kinds.revealed(_plain), []
+        for at, (label, series) in enumerate(frame.items()):
+            kind = _planned(answers.results(run.plan)[at].type, kinds.result(at))
+            places = kinds.places(at) if kind == "decimal" else 0
+            columns.append(results.column(label, results.objects(series), kind, places))
+        return columns
 
-    def names(self) -> list[str]:
-        every = self._run(lambda session: session.backend.table_names(), write=False)
-        return sorted(name for name in every if not name.lower().startswith(catalog.PREFIX))
-
-    def describe(self, name: str) -> tuple[catalog.Table, list[Index]]:
-        return self._run(lambda session: schema.describe(session, name), write=False)
+    names, describe = Database._tables, Database._describe
 
 
-def _planned(own: Type, clear: str | None) -> tuple[str | None, int]:
-    """A result's kind, and the places of a decimal. `clear` is the kind of a clear expression."""
-    if isinstance(own.column, ClearType):
-        return own.column.kind, own.column.places
-    if own.is_truth:
-        return "int", 0
-    if own.is_secret:
-        if "float" in own.families:
-            return "float", 0
-        return "int" if own.families <= {"int", "bool"} else "decimal", 0
-    return clear, 0
+def plain_type(column: catalog.AnyColumn) -> ClearType | None:
+    """Of the values that a client gets."""
+    if isinstance(column, catalog.ClearColumn):
+        return column.type
+    if isinstance(column, catalog.LabelColumn):
+        return _named(column.kind, column.type)
+    if column.type.family != "decimal" or column.decimals is None:
+        return _named(column.type.family, column.type.name)
+    digits = len(str(int(column.bound * 10**column.decimals))) if column.bound else 65
+    return _named("decimal", f"decimal({max(digits, column.decimals)}, {column.decimals})")
+
+
+def _named(kind: str, dtype: str) -> ClearType:
+    places = re.search(r"\(\d+, (\d+)\)", dtype)
+    return ClearType("time" if kind == "duration" else kind, dtype, int(places[1]) if places else 0)
+
+
+def _plain(column: object) -> object:
+    if isinstance(column, Labels):
+        return _named(column.kind, column.type)
+    return plain_type(column.column) if isinstance(column, BlockColumn) else column
+
+
+def _planned(own: Type, kind: str | None) -> str | None:
+    """In an expression, a boolean is an integer. Only a column that stands alone keeps its kind."""
+    if isinstance(own.column, NumberType):
+        return own.column.family
+    if source := own.sealed or own.column:
+        kind = "bool" if source.kind == "bool" and kind == "int" else kind
+    return "decimal" if kind == "quotient" else kind
 
 
 class Source:
