@@ -21,7 +21,8 @@ from hecache._numbers import number_type
 from hecache._pandas.array import EncryptedArray
 from hecache.sql._storage import blobs as _blobs
 from tests.support.frozen import FOLDER
-from tests.support.sql_tables import plain_sql
+from tests.support.sql_labels import people
+from tests.support.sql_tables import contents, plain_sql, rows_of
 
 KEYS = {
     "bgv": "secret.key",
@@ -90,6 +91,14 @@ def test_blobs_of_groups():
     assert _blobs.GroupSums([sample("counts")]).by(np.array([3, 70_000])).offset.tolist() == [1, 2]
 
 
+def signature(name, columns):
+    body = (FOLDER / "secret.key").read_bytes()[36:-16]
+    fields = body[13 + 8 * body[4] :]
+    key = HKDF(hashes.SHA256(), 32, b"hecache table signature 1", b"catalog").derive(fields)
+    message = json.dumps([name, columns], separators=(",", ":"), sort_keys=True).encode()
+    return hmac.digest(key, message, "sha256").hex()
+
+
 def test_the_signature_is_as_documented(tmp_path):
     shutil.copyfile(FOLDER.parent / "v2" / "tables.sqlite", tmp_path / "t.db")
     ((version, text),) = plain_sql(f"sqlite:///{tmp_path}/t.db", "SELECT * FROM _he_catalog_staff")
@@ -98,11 +107,7 @@ def test_the_signature_is_as_documented(tmp_path):
     signatures = [each.pop("signature") for each in hidden]
     for each in hidden:
         del each["type"]
-    body = (FOLDER / "secret.key").read_bytes()[36:-16]
-    fields = body[13 + 8 * body[4] :]
-    key = HKDF(hashes.SHA256(), 32, b"hecache table signature 1", b"catalog").derive(fields)
-    message = json.dumps(["staff", columns], separators=(",", ":"), sort_keys=True).encode()
-    assert (version, signatures) == (2, [hmac.digest(key, message, "sha256").hex()] * 2)
+    assert (version, signatures) == (2, [signature("staff", columns)] * 2)
 
 
 @pytest.mark.filterwarnings("ignore:table .* is not signed")
@@ -117,3 +122,35 @@ def test_tables_stay_readable_and_writable(scheme, tmp_path):
         assert db.query(f"SELECT id FROM {scheme} WHERE price = 19.99")["id"].tolist() == [1]
         db.execute(f"INSERT INTO {scheme} VALUES (4, 5.25)")
         assert db.query(f"SELECT SUM(price) FROM {scheme} WHERE price < 10").iloc[0, 0] == 4.75
+
+
+def test_whole_tables_stay_readable_and_writable(tmp_path):
+    shutil.copyfile(FOLDER.parent / "v2" / "whole-tables.sqlite", tmp_path / "t.db")
+    with he.sql.connect(f"sqlite:///{tmp_path}/t.db", load_key("bgv")) as db:
+        assert contents(db) == rows_of(people())
+        assert contents(db, "visits") == [(1, 700102, "cough", "east"), (2, None, "sprain", "east")]
+        # These hold only if the key still gives the same tokens, order codes and signature.
+        where = "dept = 'research' AND born = '1990-05-17' AND hired = '2021-06-01'"
+        assert db.execute(f"UPDATE staff SET name = 'Yarrow' WHERE {where}") == 1
+        db.execute("INSERT INTO visits (emp, reason) VALUES (700101, 'burn')")
+        sql = "SELECT v.id, name FROM visits AS v JOIN staff USING (emp) ORDER BY 1"
+        assert rows_of(db.query(sql)) == [(1, "Yarrow"), (3, "Zoë Quill")]
+        with pytest.raises(he.Error, match="at most 8"):
+            db.execute("UPDATE visits SET reason = 'headaches'")
+
+
+@pytest.mark.parametrize("name", ["staff", "visits"])
+def test_the_signature_of_format_3_is_as_documented(name, tmp_path):
+    shutil.copyfile(FOLDER.parent / "v2" / "whole-tables.sqlite", tmp_path / "t.db")
+    ((version, text),) = plain_sql(
+        f"sqlite:///{tmp_path}/t.db", f"SELECT * FROM _he_catalog_{name}"
+    )
+    columns, signatures = json.loads(text), set()
+    for each in columns:
+        for own in filter(None, map(each.get, ("encrypted", "hidden", "tokenized"))):
+            signatures.add(own.pop("signature"))
+            own.pop("notes", None)
+        each.get("encrypted", {}).pop("type", None)
+        if "rules" in each:
+            each["rules"]["serial"] = each["rules"]["serial"] is not None
+    assert (version, signatures) == (3, {signature(name, columns)})

@@ -130,8 +130,17 @@ def test_columns_that_come_protected_need_no_key(tmp_path, key):
         owner.sign("staff", hide="name", tokenize="dept")
         assert column(owner, "id", "dept = 'research'") == [2]
 
+        token = key.token("spare", "dept")
+        server.execute(
+            "INSERT INTO staff (id, name, dept) VALUES (5, ?, ?)", [sealed.name[0], token]
+        )
+        server.execute("UPDATE staff SET dept = ? WHERE id = 4", [token])
+        assert column(owner, "name", "dept = 'spare'") == ["Wexford", "Zoë Quill"]
+        with pytest.raises(TypeError):
+            owner.execute("INSERT INTO staff (dept) VALUES (?), ('clear')", [token])
+
         elsewhere = frame.he.encrypt(key, columns=[], tokenize={"dept": "other"})
-        for other in (sealed.rename(columns={"name": "id", "id": "name"}), elsewhere[["dept"]]):
+        for other in (sealed[["name"]].set_axis(["id"], axis=1), elsewhere[["dept"]]):
             with pytest.raises(TypeError, match="decrypt them"):
                 server.write("staff", other, if_exists="append")
         with pytest.raises(he.WrongKeyError):
@@ -147,6 +156,27 @@ def test_copying_columns_and_converting_constants(path, key):
         assert column(db, "alias") == people().name.tolist()
         db.execute("UPDATE staff SET boss = 7.0, born = '2000-01-01 00:00' WHERE emp = 2.0")
         assert column(db, "born", "boss = 7") == [dt.date(2000, 1, 1)]
+
+
+@pytest.mark.parametrize("how", ["hide", "tokenize"])
+def test_constants_keep_the_dtypes(key, how):
+    def frame(number):
+        values = {
+            "short": pd.Series([number / 10], dtype="float32"),
+            "huge": pd.Series([2**63 + number], dtype="uint64"),
+            "flag": [number == 1],
+            "clock": [dt.time(number, 30)],
+            "span": pd.to_timedelta([number], unit="h"),
+            "utc": pd.to_datetime([f"2024-01-0{number}"], utc=True),
+            "rank": pd.Categorical([number], [3, 2, 1], ordered=True),
+        }
+        return pd.DataFrame(values)
+
+    with he.sql.connect("sqlite://", key) as db:
+        db.write("t", frame(1), **{how: frame(1).columns})
+        db.execute(f"INSERT INTO t VALUES (0.3, {2**63 + 3}, 0, '3:30', '03:00', '2024-01-03', 3)")
+        expected = pd.concat([frame(1), frame(3)], ignore_index=True)
+        pd.testing.assert_frame_equal(db.query("SELECT * FROM t"), expected, check_exact=True)
 
 
 def test_what_is_refused(path, key):

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -61,7 +62,7 @@ def test_a_second_run_finishes_after_a_kill(url, key, new, tmp_path):
         for name in tables:
             db.write(name, people(), **PROTECTED, decimals=2, bound=10**4, variance=True)
             db.execute(f"CREATE UNIQUE INDEX by_emp ON {name} (emp)")
-    old_blobs, old_settings = stored_blobs(url), settings(url, "two")
+    old_blobs, old_settings = stored_blobs(url), {name: settings(url, name) for name in tables}
     key.save(tmp_path / "old.key")
     new.save(tmp_path / "new.key")
     command = [sys.executable, "-c", KILLED, url, tmp_path / "old.key", tmp_path / "new.key"]
@@ -74,10 +75,10 @@ def test_a_second_run_finishes_after_a_kill(url, key, new, tmp_path):
         db.rekey(new)
         for name in tables:
             pd.testing.assert_frame_equal(db.query(f"SELECT * FROM {name} ORDER BY id"), people())
-            assert settings(url, name) == old_settings
+            assert settings(url, name) == old_settings[name]
         assert not stored_blobs(url) & old_blobs
         if url.startswith("sqlite"):
-            stored = open(db._backend._path, "rb").read()  # noqa: SIM115
+            stored = Path(db._backend._path).read_bytes()
             assert not any(blob[:200] in stored for blob in old_blobs)
         joined = (
             "SELECT COUNT(*) FROM one JOIN two ON one.emp = two.emp WHERE one.dept = 'logistics'"
@@ -89,6 +90,23 @@ def test_a_second_run_finishes_after_a_kill(url, key, new, tmp_path):
         assert variance == pytest.approx(people().salary.var())
         with pytest.raises(he.Error, match="same key"):
             db.execute("INSERT INTO two (emp) VALUES (700101)")
+
+
+def test_many_batches_and_a_table_that_is_refused(tmp_path, key, new, monkeypatch):
+    monkeypatch.setattr("hecache.sql._storage.vacuum._LABEL_ROWS", 2)
+    with he.sql.connect(url := f"sqlite:///{tmp_path}/t.db", key) as db:
+        for name in ("one", "two"):
+            db.write(name, people(), **PROTECTED)
+        plain_sql(
+            url, "UPDATE _he_catalog_two SET definition = REPLACE(definition, '\"id', '\"no')"
+        )
+        with pytest.raises(he.CorruptDataError, match="were signed"):
+            db.rekey(new)
+        assert opens(url, key, "one")
+        db.execute("DROP TABLE two")
+        db.rekey(new)
+        assert db.execute("UPDATE one SET id = 4 WHERE born = '1984-02-29' AND emp = 700104") == 1
+    assert opens(url, new, "one")
 
 
 def test_other_schemes_other_keys_and_unsigned_tables(tmp_path, key, new):

@@ -292,23 +292,33 @@ class Database(Connection):
             raise ValueError("this connection has that key already; connect with the old one")
         encryptor = new if isinstance(new, Encryptor) else Encryptor(key)
 
-        def move(name: str) -> set[str]:
-            def step(session: Session) -> set[str]:
-                target = Session(self._backend, key, encryptor, True, self._trust.under(key))
-                return vacuum.rekey(session, target, name)
+        def target() -> Session:
+            return Session(self._backend, key, encryptor, True, self._trust.under(key))
 
-            return self._run(step, write=True)
-
-        with self._turn():
-            self._require_no_transaction("changing the key")
-            names = self._run(lambda session: catalog.table_names(session.backend), write=False)
-            keys = {name: move(name) for name in names}
-            moved = [name for name in names if key.id in keys[name]]
-            if any(keys.values()) and not moved:
+        def chosen(session: Session) -> list[str]:
+            """Those that an earlier run has moved may still have old pages to give back."""
+            tables = [catalog.load(self._backend, n) for n in catalog.table_names(self._backend)]
+            own = [
+                table.name
+                for table in tables
+                if vacuum.movable(session, target(), table)
+                or any(column.key_id == key.id for column in table.protected)
+            ]
+            if not own and any(table.protected for table in tables):
                 raise WrongKeyError(
                     f"no table is under key {old.id:.8}; connect with the key that encrypted them"
                 )
-            self._reclaim(moved)
+            return own
+
+        def move(name: str, session: Session) -> None:
+            vacuum.rekey(session, target(), catalog.load(self._backend, name, lock=True))
+
+        with self._turn():
+            self._require_no_transaction("changing the key")
+            names = self._run(chosen, write=True)
+            for name in names:
+                self._run(functools.partial(move, name), write=True)
+            self._reclaim(names)
             self._key, self._encryptor, self._trust = key, encryptor, self._trust.under(key)
 
     def close(self) -> None:

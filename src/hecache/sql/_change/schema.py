@@ -79,10 +79,9 @@ def _clear(session: Session, declared: Column, own: Rules, types: dict[str, str]
 
 def _stored_default(backend: Backend, column: ClearColumn) -> object:
     assert column.type is not None
-    try:
-        series = clear_types.from_constants([rules.default(column)], column.type, column.name)
-    except ArithmeticError:
-        raise ValueError(f"the DEFAULT of column {column.name!r} is not of its type") from None
+    series = clear_types.from_constants([rules.default(column)], column.type, column.name)
+    if column.rules.default is not None and series.isna().any():
+        raise ValueError(f"the DEFAULT of column {column.name!r} is not of its type")
     rules.require_values(column, series)
     array = clear_types.to_stored(series, column.type)
     return backend.storable(array, column.type, column.name)[0].as_py()
@@ -227,7 +226,7 @@ def _fill(session: Session, old: Table, new: Table) -> None:
     for column, before in itertools.zip_longest(new.columns, old.columns):
         first = backend.quote(catalog.stored_names(column)[0])
         if not isinstance(column, ClearColumn):
-            if before and column.order_index and not before.order_index:
+            if before and column.order_index and column.order not in catalog.stored_names(before):
                 vacuum.reindex(session, new, column)
         elif before is None and column.rules.serial:
             backend.change(f"UPDATE {table} SET {first} = {catalog.ROW}")

@@ -21,7 +21,8 @@ def source(table: Table, column: LabelColumn, node: Node) -> Any:
     """The constant or the column. The length or the token of anything else would tell too much."""
     if constants.is_constant(node):
         value = constants.constant(node)
-        label_constants.conformed(column, label_constants.series([value], column))
+        if labels.given(one := label_constants.series([value], column)) is None:
+            label_constants.conformed(column, one)
         return value
     if moment := constants.moment(node):
         return moment

@@ -25,7 +25,7 @@ from hecache.sql._parse.nodes import refuse
 from hecache.sql._parse.statement import MAX_LENGTH
 from hecache.sql._parse.words import Words, scan
 
-_SEE = "see docs/reference/sql.md for what is"
+_SEE = "see docs/reference/sql-definitions.md for what is"
 _IN_THE_APPLICATION = "leave it out, and check it in the application"
 _REFUSED = {
     "FOREIGN": ("FOREIGN KEY", _IN_THE_APPLICATION),

@@ -225,7 +225,7 @@ def fetch(
 
 def contents(
     session: Session, table: Table, column: Protected, ids: Indices, squares: bool
-) -> list[Sequence[bytes]]:
+) -> Sequence[Sequence[bytes]]:
     """The data of the blocks with these ascending ids, and then any squares."""
     backend, fields = session.backend, [DATA, SQUARES] if squares else [DATA]
     rows = []

@@ -11,14 +11,16 @@ import datetime as dt
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from hecache._pandas import label_types
+from hecache._pandas.label_scalars import Label
 from hecache._pandas.label_types import NUMBERS
+from hecache._pandas.labels import as_array
 from hecache.sql._parse.constants import as_decimal
 from hecache.sql._storage.catalog import LabelColumn
 from hecache.sql._types import timestamp
@@ -28,6 +30,9 @@ _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,6}))?)?")
 
 
 def series(values: Sequence[Any], column: LabelColumn) -> pd.Series:
+    """Of constants, which are either all clear, or all tokens or hidden values."""
+    if sealed := next((each.column() for each in values if isinstance(each, Label)), None):
+        return pd.Series(list(values), name=column.name, dtype=as_array(sealed).dtype)
     return pd.Series(np.fromiter(values, object, len(values)), name=column.name, dtype=object)
 
 
@@ -54,7 +59,7 @@ def _moment(column: LabelColumn, value: dt.date) -> dt.date:
         return value
     zone, is_zoned = _zone(column.type), getattr(value, "tzinfo", None) is not None
     if zone in ("UTC", "Etc/UTC", "+00:00") and not is_zoned:
-        return pd.Timestamp(value, tz="UTC")
+        return cast("dt.date", pd.Timestamp(value, tz="UTC"))
     if is_zoned != bool(zone):
         raise ValueError(
             f"column {column.name!r} stores {column.type}, and only one of it and a time that goes "
@@ -89,7 +94,7 @@ def comparable(column: LabelColumn, value: Any) -> Any:
         )
     own = type(value).__name__
     with contextlib.suppress(TypeError):
-        own = label_types.kind_of_class(type(value))
+        own = label_types.kind_of_class(cast("Any", type(value)))
     if not any(own in family and kind in family for family in (NUMBERS, MOMENTS, [kind])):
         raise TypeError(f"column {column.name!r} stores {kind}, not {own}; convert the value first")
     if kind not in MOMENTS:
@@ -97,10 +102,18 @@ def comparable(column: LabelColumn, value: Any) -> Any:
     return _moment(column, pd.Timestamp(value) if isinstance(value, np.datetime64) else value)
 
 
+def _float(value: Any, name: str) -> Any:
+    """A short float stands for its shortest decimal, so 0.1 does not widen a column of them."""
+    wide = float(str(value)) if isinstance(value, np.floating) else float(value)
+    if (own := _arrow_type(name)) is None or own == pa.float64():
+        return wide
+    with np.errstate(over="ignore"):
+        short = own.to_pandas_dtype()(wide)
+    return short if float(str(short)) == wide else wide
+
+
 def _number(value: Any, kind: str) -> Any:
     """None if the kind lacks it."""
-    if kind == "float":
-        return float(value)
     value = value.item() if isinstance(value, np.generic) else value
     number = as_decimal(value)
     if kind == "decimal":
@@ -112,7 +125,9 @@ def _number(value: Any, kind: str) -> Any:
 
 def _stored(column: LabelColumn, value: Any) -> Any:
     value, kind = comparable(column, value), column.kind
-    if kind in NUMBERS:
+    if kind == "float":
+        value = _float(value, column.type)
+    elif kind in NUMBERS:
         value = _number(value, kind)
     elif kind == "date" and isinstance(value, dt.datetime):
         value = value.date() if value == dt.datetime.combine(value, dt.time()) else None
@@ -139,9 +154,8 @@ def _is_of_kind(column: LabelColumn, values: pd.Series) -> bool:
     """Where that shows without a loop over the values."""
     own = values.cat.categories if isinstance(values.dtype, pd.CategoricalDtype) else values
     if own.dtype == object:
-        return pd.api.types.infer_dtype(own) == {"text": "string", "bytes": "bytes"}.get(
-            column.kind
-        )
+        found: str = pd.api.types.infer_dtype(own)
+        return (found, column.kind) in (("string", "text"), ("bytes", "bytes"))
     with contextlib.suppress(TypeError):
         return holds_type(column, label_types.name_of(own.dtype))
     return False

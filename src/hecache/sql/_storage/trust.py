@@ -199,7 +199,7 @@ class Trust:
             each for each in table.protected if each.name.lower() not in _clear(table)
         )
         stored, given = _as_arguments(shown), _as_arguments(expected)
-        stored["order_index"], given["order_index"] = sorted(_ordered(table)), sorted(ordered)
+        stored["order_index"], given["order_index"] = [*sorted(_ordered(table))], [*sorted(ordered)]
         for argument, own in stored.items():
             if own != given[argument]:
                 raise ValueError(

@@ -119,8 +119,9 @@ def _repack_labels(
     # The first batch is for the notes of a column that has no value.
     empty: list[Sequence[Any]] = [() for _ in column.pointer]
     for rows, pointer in itertools.chain([(None, empty)], _pointers(session, table, column)):
+        old: Any = labels.load(session, table, column, pointer)
         with blocks.job(session) as job:
-            values = rekeyed(labels.load(session, table, column, pointer), key, new, job)
+            values = rekeyed(old, key, new, job)
         changed, own = labels.store(session, changed, moved, values)
         if rows is not None:
             _update(session, table, rows, own)
@@ -151,22 +152,27 @@ def vacuum(session: Session, table: Table) -> None:
         _repack(session, table, columns, session.secret)
 
 
-def rekey(session: Session, target: Session, name: str) -> set[str]:
-    """Moves a table to the key of `target`, and returns the ids of the keys it is then under."""
-    assert session.secret is not None and target.secret is not None
-    if (table := catalog.find(session.backend, name, lock=True)) is None:
-        return set()
+def movable(session: Session, target: Session, table: Table) -> list[Protected]:
+    """The columns that are under the session's key. Raises if the table cannot be moved."""
+    assert session.secret is not None
     if columns := [each for each in table.protected if each.key_id == session.secret.id]:
         # Settings that the old key did not sign must not come out signed by the new one.
         session.admit(table)
         if session.secret._key.is_exact and any(each.how == "encrypted" for each in columns):
-            blocks.encrypter(target, f"moving table {name!r} to another key")
-        table = _repack(session, table, columns, target.secret)
-        if any(each.signature for each in columns):
-            table = target.trust.signed(table)
-        for each in table.protected:
-            if each.order_index and each.position in [own.position for own in columns]:
-                reindex(target, table, each)
-        catalog.save(session.backend, table)
-        session.trust.accept(table)
-    return {each.key_id for each in table.protected}
+            blocks.encrypter(target, f"moving table {table.name!r} to another key")
+    return columns
+
+
+def rekey(session: Session, target: Session, table: Table) -> None:
+    """To the key of `target`."""
+    assert target.secret is not None
+    if not (columns := movable(session, target, table)):
+        return
+    table = _repack(session, table, columns, target.secret)
+    if any(each.signature for each in columns):
+        table = target.trust.signed(table)
+    for each in table.protected:
+        if each.order_index and each.position in [own.position for own in columns]:
+            reindex(target, table, each)
+    catalog.save(session.backend, table)
+    session.trust.accept(table)
