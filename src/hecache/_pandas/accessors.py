@@ -20,6 +20,7 @@ from hecache._numbers import clear
 from hecache._pandas import compat, convert, label_tables, labels, operands, summary
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
 from hecache._pandas.label_array import LabelArray
+from hecache._pandas.label_types import is_all_text
 from hecache.errors import CapacityError, Error
 
 AnyKey = PublicKey | SecretKey | Encryptor | None
@@ -39,7 +40,7 @@ def is_encrypted(series: pd.Series) -> bool:
 
 
 def _is_protected(series: pd.Series) -> bool:
-    return is_encrypted(series) or label_tables.are_in(series)
+    return not is_all_text(series) and (is_encrypted(series) or label_tables.are_in(series))
 
 
 def _require_clear(series: pd.Series) -> None:

@@ -55,6 +55,13 @@ def unsupported(what: str) -> TypeError:
     )
 
 
+def is_all_text(series: pd.Series) -> bool:
+    """Whether these are objects that are all `str`. pandas finds that far sooner than a loop."""
+    return bool(
+        series.dtype == object and pd.api.types.infer_dtype(series, skipna=False) == "string"
+    )
+
+
 @functools.cache
 def kind_of_class(own: type) -> str:
     for kind, classes in _CLASSES.items():

@@ -51,7 +51,7 @@ def _present(series: pd.Series) -> tuple[Any, str]:
         array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
         return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array, name
     objects = series.to_numpy()
-    classes = set(map(type, objects))
+    classes = {str} if label_types.is_all_text(series) else set(map(type, objects))
     kind = label_types.widest(map(label_types.kind_of_class, classes))
     name = label_types.name_of(series.dtype, kind)
     if len(classes) == 1 and (own := _ARROW_CLASSES.get(classes.pop())):
@@ -96,7 +96,8 @@ def encode(series: pd.Series, *, canonical: bool) -> Encoded:
     """With `canonical`, the values are distinct. Raises TypeError for what cannot be encoded."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         return _encode_categories(series, canonical)
-    nulls = series.isna().to_numpy()
+    is_text = label_types.is_all_text(series)
+    nulls = np.zeros(len(series), bool) if is_text else series.isna().to_numpy()
     has_nulls, note = bool(nulls.any()), b""
     if has_nulls and series.dtype == object:
         first = series.iloc[int(nulls.argmax())]
