@@ -15,7 +15,15 @@ from distributed import Client, LocalCluster
 
 import hecache as he
 import hecache.dask
-from tests.support.dask_tables import QUERIES, SECRET, assert_same, partitioned, parts
+from tests.support.dask_tables import (
+    LABELS,
+    QUERIES,
+    SECRET,
+    assert_same,
+    labelled_parts,
+    partitioned,
+    parts,
+)
 
 pytestmark = pytest.mark.once
 
@@ -48,6 +56,22 @@ def test_workers_that_know_nothing_of_hecache(client, key):
     frame = dd.from_pandas(PLAIN.he.encrypt(key, columns=SECRET), 16).groupby("age")
     expected = PLAIN.groupby("age").units.sum() * PLAIN.groupby("age").dept.count()
     assert_same((frame.units.sum() * frame.dept.count()).he.decrypt(key), expected)
+
+
+def test_tokens_cross_a_peer_to_peer_shuffle(client, key):
+    """Some partitions of the right side are empty, or hold only nulls under no key."""
+    plain = pd.concat(labelled_parts())
+    table = partitioned(labelled_parts()).he.encrypt(key, **LABELS)
+
+    def query(t, **options):
+        few = t[t.pay.isna()][["age", "dept", "name"]]
+        joined = t[["age", "units"]].merge(few, on="age", how="left", **options)
+        return joined.merge(t[["dept"]].drop_duplicates(), on="dept", **options).groupby("dept")
+
+    groups, expected = query(table, broadcast=False, shuffle_method="p2p"), query(plain)
+    sums = groups.units.sum(split_out=2, shuffle_method="p2p")
+    assert_same(sums.he.decrypt(key), expected.units.sum())
+    assert_same(groups.name.count().he.decrypt(key), expected.name.count())
 
 
 def test_a_scheduler_that_knows_nothing_of_hecache(key):

@@ -83,3 +83,37 @@ QUERIES = {
     "sorted": lambda t: t.sort_values("age").pay,
     "indexed": lambda t: t.set_index("age").pay.groupby("age").sum(),
 }
+
+
+LABELS = {"columns": SECRET, "hide": ["name"], "tokenize": ["dept", "age"]}
+
+
+def labelled_parts():
+    def names(part):
+        return pd.array(
+            [f"name {row}" if row != 301 else None for row in part.index], part.dept.dtype
+        )
+
+    return [part.assign(name=names(part)) for part in parts()]
+
+
+# Each takes a table, and a function that makes a token.
+LABEL_QUERIES = {
+    "equal": lambda t, token: t[t.dept == token("ops", "dept")].name,
+    "isin": lambda t, token: t[t.dept.isin([token("hq", "dept"), token("lab", "dept")])].pay.sum(),
+    "group sum": lambda t, _: t.groupby("dept").pay.sum(),
+    "two keys": lambda t, _: t.groupby(["dept", "age"])[SECRET].mean(),
+    "agg": lambda t, _: t.groupby("dept").agg({"name": "count", "units": "mean"}),
+    "first": lambda t, _: t.groupby("dept").name.first(),
+    "counts": lambda t, _: t.dept.value_counts(),
+    "distinct": lambda t, _: t.age.nunique(),
+    "distinct by group": lambda t, _: t.groupby("dept").age.nunique(),
+    "left join": lambda t, _: (
+        t.merge(t[t.pay.isna()][["age", "dept"]], on="age", how="left")
+        .groupby("dept_y")
+        .units.sum()
+    ),
+    "join with sums": lambda t, _: t.merge(
+        t.groupby("dept").units.sum().to_frame("all"), left_on="dept", right_index=True
+    )["all"].sum(),
+}

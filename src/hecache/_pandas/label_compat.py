@@ -21,17 +21,21 @@ _INDEX = "pandas.core.indexes.base"
 _SIDES = {
     "pandas.core.algorithms:isin": ("comps", "values"),
     "pandas.core.series:isin": ("self", "values"),
+    "pandas.core.generic:replace": ("self", "to_replace"),
     f"{_INDEX}:isin": ("self", "values"),
     f"{_INDEX}:_should_compare": ("self", "other"),
     f"{_INDEX}:_get_indexer": ("self", "target"),
     f"{_INDEX}:get_indexer_non_unique": ("self", "target"),
 }
 _MERGE = "pandas.core.reshape.merge"
-_LOOKUPS = ("_get_indexer", "get_indexer_non_unique", "_factorize_keys")
+# The functions that hash a token, ask for its class, or ask for an array's dtype, just before
+# they decide that it matches nothing.
+HASHING = ("_get_indexer", "get_indexer_non_unique", "_factorize_keys", "isin")
+INSPECTING = ("_ensure_arraylike", "isin", "inferred_type", "is_re", "extract_array")
+MATCHING = ("isin", "_maybe_coerce_merge_keys")
 # These drop a TypeError, and answer anyway.
 _LENIENT = (
     *compat.LENIENT_COMPARISONS[:2],
-    "pandas.core.indexes.multi:__contains__",
     "pandas.core.ops.array_ops:comp_method_OBJECT_ARRAY",
 )
 # These put two arrays into one, so they need a dtype that refuses clear values.
@@ -50,21 +54,28 @@ JOINING = (
 _LABELLING = (
     *(f"pandas.core.frame:{name}" for name in ("insert", "reset_index", "_set_item_mgr")),
     "pandas.core.frame:__setitem__",
+    "pandas.core.groupby.grouper:is_in_obj",
     "pandas.core.reshape.pivot:_add_margins",
     "pandas.core.reshape.pivot:_normalize",
     "pandas.core.reshape.melt",
     *compat.HARMLESS_IO,
 )
 # These would take the values as objects, and then give a wrong answer or an obscure error.
-NEED_PLAINTEXT = ("pandas.core.groupby.groupby:quantile", "pandas.core.methods.selectn")
+NEED_ORDER = (
+    "pandas.core.groupby.groupby:quantile",
+    "pandas.core.methods.selectn",
+    "pandas.core.sorting:lexsort_indexer",
+)
+_SLICING = ("_get_slice_axis", "_convert_slice_indexer", "slice_indexer")
 # Whoever calls one of these takes the order to mean something. Others, such as groupby and an
 # outer join, sort only to bring equal values together.
 _ORDERING = {
     *("sort_values", "sort_index", "sortlevel", "sort", "argsort", "searchsorted", "rank"),
-    *("min", "max", "argmin", "argmax", "idxmin", "idxmax", "nlargest", "nsmallest"),
+    *("min", "max", "argmin", "argmax", "idxmin", "idxmax"),
     *("is_monotonic_increasing", "is_monotonic_decreasing", "truncate", "asof", "factorize"),
     *("merge_asof", "merge_ordered"),
 }
+_GROUPING = ("pandas.core.groupby", "pandas.core.resample", "pandas.core.window")
 _RELAYS = ("pandas.util._decorators", "pandas.core.apply")
 _RELAY_NAMES = ("pipe", "apply", "agg", "aggregate", "transform")
 
@@ -81,13 +92,30 @@ def _pandas_frames() -> Iterator[tuple[str, FrameType]]:
 
 
 def entry_point() -> str | None:
-    """The function of pandas that the user called, if any."""
-    names = [frame.f_code.co_name for module, frame in _pandas_frames() if module not in _RELAYS]
-    return next((name for name in reversed(names) if name not in _RELAY_NAMES), None)
+    """The function of pandas that the user called, if any. All of groupby counts as one."""
+    for module, frame in reversed(list(_pandas_frames())):
+        if module not in _RELAYS and (name := frame.f_code.co_name) not in _RELAY_NAMES:
+            return "groupby" if module.startswith(_GROUPING) else name
+    return None
 
 
 def order_matters() -> bool:
     return (name := entry_point()) is None or name in _ORDERING
+
+
+def needs_order() -> bool:
+    return bool(compat.called_from(NEED_ORDER)) and (
+        order_matters() or not compat.called_from(NEED_ORDER[-1:])
+    )
+
+
+def is_slicing() -> bool:
+    """Whether a label is looked up as one end of a range."""
+    return any(
+        (name := frame.f_code.co_name) in _SLICING
+        or (name == "_get_level_indexer" and isinstance(frame.f_locals["key"], slice))
+        for _, frame in _pandas_frames()
+    )
 
 
 def only_arranges() -> bool:
@@ -106,10 +134,14 @@ def compared_sides() -> list[tuple[Any, Any]]:
     return []
 
 
-def is_looking_up() -> bool:
-    """Whether the caller's caller is a lookup. This is asked for every object, so it is quick."""
-    caller = sys._getframe(1).f_back
-    return caller is not None and caller.f_code.co_name in _LOOKUPS
+def caller() -> str:
+    """The name of the caller's caller. Unlike the other questions here, this is quick."""
+    frame = sys._getframe(1).f_back
+    return "" if frame is None else frame.f_code.co_name
+
+
+def is_merging() -> bool:
+    return compat.called_from([_MERGE]) is not None
 
 
 def compares_labels() -> bool:
@@ -122,7 +154,7 @@ def writes_json() -> bool:
 
 def refusal() -> type[Exception]:
     """The class of error that will reach the user from here."""
-    return Error if compat.called_from(_LENIENT) else TypeError
+    return Error if compat.called_from(_LENIENT) or entry_point() == "__contains__" else TypeError
 
 
 def asks_membership() -> bool:

@@ -41,7 +41,7 @@ def column_of(series: Any) -> LabelColumn | None:
     return column
 
 
-def _encoded(series: pd.Series, *, canonical: bool) -> label_values.Encoded:
+def encoded(series: pd.Series, *, canonical: bool) -> label_values.Encoded:
     try:
         return label_values.encode(series, canonical=canonical)
     except TypeError as error:
@@ -51,7 +51,7 @@ def _encoded(series: pd.Series, *, canonical: bool) -> label_values.Encoded:
 
 def hidden(series: pd.Series, key: _core.Key, job: Job) -> HiddenColumn:
     """`key` is public or secret."""
-    values, codes, name, note = _encoded(series, canonical=False)
+    values, codes, name, note = encoded(series, canonical=False)
     nulls = codes < 0
     if nulls.any() or isinstance(series.dtype, pd.CategoricalDtype):
         values = pc.fill_null(values.take(pa.array(codes, mask=nulls)), b"")
@@ -78,7 +78,7 @@ def checked_domain(domain: Any) -> str:
 
 def tokenized(series: pd.Series, domain: str, key: _core.Key, job: Job) -> TokenColumn:
     secret, domain = require_secret(key), checked_domain(domain)
-    values, codes, name, note = _encoded(series, canonical=True)
+    values, codes, name, note = encoded(series, canonical=True)
     return tokens.tokenize(label_bytes.to_strings(values), codes, name, domain, note, secret, job)
 
 

@@ -26,6 +26,10 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
     def _codes_of(self, target: Any) -> Any:
         """In this index's own numbering. A token that it lacks gets a code that no row has."""
         own = self._tokens
+        if label_scalars.held_column(target) is None and label_compat.compares_labels():
+            clear = np.array([not isinstance(v, Token) and not is_null(v) for v in target], bool)
+            tokens = (None if flag else v for v, flag in zip(target, clear, strict=True))
+            return np.where(clear, len(own.tokens), self._codes_of(type(self.array)(as_tokens(tokens, own))))
         other = as_tokens(target, own)
         if other.tokens is own.tokens:
             return other.codes
@@ -42,6 +46,8 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
                 raise KeyError(key)
             label_scalars.refuse_clear(self._tokens.domain)
         as_tokens(key, self._tokens)
+        if label_compat.is_slicing():
+            refuse_order()
         code = label_scalars.position(self._tokens, key._data) if isinstance(key, Token) else -1
         if code not in self._by_code:
             raise KeyError(key)
@@ -76,6 +82,12 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
             rows = type(self.array)(as_tokens(target, self._tokens))
             target = pd.Index(rows, name=getattr(target, "name", self.name))
         return super().reindex(target, *arguments, **options)
+
+    def astype(self, dtype: Any, copy: bool = True) -> pd.Index:
+        """Dask casts the index of a merge that has no rows."""
+        if len(self) or dtype == self.dtype:
+            return super().astype(dtype, copy)
+        return pd.Index([], dtype, name=self.name)
 
     def map(self, mapper: Any, na_action: Any = None) -> pd.Index:
         return pd.Index(self.array.map(mapper, na_action), name=self.name)

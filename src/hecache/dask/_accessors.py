@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
+import dask
 import dask.dataframe as dd
+from dask.dataframe.dask_expr import new_collection
 from dask.dataframe.dask_expr._collection import Scalar
+from dask.dataframe.dask_expr.io.io import FromMap
 from dask.dataframe.extensions import register_dataframe_accessor, register_series_accessor
 
 from hecache._base.disk import StrPath
 from hecache._column.encryption import Options
 from hecache._keys.encryptor import _for_decryption
 from hecache._keys.keys import EvaluationKey, SecretKey, decrypt_value
+from hecache._pandas import labels
 from hecache._pandas.accessors import AnyKey, core_evaluation
 from hecache.dask import _encrypt, _parquet
 
@@ -36,11 +40,27 @@ def _compact(part: Any, evaluation: EvaluationKey | None) -> Any:
     return part.he.compact(evaluation)
 
 
+def _copy(part: Any) -> Any:
+    return part.copy(deep=False)
+
+
 class _Rows(Accessor):
     def compact(self, evaluation: EvaluationKey | None = None) -> Any:
         """As in pandas, but lazy, and by partition, so that small answers leave the workers."""
         core_evaluation(evaluation)
         return self._data.map_partitions(_compact, evaluation, meta=self._data._meta)
+
+    def rekey(self, old: AnyKey, new: AnyKey) -> Any:
+        """Compute now, and change the key in this process, which then holds all the partitions.
+
+        For a data set that does not fit in memory, use `hecache rekey`.
+        """
+        meta = self._data._meta.he.rekey(old, new)
+        parts = list(dask.compute(*self._data.to_delayed()))
+        for number, part in enumerate(parts):
+            parts[number] = part.he.rekey(old, new)
+        # dd.from_map would turn clear Decimals and dates into text.
+        return new_collection(FromMap(_copy, [parts], [], {}, meta, label="rekeyed"))
 
 
 class SeriesAccessor(_Rows):
@@ -54,10 +74,12 @@ class SeriesAccessor(_Rows):
         bound: Any = None,
         variance: bool = False,
         packed: bool = True,
+        hide: bool = False,
+        tokenize: bool | str = False,
     ) -> Any:
-        """As in pandas, but lazy, and by partition. Tasks get only the public half of `key`."""
+        """As `DataFrame.he.encrypt` in Dask, with the arguments of pandas' Series."""
         options = Options(decimals, bound, variance, packed)
-        return _encrypt.encrypt_series(self._data, key, options)
+        return _encrypt.encrypt_series(self._data, key, options, hide, tokenize)
 
     def to_parquet(
         self, path: StrPath, *, index: bool | None = None, overwrite: bool = False
@@ -78,10 +100,16 @@ class FrameAccessor(_Rows):
         bound: Any = None,
         variance: bool | Iterable[Hashable] | Mapping[Any, bool] = False,
         packed: bool = True,
+        hide: Hashable | Iterable[Hashable] | None = None,
+        tokenize: Hashable | Iterable[Hashable] | Mapping[Any, str] | None = None,
     ) -> Any:
-        """As in pandas, but lazy, and by partition. Tasks get only the public half of `key`."""
+        """As in pandas, but lazy, and by partition. Tasks get only the public half of `key`.
+
+        So the distinct values of the columns to tokenize are computed now, and are tokenized here.
+        """
+        choice = labels.choose(self._data.columns, columns, hide, tokenize)
         settings = {"decimals": decimals, "bound": bound, "variance": variance, "packed": packed}
-        return _encrypt.encrypt_frame(self._data, key, columns, settings)
+        return _encrypt.encrypt_frame(self._data, key, choice, settings)
 
     def to_parquet(
         self, path: StrPath, *, index: bool | None = None, overwrite: bool = False

@@ -6,27 +6,35 @@ import functools
 import uuid
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from dask.dataframe.dask_expr import new_collection
 from dask.dataframe.dask_expr._expr import Blockwise
 from dask.dataframe.dask_expr.io.io import FromPandas
 
+from hecache._base.job import Job
 from hecache._column.encryption import Options
 from hecache._keys.encryptor import Encryptor, _for_encryption
 from hecache._keys.keys import PublicKey
 from hecache._numbers import number_type
-from hecache._pandas import accessors, convert
+from hecache._pandas import accessors, convert, label_tables, labels
 from hecache._pandas.array import EncryptedArray
+from hecache.dask import _tokens
 
 _KEEP_OBJECTS = (
     "Dask turns columns of objects, such as Decimals, into text; give them an Arrow decimal "
     "dtype, or make the table under dask.config.set({'dataframe.convert-string': False})"
 )
 
-# For each column to encrypt, by name: its options, and the type that all its partitions declare.
-_Plan = dict[Hashable, tuple[Options, number_type.NumberType]]
+
+class _Plan(NamedTuple):
+    """By the name of each column."""
+
+    # Its options, and the type that all its partitions declare.
+    numbers: dict[Hashable, tuple[Options, number_type.NumberType]]
+    hide: list[Hashable]
+    domains: dict[Hashable, str]
 
 
 def _encrypt_series(
@@ -42,6 +50,21 @@ def _encrypt_series(
     else:
         kind = number_type.common([declared, column.type])
     return accessors._like(series, EncryptedArray(replace(column, type=kind)))
+
+
+def _converted(
+    series: pd.Series, name: Hashable, lookups: Any, encryptor: Encryptor, plan: _Plan
+) -> pd.Series:
+    if name in plan.numbers:
+        return _encrypt_series(series, encryptor, *plan.numbers[name])
+    accessors._require_clear(series)
+    if name in plan.domains:
+        lookup = lookups and lookups[name]
+        array = _tokens.looked_up(series, lookup, plan.domains[name], encryptor._key.id)
+    else:
+        with Job(f"Encrypting {accessors._label(series)}", encryptor._threads) as job:
+            array = labels.as_array(labels.hidden(series, encryptor._open_key, job))
+    return accessors._like(series, array)
 
 
 def _is_numbers_as_text(series: pd.Series) -> bool:
@@ -60,7 +83,7 @@ class Encrypt(Blockwise):  # type: ignore[misc]
     Filters are not moved ahead of it, since the rows of a partition settle how its floats are read.
     """
 
-    _parameters = ["frame", "key", "threads", "plan", "all_numbers", "nonce"]  # noqa: RUF012
+    _parameters = ["frame", "lookups", "key", "threads", "plan", "all_numbers", "nonce"]  # noqa: RUF012
     _projection_passthrough = True
     _is_length_preserving = True
 
@@ -70,20 +93,26 @@ class Encrypt(Blockwise):  # type: ignore[misc]
 
     @functools.cached_property
     def _args(self) -> list[Any]:
-        return [self.frame]
+        return [self.frame, self.operand("lookups")]
+
+    @functools.cached_property
+    def _meta(self) -> Any:
+        return self.operation(self.frame._meta, None, **self._kwargs)
 
     @functools.cached_property
     def _kwargs(self) -> dict[str, Any]:
-        return {name: self.operand(name) for name in self._parameters[1:-1]}
+        return {name: self.operand(name) for name in self._parameters[2:-1]}
 
     @staticmethod
-    def operation(data: Any, key: PublicKey, threads: int, plan: _Plan, all_numbers: bool) -> Any:
+    def operation(
+        data: Any, lookups: Any, key: PublicKey, threads: int, plan: _Plan, all_numbers: bool
+    ) -> Any:
         """After a projection, `data` has only some of the plan's columns, or is one column."""
         encryptor = Encryptor(key, threads=threads)
 
         def convert_column(series: pd.Series) -> pd.Series:
-            if series.name in plan:
-                return _encrypt_series(series, encryptor, *plan[series.name])
+            if any(series.name in names for names in plan):
+                return _converted(series, series.name, lookups, encryptor, plan)
             if all_numbers and (accessors._is_numeric(series) or _is_numbers_as_text(series)):
                 raise TypeError(
                     f"{accessors._label(series)} holds numbers, which its dtype in Dask does not "
@@ -102,15 +131,16 @@ class _EncryptSeries(Encrypt):
     _projection_passthrough = False
 
     @staticmethod
-    def operation(data: Any, key: PublicKey, threads: int, plan: _Plan, all_numbers: bool) -> Any:
+    def operation(
+        data: Any, lookups: Any, key: PublicKey, threads: int, plan: _Plan, all_numbers: bool
+    ) -> Any:
         """Goes by no name, since a partition's may differ from the collection's."""
-        (settings,) = plan.values()
-        return _encrypt_series(data, Encryptor(key, threads=threads), *settings)
+        (name,) = (name for names in plan for name in names)
+        return _converted(data, name, lookups, Encryptor(key, threads=threads), plan)
 
 
-def _public_half(key: object) -> tuple[PublicKey, int]:
+def _public_half(encryptor: Encryptor) -> tuple[PublicKey, int]:
     """All that tasks get of a key or an Encryptor. Dask already runs a task on each processor."""
-    encryptor = _for_encryption(key)
     _ = encryptor._encrypter  # A closed one refuses.
     public = encryptor._key.public
     try:
@@ -135,28 +165,47 @@ def _declared(series: pd.Series) -> number_type.NumberType:
         return convert.to_clear(series.array).type
 
 
-def _refuse_numbers_as_text(frame: Any) -> None:
-    """Encrypting every numeric column would pass over those that Dask has made text of."""
+def _refuse_objects_as_text(frame: Any, choice: labels.Choice) -> None:
+    """Of the columns that Dask has made text of, numbers would stay clear, and dates be text."""
     texts = [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype)]
     for source in frame.expr.find_operations(FromPandas):
         for name, series in pd.DataFrame(source.operand("frame")._data).items():
-            if name in texts and series.dtype == object and accessors._is_numeric(series):
+            if name not in texts or series.dtype != object:
+                continue
+            if name in choice.hide or name in choice.tokenize:
+                if pd.api.types.infer_dtype(series) not in ("string", "empty"):
+                    raise TypeError(f"column {name!r} would be encrypted as text. {_KEEP_OBJECTS}")
+            elif choice.columns is None and accessors._is_numeric(series):
                 raise TypeError(f"column {name!r} would stay clear. {_KEEP_OBJECTS}")
 
 
-def encrypt_series(series: Any, key: object, options: Options) -> Any:
-    plan = {None: (options, _declared(series._meta))}
-    step = _EncryptSeries(series.expr, *_public_half(key), plan, False, uuid.uuid4().hex)
-    return new_collection(step)
+def _planned(
+    kind: type[Encrypt], data: Any, key: object, choice: labels.Choice, numbers: Any
+) -> Any:
+    encryptor = _for_encryption(key)
+    label_tables.check(choice, data._meta.index, encryptor)
+    public, lookups = _public_half(encryptor), None
+    if choice.tokenize:
+        lookups = _tokens.lookups(data, choice.tokenize, labels.require_secret(encryptor._open_key))
+    plan, nonce = _Plan(numbers, choice.hide, choice.tokenize), uuid.uuid4().hex
+    return new_collection(kind(data.expr, lookups, *public, plan, choice.columns is None, nonce))
 
 
-def encrypt_frame(frame: Any, key: object, columns: Any, settings: Mapping[str, Any]) -> Any:
+def encrypt_series(series: Any, key: object, options: Options, hide: Any, tokenize: Any) -> Any:
+    choice = label_tables.series_choice(series._meta, hide, tokenize, options != Options())
+    if choice.hide or choice.tokenize:
+        _refuse_objects_as_text(series.to_frame(), choice)
+        return _planned(_EncryptSeries, series, key, choice, {})
+    return _planned(_EncryptSeries, series, key, choice, {None: (options, _declared(series._meta))})
+
+
+def encrypt_frame(
+    frame: Any, key: object, choice: labels.Choice, settings: Mapping[str, Any]
+) -> Any:
     if not frame.columns.is_unique:
         raise ValueError("two columns have one name; rename one of them")
-    if columns is None:
-        _refuse_numbers_as_text(frame)
-    chosen = accessors.FrameAccessor(frame._meta)._chosen(columns)
+    _refuse_objects_as_text(frame, choice)
+    chosen = accessors.FrameAccessor(frame._meta)._chosen(choice)
     options = accessors._options_by_column(chosen, **settings)
-    plan = {series.name: (options[i], _declared(series)) for i, series in chosen.items()}
-    step = Encrypt(frame.expr, *_public_half(key), plan, columns is None, uuid.uuid4().hex)
-    return new_collection(step)
+    numbers = {series.name: (options[i], _declared(series)) for i, series in chosen.items()}
+    return _planned(Encrypt, frame, key, choice, numbers)

@@ -18,10 +18,11 @@ from dask.dataframe.dask_expr.io.io import FromMapProjectable
 from dask.dataframe.utils import clear_known_categories
 
 from hecache._base.disk import StrPath, local_path
+from hecache._pandas.labels import HiddenDtype, TokenDtype
 from hecache._parquet import folder as parquet_folder
 from hecache._parquet import reader as parquet_reader
 from hecache._parquet import writer as parquet_writer
-from hecache.dask._dispatch import any_encrypted, divert, is_encrypted
+from hecache.dask._dispatch import any_protected, divert, is_encrypted
 
 
 def _write_part(frame: pd.DataFrame, path: str, index: bool | None) -> None:
@@ -61,7 +62,7 @@ def _publish(draft: Path, target: Path, overwrite: bool) -> None:
 
 
 def write(frame: Any, path: StrPath, index: bool | None, overwrite: bool) -> None:
-    if not any_encrypted(frame):
+    if not any_protected(frame):
         raise TypeError(
             "no column is encrypted, so the files would be all plaintext; save the table that "
             ".he.encrypt(key) returns, or use Dask's own to_parquet"
@@ -86,20 +87,25 @@ def write(frame: Any, path: StrPath, index: bool | None, overwrite: bool) -> Non
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _encrypted_by_column(frame: pd.DataFrame) -> dict[Any, bool]:
-    return {label: is_encrypted(dtype) for label, dtype in frame.dtypes.items()}
+def _encrypted_by_column(frame: pd.DataFrame) -> dict[Any, str]:
+    def form(dtype: Any) -> str:
+        if isinstance(dtype, TokenDtype):
+            return f"tokenized with the domain {dtype.domain!r}"
+        return "hidden" if isinstance(dtype, HiddenDtype) else "encrypted" * is_encrypted(dtype)
+
+    return {label: form(dtype) for label, dtype in frame.dtypes.items()}
 
 
 def _read_part(
-    file: tuple[str, int, int], columns: list[Any], filters: Any, encrypted: dict[Any, bool]
+    file: tuple[str, int, int], columns: list[Any], filters: Any, encrypted: dict[Any, str]
 ) -> pd.DataFrame:
     """`file` has a size and a time too, so that Dask does not reuse what it read of an old one."""
     frame = parquet_reader.read_parquet(file[0], columns=columns, filters=filters)
     for label, found in _encrypted_by_column(frame).items():
         if found != encrypted[label]:
             raise TypeError(
-                f"file {file[0]!r}: column {label!r} is encrypted in only some of the files; "
-                "encrypt it in all, or read them apart"
+                f"file {file[0]!r}: column {label!r} is {found or encrypted[label]} in only some "
+                "of the files; encrypt it in all, or read them apart"
             )
     return frame
 
@@ -154,4 +160,4 @@ def _refuse_dask_writer(original: Any, call: dict[str, Any]) -> Any:
 
 
 for _module in (dd, dask_parquet):
-    divert(_module, "to_parquet", _refuse_dask_writer)
+    divert(_module, "to_parquet", _refuse_dask_writer, any_protected)

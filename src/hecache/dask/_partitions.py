@@ -16,7 +16,7 @@ from dask.dataframe.dask_expr._groupby import GroupByApplyConcatApply
 from dask.dataframe.dask_expr._shuffle import SetIndex
 from dask.dataframe.dask_expr.io import IO
 
-from hecache.dask._dispatch import any_encrypted
+from hecache.dask._dispatch import any_protected
 from hecache.dask._encrypt import Encrypt
 
 _dasks_tune_down = GroupByApplyConcatApply._tune_down
@@ -28,7 +28,7 @@ def _has_encrypted(step: Any) -> bool:
         whole = {"columns": None, "_series": False}
         step = step.substitute_parameters({k: whole[k] for k in whole if k in step._parameters})
     is_data = isinstance(step._meta, pd.Series | pd.DataFrame)
-    return isinstance(step, Encrypt) or (is_data and any_encrypted(step._meta))
+    return isinstance(step, Encrypt) or (is_data and any_protected(step._meta))
 
 
 def _tune_down(step: Any) -> Any:
