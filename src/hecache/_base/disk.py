@@ -18,7 +18,7 @@ StrPath = str | os.PathLike[str]
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _UNSUPPORTED = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL)
 # From Linux's fcntl.h and fs.h.
-_AT_FDCWD, _RENAME_NOREPLACE = -100, 1
+_AT_FDCWD, _RENAME_NOREPLACE, _RENAME_EXCHANGE = -100, 1, 2
 
 
 def local_path(path: StrPath) -> Path:
@@ -149,7 +149,16 @@ def _publish_new(draft: Path, path: Path) -> None:
 
 
 def _rename_to_new(draft: Path, path: Path) -> None:
+    _rename(draft, path, _RENAME_NOREPLACE)
+
+
+def exchange(draft: Path, path: Path) -> None:
+    """Swap two files or folders in one step."""
+    _rename(draft, path, _RENAME_EXCHANGE)
+
+
+def _rename(draft: Path, path: Path, flags: int) -> None:
     rename = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
-    if not rename or rename(_AT_FDCWD, bytes(draft), _AT_FDCWD, bytes(path), _RENAME_NOREPLACE):
+    if not rename or rename(_AT_FDCWD, bytes(draft), _AT_FDCWD, bytes(path), flags):
         code = ctypes.get_errno() if rename else errno.ENOSYS
         raise OSError(code, os.strerror(code), str(path))

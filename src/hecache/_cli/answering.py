@@ -10,7 +10,7 @@ import pandas as pd
 from hecache._cli import console, decryption
 from hecache._files import targets
 from hecache._files.grid import counted, listed
-from hecache._files.stored import encrypted_columns
+from hecache._files.stored import encrypted_columns, label_columns
 from hecache._keys.keys import SecretKey
 from hecache.sql._plan.engine import Engine
 from hecache.sql._query import planned
@@ -75,7 +75,8 @@ def write(answer: pd.DataFrame, target: Path | None, key: SecretKey | None, *, f
         # A column of SQLite's may mix text and numbers, and one of a file may not.
         if len(set(map(type, answer[name].dropna()))) > 1:
             answer[name] = answer[name].map(str, na_action="ignore")
-    hidden = encrypted_columns(answer)
+    found = encrypted_columns(answer).keys() | label_columns(answer).keys()
+    hidden = [name for name in answer.columns if name in found]
     if key or not hidden:
         decryption.write(lambda _: [answer], target, key, None, force=force)
         return

@@ -100,6 +100,15 @@ def _by_column(
     return {name: _parsed(flag, text, parse, forms) for name, _, text in pairs}
 
 
+def _domains(values: list[str] | None) -> list[tuple[str, str]]:
+    """A domain is the name as it was typed, since files may spell a column's name differently."""
+    parts = [item.rpartition("=") for item in _items(values)]
+    pairs = [((name if sign else domain).strip(), domain.strip()) for name, sign, domain in parts]
+    if not all(map(all, pairs)):
+        raise typer.BadParameter("it takes COLUMN or COLUMN=DOMAIN", param_hint="--tokenize")
+    return pairs
+
+
 @app.command(epilog=_examples(_KEYGEN, f"{_KEYGEN} --lock", f"{_KEYGEN} --scheme paillier"))
 def keygen(
     file: Annotated[Path, _file("The secret key. The public key goes beside it, as .pub.")],
@@ -133,6 +142,7 @@ def keygen(
         _ENCRYPT,
         "encrypt payroll.xlsx --sheet 2024 --columns salary --variance -o payroll.parquet",
         "encrypt prices.csv --columns price --decimal , --bound 1000000 -o prices.parquet",
+        "encrypt payroll.csv --hide name --tokenize dept,id=staff --key owner.key -o pay.parquet",
     )
 )
 def encrypt(
@@ -166,6 +176,20 @@ def encrypt(
     null: Annotated[
         list[str] | None, _option("TEXT", "Text that stands for no amount. Repeatable.")
     ] = None,
+    hide: Annotated[
+        list[str] | None, _option("A,B", "Columns of any type that can then only be decrypted.")
+    ] = None,
+    tokenize: Annotated[
+        list[str] | None,
+        _option(
+            "A,B=DOMAIN",
+            "Columns to group and join by. Tokens show which values are equal, and need the "
+            "secret key. Those of one domain match; by default it is the name.",
+        ),
+    ] = None,
+    keep_types: Annotated[
+        bool, typer.Option("--keep-types", help="Tokenize numbers and dates as such, not as text.")
+    ] = False,
 ) -> None:
     """Encrypt columns of a table. The others stay clear.
 
@@ -174,8 +198,11 @@ def encrypt(
     from hecache._cli import encryption
     from hecache._files import ReadOptions
 
-    if columns and not _items(columns):
-        raise typer.BadParameter("it names no column", param_hint="--columns")
+    for flag, names in ("--columns", columns), ("--hide", hide), ("--tokenize", tokenize):
+        if names and not _items(names):
+            raise typer.BadParameter("it names no column", param_hint=flag)
+    if keep_types and not tokenize:
+        raise typer.BadParameter("it applies only with --tokenize", param_hint="--keep-types")
     if decimal not in (None, ".", ","):
         raise typer.BadParameter("it is . or , (to round, use --decimals)", param_hint="--decimal")
     skipped = tuple(_parsed("--skip-rows", each, _count, "12") for each in _items(skip_rows))
@@ -187,6 +214,9 @@ def encrypt(
         _by_column("--decimals", decimals, _count, "2"),
         _by_column("--bound", bound, _magnitude, "1000000"),
         variance,
+        _items(hide),
+        _domains(tokenize),
+        keep_types,
     )
     encryption.run(file, output, key, reading, settings, force=force)
 
@@ -282,6 +312,33 @@ def decrypt(
     if keep_types and decimals is not None:
         raise typer.BadParameter("it cannot be used with --decimals", param_hint="--keep-types")
     decryption.run(file, output, key, decimals, force=force, keep_types=keep_types)
+
+
+@app.command(
+    epilog=_examples(
+        "rekey payroll.parquet months/ --key old.key --new-key new.key",
+        "rekey sqlite:///payroll.db --key old.key --new-key new.key",
+    )
+)
+def rekey(
+    tables: Annotated[
+        list[str], _file("Parquet files, folders that are one table, or database URLs.", "TABLE...")
+    ],
+    new_key: Annotated[
+        Path,
+        _option("FILE", "The new key. Tokens and databases need the secret one.", readable=False),
+    ],
+    key: Annotated[Path | None, _key(f"The old secret key. {_DEFAULT_KEY}")] = None,
+    output: Annotated[Path | None, _output("Write a copy here, and keep the table.")] = None,
+) -> None:
+    """Put tables under a new key, in place.
+
+    If it is stopped, each table is whole under one of the two keys. Run it again to finish. A
+    locked new key takes its passphrase from HECACHE_NEW_PASSPHRASE, or a prompt.
+    """
+    from hecache._cli import rekeying
+
+    rekeying.run(tables, output, key, new_key)
 
 
 @app.command(epilog=_examples(_INFO, "info owner.pub"))

@@ -22,6 +22,8 @@ _REMEDIES = {
     r"he\.keygen\(\)\.save\(path\)": "`hecache keygen`",
     r"use he\.BGV\(\)": "use a key of the scheme bgv",
     r"he\.CKKS\(\)": "ckks",
+    r"pass the new secret key, not key\.public": "give --new-key the secret key",
+    r"connect with the key that": "give --key the key that",
     r"load the key that": "give --key the key that",
     r"pass the key that": "give --key the key that",
     r"pass it to he\.sql\.connect\(url, key=\.\.\.\)": "add --key",

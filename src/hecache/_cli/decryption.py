@@ -29,9 +29,10 @@ def run(
         targets.check(target, [path], force=force)
         targets.require_plain(target)
     table = Stored(path, console.progress)
-    if not table.encrypted:
+    needs_key = bool(table.encrypted or table.labels)
+    if not needs_key:
         console.warn(f"{path} has no encrypted column")
-    key = key_files.load_secret(key_path) if table.encrypted else None
+    key = key_files.load_secret(key_path) if needs_key else None
     write(table.batches, target, key, places, force=force, types=table.types, keep_types=keep_types)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,10 +17,11 @@ from hecache._files import FileError, ReadOptions, Source, header, open_table, t
 from hecache._files.accents import Accents
 from hecache._files.frames import frames, require_plain_types
 from hecache._files.grid import counted, listed
+from hecache._files.token_text import padded_number
 from hecache._keys.encryptor import Encryptor
-from hecache._keys.keys import key_kind
+from hecache._keys.keys import PublicKey, SecretKey, key_kind
 from hecache._pandas.accessors import FrameAccessor
-from hecache.errors import CapacityError
+from hecache.errors import CapacityError, WrongKeyError
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Settings:
     decimals: Mapping[str, int]
     bound: Mapping[str, Decimal]
     variance: bool
+    hide: list[str]
+    # Each column with its domain.
+    tokenize: list[tuple[str, str]]
+    keep_types: bool
 
 
 def run(
@@ -45,28 +51,31 @@ def run(
     if key_kind(path):
         raise ValueError(f"{path} is a key file; name the table, and give keys to --key")
     # A bad key is reported before a long read, and a default key is made only after a good one.
-    key = key_files.load(key_path) if key_path else None
+    key = _load_key(key_path, settings) if key_path else None
+    labels = [*settings.hide, *(name for name, _ in settings.tokenize)]
     with console.progress(f"Checking {path.name}") as advance:
         try:
-            source = open_table(path, settings.columns, reading, advance)
+            source = open_table(path, settings.columns, reading, advance, labels)
             require_plain_types(source.schema)
         except FileError as error:
             raise FileError(f"{path}: {error}") from None
-    if not source.amounts:
+    if not source.amounts and not labels:
         raise ValueError(f"no column of {path} holds mostly numbers; name one with --columns")
+    hide, domains = _labels(source, settings)
+    as_text = [] if settings.keep_types else list(domains)
     for warning in source.warnings:
         console.warn(warning)
     decimals = _by_column("--decimals", settings.decimals, source.amounts)
     bound = _by_column("--bound", settings.bound, source.amounts)
-    key = key or key_files.load(None, create=True)
+    key = key or _load_key(None, settings)
 
     def encrypted(encryptor: Encryptor) -> Iterator[pd.DataFrame]:
         # Otherwise each batch would show the width of its own values.
         bounds = ({} if encryptor._encrypter.has_whole_slots else _largest(source)) | bound
-        accents = Accents()
+        accents, unchecked = Accents(), list(as_text)
         with console.progress(f"Encrypting {path.name}", source.rows) as advance:
-            for frame in frames(source):
-                for warning in accents.warnings(frame):
+            for frame in frames(source, as_text):
+                for warning in (*accents.warnings(frame), *_padded_numbers(frame, unchecked)):
                     console.warn(warning)
                 try:
                     yield FrameAccessor(frame).encrypt(
@@ -75,6 +84,8 @@ def run(
                         decimals=decimals,
                         bound=bounds,
                         variance=settings.variance,
+                        hide=hide,
+                        tokenize=domains,
                     )
                 except CapacityError as error:
                     raise CapacityError(str(error).replace(", row ", ", data row ")) from None
@@ -86,8 +97,49 @@ def run(
         f"wrote {counted(source.rows, 'row')} to {target}. Encrypted under key "
         f"{key.id:.8}: {listed(source.amounts)}"
     )
-    if clear := [name for name in source.schema.names if name not in source.amounts]:
+    if hide:
+        console.say(f"hidden: {listed(hide)}")
+    if domains:
+        each = ", ".join(f"{name!r} in domain {domain!r}" for name, domain in domains.items())
+        how = " as text" if as_text else ""
+        console.say(f"tokenized{how}, so anyone with the file can see which are equal: {each}")
+    protected = {*source.amounts, *hide, *domains}
+    if clear := [name for name in source.schema.names if name not in protected]:
         console.say(f"NOT encrypted, so anyone with the file can read: {listed(clear)}")
+
+
+def _load_key(path: Path | None, settings: Settings) -> PublicKey | SecretKey:
+    key = key_files.load(path, create=True)
+    if settings.tokenize and not isinstance(key, SecretKey):
+        raise WrongKeyError(
+            f"{path or 'the default key'} is a public key, which cannot make tokens; give --key "
+            "the secret key, or use --hide"
+        )
+    return key
+
+
+def _labels(source: Source, settings: Settings) -> tuple[list[str], dict[str, str]]:
+    """The columns to hide, and the domain of each to tokenize, as the file spells their names."""
+    hide = list(dict.fromkeys(source.labels[name] for name in settings.hide))
+    pairs = list(dict.fromkeys((source.labels[name], each) for name, each in settings.tokenize))
+    every = [*source.amounts, *hide, *(name for name, _ in pairs)]
+    if twice := [name for name, count in Counter(every).items() if count > 1]:
+        raise ValueError(
+            f"column {twice[0]!r} is named twice among --columns, --hide and --tokenize; choose one"
+        )
+    return hide, dict(pairs)
+
+
+def _padded_numbers(frame: pd.DataFrame, unchecked: list[str]) -> Iterator[str]:
+    """Warnings. A column that gets one leaves `unchecked`."""
+    for name in list(unchecked):
+        if example := padded_number(pa.array(frame[name])):
+            unchecked.remove(name)
+            yield (
+                f"column {name!r} has the text {example!r}, whose token differs from that of "
+                f"{example.rstrip('0').rstrip('.')!r}; write it alike in every file, or add "
+                "--keep-types"
+            )
 
 
 def _by_column(flag: str, given: Mapping[str, Any], amounts: list[str]) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from hecache._cli import console
+from hecache._column.tokens import TokenColumn
 from hecache._files.grid import counted
-from hecache._files.stored import Stored, encrypted_columns
+from hecache._files.stored import Stored, encrypted_columns, label_columns
 from hecache._keys.keys import key_kind, load_key
 from hecache._pandas import summary
 
@@ -31,15 +32,26 @@ def _key(path: Path, kind: str) -> list[str]:
 def _table(table: Stored) -> list[str]:
     nulls = dict.fromkeys(table.names, 0)
     parts: dict[str, list[dict[str, Any]]] = {name: [] for name in table.encrypted}
+    label_keys: dict[str, dict[str | None, None]] = {name: {} for name in table.labels}
     for frame in table.batches("Checking"):
+        for name, each in label_columns(frame).items():
+            label_keys[name][each.key_id] = None
         for name, series in frame.items():
             nulls[name] += int(series.isna().sum())
         for name, column in encrypted_columns(frame).items():
             parts[name].append(summary.summarize(column, as_read=True))
 
     rows = [["Column", "Stored", "Type", "Nulls", "Key", "Details"]]
+    labelled = label_columns(table.empty)
     for name in table.names:
-        if name in parts:
+        if (own := labelled.get(name)) is not None:
+            keys = _distinct(f"{each:.8}" for each in label_keys[name] if each)
+            how, shows = "hidden", "shows padded lengths"
+            if isinstance(own, TokenColumn):
+                how = "tokenized"
+                shows = f"domain {own.domain!r}, shows equality, frequency and padded lengths"
+            rows.append([name, how, own.type, f"{nulls[name]:,}", keys, shows])
+        elif name in parts:
             keyed = [each for each in parts[name] if each["key_id"]]
             keys = _distinct(f"{each['key_id']:.8} ({each['scheme']})" for each in keyed)
             dtype = table.empty[name].dtype._plain.base

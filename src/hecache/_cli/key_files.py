@@ -13,14 +13,14 @@ from hecache._keys import default_key
 from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, key_kind, load_key
 from hecache.errors import WrongKeyError
 
-_VARIABLE = "HECACHE_PASSPHRASE"
+_VARIABLE, _NEW_VARIABLE = "HECACHE_PASSPHRASE", "HECACHE_NEW_PASSPHRASE"
 
 
-def _passphrase(path: Path, *, new: bool) -> bytes:
-    if given := os.environ.get(_VARIABLE):
+def _passphrase(path: Path, *, new: bool, variable: str = _VARIABLE) -> bytes:
+    if given := os.environ.get(variable):
         return os.fsencode(given)
     if not (sys.stdin and sys.stdin.isatty()):
-        raise ValueError(f"{path} needs a passphrase; set {_VARIABLE}, or run this on a terminal")
+        raise ValueError(f"{path} needs a passphrase; set {variable}, or run this on a terminal")
     typed = getpass.getpass(f"{'New passphrase' if new else 'Passphrase'} for {path}: ")
     if not typed:
         raise ValueError("the passphrase is empty; run the command again, and type one")
@@ -29,26 +29,34 @@ def _passphrase(path: Path, *, new: bool) -> bytes:
     return typed.encode()
 
 
-def load(path: Path | None, *, create: bool = False) -> PublicKey | SecretKey:
+def load(
+    path: Path | None, *, create: bool = False, variable: str = _VARIABLE
+) -> PublicKey | SecretKey:
     """With no path, the library's default key, which `create` allows to be made."""
     if path is None:
         path = Path(os.environ.get("HECACHE_KEY") or default_key._config_path()).expanduser()
         if not path.exists():
             return default_key.default_key(create=create)
     # A pipe can be read only once, so there is no looking at its kind first.
-    is_locked = key_kind(path) == "locked" or (not path.is_file() and os.environ.get(_VARIABLE))
+    is_locked = key_kind(path) == "locked" or (not path.is_file() and os.environ.get(variable))
+    passphrase = _passphrase(path, new=False, variable=variable) if is_locked else None
     try:
-        key = load_key(path, passphrase=_passphrase(path, new=False) if is_locked else None)
+        key = load_key(path, passphrase=passphrase)
     except WrongKeyError:
         if is_locked:
             raise
-        raise WrongKeyError(f"the key in {path} is locked; set {_VARIABLE}") from None
+        raise WrongKeyError(f"the key in {path} is locked; set {variable}") from None
     if isinstance(key, EvaluationKey):
         raise WrongKeyError(
             f"{path} is an evaluation key, which can neither encrypt nor decrypt; give --key the "
             "public or the secret key"
         )
     return key
+
+
+def load_new(path: Path) -> PublicKey | SecretKey:
+    """The second key of `hecache rekey`, whose passphrase is its own."""
+    return load(path, variable=_NEW_VARIABLE)
 
 
 def load_secret(path: Path | None) -> SecretKey:

@@ -79,8 +79,14 @@ class _Loader:
     def __init__(self, table: Stored, used: Usage, key: SecretKey | None) -> None:
         self._table, self._name, self._key, self._used = table, table.path.stem, key, used
         chosen = [name for name in table.names if name.lower() in used.names]
+        others = [name for name in table.names if name not in table.labels]
         # Even COUNT(*) needs a column.
-        self._names = chosen or sorted(table.names, key=table.encrypted.__contains__)[:1]
+        self._names = chosen or sorted(others, key=table.encrypted.__contains__)[:1] or table.labels
+        if labelled := [name for name in self._names if name in table.labels]:
+            raise ValueError(
+                f"column {labelled[0]!r} of {table.path} is hidden or tokenized, which `hecache "
+                "query` cannot use; run the SELECT with `hecache sql`"
+            )
         for name, kind in table.types.items():
             check_literals(name, kind, used)
         self._readings = self._text_readings()

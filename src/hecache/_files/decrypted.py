@@ -17,7 +17,7 @@ from hecache._column import decryption
 from hecache._column.error_bounds import is_approximate
 from hecache._column.numeric import NumericColumn
 from hecache._files.amounts import decimal_type
-from hecache._files.stored import clear_array, encrypted_columns
+from hecache._files.stored import clear_array, encrypted_columns, label_columns
 from hecache._keys.keys import SecretKey
 from hecache._numbers import decimals, integers, number_type
 from hecache._numbers.clear import Clear
@@ -165,7 +165,9 @@ class Decrypted:
         *,
         typed: bool,
     ) -> None:
-        self._batches, self.rows = batches, 0
+        self._batches, self._key, self.rows = batches, key, 0
+        # The type that holds every batch, of each hidden column and column of tokens.
+        self._label_types: dict[str, Any] = {}
         self.numbers: dict[str, Decimals] = {}
         for frame in batches("Checking"):
             self.rows += len(frame)
@@ -173,16 +175,24 @@ class Decrypted:
                 assert key is not None
                 fresh = Decimals(name, key, places, typed=typed)
                 self.numbers.setdefault(name, fresh).survey(column)
+            for name in label_columns(frame):
+                kinds = self._label_types.get(name, pa.null()), self._revealed(frame[name]).type
+                schemas = [pa.schema([(name, kind)]) for kind in kinds]
+                self._label_types[name] = pa.unify_schemas(
+                    schemas, promote_options="permissive"
+                ).types[0]
+
+    def _revealed(self, series: pd.Series) -> Any:
+        return clear_array(series.he.decrypt(self._key))
 
     def tables(self, types: dict[str, Any], *, keep_types: bool) -> Iterator[Any]:
         """`types` are those of clear columns, which pandas could vary from batch to batch."""
         array = Decimals.original if keep_types else Decimals.array
         for frame in self._batches("Decrypting"):
-            hidden = encrypted_columns(frame)
+            done = {n: array(self.numbers[n], each) for n, each in encrypted_columns(frame).items()}
+            done |= {n: self._revealed(frame[n]).cast(to) for n, to in self._label_types.items()}
             arrays = [
-                array(self.numbers[name], hidden[name])
-                if name in hidden
-                else clear_array(series, types.get(name))
+                done[name] if name in done else clear_array(series, types.get(name))
                 for name, series in frame.items()
             ]
             yield pa.table(arrays, list(frame.columns))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,10 @@ import pyarrow as pa
 
 from hecache._files.grid import listed
 from hecache._files.source import FileError, Source
-from hecache._pandas.arrow import EncryptedType, is_stripped
+from hecache._files.token_text import token_text
+from hecache._pandas.arrow import EncryptedType
+from hecache._pandas.arrow_labels import LabelType
+from hecache._parquet.reader import is_stripped
 
 # A multiple of the values in a ciphertext, so that only the last one is partly empty.
 _BLOCK_ROWS = 2**12
@@ -19,7 +22,8 @@ _BATCH_BYTES = 2**24
 
 
 def require_plain_types(schema: Any) -> None:
-    if done := [f.name for f in schema if isinstance(f.type, EncryptedType) or is_stripped(f.type)]:
+    ours = EncryptedType | LabelType
+    if done := [f.name for f in schema if isinstance(f.type, ours) or is_stripped(f.type)]:
         raise FileError(
             f"the file is encrypted already, in {listed(done)}; encrypt the original, or decrypt "
             "this one first"
@@ -51,14 +55,17 @@ def _regrouped(source: Source) -> Iterator[Any]:
         yield held
 
 
-def frames(source: Source) -> Iterator[pd.DataFrame]:
+def frames(source: Source, as_text: Collection[str] = ()) -> Iterator[pd.DataFrame]:
     """Only names and values carry over. A Parquet file's metadata may describe the plaintext."""
+
+    def plain(name: str, array: Any) -> Any:
+        array = array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
+        return token_text(array) if name in as_text else array
+
     first = 1
     for table in _regrouped(source):
         columns = {
-            name: pd.arrays.ArrowExtensionArray(
-                array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
-            )
+            name: pd.arrays.ArrowExtensionArray(plain(name, array))
             for name, array in zip(table.column_names, table.columns, strict=True)
         }
         yield pd.DataFrame(columns, pd.RangeIndex(first, first + len(table)))

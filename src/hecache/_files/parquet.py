@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -84,25 +84,32 @@ def _bound(name: str, values: Any, rows: NDArray[np.int64]) -> Decimal:
     return max(ends, default=Decimal(0))
 
 
-def _guessed(file: _File, options: ReadOptions) -> tuple[list[int], list[str]]:
+def _guessed(
+    file: _File, labels: Collection[str], options: ReadOptions
+) -> tuple[list[int], list[str]]:
     """The columns of amounts, and warnings about numbers in the others."""
-    schema = file.schema
-    names = [each.name for each in schema if _is_text(each.type)]
+    free = {at: each for at, each in enumerate(file.schema) if each.name not in labels}
+    names = [each.name for each in free.values() if _is_text(each.type)]
     batches = (map(_texts, batch.columns) for batch, _ in file.read(names))
     amounts, warnings = guess_amounts(names, batches, options)
-    chosen = [at for at, each in enumerate(schema) if _is_number(each.type) or each.name in amounts]
+    chosen = [at for at, each in free.items() if _is_number(each.type) or each.name in amounts]
     return chosen, warnings
 
 
 def read_parquet(
-    path: Path, names: Sequence[str] | None, options: ReadOptions, progress: Callable[[int], object]
+    path: Path,
+    names: Sequence[str] | None,
+    labels: Sequence[str],
+    options: ReadOptions,
+    progress: Callable[[int], object],
 ) -> Source:
     file = _File(path, options.skip_rows)
     schema, rows = file.schema, file.rows
     if max(skip := options.skip_rows, default=0) > rows:
         raise FileError(f"--skip-rows names row {max(skip)}, but the last row is {rows}")
+    spelled = {label: schema.names[find_columns(schema.names, [label])[0]] for label in labels}
     if names is None:
-        chosen, spared = _guessed(file, options)
+        chosen, spared = _guessed(file, spelled.values(), options)
     else:
         chosen, spared = find_columns(schema.names, names), []
     texts, missing = [], {}
@@ -139,4 +146,6 @@ def read_parquet(
                 arrays[column.position] = column.convert(_texts(arrays[column.position]))
             yield pa.Table.from_arrays(arrays, schema=schema)
 
-    return Source(schema, amounts, rows - len(set(skip)), bounds, warnings + spared, batches)
+    return Source(
+        schema, amounts, rows - len(set(skip)), bounds, warnings + spared, batches, spelled
+    )

@@ -40,11 +40,13 @@ def open_table(
     amounts: Sequence[str] | None,
     options: ReadOptions,
     progress: Callable[[int], object] = lambda rows: None,
+    labels: Sequence[str] = (),
 ) -> Source:
     """Check the whole file, calling `progress` with the count of rows in each batch checked.
 
     `amounts` names the columns that must be numbers, in any letter case and spacing. None takes
-    every column that holds mostly numbers. Raises FileError, or OSError.
+    every column that holds mostly numbers, except those that `labels` names likewise. These are
+    read as clear columns are. Raises FileError, or OSError.
     """
     if options.decimal not in (None, *MARKS):
         raise FileError(f"--decimal takes . or , and not {options.decimal!r}")
@@ -63,20 +65,21 @@ def open_table(
         if start.startswith(magic):
             raise FileError(f"the file is {problem}")
     refuse_locked(path)
+    known = [*(amounts or ()), *labels]
     # The content decides, since a file's name is often wrong.
     if start.startswith(b"PAR1") and not start[4:].decode("latin-1").isprintable():
         _refuse_flags(
             options, "Parquet", "delimiter", "encoding", "sheet", "header_row", "no_header"
         )
-        source = read_parquet(path, amounts, options, progress)
+        source = read_parquet(path, amounts, labels, options, progress)
     elif start.startswith(b"PK\x03\x04"):
         from hecache._files.workbook import open_workbook
 
         _refuse_flags(options, "a workbook", "delimiter", "encoding")
-        source = read_grid(open_workbook(path, amounts or (), options), amounts, options, progress)
+        source = read_grid(open_workbook(path, known, options), amounts, labels, options, progress)
     else:
         _refuse_flags(options, "a text file", "sheet")
-        source = read_grid(open_delimited(path, amounts or (), options), amounts, options, progress)
+        source = read_grid(open_delimited(path, known, options), amounts, labels, options, progress)
 
     def check_unchanged() -> None:
         if _version(path.stat()) != _version(status):

@@ -50,3 +50,5 @@ class Source:
     warnings: list[str]
     # Reads the file again, as Arrow tables of the schema, of a few megabytes each.
     batches: Callable[[], Iterator[Any]]
+    # For each name of a column to hide or to tokenize, the schema's spelling.
+    labels: dict[str, str]

@@ -13,11 +13,12 @@ import pyarrow as pa
 from hecache._column.numeric import NumericColumn
 from hecache._files.parquet_checks import refuse_locked
 from hecache._keys.keys import key_kind
-from hecache._pandas import accessors, operands
+from hecache._pandas import labels
 from hecache._pandas.array import EncryptedDtype
+from hecache._pandas.arrow_labels import LabelColumn
 from hecache._parquet.dtypes import has_text_categories, without_views
 from hecache._parquet.reader import open_reader
-from hecache._parquet.schema import require_distinct
+from hecache._parquet.schema import encrypted_column, require_distinct
 
 # Given a label and a count of rows, it gives a function that takes the further rows that are done.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
@@ -46,13 +47,15 @@ class Stored:
         self.empty = self._flat(empty, 0)
         self.names: list[str] = list(self.empty.columns)
         self.encrypted = [n for n in self.names if isinstance(self.empty[n].dtype, EncryptedDtype)]
+        # Those that are hidden or tokenized.
+        self.labels = list(label_columns(self.empty))
         # The Arrow types of the clear columns.
         self.types = {
             each.name: without_views(
                 each.type.value_type if pa.types.is_dictionary(each.type) else each.type
             )
             for each in schema
-            if each.name in self.names and each.name not in self.encrypted
+            if each.name in self.names and each.name not in self.encrypted + self.labels
         } | dict.fromkeys(self._spans, pa.string())
 
     def _flat(self, frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
@@ -106,5 +109,11 @@ def clear_array(series: pd.Series, kind: Any = None) -> Any:
 
 
 def encrypted_columns(frame: pd.DataFrame) -> dict[str, NumericColumn]:
-    found = {name: series for name, series in frame.items() if accessors.is_encrypted(series)}
-    return {name: operands.to_column(series) for name, series in found.items()}
+    """Those of numbers."""
+    found = {name: encrypted_column(series) for name, series in frame.items()}
+    return {name: column for name, column in found.items() if column is not None}
+
+
+def label_columns(frame: pd.DataFrame) -> dict[str, LabelColumn]:
+    found = {name: labels.column_of(series) for name, series in frame.items()}
+    return {name: column for name, column in found.items() if column is not None}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -122,11 +122,15 @@ def _named(grid: Grid, top: Header, names: Sequence[str]) -> list[int]:
     return find_columns(top.cells, names, where)
 
 
-def _guessed(grid: Grid, top: Header, options: ReadOptions) -> tuple[list[int], list[str]]:
+def _guessed(
+    grid: Grid, top: Header, labels: Collection[int], options: ReadOptions
+) -> tuple[list[int], list[str]]:
     """The columns of amounts, and warnings about numbers in the others."""
     header = top.cells
     names, records = unique_names(header), Records(grid, top, (), options.skip_rows)
-    amounts, warnings = guess_amounts(names, (block.columns for block in records), options)
+    free = [at for at in range(len(names)) if at not in labels]
+    batches = ([block.columns[at] for at in free] for block in records)
+    amounts, warnings = guess_amounts([names[at] for at in free], batches, options)
     chosen = list(map(names.index, amounts))
     # A year may well name a column.
     odd = [header[at] for at in chosen if not re.fullmatch(r"(19|20)\d\d", tidy(header[at]))]
@@ -161,13 +165,19 @@ def _renaming(column: Amounts | Clear, cell: str) -> str:
 
 
 def read_grid(
-    grid: Grid, names: Sequence[str] | None, options: ReadOptions, progress: Callable[[int], object]
+    grid: Grid,
+    names: Sequence[str] | None,
+    labels: Sequence[str],
+    options: ReadOptions,
+    progress: Callable[[int], object],
 ) -> Source:
-    top = _header(grid, names or (), options)
+    top = _header(grid, [*(names or ()), *labels], options)
     header, skip = top.cells, options.skip_rows
-    chosen, spared = (
-        _guessed(grid, top, options) if names is None else (_named(grid, top, names), [])
-    )
+    labelled = {label: _named(grid, top, [label])[0] for label in labels}
+    if names is None:
+        chosen, spared = _guessed(grid, top, set(labelled.values()), options)
+    else:
+        chosen, spared = _named(grid, top, names), []
     comma = _has_decimal_comma(grid, top)
     survey = _Survey(header, chosen, options, guessed=names is None)
     records = Records(grid, top, chosen, skip)
@@ -238,4 +248,5 @@ def read_grid(
         {column.name: column.bound for column in survey.amounts},
         warnings + records.warnings() + settled + totals + spared,
         batches,
+        {label: unique_names(header)[at] for label, at in labelled.items()},
     )

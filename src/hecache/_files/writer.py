@@ -57,6 +57,11 @@ def _texts(column: Any) -> Any:
     return texts
 
 
+def column_text(array: Any) -> Any:
+    """The cells that CSV has for an Arrow array, before any quoting."""
+    return _texts(_flat(pa.chunked_array([array])))
+
+
 def _csv_cells(column: Any, delimiter: str, alone: bool) -> tuple[Any, int]:
     """And how many were kept from being formulas."""
     texts, guarded = _texts(column), 0

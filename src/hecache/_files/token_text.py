@@ -1,0 +1,43 @@
+"""The text of a value, which is what the command line tokenizes.
+
+A column of codes is numbers in one month's CSV and text in the next, where one code has a letter.
+Only the text of a value depends neither on the other rows nor on the format of its file.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hecache._files.grid import blanks_as_nulls
+from hecache._files.writer import column_text
+
+
+def token_text(array: Any) -> Any:
+    """As a workbook's cells are read, so a blank is null. Bytes and nested values are kept."""
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    kind = array.type
+    tests = pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary
+    if pa.types.is_nested(kind) or any(test(kind) for test in tests):
+        return array
+    if pa.types.is_floating(kind):
+        # pandas makes floats of integers that have a null, and Arrow prints large ones as 1e+10.
+        whole = pc.and_(pc.equal(pc.floor(array), array), pc.less(pc.abs(array), 2.0**63))
+        digits = pc.if_else(whole, array, 0).cast(pa.int64(), safe=False).cast(pa.string())
+        return blanks_as_nulls(pc.if_else(whole, digits, column_text(array)))
+    texts = column_text(array)
+    if pa.types.is_boolean(kind):
+        texts = pc.utf8_upper(texts)
+    elif pa.types.is_timestamp(kind):
+        texts = pc.replace_substring_regex(texts, " 00:00:00$", "")
+    return blanks_as_nulls(texts)
+
+
+def padded_number(texts: Any) -> str | None:
+    """A number with zeros at the end of its places, which another file may well leave out."""
+    if texts.type != pa.string():
+        return None
+    found = texts.filter(pc.match_substring_regex(texts, r"^-?[0-9]+\.[0-9]*0$"))
+    return str(found[0]) if len(found) else None
