@@ -53,3 +53,11 @@ def test_a_missing_lattice_library_is_named(monkeypatch):
 def test_a_group_that_is_not_full_gives_no_estimate():
     with pytest.raises(ValueError, match="do not fill a group"):
         layouts.group_lengths(True, [5], 100)
+
+
+def test_frequencies_give_away_tokens_and_nothing_of_hidden_values():
+    forms = dict(list(leaks.token_frequencies().table.groupby("form")))
+    tokens, hidden = forms["tokenized"], forms["hidden"]
+    assert tokens["ciphertext"].nunique() == 8 and tokens["right"].mean() > 0.85
+    assert hidden["ciphertext"].is_unique and hidden["bytes"].nunique() == 1
+    assert hidden["right"].tolist() == (hidden["type"] == "O+").tolist()

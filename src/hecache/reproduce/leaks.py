@@ -18,6 +18,7 @@ from hecache.reproduce._harness.mode import pick as _pick
 from hecache.reproduce._harness.result import Result as _Result
 from hecache.reproduce._leaks import caches as _caches
 from hecache.reproduce._leaks import fahe as _fahe
+from hecache.reproduce._leaks import labels as _labels
 from hecache.reproduce._leaks import layouts as _layouts
 from hecache.reproduce._leaks import plots as _plots
 
@@ -40,6 +41,7 @@ __all__ = [
     "small_floats",
     "smuche_randomiser",
     "span",
+    "token_frequencies",
 ]
 
 _PUBLISHED, _MODEL, _REPAIRED = "as published", "model", "repaired"
@@ -303,3 +305,25 @@ def order_index() -> _Result:
     shown.columns = ["rows", f"rows whose age is {youngest} + rank"]
     title = "An order index on ages"
     return _Result(title, table, shown=shown, draw=lambda: _plots.ranks(title, table))
+
+
+def token_frequencies() -> _Result:
+    """Tokens: the blood types that a server reads from how often each stored value occurs."""
+    types = _labels.patients(_pick(quick=2000, full=20_000))
+    parts = [
+        _labels.observe(types, tokenized).assign(form=form)
+        for form, tokenized in (("tokenized", True), ("hidden", False))
+    ]
+    table = _pd.concat(parts, ignore_index=True)
+    table["right"] = table["guess"] == table["type"]
+    forms = table.groupby("form", sort=False)
+    shown = _pd.DataFrame(
+        {
+            "rows": forms.size(),
+            "distinct ciphertexts": forms["ciphertext"].nunique(),
+            "distinct lengths": forms["bytes"].nunique(),
+            "guessed right (%)": 100 * forms["right"].mean(),
+        }
+    )
+    title = "Blood types, guessed from public frequencies"
+    return _Result(title, table, shown=shown, draw=lambda: _plots.guesses(title, table))

@@ -16,7 +16,7 @@ _HEIGHT = 3.2
 
 
 def _look(form: str) -> dict[str, Any]:
-    is_safe = form in ("repaired", "without it")
+    is_safe = form in ("repaired", "without it", "hidden")
     colour, marker = (plot.BLUE, "s") if is_safe else (plot.RED, "o")
     return {"color": colour, "marker": marker, "markersize": 4, "label": form}
 
@@ -90,4 +90,17 @@ def ranks(title: str, table: pd.DataFrame) -> Figure:
     for axes, (form, rows) in zip(panels, table.groupby("form", sort=False), strict=True):
         _forms(axes, rows, "age", "rank", linestyle="", markersize=3)
         axes.set(title=form, xlabel="True age (years)", ylabel="Rank of the stored row")
+    return page
+
+
+def guesses(title: str, table: pd.DataFrame) -> Figure:
+    page, panels = _panels(title, table, "form")
+    order = table["type"].value_counts().index
+    for axes, rows in panels:
+        types = rows.groupby("type")["right"]
+        colour = _look(rows["form"].iloc[0])["color"]
+        axes.bar(order, types.size()[order], fill=False, edgecolor=plot.GREY)
+        axes.bar(order, types.sum()[order], color=colour)
+        axes.set(xlabel="True blood type")
+    panels[0][0].set_ylabel("Rows; filled if guessed right")
     return page
