@@ -84,7 +84,13 @@ def encrypt_squares(
 
 
 def encrypt_again(
-    numerators: Array, places: int, errors: Array, digits: int, key: _core.Key, job: Job
+    numerators: Array,
+    places: int,
+    errors: Array,
+    digits: int,
+    key: _core.Key,
+    job: Job,
+    packed: bool = True,
 ) -> _core.Store:
     """numerators / 2^places, which are already off by `errors`, in `digits` digits or more."""
     largest = integers.magnitude(numerators)
@@ -98,7 +104,7 @@ def encrypt_again(
         lowest, planes = whole.astype(np.float64), np.array(higher, dtype=np.int64)
         remainders = np.ldexp(fine + np.ldexp(finest, -DIGIT_BITS), -DIGIT_BITS)
     errors = errors + _WIDE_ROUNDING
-    return _core.encrypt_reals(key, lowest, planes, remainders, errors, True, job)
+    return _core.encrypt_reals(key, lowest, planes, remainders, errors, packed, job)
 
 
 def _split(values: Array, digits: int) -> tuple[Array, integers.Indices]:

@@ -48,7 +48,9 @@ def repack(
         digits = _public_width(linear, unit)
         if approximate:
             errors = _inherited_errors(replace(linear, denominator=1 << unit), column.nulls)
-            store = ckks.encrypt_again(numerators, places + unit, errors, digits, target, job)
+            store = ckks.encrypt_again(
+                numerators, places + unit, errors, digits, target, job, packed
+            )
         else:
             digits = max(digits, integers.digit_count(integers.magnitude(numerators)))
             store = encrypt_integers(numerators, digits, target, packed, job)

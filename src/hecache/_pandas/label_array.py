@@ -38,6 +38,12 @@ class LabelDtype(ExtensionDtype):  # type: ignore[misc]
     def __repr__(self) -> str:
         return str(self.name)
 
+    @property
+    def _is_numeric(self) -> bool:
+        if label_compat.needs_order():
+            self.construct_array_type()._refuse("ordering")
+        return False
+
     def __getattr__(self, name: str) -> NoReturn:
         if name == "base" and compat.called_from(compat.SQL):
             refuse_text()
@@ -74,7 +80,20 @@ class LabelArray(ColumnArray[Kind]):
     __pandas_priority__ = 1500
     __array_priority__ = 1500
 
-    def _refuse(self, action: str) -> NoReturn:
+    @property
+    def dtype(self) -> Any:
+        if (caller := label_compat.caller()) in label_compat.MATCHING:
+            label_scalars.guard_comparison()
+        # A sort by several columns makes each a Categorical, which would reword the error.
+        elif caller == "__init__" and label_compat.needs_order():
+            self._refuse("ordering")
+        return self._dtype()
+
+    def _dtype(self) -> LabelDtype:
+        raise NotImplementedError
+
+    @staticmethod
+    def _refuse(action: str) -> NoReturn:
         raise NotImplementedError
 
     def _objects(self) -> Array:
@@ -110,7 +129,7 @@ class LabelArray(ColumnArray[Kind]):
             return self._values_for_json()
         if dtype is not None and np.dtype(dtype) != object:
             refuse(f"converting encrypted values to {np.dtype(dtype)}")
-        if compat.called_from(label_compat.NEED_PLAINTEXT):
+        if compat.called_from(label_compat.QUANTILE):
             self._refuse("ordering")
         scalars.refuse_if_text()
         label_scalars.guard_comparison()
@@ -133,13 +152,6 @@ class LabelArray(ColumnArray[Kind]):
             refuse(f"converting encrypted values to {dtype}")
         return np.asarray(self)
 
-    def _mapped(self, mapper: Any, na_action: Any) -> Any:
-        results = pd.Series(self._objects(), dtype=object).map(mapper, na_action=na_action)
-        present = results.dropna()
-        if len(present) and all(isinstance(each, self.dtype.type) for each in present):
-            return self._from_sequence(results)
-        return results.array if isinstance(results.dtype, ExtensionDtype) else results.to_numpy()
-
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options or ufunc not in (np.equal, np.not_equal):
             self._refuse(f"np.{ufunc.__name__}")
@@ -160,7 +172,7 @@ class LabelArray(ColumnArray[Kind]):
     __lt__ = __le__ = __gt__ = __ge__ = argmin = argmax = min = max = _order
     searchsorted = _rank = _quantile = _order
 
-    def _reduce(self, name: str, **options: Any) -> NoReturn:
+    def _reduce(self, name: str, *, keepdims: bool = False, **options: Any) -> NoReturn:
         self._refuse(name)
 
     _accumulate = _reduce
@@ -190,7 +202,6 @@ class HiddenDtype(LabelDtype):
 
     @property
     def index_class(self) -> NoReturn:
-        label_scalars.guard_comparison()
         refuse_hidden("looking up or matching, as an index does,")
 
     @classmethod
@@ -199,12 +210,10 @@ class HiddenDtype(LabelDtype):
 
 
 class HiddenArray(LabelArray[HiddenColumn]):
-    @property
-    def dtype(self) -> HiddenDtype:
+    def _dtype(self) -> HiddenDtype:
         return HiddenDtype(self._column.type)
 
-    def _refuse(self, action: str) -> NoReturn:
-        refuse_hidden(action)
+    _refuse = staticmethod(refuse_hidden)
 
     @classmethod
     def _from_sequence(cls, values: Any, *, dtype: Any = None, copy: bool = False) -> Any:
@@ -244,9 +253,13 @@ class HiddenArray(LabelArray[HiddenColumn]):
     def map(self, mapper: Any, na_action: Any = None) -> NoReturn:
         refuse_hidden("map")
 
+    def isin(self, values: Any) -> Any:
+        """`DataFrame.isin` asks with no values about the columns that its dict leaves out."""
+        return self._match() if len(values) else np.zeros(len(self), bool)
+
     def _match(self, *operands: Any, **options: Any) -> NoReturn:
         refuse_hidden("comparing, counting distinct values or grouping")
 
-    __eq__ = __ne__ = equals = isin = unique = factorize = duplicated = value_counts = _match
+    __eq__ = __ne__ = equals = unique = factorize = duplicated = value_counts = _match
     _values_for_factorize = _mode = _hash_pandas_object = _match
     argsort = _values_for_argsort = LabelArray._order

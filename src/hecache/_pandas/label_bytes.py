@@ -10,7 +10,8 @@ The last five hold 8 bytes of seconds, from 1970 or midnight, and 4 of nanosecon
 was an object may add the name of its zone. Numbers are little-endian.
 
 Tokens take the canonical form, in which equal values have equal bytes. A number is `i` if it can
-be, and otherwise `D` with no trailing zeros. A date is `n`, and an instant has no zone.
+be, and otherwise `D` with no trailing zeros. A float that is not whole counts as its shortest
+decimal. A date is `n`, and an instant has no zone.
 """
 
 from __future__ import annotations
@@ -81,9 +82,8 @@ def _encode_times(array: Any, kind: str, canonical: bool) -> Any:
 
 def _canonical_numbers(values: Any) -> Any:
     if values.dtype.kind == "f":
-        # Beyond this, the shortest decimal of a whole float need not be its binary value.
-        limit = 2.0 ** (np.finfo(values.dtype).nmant + 1)
-        whole = (np.abs(values) < limit) & (values == np.floor(values))
+        wide = values.astype(np.float64, copy=False)
+        whole = (np.abs(wide) < 2.0**63) & (wide == np.floor(wide))
     else:
         whole = values.astype(np.int64) >= 0 if values.dtype.kind == "u" else np.True_
     if whole.all():
@@ -121,7 +121,7 @@ def _encode_number(value: Any, kind: str, canonical: bool) -> bytes:
         return tag + np.array(value, _NUMBERS[tag]).tobytes()
     if kind == "decimal" and not canonical:
         return b"D" + str(value).encode()
-    if kind == "float":
+    if kind == "float" and not float(value).is_integer():
         # Unlike str, this does not depend on NumPy's print options.
         number = Decimal(np.format_float_scientific(value, unique=True))
     else:

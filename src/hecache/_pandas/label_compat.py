@@ -2,8 +2,8 @@
 
 pandas often matches two arrays as objects, or skips the work if their dtypes differ, and tells
 neither array of the other. So a guard looks up the two sides in the call that led to it. As in
-compat.py, that decides only whether a step is allowed. tests/pandas/test_token_refusals.py reaches
-each place.
+compat.py, that decides only whether a step is allowed. tests/pandas/test_token_refusals.py tries
+each route, and so notices if pandas renames one of these functions.
 """
 
 from __future__ import annotations
@@ -60,12 +60,10 @@ _LABELLING = (
     "pandas.core.reshape.melt",
     *compat.HARMLESS_IO,
 )
-# These would take the values as objects, and then give a wrong answer or an obscure error.
-NEED_ORDER = (
-    "pandas.core.groupby.groupby:quantile",
-    "pandas.core.methods.selectn",
-    "pandas.core.sorting:lexsort_indexer",
-)
+# These would give an error that names no remedy.
+QUANTILE = ("pandas.core.groupby.groupby:quantile",)
+_SELECTING = ("pandas.core.methods.selectn",)
+_SORTING = ("pandas.core.sorting:lexsort_indexer",)
 _SLICING = ("_get_slice_axis", "_convert_slice_indexer", "slice_indexer")
 # Whoever calls one of these takes the order to mean something. Others, such as groupby and an
 # outer join, sort only to bring equal values together.
@@ -104,8 +102,8 @@ def order_matters() -> bool:
 
 
 def needs_order() -> bool:
-    return bool(compat.called_from(NEED_ORDER)) and (
-        order_matters() or not compat.called_from(NEED_ORDER[-1:])
+    return bool(
+        compat.called_from(_SELECTING) or (compat.called_from(_SORTING) and order_matters())
     )
 
 

@@ -14,11 +14,12 @@ import pandas as pd
 
 from hecache._column import tokens
 from hecache._column.hidden import HiddenColumn
-from hecache._column.number import NotJson
+from hecache._column.number import NotJson, refuse
 from hecache._column.strings import Strings
 from hecache._column.tokens import TokenColumn
-from hecache._pandas import label_compat, label_types, scalars
+from hecache._pandas import compat, label_compat, label_types, scalars
 from hecache._pandas.rows import is_scalar
+from hecache.errors import Error
 
 
 def is_null(value: Any) -> bool:
@@ -62,6 +63,17 @@ class Label:
     def __bool__(self) -> NoReturn:
         raise TypeError("an encrypted value is neither true nor false; decrypt it first")
 
+    def __float__(self) -> NoReturn:
+        """Having this makes pandas take the object for a scalar."""
+        refuse("converting an encrypted value to a number")
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        # Asking for this is all that `clear.isin([token])` does where an error can get out.
+        if label_compat.caller() in label_compat.INSPECTING:
+            guard_comparison()
+        return type(self)
+
     def __str__(self) -> str:
         scalars.refuse_if_text()
         return repr(self)
@@ -69,8 +81,7 @@ class Label:
     def __getattr__(self, name: str) -> Any:
         if name == "toDict" and label_compat.writes_json():
             return lambda: {"": NotJson()}
-        # NumPy asks each item of a list for this, which is the one chance to refuse `isin`.
-        if name == "__array_struct__":
+        if label_compat.caller() in label_compat.INSPECTING:
             guard_comparison()
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
@@ -122,8 +133,14 @@ class Token(Label):
         return f"<token {self._data[-4:].hex()}>"
 
     def __hash__(self) -> int:
-        if label_compat.is_looking_up():
-            guard_comparison()
+        if (caller := label_compat.caller()) in label_compat.HASHING:
+            try:
+                guard_comparison()
+            except (TypeError, Error) as error:
+                # Between two arrays of objects, isin drops every error.
+                if caller == "isin":
+                    compat.warn_past_errors(f"this result is wrong: {error}")
+                raise
         return hash(self._data)
 
     def _compare(self, other: Any, equal: bool) -> Any:
@@ -262,10 +279,13 @@ def _examples(side: Any, *, every: bool) -> Iterator[Any]:
     """Of what one side of a comparison holds: a column of its kind, or None for a clear value."""
     if (column := held_column(side)) is not None:
         yield column
+    elif isinstance(side, pd.DataFrame):
+        for _, series in side.items():
+            yield from _examples(series, every=every)
     elif not isinstance(side, pd.MultiIndex | Iterator):
-        for value in [side] if is_scalar(side) else itertools.islice(side, None if every else 1):
-            if not is_null(value):
-                yield value.column() if isinstance(value, Label) else None
+        values = itertools.filterfalse(is_null, [side] if is_scalar(side) else side)
+        for value in itertools.islice(values, None if every else 1):
+            yield value.column() if isinstance(value, Label) else None
 
 
 def guard_comparison() -> None:
@@ -274,9 +294,11 @@ def guard_comparison() -> None:
         for every in (False, True):
             left, right = ({_family(e): e for e in _examples(side, every=every)} for side in sides)
             found = [each for each in (*left.values(), *right.values()) if each is not None]
-            if any(isinstance(each, HiddenColumn) for each in found):
+            if any(isinstance(each, HiddenColumn) for each in found) and left and right:
                 refuse_hidden("matching")
             if left.keys() & right.keys():
+                if label_compat.is_merging() and found:
+                    joined_type(found)  # As in pandas, text is not merged with numbers.
                 break
         else:
             if left and right and found:

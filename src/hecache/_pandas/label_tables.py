@@ -162,7 +162,7 @@ def protected(series: pd.Series, choice: Choice, encryptor: Encryptor) -> Any:
 
 
 def summarize(column: LabelColumn) -> dict[str, Any]:
-    """Those fields of `.he.info()` that such a column has."""
+    """The fields of `.he.info()`. Those that only numbers have are None."""
     visible = "row count, null positions, dtype, padded lengths"
     own: dict[str, Any] = {}
     if isinstance(column, HiddenColumn):
@@ -178,6 +178,7 @@ def summarize(column: LabelColumn) -> dict[str, Any]:
         "rows": len(column),
         "nulls": int(column.null_mask().sum()),
         "bytes": column.memory(),
+        **dict.fromkeys(["ciphertexts", "scale", "width_bits", "spare_bits", "error_bound"]),
         "variance": False,
         "carried_rows": 0,
         "clear_rows": 0,

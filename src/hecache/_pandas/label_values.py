@@ -158,7 +158,9 @@ def _as_kind(value: Any, kind: str, dtype: Any) -> Any:
         with np.errstate(over="ignore"):
             nearest = own(str(number))
         shortest = Decimal(np.format_float_scientific(nearest, unique=True))
-        return nearest if shortest == number or number.is_nan() else value
+        return (
+            nearest if number in (shortest, Decimal(float(nearest))) or number.is_nan() else value
+        )
     if kind in ("int", "bool") and number.is_finite() and number == number.to_integral_value():
         return bool(number) if kind == "bool" and number in (0, 1) else int(number)
     return number if kind == "decimal" else value
@@ -226,7 +228,7 @@ def _values(strings: Strings, name: str, canonical: bool) -> Any:
 
 
 def _spread(values: Any, codes: Indices | None, notes: Sequence[bytes]) -> pd.Series:
-    if isinstance(values, pd.arrays.NumpyExtensionArray) and values.dtype.kind in "biufO":
+    if type(values) is pd.arrays.NumpyExtensionArray and values.dtype.kind in "biufO":
         values = np.asarray(values)
     if codes is not None:
         if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and (codes < 0).any():

@@ -37,7 +37,12 @@ def to_column(value: Any) -> NumericColumn:
     if isinstance(value, pd.Series | pd.Index):
         value = value.array
     if isinstance(value, ColumnArray):
-        return value._column  # type: ignore[no-any-return]
+        if not isinstance(value._column, NumericColumn):
+            raise TypeError(
+                f"a column of dtype {value.dtype} cannot be computed or mixed with encrypted "
+                "numbers; decrypt it first, or encrypt it with columns="
+            )
+        return value._column
     if getattr(value, "ndim", 1) != 1:
         raise ValueError(f"expected one dimension beside encrypted values, not {value.ndim}")
 

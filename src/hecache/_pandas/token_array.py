@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -59,11 +60,11 @@ def _first_rows(codes: Indices, count: int) -> Indices:
 
 
 class TokenArray(LabelArray[TokenColumn]):
-    @property
-    def dtype(self) -> TokenDtype:
+    def _dtype(self) -> TokenDtype:
         return TokenDtype(self._column.type, self._column.domain)
 
-    def _refuse(self, action: str) -> NoReturn:
+    @staticmethod
+    def _refuse(action: str) -> NoReturn:
         if action in _ORDERED:
             refuse_order()
         refuse(f"{action} on tokens")
@@ -98,25 +99,22 @@ class TokenArray(LabelArray[TokenColumn]):
         return objects
 
     def map(self, mapper: Any, na_action: Any = None) -> Any:
-        # A dict would give its default for every token, if its keys were clear.
-        table = getattr(mapper, "__self__", mapper)
-        if isinstance(table, Mapping | pd.Series):
-            keys = table.index if isinstance(table, pd.Series) else list(table)
-            index = pd.Index(type(self)(self._as_column(keys)))
-            if table is mapper and not hasattr(table, "__missing__"):
-                values = table if isinstance(table, pd.Series) else pd.Series(list(table.values()))
-                rows = index.get_indexer(self)
-                if na_action == "ignore":
-                    rows[self.isna()] = -1
-                mapped = values.reset_index(drop=True).reindex(rows)
-                if values.dtype == object and isinstance(next(iter(values), None), Token):
-                    return self._from_sequence(mapped)
-                return (
-                    mapped.to_numpy(copy=True)
-                    if isinstance(mapped.dtype, np.dtype)
-                    else mapped.array
-                )
-        return self._mapped(mapper, na_action)
+        # A dict's `get` would give its default for every token, if its keys were clear.
+        function = mapper.func if isinstance(mapper, functools.partial) else mapper
+        if isinstance(table := getattr(function, "__self__", function), Mapping):
+            self._as_column(list(table))
+        if isinstance(mapper, Mapping) and not hasattr(mapper, "__missing__"):
+            mapper = pd.Series(list(mapper.values()), list(mapper), None if mapper else float)
+        if isinstance(mapper, pd.Series):
+            rows = pd.Index(type(self)(self._as_column(mapper.index))).get_indexer(self)
+            if na_action == "ignore":
+                rows[self.isna()] = -1
+            results = mapper.reset_index(drop=True).reindex(rows)
+        else:
+            results = pd.Series(self._objects(), dtype=object).map(mapper, na_action=na_action)
+        if results.dtype == object and set(map(type, results.dropna())) == {Token}:
+            return self._from_sequence(results)
+        return results.to_numpy(copy=True) if isinstance(results.dtype, np.dtype) else results.array
 
     # Equality
 

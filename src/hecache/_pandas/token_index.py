@@ -29,7 +29,9 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
         if label_scalars.held_column(target) is None and label_compat.compares_labels():
             clear = np.array([not isinstance(v, Token) and not is_null(v) for v in target], bool)
             tokens = (None if flag else v for v, flag in zip(target, clear, strict=True))
-            return np.where(clear, len(own.tokens), self._codes_of(type(self.array)(as_tokens(tokens, own))))
+            return np.where(
+                clear, len(own.tokens), self._codes_of(type(self.array)(as_tokens(tokens, own)))
+            )
         other = as_tokens(target, own)
         if other.tokens is own.tokens:
             return other.codes
