@@ -10,7 +10,7 @@ import pytest
 import hecache as he
 from benchmarks.tpch.answers import difference
 from benchmarks.tpch.queries import encrypted_among
-from tests.support import small_tpch
+from tests.support import small_tpch, staff
 from tests.support.sql_engines import SERVERS, Files, empty_store
 
 RICH = "SELECT s_nationkey FROM supplier WHERE s_acctbal > 6000"
@@ -41,6 +41,20 @@ QUERIES = {f"Q{number}": small_tpch.query(number) for number in (2, 11, 15, 17, 
 }
 # Whether the subquery has too many rows shows only after decryption.
 MAY_FAIL = f"SELECT r_name, ({RICH}) FROM region ORDER BY 1"
+# On hidden columns and tokens. The server must see none of Zed, 1987, ops and A%.
+LABEL_QUERIES = [
+    "SELECT SUM(salary) FROM staff WHERE dept IN ('ops', 'Zed') AND (name LIKE 'A%' OR name = 'Zed')",
+    "SELECT site FROM staff WHERE name < CONCAT('B', LOWER('Zed')) ORDER BY id",
+    "SELECT dept, name FROM staff ORDER BY name DESC, id LIMIT 2",
+    "SELECT SUBSTR(name, 1, 1), SUM(salary) FROM staff WHERE fte * 1987 > id + 1987 / 2 GROUP BY 1",
+    "SELECT id FROM staff WHERE EXTRACT(YEAR FROM hired) > 1987 + 32 OR hired < '1987-01-01'",
+    "SELECT id FROM staff WHERE hired > DATE '1987-01-01' + INTERVAL '33' YEAR ORDER BY 1",
+    "SELECT CASE dept WHEN 'ops' THEN 'Zed' ELSE COALESCE(name, 'Zed') END FROM staff ORDER BY id",
+    "SELECT CASE WHEN dept = 'ops' THEN 'Zed' END, name FROM staff ORDER BY id",
+    "SELECT MAX(name) FROM staff GROUP BY dept HAVING MAX(name) <> REPLACE(dept, 'Zed', 'Z')",
+    "SELECT a.id FROM staff a JOIN staff b ON LENGTH(a.name) > b.id AND a.name > b.name ORDER BY 1",
+    "SELECT id, name FROM staff WHERE UPPER('Zed') NOT IN (SELECT name FROM staff WHERE id < 3)",
+]
 
 
 def versions():
@@ -126,6 +140,38 @@ def test_the_statements_do_not_depend_on_encrypted_values(kind, key, tmp_path, r
     for name, (generated, shuffled, zero) in logs.items():
         assert any("_he_blocks" in statement for statement in generated), name
         assert generated == shuffled == zero, name
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("kind", ["sqlite", SERVERS[0]])
+def test_the_statements_hold_no_constant_and_depend_on_no_hidden_value(
+    kind, key, tmp_path, running
+):
+    first, hidden = staff.table(), ["name", "hired", "fte"]
+    second = first.assign(**{name: first[name].array.take([*range(2, 7), 0, 1]) for name in hidden})
+    # Before version 3.44, SQLite has no CONCAT.
+    queries = [
+        sql.replace("CONCAT('B',", "('B' ||") if kind == "sqlite" else sql for sql in LABEL_QUERIES
+    ]
+    logs, answers = [], []
+    with empty_store(kind, key, tmp_path, running) as store:
+        for frame in (first, second):
+            store.write("staff", frame, ["salary"], hide=hidden, tokenize=["dept"])
+            with (
+                he.sql.connect(store.url, key) as db,
+                sqlite_trace(db) if kind == "sqlite" else general_log(running(kind)) as latest,
+            ):
+                answers.append([db.query(sql).to_csv() for sql in queries])
+                logs.append(latest())
+                db.query("SELECT name FROM staff WHERE site = 'Zed' AND id < 1987")
+                control = " ".join(latest())
+    assert [sql for sql, one, other in zip(queries, *answers, strict=True) if one == other] == []
+    assert logs[0] == logs[1]
+    sent, token = " ".join(logs[0]).lower(), key.token("ops", "dept").column().tokens.tolist()[0]
+    assert token.hex() in sent
+    assert re.findall(r"'zed'|\b1987\b|'ops'|'a%'", sent) == []
+    assert "'Zed'" in control
+    assert "1987" in control
 
 
 def test_nothing_is_written_to_disk(key, tmp_path, monkeypatch):

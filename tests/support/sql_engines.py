@@ -31,6 +31,9 @@ class Files:
     def query_without_key(self, sql, params=None):
         return he.sql.query(sql, self.tables, params=params)
 
+    def explain(self, sql):
+        return he.sql.explain(sql, self.tables, self.key)
+
 
 class Database:
     """Tables in SQLite, MySQL or MariaDB."""
@@ -47,6 +50,9 @@ class Database:
     def query_without_key(self, sql, params=None):
         with he.sql.connect(self.url) as db:
             return db.query(sql, params)
+
+    def explain(self, sql):
+        return self.owner.explain(sql)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,16 @@ def compare(test: Test, a: Vector, b: Vector) -> pd.Series:
         return series.of_truths(np.zeros(size, dtype=bool), nulls)
     x, y = _comparable(a, b)
     return series.of_truths(np.broadcast_to(test(x, y), size).astype(bool), nulls)
+
+
+def among(own: Vector, constants: Sequence[Any]) -> pd.Series:
+    """SQL's IN, in one pass however long the list is. The constants are NULL or of one kind."""
+    known = [vectors.constant(each, 1) for each in constants if each is not None]
+    nulls, found = vectors.nulls(own), np.zeros(len(own), dtype=bool)
+    if known and not nulls.all():
+        probes, keys = aligned(own, vectors.concatenate(known))
+        found = vectors.lookup([keys], [probes]) >= 0
+    return series.of_truths(found, ~found if len(known) < len(constants) else nulls)
 
 
 def aligned(a: Vector, b: Vector) -> tuple[Vector, Vector]:

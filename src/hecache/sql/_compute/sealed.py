@@ -22,9 +22,15 @@ from hecache.sql._types import widened
 
 # For values that are all NULL, whose objects have no type.
 _ARROW_TYPES = {
-    "text": pa.large_string(), "bytes": pa.large_binary(), "bool": pa.bool_(),
-    "int": pa.int64(), "float": pa.float64(), "decimal": pa.decimal128(18, 0),
-    "date": pa.date32(), "datetime": pa.timestamp("us"), "time": pa.time64("us"),
+    "text": pa.large_string(),
+    "bytes": pa.large_binary(),
+    "bool": pa.bool_(),
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "decimal": pa.decimal128(18, 0),
+    "date": pa.date32(),
+    "datetime": pa.timestamp("us"),
+    "time": pa.time64("us"),
     "duration": pa.duration("us"),
 }
 

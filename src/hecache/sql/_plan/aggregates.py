@@ -98,7 +98,8 @@ class Aggregates:
 
     def _finished(self, value: Value) -> Value:
         """The variance of plaintext needs no key, and is an ordinary number."""
-        return value if value.type.is_encrypted else self._calls.plain(value, "a variance")
+        is_open = value.type.is_variance and not value.type.is_encrypted
+        return self._calls.plain(value, "a variance") if is_open else value
 
     def _client_call(
         self, written: str, arguments: list[Value], is_distinct: bool

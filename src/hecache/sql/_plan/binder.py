@@ -140,9 +140,8 @@ class Binder:
             return self._choice(parts)
         if isinstance(node, exp.Predicate) and not isinstance(node, private.MATCHES):
             is_truth_test = isinstance(node, exp.Is) and isinstance(node.expression, exp.Boolean)
-            return self._test(
-                node, [*map(self.kept, parts if is_truth_test else private.typed(parts))]
-            )
+            parts = list(map(self.kept, parts if is_truth_test else private.typed(parts)))
+            return private.listed(self._calls, node, parts) or self._test(node, parts)
         if name in ("COALESCE", "IFNULL", *COMPARING):
             parts = private.typed(parts) if name in COMPARING else private.dated(parts)
             return self._computed(node, list(map(self.kept, parts)))
@@ -168,7 +167,7 @@ class Binder:
         return self._calls.case(own)
 
     def _names_tokens(self, tests: Sequence[Value], results: Sequence[Value]) -> bool:
-        """Whether results would say what tokens mean, as in `WHEN dept = 'ops' THEN 'Operations'`."""
+        """Whether results may say what tokens mean, as in `WHEN dept = 'ops' THEN 'Office'`."""
         given = (each for node in nodes_of(results) for each in node.find_all(exp.Placeholder))
         return (
             self.keeps_results
@@ -298,10 +297,12 @@ class Binder:
         if name in CASTS and (cast := calls.cast(parts[0], node.expressions[1].name)):
             return cast
         kind = combined(each.type for each in parts)
-        what = f"encrypted column {kind.name!r}" if kind.sources else "what the client computes"
+        if not kind.sources:
+            return private.local(calls, node, list(map(self.kept, parts)))
         raise TypeError(
-            f"{describe(node)} on {what} is not supported; see docs/reference/sql-queries.md for "
-            "what the key holder computes, or select the value and finish in pandas"
+            f"{describe(node)} on encrypted column {kind.name!r} is not supported; see "
+            "docs/reference/sql-queries.md for what the key holder computes, or select the value "
+            "and finish in pandas"
         )
 
 

@@ -37,6 +37,11 @@ class Labels(abc.ABC):
         return label_types.kind_of(self.type)
 
     @property
+    def places(self) -> int:
+        """Of a decimal whose type has a scale."""
+        return int(getattr(_described(self.type), "scale", 0))
+
+    @property
     def title(self) -> str:
         return f"{'hidden' if self.domain is None else 'tokenized'} column {self.name!r}"
 
@@ -125,9 +130,14 @@ class _Merged(Labels):
         return like(replace(own, type=self.type), pointer[0])
 
 
-def _is_zoned(name: str) -> bool:
+def _described(name: str) -> Any:
+    """Arrow's type or pandas', whichever has the details."""
     dtype = label_types.dtype_of(name)
-    return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) is not None
+    return getattr(dtype, "pyarrow_dtype", dtype)
+
+
+def _is_zoned(name: str) -> bool:
+    return getattr(_described(name), "tz", None) is not None
 
 
 def difference(columns: Sequence[Labels]) -> str | None:

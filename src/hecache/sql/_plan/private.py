@@ -10,6 +10,7 @@ import numpy as np
 from sqlglot import exp
 
 from hecache._pandas.label_types import NUMBERS
+from hecache.sql._compute import comparisons
 from hecache.sql._parse import constants, flow
 from hecache.sql._parse.nodes import (
     CASTS,
@@ -161,13 +162,28 @@ def _order_codes(sealed: list[Value], parts: Sequence[Value]) -> list[Node] | No
     return list(map(code, parts))
 
 
+def listed(calls: Calls, node: Node, parts: Sequence[Value]) -> Value | None:
+    """An IN of constants alone as one operation, in place of a comparison for each."""
+    if not isinstance(node, exp.In) or parts[0].type.sources or parts[0].type.is_collated:
+        return None
+    own, *others = (calls.label(each) for each in parts)
+    values = [v.value for v in others if isinstance(v, Constant) and not v.type.is_encrypted]
+    kinds = {isinstance(v, constants.Number) or type(v) for v in values if v is not None}
+    if len(values) < len(others) or len(kinds) > 1:
+        return None
+    own = calls.comparable(own, "IN")
+    written = rebuilt(node, [syntax.column("c0"), *map(placeholder, values)])
+    kind = Type(name=own.type.name, is_truth=True, is_private=True)
+    return Local(written, lambda own, _: comparisons.among(own[0], values), args=(own,), type=kind)
+
+
 def local(calls: Calls, node: Node, parts: Sequence[Value]) -> Value:
     """A function or an operator that the key holder leaves to an engine in its own memory."""
     kind = combined(each.type for each in parts)
     if isinstance(node, exp.Collate):
         raise TypeError(
-            "COLLATE is not supported with hidden or tokenized values, which compare by code point; "
-            "use LOWER on both sides"
+            "COLLATE is not supported with hidden or tokenized values, which compare by code "
+            "point; use LOWER on both sides"
         )
     args: list[Value] = []
 

@@ -152,7 +152,7 @@ class Select:
         return self._finished(replace(relation, columns=outputs), qualify, items, order)
 
     def _are_at_hand(self, outputs: list[Value], order: list[Value]) -> bool:
-        """Whether the engine has these, or their pointers. A correlated one it must finish alone."""
+        """Whether the engine has these or their pointers. If correlated, it must need no help."""
         if self.rows.outer:
             return are_clear([*tokens.lowered(outputs), *order])
         return all(isinstance(each, Clear | Sealed) for each in (*outputs, *order))
