@@ -1,6 +1,7 @@
 """--hide and --tokenize, and what the other commands do with their files."""
 
 import datetime
+import re
 from pathlib import Path
 
 import openpyxl
@@ -69,11 +70,17 @@ def test_tokens_match_across_months_and_formats(run, key):
 def test_keep_types_gives_the_tokens_of_python(run, key):
     Path("a.csv").write_text("id,rate\n12,1.50\n,2.25\n")
     line = "encrypt a.csv --tokenize id,rate --key owner.key --force -o a.parquet"
-    assert "'1.50', whose token differs from that of '1.5'" in run(line).err
+    assert "'1.50', whose token differs from that of the same number" in run(line).err
     assert "warning" not in run(f"{line} --keep-types").err
     first = he.read_parquet("a.parquet").iloc[0].tolist()
     assert first == [key.token(12, "id"), key.token(1.5, "rate")]
     assert run("decrypt a.parquet --key owner.key").out == "id,rate\n12,1.50\n,2.25\n"
+
+
+def test_dates_that_other_formats_spell_otherwise_get_a_warning(run):
+    Path("a.csv").write_text("a,b,c,d,e\n31/01/2020,31 Jan 2020,2020/1/31,2020-01-31,1.2.10\n")
+    err = run("encrypt a.csv --tokenize a,b,c,d,e --key owner.key -o a.parquet").err
+    assert re.findall(r"column '(.)' has the text .* a date", err) == ["a", "b", "c"]
 
 
 def test_a_public_key_hides(run):

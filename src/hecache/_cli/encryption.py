@@ -17,7 +17,7 @@ from hecache._files import FileError, ReadOptions, Source, header, open_table, t
 from hecache._files.accents import Accents
 from hecache._files.frames import frames, require_plain_types
 from hecache._files.grid import counted, listed
-from hecache._files.token_text import padded_number
+from hecache._files.token_text import spelling_warning
 from hecache._keys.encryptor import Encryptor
 from hecache._keys.keys import PublicKey, SecretKey, key_kind
 from hecache._pandas.accessors import FrameAccessor
@@ -75,7 +75,7 @@ def run(
         accents, unchecked = Accents(), list(as_text)
         with console.progress(f"Encrypting {path.name}", source.rows) as advance:
             for frame in frames(source, as_text):
-                for warning in (*accents.warnings(frame), *_padded_numbers(frame, unchecked)):
+                for warning in (*accents.warnings(frame), *_spellings(frame, unchecked)):
                     console.warn(warning)
                 try:
                     yield FrameAccessor(frame).encrypt(
@@ -93,9 +93,10 @@ def run(
 
     with Encryptor(key) as encryptor:
         targets.write_encrypted(target, encrypted(encryptor), force=force)
+    protected = [*source.amounts, *hide, *domains]
     console.say(
         f"wrote {counted(source.rows, 'row')} to {target}. Encrypted under key "
-        f"{key.id:.8}: {listed(source.amounts)}"
+        f"{key.id:.8}: {listed(protected)}"
     )
     if hide:
         console.say(f"hidden: {listed(hide)}")
@@ -103,7 +104,6 @@ def run(
         each = ", ".join(f"{name!r} in domain {domain!r}" for name, domain in domains.items())
         how = " as text" if as_text else ""
         console.say(f"tokenized{how}, so anyone with the file can see which are equal: {each}")
-    protected = {*source.amounts, *hide, *domains}
     if clear := [name for name in source.schema.names if name not in protected]:
         console.say(f"NOT encrypted, so anyone with the file can read: {listed(clear)}")
 
@@ -130,16 +130,12 @@ def _labels(source: Source, settings: Settings) -> tuple[list[str], dict[str, st
     return hide, dict(pairs)
 
 
-def _padded_numbers(frame: pd.DataFrame, unchecked: list[str]) -> Iterator[str]:
+def _spellings(frame: pd.DataFrame, unchecked: list[str]) -> Iterator[str]:
     """Warnings. A column that gets one leaves `unchecked`."""
     for name in list(unchecked):
-        if example := padded_number(pa.array(frame[name])):
+        if warning := spelling_warning(name, pa.array(frame[name])):
             unchecked.remove(name)
-            yield (
-                f"column {name!r} has the text {example!r}, whose token differs from that of "
-                f"{example.rstrip('0').rstrip('.')!r}; write it alike in every file, or add "
-                "--keep-types"
-            )
+            yield warning
 
 
 def _by_column(flag: str, given: Mapping[str, Any], amounts: list[str]) -> dict[str, Any]:

@@ -14,6 +14,14 @@ import pyarrow.compute as pc
 from hecache._files.grid import blanks_as_nulls
 from hecache._files.writer import column_text
 
+# Text that another file may well spell in another way, and that way.
+_UNUSUAL = {
+    r"^-?\d+\.\d*0$": "the same number without the last zeros",
+    r"^(\d\d?([-./]\d\d?[-./]|[- ]\pL{3,9}[- ])\d{4}|\d{4}[./]\d\d?[./]\d\d?|\d\d?/\d\d?/\d\d)$": (
+        "a date in a workbook or in Parquet, which is read as in 2024-01-31"
+    ),
+}
+
 
 def token_text(array: Any) -> Any:
     """As a workbook's cells are read, so a blank is null. Bytes and nested values are kept."""
@@ -35,9 +43,13 @@ def token_text(array: Any) -> Any:
     return blanks_as_nulls(texts)
 
 
-def padded_number(texts: Any) -> str | None:
-    """A number with zeros at the end of its places, which another file may well leave out."""
-    if texts.type != pa.string():
-        return None
-    found = texts.filter(pc.match_substring_regex(texts, r"^-?[0-9]+\.[0-9]*0$"))
-    return str(found[0]) if len(found) else None
+def spelling_warning(name: str, texts: Any) -> str | None:
+    """`texts` is what `token_text` gave."""
+    distinct = pc.unique(texts)
+    for pattern, other in _UNUSUAL.items() if texts.type == pa.string() else ():
+        if len(found := distinct.filter(pc.match_substring_regex(distinct, pattern))):
+            return (
+                f"column {name!r} has the text {found[0].as_py()!r}, whose token differs from that "
+                f"of {other}; write it alike in every file"
+            )
+    return None

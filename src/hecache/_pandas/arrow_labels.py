@@ -143,7 +143,7 @@ def type_of(column: LabelColumn) -> LabelType:
 
 def is_stripped(kind: Any) -> bool:
     """Whether this is the bare storage of a hidden column. Bare tokens are just bytes."""
-    return pa.types.is_struct(kind) and [field.name for field in kind] == _HIDDEN.names
+    return bool(pa.types.is_struct(kind) and [field.name for field in kind] == _HIDDEN.names)
 
 
 def _dictionary(codes: Indices, values: Strings) -> Any:

@@ -86,7 +86,10 @@ def _from_lists(filters: Any, known: list[str], labelled: Mapping[str, LabelColu
         )
     named = [[(field_name(label, known), *rest) for label, *rest in each] for each in choices]
     names = dict.fromkeys(condition[0] for each in named for condition in each)
-    conditions = [[_condition(*one, labelled.get(one[0])) for one in each] for each in named]
+    conditions = [
+        [_condition(name, sign, value, labelled.get(name)) for name, sign, value in each]
+        for each in named
+    ]
     return Filter(pq.filters_to_expression(conditions), list(names))
 
 

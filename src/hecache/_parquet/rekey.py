@@ -112,7 +112,7 @@ class Rekeying:
             for position, field in enumerate(reader.schema):
                 name = field.name
                 if name in empty:
-                    column = reader.column(number, name) if size else empty[name]
+                    column: Any = reader.column(number, name) if size else empty[name]
                     if self._is_old(column.key_id, part, name):
                         with Job(f"Changing the key of column {name!r}") as job:
                             column = rekeyed(column, self._old, self._new, job)
