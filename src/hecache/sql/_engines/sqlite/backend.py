@@ -18,6 +18,7 @@ import pandas as pd
 from hecache.errors import CapacityError, CorruptDataError, Error
 from hecache.sql._engines.sqlite import functions, types
 from hecache.sql._engines.sqlite.dialect import SQLiteDialect
+from hecache.sql._parse.dialect import Dialect
 from hecache.sql._storage import catalog
 from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Duplicate, Row, StoredIndex
 from hecache.sql._types import ClearType, timestamp_text
@@ -50,12 +51,12 @@ def _objects(array: Any) -> Any:
 
 
 class SQLite(Backend):
-    dialect = SQLiteDialect
+    dialect: type[Dialect] = SQLiteDialect
     key_type, blob_type, text_type = types.KEY, types.BLOB, types.TEXT
     ddl_commits = False
     locks_all_tables = True
 
-    def __init__(self, path: str | None) -> None:
+    def __init__(self, path: str | None = None) -> None:
         self._path = path or ":memory:"
         self._failures = functions.Failures()
         with self._translating():
@@ -99,6 +100,9 @@ class SQLite(Backend):
             except sqlite3.OperationalError as problem:
                 if str(problem) != _BUSY or time.monotonic() > deadline:
                     raise
+
+    def in_memory(self) -> type[Backend]:
+        return type(self)
 
     def quote(self, name: str) -> str:
         # SQLite would take an unknown name in double quotes for a string.
