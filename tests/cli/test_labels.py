@@ -38,6 +38,8 @@ def test_round_trip(run, key, protected):
     assert run("decrypt pay.parquet --key owner.key").out == CSV
     table = he.read_parquet("pay.parquet")
     assert (table.id == key.token("100", "employee")).tolist() == [False, True, False, True]
+    with pytest.raises(TypeError, match="tokens of text never match those of int"):
+        table.id.isin([key.token(100, "employee")])
 
 
 def test_hidden_columns_come_back_as_clear_ones_do(run, protected):

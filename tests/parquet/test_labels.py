@@ -157,6 +157,7 @@ def test_filters_that_could_never_match(key, other_key, table, path):
         ([("dept", "in", [ops, b"x"])], "never equal a clear value"),
         ([("dept", "<", ops)], "no order"),
         ([("id", "==", ops)], "never match"),
+        ([("id", "==", key.token("1001", "employee"))], "tokens of text never match"),
         ([("age", "==", ops)], "holds no tokens"),
         ([("name", "==", "x")], "needs its plaintext"),
         (pc.field("dept") == "operations", "give filters as a list"),

@@ -76,6 +76,8 @@ class Label:
 
     def __str__(self) -> str:
         scalars.refuse_if_text()
+        if compat.called_from(label_compat.FILTER):
+            refuse("matching a pattern against tokens")
         return repr(self)
 
     def __getattr__(self, name: str) -> Any:
@@ -180,11 +182,22 @@ class Token(Label):
     __ge__ = __le__
 
 
+def _has_values(column: TokenColumn) -> bool:
+    """Objects with no value are called text. A type that is read from a file has no rows yet."""
+    return bool(column.key_id and (len(column.tokens) or "text[object]" not in column.type))
+
+
 def require_comparable(columns: list[TokenColumn]) -> None:
     try:
         tokens.require_comparable(columns)
     except TypeError as error:
         raise label_compat.refusal()(str(error)) from None
+    kinds = {label_types.kind_of(each.type) for each in columns if _has_values(each)}
+    if "text" in kinds and len(kinds) > 1:
+        raise label_compat.refusal()(
+            f"tokens of text never match those of {min(kinds - {'text'})} values; tokenize both "
+            "sides as text, as the command line does, or neither"
+        )
 
 
 def boxed(column: TokenColumn) -> Any:

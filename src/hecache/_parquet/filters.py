@@ -12,12 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hecache._column import tokens
 from hecache._column.tokens import TokenColumn
 from hecache._numbers.integers import Indices
 from hecache._pandas import arrow_labels
 from hecache._pandas.arrow_labels import LabelColumn
-from hecache._pandas.label_scalars import Token
+from hecache._pandas.label_scalars import Token, require_comparable
 from hecache._parquet.schema import text
 
 
@@ -66,7 +65,7 @@ def _condition(
             f"key.token(value, {column.domain!r})"
         )
     given = [each.column() for each in values]
-    tokens.require_comparable([column, *given])
+    require_comparable([column, *given])
     raw = pa.array([token for each in given for token in each.tokens.tolist()], pa.binary())
     return name, sign, raw if is_list else raw[0]
 
