@@ -201,6 +201,9 @@ def test_labels_are_restored_wherever_they_are(key):
     assert_index_equal(key.decrypt(table.set_index("emp").index), pd.Index(clear.emp))
     assert key.decrypt(found.index[0]) in expected.index
     assert set(key.decrypt(found.index.to_flat_index())) == set(expected.index)
+    for how in (list, "unique"):
+        lists = table.groupby("year").dept.agg(how).he.decrypt(key)
+        assert_series_equal(lists.map(list), clear.groupby("year").dept.agg(how).map(list))
     assert key.decrypt(table.name[0]) == clear.name[0]
     assert key.decrypt(table.emp.array).tolist() == clear.emp.tolist()
     assert list(pd.Series(pd.Categorical(table.dept)).he.decrypt(key)) == list(clear.dept)

@@ -2,13 +2,15 @@
 
 import sqlite3
 from collections import defaultdict
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import hecache as he
-from tests.support.label_tables import payroll, protect
+from hecache._pandas import compat
+from tests.support.label_tables import DEPARTMENTS, payroll, protect
 
 # `a` and `b` are Series that cannot match, and `v` is a value of `b`. `by(a)` is indexed by `a`.
 ROUTES = [
@@ -97,6 +99,7 @@ ROUTES_FROM_TOKENS = [
     "a.astype(object) == v",
     "a.astype(object).to_frame().merge(b.astype(object).to_frame())",
     "a.where(a.index > 0, b)",
+    "pd.Categorical(a) == v",
 ]
 ORDERS = [
     "t.sort_values('dept')",
@@ -139,6 +142,8 @@ ORDERS = [
     "t.groupby(['dept', 'year']).size().index.sort_values()",
     "t.groupby(['dept', 'year']).size().index.max()",
     "t.groupby(['year', 'dept']).size().unstack().sort_index(axis=1)",
+    "t.groupby('year')[['emp']].apply(pd.DataFrame.sort_values, 'emp')",
+    "t.groupby('year').emp.is_monotonic_increasing",
     "pd.merge_asof(t, t, on='emp')",
     "pd.merge_ordered(t, t, on='emp')",
 ]
@@ -160,6 +165,10 @@ PLAINTEXT = [
     "x.to_json()",
     "x.astype(object).to_csv()",
     "x.to_frame().set_index(t.dept)[[]].to_csv()",
+    "x.isna().set_axis(t.dept).filter(like='o')",
+    "t.groupby('dept').size().to_json()",
+    "t.groupby('dept').size().to_json(orient='split')",
+    "t.groupby(['year', 'dept']).size().unstack().to_json(orient='records')",
     "x.to_sql('t', sqlite3.connect(':memory:'))",
     "x.he.encrypt(key)",
     "x.he.encrypt(key, hide=True)",
@@ -279,3 +288,11 @@ def test_text_is_not_merged_with_numbers(key):
     text, numbers = (pd.DataFrame({"id": [v]}).he.encrypt(key, tokenize="id") for v in ("1", 1))
     with pytest.raises(TypeError, match="mixes int and text"):
         text.merge(numbers)
+
+
+def test_levels_of_tokens_do_not_become_keys_in_json(names):
+    counts = names["t"].groupby(["dept", "year"]).size()
+    warns = pytest.warns(RuntimeWarning, match="JSON") if compat.IS_PANDAS_2 else nullcontext()
+    with warns, pytest.raises(ValueError, match="MultiIndex"):
+        counts.to_json()
+    assert names["key"].decrypt(counts.index[0])[0] in DEPARTMENTS

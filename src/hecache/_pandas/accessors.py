@@ -11,13 +11,13 @@ import pandas as pd
 
 from hecache import _core
 from hecache._base.job import Job
-from hecache._column import compaction, decryption, encryption, rekey, repack
-from hecache._column.number import EncryptedNumber, box
+from hecache._column import compaction, decryption, encryption, repack
+from hecache._column.number import EncryptedNumber
 from hecache._column.numeric import NumericColumn
 from hecache._keys.encryptor import Encryptor, _for_decryption, _for_encryption
 from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, decrypt_value
 from hecache._numbers import clear
-from hecache._pandas import compat, convert, label_tables, labels, operands, summary
+from hecache._pandas import compat, convert, label_tables, labels, operands, rekeying, summary
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
 from hecache._pandas.label_array import LabelArray
 from hecache._pandas.label_types import is_all_text
@@ -122,25 +122,13 @@ def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
 
 
 def _rekey(series: pd.Series, old: _core.SecretKey, new: _core.Key) -> pd.Series:
-    def fresh(column: NumericColumn) -> NumericColumn:
-        decryption.require_key(column, old, _label(series))
-        with Job(f"Changing the key of {_label(series)}") as job:
-            return rekey.rekeyed(column, old, new, job)
-
+    if not _is_protected(series):
+        raise TypeError(f"{_label(series)} is not encrypted; it has dtype {series.dtype}")
     if label_tables.are_in(series):
-        series = _changed_labels(series, label_tables.rekeying(old, new))
-        if not is_encrypted(series):
-            return series
-    if series.dtype != object or not is_encrypted(series):
-        return _like(series, EncryptedArray(fresh(_column_of(series))))
-    own = (box(fresh(v._column)) if isinstance(v, EncryptedNumber) else v for v in series)
-    return _like(series, np.fromiter(own, dtype=object, count=len(series)))
-
-
-def _keys_of_rekey(old: AnyKey, new: AnyKey) -> tuple[_core.SecretKey, _core.Key]:
-    if new is None:
-        raise TypeError("rekey needs the new key; make one with he.keygen(), and save it first")
-    return _for_decryption(old), _for_encryption(new)._open_key
+        series = _changed_labels(series, rekeying.of_labels(old, new))
+    if is_encrypted(series):
+        series = _like(series, rekeying.numbers(series, old, new, _label(series)))
+    return series
 
 
 def _summary(series: pd.Series | pd.Index) -> dict[str, Any]:
@@ -228,10 +216,10 @@ class SeriesAccessor:
 
         `old` is a secret key. `new` may be a public key, unless there are tokens.
         """
-        series, keys = self._series, _keys_of_rekey(old, new)
+        series, keys = self._series, rekeying.keys(old, new)
         if _is_protected(series) or not label_tables.label_any(series):
             series = _rekey(series, *keys)
-        return label_tables.relabelled(series, label_tables.rekeying(*keys))
+        return label_tables.relabelled(series, rekeying.of_labels(*keys))
 
     def repack(self, key: AnyKey = None) -> pd.Series:
         """Fresh ciphertexts of just these rows, under the same key. This needs the secret key.
@@ -363,9 +351,9 @@ class FrameAccessor:
 
     def rekey(self, old: AnyKey, new: AnyKey) -> pd.DataFrame:
         """A copy with all that is encrypted under `new`, as `Series.he.rekey` does it."""
-        keys = _keys_of_rekey(old, new)
+        keys = rekeying.keys(old, new)
         fresh = self._with({i: _rekey(s, *keys) for i, s in self._protected().items()})
-        return label_tables.relabelled(fresh, label_tables.rekeying(*keys))
+        return label_tables.relabelled(fresh, rekeying.of_labels(*keys))
 
     def repack(self, key: AnyKey = None) -> pd.DataFrame:
         """A copy with every encrypted column repacked, as `Series.he.repack` does it."""

@@ -59,7 +59,7 @@ class LabelDtype(ExtensionDtype):  # type: ignore[misc]
         raise TypeError(f"Cannot construct a '{cls.__name__}' from '{string}'")
 
     def __from_arrow__(self, array: Any) -> Any:
-        kind = self.construct_array_type()
+        kind: Any = self.construct_array_type()
         return kind(arrow_labels.from_arrow(array, kind._from_sequence([], dtype=self)._column))
 
     def _get_common_dtype(self, dtypes: list[Any]) -> Any:
@@ -126,7 +126,11 @@ class LabelArray(ColumnArray[Kind]):
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array as requested.")
         if label_compat.writes_json():
-            return self._values_for_json()
+            if not compat.called_from(label_compat.MULTI_INDEX):
+                return self._values_for_json()
+            if compat.IS_PANDAS_2:
+                # With orient="split", it drops the error that follows.
+                compat.warn_past_errors("JSON cannot hold an index of tokens; decrypt it first")
         if dtype is not None and np.dtype(dtype) != object:
             refuse(f"converting encrypted values to {np.dtype(dtype)}")
         if compat.called_from(label_compat.QUANTILE):

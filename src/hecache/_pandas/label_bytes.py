@@ -155,7 +155,8 @@ def _encode_time(value: Any, kind: str, canonical: bool) -> bytes:
 
 
 def encode_object(value: Any, *, canonical: bool) -> bytes:
-    kind = kind_of_class(type(value))
+    own: type = type(value)
+    kind = kind_of_class(own)
     if kind == "text":
         return b"T" + str.encode(value, errors="surrogatepass")
     if kind == "bytes":
@@ -164,8 +165,7 @@ def encode_object(value: Any, *, canonical: bool) -> bytes:
         return _encode_number(value, kind, canonical)
     if isinstance(value, pd.Timestamp | pd.Timedelta) and (canonical or kind == "duration"):
         # These reach years that Python's own types do not.
-        own = _encode_times(pa.array(pd.Series([value])), kind, canonical)
-        return bytes(own[0].as_py())
+        return bytes(_encode_times(pa.array(pd.Series([value])), kind, canonical)[0].as_py())
     return _encode_time(value, kind, canonical)
 
 

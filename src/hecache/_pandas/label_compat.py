@@ -8,6 +8,7 @@ each route, and so notices if pandas renames one of these functions.
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Iterator
 from types import FrameType
@@ -64,6 +65,11 @@ _LABELLING = (
 QUANTILE = ("pandas.core.groupby.groupby:quantile",)
 _SELECTING = ("pandas.core.methods.selectn",)
 _SORTING = ("pandas.core.sorting:lexsort_indexer",)
+_CATEGORICAL = ("pandas.core.arrays.categorical:func",)
+# It matches patterns against the labels as text.
+FILTER = ("pandas.core.generic:filter",)
+# It keeps what it makes of its levels, so it must never get the stand-ins that stop to_json.
+MULTI_INDEX = ("pandas.core.indexes.multi",)
 _SLICING = ("_get_slice_axis", "_convert_slice_indexer", "slice_indexer")
 # Whoever calls one of these takes the order to mean something. Others, such as groupby and an
 # outer join, sort only to bring equal values together.
@@ -74,6 +80,7 @@ _ORDERING = {
     *("merge_asof", "merge_ordered"),
 }
 _GROUPING = ("pandas.core.groupby", "pandas.core.resample", "pandas.core.window")
+_GROUP_METHODS = ("pandas.core.groupby.generic", "pandas.core.groupby.groupby")
 _RELAYS = ("pandas.util._decorators", "pandas.core.apply")
 _RELAY_NAMES = ("pipe", "apply", "agg", "aggregate", "transform")
 
@@ -91,8 +98,13 @@ def _pandas_frames() -> Iterator[tuple[str, FrameType]]:
 
 def entry_point() -> str | None:
     """The function of pandas that the user called, if any. All of groupby counts as one."""
-    for module, frame in reversed(list(_pandas_frames())):
-        if module not in _RELAYS and (name := frame.f_code.co_name) not in _RELAY_NAMES:
+    calls = [(module, frame.f_code.co_name) for module, frame in _pandas_frames()]
+    # What groupby applies to each group is a call of the user's.
+    inner = list(itertools.takewhile(lambda call: call[1] != "apply_groupwise", calls))
+    if len(inner) < len(calls):
+        calls = [call for call in inner if call[0] not in _GROUP_METHODS] or calls
+    for module, name in reversed(calls):
+        if module not in _RELAYS and name not in _RELAY_NAMES:
             return "groupby" if module.startswith(_GROUPING) else name
     return None
 
@@ -127,7 +139,8 @@ def compared_sides() -> list[tuple[Any, Any]]:
     for module, frame in _pandas_frames():
         if names := _SIDES.get(f"{module}:{frame.f_code.co_name}"):
             return [(frame.f_locals[names[0]], frame.f_locals[names[1]])]
-        if module == _MERGE and hasattr(merge := frame.f_locals.get("self"), "right_join_keys"):
+        if module == _MERGE and hasattr(frame.f_locals.get("self"), "right_join_keys"):
+            merge = frame.f_locals["self"]
             return list(zip(merge.left_join_keys, merge.right_join_keys, strict=False))
     return []
 
@@ -156,5 +169,5 @@ def refusal() -> type[Exception]:
 
 
 def asks_membership() -> bool:
-    """Whether the user wrote `in`."""
-    return entry_point() in (None, "__contains__")
+    """Whether the user wrote `in`, or compares a Categorical of tokens with a value."""
+    return entry_point() in (None, "__contains__") or bool(compat.called_from(_CATEGORICAL))

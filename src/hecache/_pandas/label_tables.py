@@ -10,11 +10,11 @@ import pandas as pd
 
 from hecache import _core
 from hecache._base.job import Job
-from hecache._column import rekey
 from hecache._column.hidden import HiddenColumn
 from hecache._keys import keys
 from hecache._keys.encryptor import Encryptor
 from hecache._pandas import compat, labels
+from hecache._pandas.label_array import LabelArray
 from hecache._pandas.label_scalars import Label
 from hecache._pandas.labels import Choice, LabelColumn
 from hecache.errors import Error
@@ -31,16 +31,11 @@ def decrypting(key: _core.SecretKey) -> Change:
     return change
 
 
-def rekeying(old: _core.SecretKey, new: _core.Key) -> Change:
-    def change(column: Any) -> pd.Series:
-        with Job("Changing the key") as job:
-            return pd.Series(labels.as_array(rekey.rekeyed(column, old, new, job)), copy=False)
-
-    return change
-
-
 def _is_in(value: Any) -> bool:
-    return isinstance(value, Label) or (isinstance(value, tuple) and any(map(_is_in, value)))
+    """A cell may hold several, as `agg(list)` and `unique` leave them."""
+    if isinstance(value, tuple | list):
+        return any(map(_is_in, value))
+    return isinstance(value, Label | LabelArray)
 
 
 def are_in(values: pd.Series | pd.Index) -> bool:
@@ -53,16 +48,20 @@ def are_in(values: pd.Series | pd.Index) -> bool:
         return isinstance(values.dtype, labels.LabelDtype)
     objects = values.to_numpy()
     classes = set(map(type, objects))
-    return any(issubclass(own, Label | tuple) for own in classes) and any(map(_is_in, objects))
+    holders = (Label, LabelArray, tuple, list)
+    return any(issubclass(own, holders) for own in classes) and any(map(_is_in, objects))
 
 
 def changed_object(value: Any, change: Change, known: dict[int, Any] | None = None) -> Any:
     """`known` remembers objects by their id, since equal rows often share one."""
     known = {} if known is None else known
-    if isinstance(value, tuple) and _is_in(value):
-        return tuple(changed_object(each, change, known) for each in value)
-    if not isinstance(value, Label):
+    if not _is_in(value):
         return value
+    if isinstance(value, tuple | list):
+        items = [changed_object(each, change, known) for each in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, LabelArray):
+        return change(value._column).values
     if id(value) not in known:
         known[id(value)] = change(value.column()).tolist()[0]
     return known[id(value)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hecache._column.number import refuse_text
 from hecache._column.tokens import TokenColumn
 from hecache._pandas import label_compat, label_scalars
 from hecache._pandas.label_scalars import Token, as_tokens, is_null, refuse_order
@@ -96,6 +97,9 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
 
     @property
     def is_unique(self) -> bool:
+        # to_json asks this of the labels that are to be its keys.
+        if label_compat.writes_json():
+            refuse_text()
         return bool(self._by_code.is_unique)
 
     @property

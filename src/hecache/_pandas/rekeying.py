@@ -1,0 +1,46 @@
+"""What `.he.rekey` does with its keys, and with a Series of encrypted numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hecache import _core
+from hecache._base.job import Job
+from hecache._column import decryption, rekey
+from hecache._column.number import EncryptedNumber, box
+from hecache._column.numeric import NumericColumn
+from hecache._keys.encryptor import _for_decryption, _for_encryption
+from hecache._pandas import labels, operands
+from hecache._pandas.array import EncryptedArray
+from hecache._pandas.label_tables import Change
+
+
+def keys(old: object, new: object) -> tuple[_core.SecretKey, _core.Key]:
+    if new is None:
+        raise TypeError("rekey needs the new key; make one with he.keygen(), and save it first")
+    return _for_decryption(old), _for_encryption(new)._open_key
+
+
+def of_labels(old: _core.SecretKey, new: _core.Key) -> Change:
+    def change(column: Any) -> pd.Series:
+        with Job("Changing the key") as job:
+            return pd.Series(labels.as_array(rekey.rekeyed(column, old, new, job)), copy=False)
+
+    return change
+
+
+def numbers(series: pd.Series, old: _core.SecretKey, new: _core.Key, what: str) -> Any:
+    """The new array. Among objects, the clear ones stay as they are."""
+
+    def fresh(column: NumericColumn) -> NumericColumn:
+        decryption.require_key(column, old, what)
+        with Job(f"Changing the key of {what}") as job:
+            return rekey.rekeyed(column, old, new, job)
+
+    if series.dtype != object:
+        return EncryptedArray(fresh(operands.to_column(series)))
+    own = (box(fresh(v._column)) if isinstance(v, EncryptedNumber) else v for v in series)
+    return np.fromiter(own, dtype=object, count=len(series))
