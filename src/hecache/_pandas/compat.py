@@ -83,7 +83,7 @@ TRANSFORM_TRIAL = ("pandas.core.groupby.generic:_choose_path",)
 # Dask turns every column of objects into text.
 DASK_TEXT = "dask.dataframe._pyarrow"
 
-LIBRARIES = ("pandas.", "numpy.", "hecache.")
+_LIBRARIES = ("pandas.", "numpy.", "hecache.")
 
 
 def _library_frames(frame: FrameType | None = None) -> Iterator[tuple[str, str]]:
@@ -91,7 +91,7 @@ def _library_frames(frame: FrameType | None = None) -> Iterator[tuple[str, str]]
     frame = frame or sys._getframe()
     while frame is not None:
         module = frame.f_globals.get("__name__", "")
-        if not module.startswith(LIBRARIES):
+        if not module.startswith(_LIBRARIES):
             return
         yield module, frame.f_code.co_name
         frame = frame.f_back
@@ -109,7 +109,7 @@ def called_from(places: Collection[str]) -> str | None:
 def entered_from(module: str) -> bool:
     """Whether the code that called into these libraries is in this module."""
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(LIBRARIES):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
         frame = frame.f_back
     return frame is not None and frame.f_globals.get("__name__") == module
 
@@ -146,7 +146,7 @@ def _show_once(message: str, filename: str, line: int) -> None:
 def case_when_values() -> list[Any]:
     """What the `Series.case_when` call that led here chooses among, if there is one."""
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(LIBRARIES):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
         if frame.f_code.co_name == "case_when":
             return [frame.f_locals["self"], *frame.f_locals["replacements"]]
         frame = frame.f_back

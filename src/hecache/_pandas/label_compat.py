@@ -89,7 +89,7 @@ def _pandas_frames() -> Iterator[tuple[str, FrameType]]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         module = frame.f_globals.get("__name__", "")
-        if not module.startswith(compat.LIBRARIES):
+        if not module.startswith(compat._LIBRARIES):
             return
         if module.startswith("pandas."):
             yield module, frame
