@@ -79,7 +79,7 @@ def _proxy(url: str, key: he.SecretKey) -> Iterator[Any]:
     with tempfile.TemporaryDirectory() as folder:
         key.save(f"{folder}/owner.key")
         path, password = f"{folder}/proxy.sock", os.urandom(16).hex()
-        command = [sys.executable, "-c", "from _hecache_launcher import main; main()", "proxy"]
+        command = [sys.executable, "-m", "hecache", "proxy"]
         command += [url, "--key", f"{folder}/owner.key", "--socket", path]
         environment = os.environ | {"HECACHE_PROXY_PASSWORD": password}
         with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as own:

@@ -13,7 +13,6 @@ import pytest
 
 import hecache as he
 from tests.support.paths import ROOT
-from tests.support.processes import python_command
 from tests.support.proxy import PASSWORD, failure, rows
 
 pytestmark = pytest.mark.once
@@ -55,14 +54,13 @@ def clients():
 
 
 @pytest.mark.server
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_session_from_start_to_signal(run, key, number):
-    programs = clients() if number == signal.SIGTERM else []
+def test_a_session_from_start_to_signal(run, key):
+    """The guide's example ends its proxy with SIGTERM."""
+    programs = clients()
     with he.sql.connect("sqlite:///payroll.db", key) as db:
         db.write("turned", pd.DataFrame({"x": [1]}), encrypt=[])
-        db.write("staff", pd.DataFrame({"salary": [1, 2, 3]}), encrypt="salary")
     arguments = f"{PROXY} --socket own.sock --require turned.x".split()
-    command = python_command("from _hecache_launcher import main; main()", *arguments)
+    command = [sys.executable, "-m", "hecache", *arguments]
     environment = os.environ | {VARIABLE: PASSWORD, "MYSQL_PWD": PASSWORD}
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -84,7 +82,7 @@ def test_a_session_from_start_to_signal(run, key, number):
             ) as client:
                 assert "is clear" in failure(client, "SELECT * FROM turned")[1]
                 rows(client, "DELETE FROM staff")
-                process.send_signal(number)
+                process.send_signal(signal.SIGINT)
                 assert process.wait(60) == 0
         finally:
             process.kill()

@@ -11,7 +11,7 @@ from pathlib import Path
 import pymysql
 import pytest
 
-from hecache.sql._proxy import server
+from hecache.sql._proxy import server, tables
 
 PASSWORD = "correct horse"
 
@@ -37,7 +37,7 @@ def serving(url, key, *, tcp=False, tls=None, **limits):
         # A path of pytest's may be too long for a socket.
         path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "proxy.sock")
         listening = server.on_port("127.0.0.1", 0, tls) if tcp else server.on_socket(path)
-        listener, source = stack.enter_context(listening), server.Source(url, key)
+        listener, source = stack.enter_context(listening), tables.Source(url, key)
         proxy, ended = server.Proxy(source, PASSWORD, server.Limits(**limits), tls), []
         thread = threading.Thread(target=lambda: ended.append(proxy.serve(listener)))
         thread.start()

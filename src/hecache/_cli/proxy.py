@@ -117,7 +117,7 @@ def proxy(
     from hecache._cli import key_files
 
     try:
-        from hecache.sql._proxy import server
+        from hecache.sql._proxy import server, tables
     except ImportError as missing:
         raise ImportError(f"the proxy needs mysql-mimic; {extras.remedy('proxy')}") from missing
 
@@ -129,7 +129,7 @@ def proxy(
         else:
             listener = stack.enter_context(server.on_port(host or "127.0.0.1", port or 0, tls))
             place = "{} port {}".format(*listener.getsockname())
-        source = server.Source(url, secret, stated, ordered)
+        source = tables.Source(url, secret, stated, ordered)
         limits = server.Limits(max_connections, max_packet, login_timeout)
         own = server.Proxy(source, password, limits, tls)
         for number in _SIGNALS:

@@ -22,28 +22,30 @@ EXPRESSIONS = r"""
     d + 0.2 = 0.3; f * i; -d; ABS(i) & 5 | 8; i + '2'; ROUND(d); ROUND(f); ROUND(d / 4, 2)
     ROUND(i * 5, -1); ROUND(f, -1); TRUNCATE(d, 1); FLOOR(d); CEIL(f); SIGN(d); SQRT(i); LN(i)
     LOG(2, ABS(i)); LOG(f); POW(i, 2); EXP(i); GREATEST(i, 1); LEAST(s, 'z'); IF(i, 'y', 'n')
-    COALESCE(i, 'none'); NULLIF(i, '7'); CASE i WHEN '7' THEN d ELSE 0.5 END; i <=> NULL
-    i = '7'; i + 0 > '6'; i * 1 IN ('7', '0'); d BETWEEN '0.1' AND '1'; s = 'éa\\'; s = "ÉA\\"
-    s LIKE 'éa%'; s LIKE 'ÉA%'; s NOT LIKE '%\_%'; s LIKE '%\\'; s LIKE '_a|_%' ESCAPE '|'; i LIKE '-%'
-    UPPER(s); LOWER(s); LENGTH(s); CHAR_LENGTH(s); SUBSTR(s, 0); SUBSTR(s, -2); SUBSTR(s, -9)
+    COALESCE(i, 'none'); NULLIF(i, '7'); CASE i WHEN '7' THEN d ELSE 0.5 END; i <=> NULL; i = '7'
+    i + 0 > '6'; i * 1 IN ('7', '0'); d BETWEEN '0.1' AND '1'; s = 'éa\\'; s = "ÉA\\"; s LIKE 'éa%'
+    s LIKE 'ÉA%'; s NOT LIKE '%\_%'; s LIKE '%\\'; s LIKE '_a|_%' ESCAPE '|'; i LIKE '-%'; UPPER(s)
+    LOWER(s); LENGTH(s); CHAR_LENGTH(s); SUBSTR(s, 0); SUBSTR(s, -2); SUBSTR(s, -9)
     SUBSTRING(s FROM 2 FOR 2); SUBSTR(s, 2, -1); LEFT(s, 2); RIGHT(s, 2); TRIM(s); INSTR(s, 'a')
-    REPLACE(s, 'a', 'bb'); CONCAT(s, i, day); CONCAT_WS('-', s, i); LPAD(i, 4, '0'); RPAD(s, 4, 'xy')
-    DATE(at); at = day; DATE(at) = '2024-01-31'; at >= '2024-01-31 00:00:00'; YEAR(day); QUARTER(at)
-    HOUR(at); EXTRACT(MONTH FROM at); DAYOFWEEK(day); WEEKDAY(day); DATEDIFF(at, day); LAST_DAY(day)
-    day + INTERVAL 1 MONTH; DATE_SUB(day, INTERVAL 1 YEAR); DATE_ADD(at, INTERVAL i SECOND)
-    day - INTERVAL 12 HOUR; DATE_FORMAT(at, '%Y/%c/%d %H:%i'); LAST_DAY(day) = '2024-01-31 00:00:00'
-    CAST(d AS SIGNED); CAST(f AS SIGNED); CAST(i AS CHAR); CAST(f AS DECIMAL(5, 0)); CAST(at AS DATE)
-    (SELECT MAX(u.d) FROM t u WHERE u.i < t.i); i IN (SELECT i FROM t WHERE i > 0); SUM(i) OVER (ORDER BY i)
+    REPLACE(s, 'a', 'bb'); CONCAT(s, i, day); CONCAT_WS('-', s, i); LPAD(i, 4, '0')
+    RPAD(s, 4, 'xy'); DATE(at); at = day; DATE(at) = '2024-01-31'; at >= '2024-01-31 00:00:00'
+    YEAR(day); QUARTER(at); HOUR(at); EXTRACT(MONTH FROM at); DAYOFWEEK(day); WEEKDAY(day)
+    DATEDIFF(at, day); LAST_DAY(day); day + INTERVAL 1 MONTH; DATE_SUB(day, INTERVAL 1 YEAR)
+    DATE_ADD(at, INTERVAL i SECOND); day - INTERVAL 12 HOUR; DATE_FORMAT(at, '%Y/%c/%d %H:%i')
+    LAST_DAY(day) = '2024-01-31 00:00:00'; CAST(d AS SIGNED); CAST(f AS SIGNED); CAST(i AS CHAR)
+    CAST(f AS DECIMAL(5, 0)); CAST(at AS DATE); (SELECT MAX(u.d) FROM t u WHERE u.i < t.i)
+    i IN (SELECT i FROM t WHERE i > 0); SUM(i) OVER (ORDER BY i)
 """
 QUERIES = [
     "SELECT SUM(d), SUM(d) = -2.2, AVG(d), AVG(i), SUM(i), SUM(f), SUM(DISTINCT d), MAX(at) FROM t",
     "SELECT SUM(d), VAR_POP(i) FROM t WHERE d > 0 HAVING SUM(d) = 0.3",
-    "SELECT x, y * 3 FROM (SELECT DATE(at) AS x, d + 0.1 AS y FROM t) u WHERE x > '2001-01-01' ORDER BY x",
-    "SELECT i % 2 AS odd, COUNT(*) FROM t GROUP BY odd HAVING COUNT(*) >= '1' ORDER BY odd LIMIT 1, 2",
-    "WITH RECURSIVE n (k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM n WHERE k < 3) SELECT k / 2 FROM n",
+    "SELECT x, y*3 FROM (SELECT DATE(at) x, d + 0.1 y FROM t) u WHERE x > '2001-01-01' ORDER BY x",
+    "SELECT i % 2 AS k, COUNT(*) FROM t GROUP BY k HAVING COUNT(*) >= '1' ORDER BY k LIMIT 1, 2",
+    "WITH RECURSIVE n (k) AS (SELECT 1 UNION SELECT k + 1 FROM n WHERE k < 3) SELECT k / 2 FROM n",
     "SELECT s FROM t WHERE EXISTS (SELECT 1 FROM t u WHERE u.i = -t.i) UNION SELECT 'z' ORDER BY 1",
     "UPDATE t SET i = i / 2, d = d * 1.125, f = f / 2, day = at, at = at + INTERVAL 1 SECOND",
     "SELECT * FROM t ORDER BY i",
+    "SELECT 1 / 4 FROM DUAL WHERE 'a' < 'b'",
 ]
 
 
@@ -82,6 +84,7 @@ def test_clear_decimals_stay_exact(sqlite):
     assert repr(rows(sqlite, sql)) == repr(
         [(Decimal("0.30"), Decimal("0.90"), dt.date(2023, 3, 1))]
     )
+    assert str(rows(sqlite, "SELECT ROUND(0.5, 999999999)")[0][0]) == "0.5" + "0" * 29
 
 
 def test_what_would_differ_is_refused(sqlite):
@@ -102,11 +105,12 @@ def test_what_would_differ_is_refused(sqlite):
             "DATE_FORMAT(day, '%U')",
             "CAST(i AS UNSIGNED)",
             "SUM(d) OVER ()",
+            "'7' UNION SELECT i",
         ],
         1235,
     )
     numbers |= dict.fromkeys(
         ["i * 9223372036854775807", "d + 100000000000000000", "f * 1e308"], 1264
     )
-    numbers |= {"d = 0.100000000000000000001": 1264, "(SELECT i FROM t)": 1242}
+    numbers |= {"d = 0.100000000000000000001": 1264, "(SELECT i FROM t)": 1242, "LEFT(s)": 1064}
     assert {each: failure(sqlite, f"SELECT {each} FROM t")[0] for each in numbers} == numbers

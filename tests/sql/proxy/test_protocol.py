@@ -195,7 +195,8 @@ def test_tls_is_required_once_it_is_offered(file_url, key, tmp_path):
 def test_strings_and_character_sets(local):
     with local.connect() as client, client.cursor() as cursor:
         cursor.execute(
-            b"SELECT 'a''b\\%\\q', \"it's\", N'\xc3\xa9', _utf8mb4'@@x', 'a\0b', '\xff\\'', _binary'\\n', "
+            b"SELECT 'a''b\\%\\q', \"it's\", N'\xc3\xa9', _utf8mb4'@@x', "
+            b"'a\0b', '\xff\\'', _binary'\\n', "
             b"_binary 0xF00, -- ' ?\n 1--1, LENGTH(VERSION()) # ?"
         )
         values = "a'b\\%q", "it's", "é", "@@x", "a\0b", b"\xff'", b"\n", b"\x0f\0", 2, 14
@@ -261,6 +262,9 @@ def test_prepared_statements_take_values_and_never_text(local):
         with c.prepared("SELECT ?") as select:
             buffers += c.bind(select, [(T.DOUBLE, struct.pack("d", float("nan")))])
             assert c.execute(select) == 1366
+            for digits, number in ((b"one", 1366), (b"1e-999999999", 1105)):
+                buffers += c.bind(select, [(T.NEWDECIMAL, digits)])
+                assert c.execute(select) == number
 
 
 def test_no_value_is_logged(local, caplog, capfd, monkeypatch):

@@ -1,8 +1,11 @@
 """Queries and changes through PyMySQL and SQLAlchemy, on each engine."""
 
+import contextlib
 import datetime as dt
+import sqlite3
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy
@@ -53,7 +56,8 @@ def test_values_and_types_come_back_even_with_no_rows(proxy, mark, count):
 
 
 def test_computed_results_are_exact_and_typed(client):
-    items = "COUNT(*), SUM(salary), AVG(salary), SUM(salary) / 3, MAX(hired), MIN(name), SQRT(SUM(salary) * 0)"
+    items = "COUNT(*), SUM(salary), AVG(salary), SUM(salary) / 3, "
+    items += "MAX(hired), MIN(name), SQRT(SUM(salary) * 0)"
     types = [T.LONGLONG, *[T.NEWDECIMAL] * 3, T.DATE, T.VAR_STRING, T.DOUBLE]
     sql = f"SELECT {items} FROM staff WHERE dept = '%s' GROUP BY dept"
     sums = map(Decimal, ["111000.10", "55500.05", "37000.0" + "3" * 29])
@@ -183,3 +187,26 @@ def test_a_new_client_is_not_shown_a_column_that_has_turned_clear(key, tmp_path)
         with proxy.connect() as client:
             assert "restart the proxy" in failure(client, "INSERT INTO t VALUES (2)")[1]
         assert other.query("SELECT x FROM t").x.tolist() == [1]
+
+
+def test_tables_from_python_and_from_other_programs(key, tmp_path):
+    times = pd.to_datetime(["2024-01-01 00:00"]).tz_localize("Europe/Berlin")
+    frame = pd.DataFrame({"at": times, "f": np.float32([0.1]), "d": [Decimal("1.5")]})
+    frame["span"] = pd.to_timedelta(["-36h"])
+    with contextlib.closing(sqlite3.connect(tmp_path / "shop.db")) as own:
+        own.executescript("CREATE TABLE own (n INTEGER); INSERT INTO own VALUES (3)")
+    with he.sql.connect(url := f"sqlite:///{tmp_path}/shop.db", key) as db:
+        db.write("t", frame, encrypt="d", hide=["span"])
+    with serving(url, key) as proxy, proxy.connect() as client:
+        expected = dt.datetime(2023, 12, 31, 23), 0.1, Decimal("1.5"), dt.timedelta(hours=-36), 1.5
+        assert rows(client, "SELECT t.*, n / 2 FROM t, own") == [expected]
+        types = [each[1] for name in ("t", "own") for each in rows(client, f"DESCRIBE {name}")]
+        assert types == ["datetime(6)", "double", "decimal(65,30)", "time(6)", "integer"]
+
+
+def test_floats_under_ckks(tmp_path):
+    key, url = he.CKKS().keygen(), f"sqlite:///{tmp_path}/shop.db"
+    with he.sql.connect(url, key) as db:
+        db.write("t", pd.DataFrame({"x": [1.5, 2.25]}).he.encrypt(key))
+    with serving(url, key) as proxy, proxy.connect() as client:
+        assert rows(client, "SELECT SUM(x), COUNT(x) FROM t") == [(pytest.approx(3.75), 2)]

@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 from pymysql.constants import SERVER_STATUS
 
-from hecache.sql._proxy.tables import Tables
+from hecache.sql._storage.reading import Reader
 from tests.support.proxy import failure, rows, serving
 
 pytestmark = pytest.mark.once
@@ -53,7 +53,10 @@ def test_savepoints_and_read_only(client):
     rows(client, "START TRANSACTION READ ONLY")
     assert failure(client, RAISE)[0] == 1792
     client.rollback()
+    rows(client, "SET TRANSACTION READ ONLY")
+    assert failure(client, RAISE)[0] == 1792
     assert salary(client) == 1
+    rows(client, RAISE)
 
 
 def test_a_client_that_drops_has_its_transaction_undone(proxy, client):
@@ -85,23 +88,25 @@ def test_eight_clients_lose_no_update(proxy, client):
     assert salary(client) == Decimal("0.08")
 
 
-def test_a_slow_query_blocks_no_other(local, monkeypatch):
-    started, released, select = threading.Event(), threading.Event(), Tables.select
+def test_a_slow_query_blocks_no_other(proxy, client, monkeypatch):
+    started, released, load = threading.Event(), threading.Event(), Reader.load
 
-    def slow(tables, sql, params):
-        if "slow" in sql:
+    def slow(reader):
+        """The first query stops here, with its snapshot open."""
+        if not started.is_set():
             started.set()
             assert released.wait(60)
-        return select(tables, sql, params)
+        load(reader)
 
-    monkeypatch.setattr(Tables, "select", slow)
-    with local.connect() as first, ThreadPoolExecutor(1) as pool:
-        answer = pool.submit(rows, first, "SELECT 'slow'")
+    monkeypatch.setattr(Reader, "load", slow)
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(salary, client)
         assert started.wait(60)
-        with local.connect() as second:
-            assert rows(second, "SELECT 1") == [(1,)]
+        with proxy.connect() as other:
+            rows(other, RAISE)
+            assert salary(other) == 1
         released.set()
-        assert answer.result() == [("slow",)]
+        assert answer.result() == 0
 
 
 def test_a_transaction_that_the_database_ends_is_reported(key, server, server_url):

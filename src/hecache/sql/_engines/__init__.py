@@ -19,11 +19,11 @@ def open_backend(url: str) -> Backend:
 
 
 def open_as_mysql(url: str) -> Backend:
-    """One that takes MySQL's dialect, whichever the database is."""
+    """One of many at once, which takes MySQL's dialect whichever the database is."""
     if isinstance(address := parse_url(url), SQLiteURL):
         from hecache.sql._engines.sqlite.as_mysql import SQLiteAsMySQL
 
-        return SQLiteAsMySQL(address.path)
+        return SQLiteAsMySQL.shared(address.path)
     return open_backend(url)
 
 

@@ -56,6 +56,16 @@ def _computed(kinds: Iterable[str | None]) -> str | None:
     return common(each if each in (*NUMBERS, "null", None) else "float" for each in kinds)
 
 
+def selects(query: Node) -> Iterator[Node]:
+    """The operands of its set operations, which may be too many to recurse into."""
+    rest = [query]
+    while rest:
+        if isinstance(each := rest.pop().unnest(), exp.SetOperation):
+            rest += [each.this, each.expression]
+        else:
+            yield each
+
+
 class Kinds:
     """For a resolved statement. `stored` is as in stored.py."""
 
@@ -77,12 +87,7 @@ class Kinds:
         return Kinds(self._tree, {place: plain(own) for place, own in self._stored.items()})
 
     def _items(self, position: int, query: Node | None) -> Iterator[Node]:
-        rest = [query or self._tree]
-        while rest:
-            if isinstance(each := rest.pop().unnest(), exp.SetOperation):
-                rest += [each.this, each.expression]
-            else:
-                yield each.expressions[position]
+        return (each.expressions[position] for each in selects(query or self._tree))
 
     def result(self, position: int, query: Node | None = None) -> str | None:
         return common(map(self.of, self._items(position, query)))

@@ -10,7 +10,6 @@ from mysql_mimic.types import ServerStatus
 
 from hecache.sql._engines.mysql.dialect import MySQLDialect
 from hecache.sql._parse.nodes import refuse, words
-from hecache.sql._parse.statement import MAX_LENGTH
 from hecache.sql._parse.words import Words
 from hecache.sql._proxy import show, text
 from hecache.sql._proxy.refusals import Code, Refusal
@@ -68,12 +67,6 @@ class Client:
         return ServerStatus(is_automatic | is_open)
 
     def run(self, sql: str, params: Sequence[Any]) -> Rows | Done:
-        if len(sql) > MAX_LENGTH:
-            raise Refusal(
-                Code.PACKET_TOO_LARGE,
-                f"a statement may have {MAX_LENGTH:,} characters; split it, or prepare it and send "
-                "long values as parameters",
-            )
         self._now = dt.datetime.now(dt.timezone.utc).replace(tzinfo=None)
         outcome = self._outcome(text.first_word(sql), sql, params)
         self._row_count = outcome.rows if isinstance(outcome, Done) else -1
@@ -104,11 +97,15 @@ class Client:
         statement = self._adapted(sql, params)
         if not (self.settings.values["autocommit"] or self._transaction.is_open):
             self._begin({})
+        if first in _CHANGES:
+            self._require_writable()
+        if not self._transaction.is_open:
+            # The statement is a transaction of its own.
+            self.settings.once.clear()
         if first in _QUERIES:
             with self._transaction.statement(locks=statement.locks):
                 columns = self._tables.select(statement.sql, statement.params)
             return Rows([each._replace(name=statement.label(each.name)) for each in columns])
-        self._require_writable()
         with self._transaction.statement(locks=True):
             done = self._tables.change(statement.sql, statement.params)
         self._serial = done.serial or self._serial

@@ -37,14 +37,14 @@ class Connection:
             if (command := fields.number(1)) == Commands.COM_QUIT:
                 return
             try:
-                self._wire.write(self._answer(command, fields))
-            except (ConnectionError, TimeoutError):
-                raise
+                answer = self._answer(command, fields)
             except Exception as error:
                 own = refusal(error)
                 log.debug("connection %d: error %d", self._client.settings.identity, own.number)
                 if command not in _UNANSWERED:
                     self._wire.refuse(own, self._codec)
+            else:
+                self._wire.write(answer)
 
     @property
     def _codec(self) -> str:
@@ -84,8 +84,6 @@ class Connection:
                 # The byte that follows stands for no default.
                 listed = (results.definition(each, self._codec) + b"\xfb" for each in columns)
                 return [*listed, self._end()]
-            case Commands.COM_STATISTICS:
-                return [b"hecache proxy"]
             case Commands.COM_STMT_RESET:
                 self._statement(fields).reset()
             case Commands.COM_INIT_DB:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime as dt
-import decimal
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from mysql_mimic.types import ColumnType as C
 
+from hecache.sql._parse.constants import as_decimal
 from hecache.sql._proxy.refusals import Code, Refusal
 from hecache.sql._proxy.wire import Fields, malformed
 
@@ -74,9 +74,7 @@ def _value(fields: Fields, kind: Any, codec: str, *, signed: bool) -> Any:
     if kind in (*_BLOBS, *_TEXTS):
         return _string(fields.counted(), kind, codec)
     if kind in (C.DECIMAL, C.NEWDECIMAL):
-        return _finite(
-            decimal.Decimal(fields.counted().decode("latin-1"), decimal.Context(traps=[]))
-        )
+        return _finite(as_decimal(fields.counted().decode("latin-1")))
     if kind in (C.DATE, C.DATETIME, C.TIMESTAMP):
         # Trailing fields that are zero are left out.
         parts = struct.unpack("<H5BI", fields.counted().ljust(11, b"\0")[:11])
@@ -85,9 +83,9 @@ def _value(fields: Fields, kind: Any, codec: str, *, signed: bool) -> Any:
         except (ValueError, OverflowError):
             raise Refusal(Code.WRONG_VALUE, "a parameter is no valid date; pass NULL") from None
     if kind == C.TIME:
-        sign, days, *parts = struct.unpack("<BI3BI", fields.counted().ljust(12, b"\0")[:12])
-        text = "{}{:02}:{:02}:{:02}".format("-" * bool(sign), 24 * days + parts[0], *parts[1:3])
-        return f"{text}.{parts[3]:06}" if parts[3] else text
+        sign, days, hours, *rest = struct.unpack("<BI3BI", fields.counted().ljust(12, b"\0")[:12])
+        text = "{}{:02}:{:02}:{:02}".format("-" * bool(sign), 24 * days + hours, *rest[:2])
+        return f"{text}.{rest[2]:06}" if rest[2] else text
     raise Refusal(Code.UNSUPPORTED, f"a parameter of type {kind} is not supported; send it as text")
 
 

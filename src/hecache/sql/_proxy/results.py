@@ -123,18 +123,20 @@ def _numbers(
         and all(-(2**63) <= v < 2**63 and v == int(v) for v in present)
     ):
         return Column(name, "int", 0, _each(int, values))
-    ratios = _each(lambda each: Fraction(repr(each) if type(each) is float else each), values)
-    needed = map(places_of, {each.denominator for each in ratios if each})
-    places = max([places, *(_MAX_PLACES if each is None else each for each in needed)])
-    return Column(name, "decimal", places, _each(lambda each: _digits(each, places), ratios))
+    parts = _each(lambda each: _digits(each).partition("."), values)
+    places = max([min(places, _MAX_PLACES), *(len(each[2].rstrip("0")) for each in parts if each)])
+    point = "." if places else ""
+    padded = _each(lambda each: each[0] + point + each[2].ljust(places, "0")[:places], parts)
+    return Column(name, "decimal", places, padded)
 
 
-def _digits(number: Fraction, places: int) -> str:
-    """A half is rounded away from zero."""
-    top, bottom = abs(number.numerator) * 10**places, number.denominator
-    digits = str(whole := (2 * top + bottom) // (2 * bottom)).rjust(places + 1, "0")
-    sign = "-" if whole and number.numerator < 0 else ""
-    return f"{sign}{digits[:-places]}.{digits[-places:]}" if places else sign + digits
+def _digits(number: int | float | Decimal | Fraction) -> str:
+    """With no exponent. A fraction whose places have no end is rounded."""
+    if type(number) is Fraction:
+        places = places_of(number.denominator) or _MAX_PLACES
+        number = Decimal(f"{round(number * 10**places)}e-{places}")
+    own: Any = repr(number) if type(number) is float else number
+    return f"{Decimal(own):f}" if number else "0"
 
 
 def _require_microseconds(nanoseconds: int) -> None:

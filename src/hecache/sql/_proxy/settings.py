@@ -51,7 +51,7 @@ _DEFAULTS: dict[str, Any] = {
 class Settings:
     def __init__(self, database: str, identity: int, max_packet: int) -> None:
         self.database, self.identity = database, identity
-        self._defaults = _DEFAULTS | {"max_allowed_packet": max_packet}
+        self._defaults: dict[str, Any] = _DEFAULTS | {"max_allowed_packet": max_packet}
         self.reset()
 
     def start(self, database: str, character_set: str) -> None:

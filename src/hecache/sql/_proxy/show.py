@@ -45,7 +45,8 @@ def show(words: Words, tables: Tables, settings: Settings) -> Rows:
         return describe(words, tables, settings, is_full=is_full)
     if words.take("CREATE TABLE"):
         table, indexes = tables.describe(_table(words, settings))
-        return listing(["Table", "Create Table"], [(table.name, _creation(table, indexes))])
+        creation = _creation(table, _types(table, tables), indexes)
+        return listing(["Table", "Create Table"], [(table.name, creation)])
     if words.take("INDEX", "INDEXES", "KEYS") and words.take("FROM", "IN"):
         table, indexes = tables.describe(_table(words, settings))
         keys = [(each, *part) for each in indexes for part in enumerate(each.columns, 1)]
@@ -56,8 +57,8 @@ def show(words: Words, tables: Tables, settings: Settings) -> Rows:
 def describe(words: Words, tables: Tables, settings: Settings, *, is_full: bool = False) -> Rows:
     table, indexes = tables.describe(_table(words, settings))
     rows = []
-    for column in table.columns:
-        kind, null = _type(column), "NO" if column.rules.required else "YES"
+    for column, kind in zip(table.columns, _types(table, tables), strict=True):
+        null = "NO" if column.rules.required else "YES"
         extra = _protection(column) if column.rules.serial is None else "auto_increment"
         rest = null, _key(column, indexes), _default(column), extra
         collation = "utf8mb4_bin" if kind.startswith(("varchar", "longtext")) else None
@@ -94,11 +95,17 @@ def _like(words: Words, names: list[str], rows: Sequence[Sequence[Any]]) -> Rows
     return listing(names, rows)
 
 
-def _type(column: AnyColumn) -> str:
+def _types(table: Table, tables: Tables) -> list[str]:
+    stored = {} if table.managed else tables.stored_types(table.name)
+    return [_type(each) or stored.get(each.name, "").lower() or "blob" for each in table.columns]
+
+
+def _type(column: AnyColumn) -> str | None:
     if (own := plain_type(column)) is None:
-        return "longtext"
+        return None
     if (kind := own.kind) == "decimal":
-        return f"decimal({clear_types.digits(own)},{own.places})"
+        is_fixed = column.protection == "clear" or "(" in own.dtype
+        return f"decimal({clear_types.digits(own)},{own.places if is_fixed else 30})"
     if kind in ("text", "bytes"):
         short, long = ("varchar", "longtext") if kind == "text" else ("varbinary", "longblob")
         return long if column.rules.length is None else f"{short}({column.rules.length})"
@@ -129,11 +136,11 @@ def _quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def _creation(table: Table, indexes: list[Index]) -> str:
+def _creation(table: Table, types: list[str], indexes: list[Index]) -> str:
     """In MySQL's layout, which SQLAlchemy reads line by line."""
     lines = []
-    for column in table.columns:
-        parts = [_quoted(column.name), kind := _type(column), *["NOT NULL"] * column.rules.required]
+    for column, kind in zip(table.columns, types, strict=True):
+        parts = [_quoted(column.name), kind, *["NOT NULL"] * column.rules.required]
         if (default := _default(column)) is not None:
             text = default.replace("\\", "\\\\").replace("'", "''").replace("\n", "\\n")
             mark = "x" * kind.startswith(("varbinary", "longblob"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from hecache._keys.keys import SecretKey
@@ -37,22 +38,30 @@ class Tables(Database):
         return Done(self.execute(sql, params), self._last_serial or 0)
 
     def select(self, sql: str, params: Sequence[Any]) -> list[Column]:
-        """As `query`, with exact values."""
+        """As `query`, but typed, and with exact integers and decimals."""
 
         def fetch(session: Session) -> Run:
             return _query.started(Reader(session), sql, params, session.secret, exact=True)
 
         run = self._run(fetch, write=False)
-        frame, kinds = answers.answer(run, exact=True), run.engine.dialect.kinds
-        assert kinds is not None
-        kinds, columns = kinds.revealed(_plain), []
-        for at, (label, series) in enumerate(frame.items()):
-            kind = _planned(answers.results(run.plan)[at].type, kinds.result(at))
-            places = kinds.places(at) if kind == "decimal" else 0
-            columns.append(results.column(label, results.objects(series), kind, places))
+        assert run.engine.dialect.kinds is not None
+        kinds = run.engine.dialect.kinds.revealed(_plain)
+        types = [each.type for each in answers.results(run.plan)]
+        planned = [_planned(own, kinds.result(at)) for at, own in enumerate(types)]
+        # Floats under CKKS have no exact value.
+        exact = any(
+            own.sources and kind != "float" for own, kind in zip(types, planned, strict=True)
+        )
+        columns = []
+        for at, (label, series) in enumerate(answers.answer(run, exact=exact).items()):
+            places = kinds.places(at) if planned[at] == "decimal" else 0
+            columns.append(results.column(label, results.objects(series), planned[at], places))
         return columns
 
     names, describe = Database._tables, Database._describe
+
+    def stored_types(self, table: str) -> dict[str, str]:
+        return self._run(lambda session: session.backend.column_types(table), write=False)
 
 
 def plain_type(column: catalog.AnyColumn) -> ClearType | None:
@@ -102,7 +111,7 @@ class Source:
         order_index: Stated | None = None,
     ) -> None:
         self.name = database_name(url)
-        self._connect = lambda: Tables(url, key, encrypted=encrypted, order_index=order_index)
+        self._connect = partial(Tables, url, key, encrypted=encrypted, order_index=order_index)
         with self._connect() as first:
             self._trust = first._trust
 

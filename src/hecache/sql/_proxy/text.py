@@ -15,6 +15,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from hecache.sql._engines.mysql.dialect import MySQLDialect
 from hecache.sql._parse.nodes import refuse
+from hecache.sql._parse.statement import MAX_LENGTH
 from hecache.sql._proxy.refusals import Code, Refusal
 
 _STRING = "|".join(rf"{q}[^{q}\\]*(?:(?:\\.|{q}{q})[^{q}\\]*)*{q}" for q in "'\"")
@@ -33,6 +34,7 @@ _WORD = re.compile(
 # Bytes that were not text in the client's character set.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _LOCKING = re.compile(r"(FOR\s+(UPDATE|SHARE)|LOCK\s+IN\s+SHARE\s+MODE)[\s;]*\Z", re.IGNORECASE)
+_DUAL = re.compile(r"\s+DUAL\b(?![.$])", re.IGNORECASE)
 _BEFORE_TABLES = ("JOIN", "INTO", "UPDATE", "TABLE", "EXISTS")
 # These need no parentheses.
 _KEYWORDS = ("CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_USER", "LOCALTIMESTAMP", "UTC_TIMESTAMP")
@@ -41,6 +43,12 @@ _DIALECT = MySQLDialect()
 
 
 def _scan(sql: str) -> Iterator[re.Match[str]]:
+    if len(sql) > MAX_LENGTH:
+        raise Refusal(
+            Code.PACKET_TOO_LARGE,
+            f"a statement may have {MAX_LENGTH:,} characters; split it, or prepare it and send "
+            "long values as parameters",
+        )
     for word in _WORD.finditer(sql):
         if word["unclosed"]:
             raise Refusal(
@@ -110,6 +118,9 @@ def adapted(sql: str, params: Sequence[Any], context: Context, *, binds: bool = 
             is_table |= before == "ON" and not binds
             if _unquoted(word["name"]) == context.database and (is_table or _has_third_part(word)):
                 new = ""
+        elif name == "FROM" and (dual := _DUAL.match(sql, word.end())):
+            pieces.append(sql[done : word.start()])
+            done = dual.end()
         elif name in ("FOR", "LOCK") and _LOCKING.match(sql, word.start()):
             statement.locks, sql = True, sql[: word.start()]
             break

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from hecache.errors import Error
 from hecache.sql._proxy.refusals import Code, Refusal, refusal
 from hecache.sql._proxy.tables import Tables
+from hecache.sql._storage.backend import Conflict
 
 
 class _Undo(Exception):
@@ -42,7 +43,7 @@ class Transaction:
         try:
             yield
         except Exception as error:
-            if not self._db.has_lost_transaction:
+            if not (self._db.has_lost_transaction or isinstance(error, Conflict)):
                 raise
             self.rollback()
             # Clients take this number to mean that the whole transaction is to be run again.
@@ -52,8 +53,8 @@ class Transaction:
         """Leaves all but so many blocks. If one cannot be kept, the transaction is undone."""
         try:
             while len(self._blocks) > depth:
-                undo = None if keep else _Undo()
-                self._blocks.pop().__exit__(undo and _Undo, undo, None)
+                kind, reason = (None, None) if keep else (_Undo, _Undo())
+                self._blocks.pop().__exit__(kind, reason, None)
             if depth and self._db.has_lost_transaction:
                 raise Error("the database has undone the transaction; run it again")
         except Exception:

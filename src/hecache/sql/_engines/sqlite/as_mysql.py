@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime as dt
+import inspect
 import re
 from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
 
+from hecache.errors import Error
 from hecache.sql._engines.mysql.dialect import MySQLDialect
 from hecache.sql._engines.sqlite import mysql_functions as functions
 from hecache.sql._engines.sqlite.backend import SQLite
@@ -16,7 +19,7 @@ from hecache.sql._engines.sqlite.dialect import SQLiteDialect
 from hecache.sql._engines.sqlite.functions import aggregate
 from hecache.sql._engines.sqlite.mysql_functions import PREFIX, unlike
 from hecache.sql._parse import constants, flow
-from hecache.sql._parse.kinds import NUMBERS, TIMES, Kinds
+from hecache.sql._parse.kinds import NUMBERS, TIMES, Kinds, selects
 from hecache.sql._parse.nodes import (
     EXTREMES,
     Node,
@@ -125,6 +128,10 @@ class _Translation:
             return self._call(node, node.name, node.expressions)
         elif isinstance(node, exp.Subquery):
             _limit_to_one_row(node)
+        elif isinstance(node, exp.SetOperation) and not isinstance(node.parent, exp.SetOperation):
+            for same in zip(*(each.expressions for each in selects(node)), strict=False):
+                if {"number", "text"} <= {_FAMILIES.get(self._kind(each) or "") for each in same}:
+                    unlike(f"{node.key.upper()} of numbers with text")
         return None
 
     def _compare(self, operands: list[Node]) -> None:
@@ -186,11 +193,13 @@ class _Translation:
         return _own(name, a, b, integer(int(kind == "decimal")))
 
     def _call(self, node: Node, name: str, arguments: list[Node]) -> Node | None:
+        if name in functions.SCALARS and name != "MOD":
+            _require_arguments(name, len(arguments) + (name in functions.ROUNDINGS))
         if name == "CAST":
             return self._cast(arguments[0], arguments[1].name)
         if name in ("MOD", "DATE_ADD", "DATE_SUB"):
             if len(arguments) != 2 or (name != "MOD") != isinstance(arguments[1], exp.Interval):
-                raise ValueError(f"{name} has the wrong arguments; see MySQL's manual")
+                raise _wrong_arguments(name)
             return self._arithmetic(node, name[-3:], *arguments)
         if name in ("SUM", "AVG"):
             self._sum(node, name, arguments[0])
@@ -202,11 +211,11 @@ class _Translation:
         elif name in _OF_TEXT:
             for each in arguments:
                 self._require_spelling(each)
-        elif name in functions.ROUNDINGS and arguments:
+        elif name in functions.ROUNDINGS:
             is_double = self._kind(node) == "float"
             return _own(name, integer(int(is_double)), *arguments)
         if name in _RENAMED and len(arguments) < 2:
-            raise ValueError(f"{name} has too few arguments; see MySQL's manual")
+            raise _wrong_arguments(name)
         node.set("this", PREFIX + name if name in functions.SCALARS else _RENAMED.get(name, name))
         return None
 
@@ -237,6 +246,17 @@ class _Translation:
         if kind == "datetime":
             return _own("OF_FAMILY", value, placeholder("time"))
         return _own("DATE" if kind == "date" else f"AS_{kind.upper()}", value)
+
+
+def _wrong_arguments(name: str) -> ValueError:
+    return ValueError(f"{name} has the wrong arguments; see MySQL's manual")
+
+
+def _require_arguments(name: str, count: int) -> None:
+    try:
+        inspect.signature(functions.SCALARS[name]).bind(*range(count))
+    except TypeError:
+        raise _wrong_arguments(name) from None
 
 
 def _constant_text(node: Node) -> str | None:
@@ -285,3 +305,12 @@ class SQLiteAsMySQL(SQLite):
             )
         for name, kind in functions.AGGREGATES.items():
             connection.create_aggregate(PREFIX + name, 1, aggregate(name, kind, self._failures))
+
+    @classmethod
+    def shared(cls, path: str | None) -> SQLiteAsMySQL:
+        """Without a write-ahead log, a slow reader holds up a writer, and that one all readers."""
+        backend = cls(path)
+        # This fails for a file that cannot be written, which has no writers to hold up.
+        with contextlib.suppress(Error):
+            backend.run("PRAGMA journal_mode = WAL")
+        return backend

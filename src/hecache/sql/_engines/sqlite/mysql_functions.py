@@ -8,6 +8,7 @@ from __future__ import annotations
 import calendar
 import datetime as dt
 import decimal
+import functools
 import math
 import re
 from collections.abc import Callable
@@ -201,7 +202,7 @@ def _part(name: str) -> Callable[[Any], Any]:
 
 
 def _null_for_null(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *values: None if None in values else function(*values)
+    return functools.wraps(function)(lambda *values: None if None in values else function(*values))
 
 
 PARTS = {
