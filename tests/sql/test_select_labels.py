@@ -81,6 +81,10 @@ FINISHED = [
     "ORDER BY id",
     "SELECT UPPER(name), LENGTH(name), EXTRACT(MONTH FROM seen) FROM t WHERE id > 99",
     "SELECT LOWER(name) IN ('bob', NULL), LENGTH(name) NOT IN (3, 5.0) FROM t ORDER BY id",
+    "SELECT id FROM t WHERE EXTRACT(YEAR FROM hired) = '2020' ORDER BY 1",
+    "SELECT id FROM t WHERE COALESCE(seen, hired) < '2022-01-01' ORDER BY 1",
+    "SELECT emp, name, SUM(salary) FROM t GROUP BY emp, name ORDER BY emp",
+    "SELECT CASE WHEN salary > 4500 THEN name ELSE 'low' END FROM t ORDER BY id",
     "SELECT UPPER(MIN(site)), COUNT(*) FROM t WHERE name LIKE 'A%'",
 ]
 
@@ -91,8 +95,8 @@ GRAMMAR = {
     "WORD": "'ops'; 'A'; ''; 'n'; ' '",
     "TEXT": "name; dept; name; site; UPPER(<TEXT>); LOWER(<TEXT>); TRIM(<TEXT>); RTRIM(<TEXT>); "
     "SUBSTR(<TEXT>, <K>); SUBSTR(<TEXT>, <K>, <K>); REPLACE(<TEXT>, <WORD>, <WORD>); "
-    "COALESCE(<TEXT>, <WORD>); NULLIF(<TEXT>, <WORD>); CASE WHEN <TEST> THEN <TEXT> ELSE <WORD> END; "
-    "<JOINED>; <SPELLED>; LOWER(<WORD>)",
+    "COALESCE(<TEXT>, <WORD>); NULLIF(<TEXT>, <WORD>); <JOINED>; <SPELLED>; LOWER(<WORD>); "
+    "CASE WHEN <TEST> THEN <TEXT> ELSE <WORD> END",
     "NUMBER": "emp; boss; id; fte; LENGTH(<TEXT>); INSTR(<TEXT>, <WORD>); <NUMBER> + <NUMBER>; "
     "(<NUMBER>) * <K>; emp / 2; emp % 4; ABS(<NUMBER>); EXTRACT(YEAR FROM <DAY>); "
     "EXTRACT(DAY FROM <DAY>); COALESCE(<NUMBER>, <K>); CASE WHEN <TEST> THEN <NUMBER> END; <SPAN>",
@@ -102,7 +106,8 @@ GRAMMAR = {
     "hired BETWEEN '2019-01-31' AND '2020-12-01'; <DAY> <OP> DATE '2020-02-29'; hired <OP> seen; "
     "<TEXT> IS NULL; NOT (<TEST>); (<TEST> OR <TEST>); <TEST> AND <TEST>; bonus <OP> 7",
     "PATTERN": "'a%'; '%n%'; '_ps'; '%\\_%'; '%'",
-    "QUERY": "SELECT <TEXT>, <NUMBER> FROM t ORDER BY id; SELECT id FROM t WHERE <TEST> ORDER BY 1; "
+    "QUERY": "SELECT <TEXT>, <NUMBER> FROM t ORDER BY id; "
+    "SELECT id FROM t WHERE <TEST> ORDER BY 1; "
     "SELECT <TEXT>, SUM(salary), MAX(<TEXT>), SUM(<NUMBER>) FROM t GROUP BY 1 ORDER BY 1; "
     "SELECT id, <DAY> FROM t ORDER BY <TEXT> DESC, <NUMBER>, id",
 }
@@ -116,7 +121,7 @@ DIALECTS = {
     "sqlite": {
         "JOINED": "(<TEXT> || <TEXT>); (<WORD> || emp)",
         "SPELLED": "STRFTIME('%Y-%m', <DAY>); CAST(hired AS TEXT)",
-        "SPAN": "CAST(STRFTIME('%m', <DAY>) AS INTEGER); (JULIANDAY(hired) - JULIANDAY('2020-01-01'))",
+        "SPAN": "CAST(STRFTIME('%m', <DAY>) AS INTEGER); FLOOR(JULIANDAY(<DAY>))",
         "SHIFTED": "DATE(seen); DATE(hired, '+1 month')",
     },
     "mysql": {

@@ -43,7 +43,8 @@ QUERIES = {f"Q{number}": small_tpch.query(number) for number in (2, 11, 15, 17, 
 MAY_FAIL = f"SELECT r_name, ({RICH}) FROM region ORDER BY 1"
 # On hidden columns and tokens. The server must see none of Zed, 1987, ops and A%.
 LABEL_QUERIES = [
-    "SELECT SUM(salary) FROM staff WHERE dept IN ('ops', 'Zed') AND (name LIKE 'A%' OR name = 'Zed')",
+    "SELECT SUM(salary) FROM staff WHERE dept IN ('ops', 'Zed') "
+    "AND (name LIKE 'A%' OR name = 'Zed')",
     "SELECT site FROM staff WHERE name < CONCAT('B', LOWER('Zed')) ORDER BY id",
     "SELECT dept, name FROM staff ORDER BY name DESC, id LIMIT 2",
     "SELECT SUBSTR(name, 1, 1), SUM(salary) FROM staff WHERE fte * 1987 > id + 1987 / 2 GROUP BY 1",

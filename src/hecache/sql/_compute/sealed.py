@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime as dt
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -49,8 +50,8 @@ def take(column: LabelColumn, rows: Indices) -> pd.Series:
 
 def concatenate(vectors: Sequence[Any]) -> pd.Series:
     """The planner has seen to it that any other kind of vector among these is all NULL."""
-    columns = list(map(column_of, vectors))
-    known: list[Any] = [each for each in columns if each is not None]
+    columns: list[Any] = list(map(column_of, vectors))
+    known = [each for each in columns if each is not None]
     first, *others = (
         known[0].select_or_null(np.full(len(vector), -1)) if column is None else column
         for vector, column in zip(vectors, columns, strict=True)
@@ -88,6 +89,10 @@ def opened(column: LabelColumn, key: SecretKey, ranked_name: str | None) -> pd.S
         )
     if values.dtype == object:
         objects = np.where(missing, np.array(None), values.to_numpy())
+        if series.classes(objects) == {dt.date, dt.datetime}:
+            objects[:] = [
+                dt.datetime.combine(v, dt.time()) if type(v) is dt.date else v for v in objects
+            ]
         array = series.arrow(own := series.of_objects(objects))
         return own if array is None else series.of_arrow(array)
     return series.of_arrow(

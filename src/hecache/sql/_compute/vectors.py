@@ -156,6 +156,8 @@ def _shared_type(arrays: Sequence[Any]) -> Any:
         return kinds.pop() if kinds else arrays[0].type
     if all(map(series.is_text, kinds)):
         return pa.large_string()
+    if kinds == {pa.date32(), pa.timestamp("us")}:
+        return pa.timestamp("us")
     return pa.large_binary() if all(map(series.is_bytes, kinds)) else None
 
 

@@ -292,8 +292,8 @@ class Planner:
             return self._found(relation, "EXISTS" if is_exists else "VALUE")
         result, lowered = relation.columns[0], relation.lowered()
         if lowered.is_clear and tokens.are_alike([left, result]):
-            own = exp.In(this=tokens.nodes([left])[0], query=exp.Subquery(this=lowered.query()))
-            return Clear(own, type=_TRUTH)
+            test = exp.In(this=tokens.nodes([left])[0], query=exp.Subquery(this=lowered.query()))
+            return Clear(test, type=_TRUTH)
         if result.type.is_private:
             left = self.binder(rows).kept(private.typed([left, result])[0])
         if isinstance(result, Clear):

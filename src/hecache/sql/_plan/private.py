@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import datetime as dt
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,7 @@ from hecache.sql._plan.values import (
     Value,
     combined,
     constant,
+    either,
     nodes_of,
 )
 from hecache.sql._types import ClearType, as_stored, timestamp
@@ -78,25 +81,37 @@ def gives_number(node: Node) -> bool:
     return isinstance(node, exp.Extract) or call_name(node) in _COUNTS
 
 
+def _as_number(value: Any) -> Any:
+    return (
+        constants.as_decimal(value)
+        if isinstance(value, str) and _NUMBER.fullmatch(value)
+        else value
+    )
+
+
 def _in_type(column: Labels, value: Any) -> Any:
     """As an engine would read a constant beside a clear column of that type."""
-    if column.kind in NUMBERS and isinstance(value, str) and _NUMBER.fullmatch(value):
-        value = constants.as_decimal(value)
-    if column.kind == "float" and isinstance(value, constants.Number) and type(value) is not int:
+    value = column.constant(_as_number(value) if column.kind in NUMBERS else value)
+    if column.kind == "float" and not isinstance(value, int):
         kind, value = ClearType("float", column.type), float(value)
-        value = float(as_stored(np.array(value), kind)) if kind.short_float else value
-    return column.constant(value)
+        return float(as_stored(np.array(value), kind)) if kind.short_float else value
+    is_day = column.kind == "date" and isinstance(value, dt.datetime) and value.time() == dt.time()
+    return value.date() if is_day else value
 
 
 def typed(parts: Sequence[Value]) -> list[Value]:
-    """The operands of a comparison, with its constants in the type of the column among them."""
-    columns = {each.type.sealed for each in parts if not is_constant(each)}
-    if len(columns) != 1 or (column := columns.pop()) is None:
+    """The operands of a comparison, with its constants in the type of the others."""
+    others = [each.type for each in parts if not is_constant(each)]
+    read: Callable[[Any], Any]
+    if column := either(others).sealed:
+        read = functools.partial(_in_type, column)
+    elif others and all(each.is_private and not each.is_text for each in others):
+        read = _as_number
+    else:
         return list(parts)
-    values = map(constant_of, parts)
     return [
-        part if value is _VARYING or value is None else constant(_in_type(column, value))
-        for part, value in zip(parts, values, strict=True)
+        part if value is _VARYING or value is None else constant(read(value))
+        for part, value in zip(parts, map(constant_of, parts), strict=True)
     ]
 
 

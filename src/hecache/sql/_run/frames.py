@@ -226,7 +226,8 @@ class Frame:
 
     def _branch_by_branch(self, parts: Sequence[Value]) -> Vector:
         """A CASE, of which a branch may be a function that fails on the rows of another."""
-        left, rows = np.arange(self.size), []
+        left = np.arange(self.size)
+        rows: list[Indices] = []
         for test in parts[:-1:2]:
             holds = vectors.holds(self.take(left)[test] if rows else self[test])
             rows.append(left[holds])

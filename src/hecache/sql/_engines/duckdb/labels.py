@@ -30,7 +30,7 @@ class _Column(Labels):
         self.name, self.type, self.key_id = name, column.type, column.key_id
         self.domain = column.domain if isinstance(column, TokenColumn) else None
         # Constants are read as for a column of a database.
-        self._described = catalog.LabelColumn(name, 0, self.type, self.kind, "", self.domain)
+        self._described = catalog.LabelColumn(name, 0, self.type, key_id="", domain=self.domain)
 
     def constant(self, value: Any) -> Any:
         return label_constants.comparable(self._described, value)
