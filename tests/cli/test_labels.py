@@ -2,10 +2,13 @@
 
 import datetime
 import re
+import uuid
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -83,6 +86,16 @@ def test_dates_that_other_formats_spell_otherwise_get_a_warning(run):
     Path("a.csv").write_text("a,b,c,d,e\n31/01/2020,31 Jan 2020,2020/1/31,2020-01-31,1.2.10\n")
     err = run("encrypt a.csv --tokenize a,b,c,d,e --key owner.key -o a.parquet").err
     assert re.findall(r"column '(.)' has the text .* a date", err) == ["a", "b", "c"]
+
+
+def test_rarer_types_of_parquet(run):
+    own = uuid.UUID(int=1)
+    columns = {"a": pa.array([own.bytes], pa.uuid()), "b": np.array([2], "float16"), "c": [[1]]}
+    pq.write_table(pa.table(columns), "in.parquet")
+    line = "encrypt in.parquet --key owner.key -o out.parquet"
+    assert "column 'c' has dtype list" in run(f"{line} --tokenize b,c", 1).err
+    run(f"{line} --hide a --tokenize b")
+    assert run("decrypt out.parquet --key owner.key").rows[1] == [str(own), "2", "[1]"]
 
 
 def test_a_public_key_hides(run):

@@ -17,7 +17,7 @@ from hecache._files import FileError, ReadOptions, Source, header, open_table, t
 from hecache._files.accents import Accents
 from hecache._files.frames import frames, require_plain_types
 from hecache._files.grid import counted, listed
-from hecache._files.token_text import spelling_warning
+from hecache._files.token_text import spelling_warning, token_text
 from hecache._keys.encryptor import Encryptor
 from hecache._keys.keys import PublicKey, SecretKey, key_kind
 from hecache._pandas.accessors import FrameAccessor
@@ -63,6 +63,8 @@ def run(
         raise ValueError(f"no column of {path} holds mostly numbers; name one with --columns")
     hide, domains = _labels(source, settings)
     as_text = [] if settings.keep_types else list(domains)
+    # UUIDs and JSON have no form of their own in a hidden column or in tokens.
+    odd = [n for n in (*hide, *domains) if hasattr(source.schema.field(n).type, "storage_type")]
     for warning in source.warnings:
         console.warn(warning)
     decimals = _by_column("--decimals", settings.decimals, source.amounts)
@@ -74,7 +76,9 @@ def run(
         bounds = ({} if encryptor._encrypter.has_whole_slots else _largest(source)) | bound
         accents, unchecked = Accents(), list(as_text)
         with console.progress(f"Encrypting {path.name}", source.rows) as advance:
-            for frame in frames(source, as_text):
+            for frame in frames(source):
+                for name in {*as_text, *odd}:
+                    frame[name] = pd.arrays.ArrowExtensionArray(token_text(pa.array(frame[name])))
                 for warning in (*accents.warnings(frame), *_spellings(frame, unchecked)):
                     console.warn(warning)
                 try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from hecache._files.grid import listed
 from hecache._files.source import FileError, Source
-from hecache._files.token_text import token_text
 from hecache._pandas.arrow import EncryptedType
 from hecache._pandas.arrow_labels import LabelType
 from hecache._parquet.reader import is_stripped
@@ -55,17 +54,14 @@ def _regrouped(source: Source) -> Iterator[Any]:
         yield held
 
 
-def frames(source: Source, as_text: Collection[str] = ()) -> Iterator[pd.DataFrame]:
+def frames(source: Source) -> Iterator[pd.DataFrame]:
     """Only names and values carry over. A Parquet file's metadata may describe the plaintext."""
-
-    def plain(name: str, array: Any) -> Any:
-        array = array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
-        return token_text(array) if name in as_text else array
-
     first = 1
     for table in _regrouped(source):
         columns = {
-            name: pd.arrays.ArrowExtensionArray(plain(name, array))
+            name: pd.arrays.ArrowExtensionArray(
+                array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
+            )
             for name, array in zip(table.column_names, table.columns, strict=True)
         }
         yield pd.DataFrame(columns, pd.RangeIndex(first, first + len(table)))

@@ -31,6 +31,7 @@ def token_text(array: Any) -> Any:
     if pa.types.is_nested(kind) or any(test(kind) for test in tests):
         return array
     if pa.types.is_floating(kind):
+        array = array.cast(pa.float32()) if pa.types.is_float16(kind) else array
         # pandas makes floats of integers that have a null, and Arrow prints large ones as 1e+10.
         whole = pc.and_(pc.equal(pc.floor(array), array), pc.less(pc.abs(array), 2.0**63))
         digits = pc.if_else(whole, array, 0).cast(pa.int64(), safe=False).cast(pa.string())
@@ -45,8 +46,10 @@ def token_text(array: Any) -> Any:
 
 def spelling_warning(name: str, texts: Any) -> str | None:
     """`texts` is what `token_text` gave."""
+    if texts.type != pa.string():
+        return None
     distinct = pc.unique(texts)
-    for pattern, other in _UNUSUAL.items() if texts.type == pa.string() else ():
+    for pattern, other in _UNUSUAL.items():
         if len(found := distinct.filter(pc.match_substring_regex(distinct, pattern))):
             return (
                 f"column {name!r} has the text {found[0].as_py()!r}, whose token differs from that "
