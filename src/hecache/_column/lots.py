@@ -130,6 +130,11 @@ def products_among(columns: Columns) -> list[Factors]:
     return with_pairs(each for choice in choices for each in itertools.product(*choice))
 
 
+def factors_among(columns: Columns) -> dict[int, NumericColumn]:
+    """Those of the columns that are in a product among them."""
+    return {at: columns[at] for at in sorted(set(itertools.chain(*products_among(columns))))}
+
+
 def among_themselves(columns: Columns) -> dict[int, NumericColumn]:
     """Without the products that would show something of a column that is not among these."""
     positions = _positions(columns)
@@ -149,7 +154,12 @@ def among_themselves(columns: Columns) -> dict[int, NumericColumn]:
 
 
 def rebuild_products(
-    old: Columns, fresh: Columns, key: _core.SecretKey, encrypter: _core.Encrypter, job: Job
+    old: Columns,
+    fresh: Columns,
+    key: _core.SecretKey,
+    encrypter: _core.Encrypter,
+    packed: bool,
+    job: Job,
 ) -> None:
     """Gives `fresh` the products that `old` has among its columns, encrypted anew.
 
@@ -168,4 +178,4 @@ def rebuild_products(
         slots[at] = np.where(
             old[at].null_mask(), 0, decrypt_numerators(old[at].values, key, job)[0]
         )
-    add_products(fresh, slots, wanted, encrypter, True, job)
+    add_products(fresh, slots, wanted, encrypter, packed, job)

@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from hecache._files.grid import listed
 from hecache._files.source import FileError, Source
-from hecache._pandas.arrow import EncryptedType, is_stripped
+from hecache._pandas.arrow import EncryptedType
+from hecache._pandas.arrow_labels import LabelType
+from hecache._parquet.reader import is_stripped
 
 # A multiple of the values in a ciphertext, so that only the last one is partly empty.
 _BLOCK_ROWS = 2**12
@@ -19,7 +21,8 @@ _BATCH_BYTES = 2**24
 
 
 def require_plain_types(schema: Any) -> None:
-    if done := [f.name for f in schema if isinstance(f.type, EncryptedType) or is_stripped(f.type)]:
+    ours = EncryptedType | LabelType
+    if done := [f.name for f in schema if isinstance(f.type, ours) or is_stripped(f.type)]:
         raise FileError(
             f"the file is encrypted already, in {listed(done)}; encrypt the original, or decrypt "
             "this one first"

@@ -17,10 +17,21 @@ from hecache._column.numeric import NumericColumn
 from hecache._keys.encryptor import Encryptor, _for_decryption, _for_encryption
 from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, decrypt_value
 from hecache._numbers import clear
-from hecache._pandas import compat, convert, diverted, operands, statistics, summary
+from hecache._pandas import (
+    compat,
+    convert,
+    diverted,
+    label_tables,
+    labels,
+    operands,
+    rekeying,
+    statistics,
+    summary,
+)
 from hecache._pandas import products as table_products
 from hecache._pandas.array import EncryptedArray, EncryptedDtype
-from hecache._pandas.rows import is_scalar
+from hecache._pandas.label_array import LabelArray
+from hecache._pandas.label_types import is_all_text
 from hecache.errors import CapacityError, Error
 
 AnyKey = PublicKey | SecretKey | Encryptor | None
@@ -39,6 +50,18 @@ def is_encrypted(series: pd.Series) -> bool:
     return isinstance(series.dtype, EncryptedDtype) or operands.holds_encrypted_numbers(series)
 
 
+def _is_protected(series: pd.Series) -> bool:
+    return not is_all_text(series) and (is_encrypted(series) or label_tables.are_in(series))
+
+
+def _require_clear(series: pd.Series) -> None:
+    if _is_protected(series):
+        raise TypeError(
+            f"{_label(series)} is already encrypted; to change its key, use .he.rekey(old, new), "
+            "or else decrypt it first"
+        )
+
+
 def _column_of(series: pd.Series) -> NumericColumn:
     if not is_encrypted(series):
         raise TypeError(f"{_label(series)} is not encrypted; it has dtype {series.dtype}")
@@ -49,8 +72,7 @@ def _column_of(series: pd.Series) -> NumericColumn:
 def _reading(series: pd.Series) -> Iterator[clear.Clear]:
     """The numbers of a Series. An error about them meanwhile names the column, and the row."""
     label = _label(series)
-    if is_encrypted(series):
-        raise TypeError(f"{label} is already encrypted; to change its key, decrypt it first")
+    _require_clear(series)
     try:
         try:
             numbers = convert.to_clear(series.array)
@@ -73,8 +95,23 @@ def _encrypt(series: pd.Series, encryptor: Encryptor, options: encryption.Option
     return _like(series, EncryptedArray(column))
 
 
+def _protect(series: pd.Series, choice: labels.Choice, encryptor: Encryptor) -> pd.Series:
+    _require_clear(series)
+    return _like(series, label_tables.protected(series, choice, encryptor))
+
+
+def _changed_labels(series: pd.Series, change: label_tables.Change) -> pd.Series:
+    values = label_tables.changed_values(series, change, _label(series))
+    return _like(series, values.values if isinstance(values.dtype, np.dtype) else values.array)
+
+
 def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
     label = _label(series)
+    if label_tables.are_in(series):
+        were_objects = series.dtype == object
+        series = _changed_labels(series, label_tables.decrypting(key))
+        if not is_encrypted(series):
+            return series.infer_objects() if were_objects else series
 
     def number(value: Any) -> Any:
         return value._decrypt(key, label, exact) if isinstance(value, EncryptedNumber) else value
@@ -95,6 +132,32 @@ def _decrypt(series: pd.Series, key: _core.SecretKey, exact: bool) -> pd.Series:
         return _like(series, convert.from_clear(numbers, job))
 
 
+def _rekey(series: pd.Series, old: _core.SecretKey, new: _core.Key) -> pd.Series:
+    if not _is_protected(series):
+        raise TypeError(f"{_label(series)} is not encrypted; it has dtype {series.dtype}")
+    if label_tables.are_in(series):
+        series = _changed_labels(series, rekeying.of_labels(old, new))
+    if is_encrypted(series):
+        series = _like(series, rekeying.numbers(series, old, new, _label(series)))
+    return series
+
+
+def _rekey_together(
+    table: Mapping[int, pd.Series], old: _core.SecretKey, new: _core.Key
+) -> dict[int, pd.Series]:
+    factors = rekeying.with_products(table, old, new, _label)
+    return {
+        i: _like(series, factors[i]) if i in factors else _rekey(series, old, new)
+        for i, series in table.items()
+    }
+
+
+def _summary(series: pd.Series | pd.Index) -> dict[str, Any]:
+    if (column := labels.column_of(series)) is not None:
+        return label_tables.summarize(column)
+    return summary.summarize(_column_of(series))
+
+
 def _repack(series: pd.Series, key: _core.SecretKey) -> pd.Series:
     column = _column_of(series)
     decryption.require_key(column, key, _label(series))
@@ -104,7 +167,7 @@ def _repack(series: pd.Series, key: _core.SecretKey) -> pd.Series:
 
 def _repack_together(table: Mapping[int, pd.Series], key: _core.SecretKey) -> dict[int, pd.Series]:
     fresh = {i: _repack(series, key) for i, series in table.items()}
-    table_products.rebuild(table, fresh, key, key)
+    table_products.rebuild(table, fresh, key)
     return fresh
 
 
@@ -118,6 +181,8 @@ def core_evaluation(evaluation: EvaluationKey | None) -> _core.EvaluationKey | N
 
 
 def _compact(series: pd.Series, evaluation: _core.EvaluationKey | None) -> pd.Series:
+    if labels.column_of(series) is not None:
+        return series.copy()
     column = _column_of(series)
     try:
         return _like(series, EncryptedArray(compaction.compact(column, evaluation)))
@@ -139,6 +204,8 @@ class SeriesAccessor:
         bound: Any = None,
         variance: bool = False,
         packed: bool = True,
+        hide: bool = False,
+        tokenize: bool | str = False,
     ) -> pd.Series:
         """An encrypted copy. The index, the name and the positions of nulls stay clear.
 
@@ -150,19 +217,42 @@ class SeriesAccessor:
             bound: The largest magnitude allowed. With it, the width does not follow the data.
             variance: Also encrypt the squares, for `var` and `std`. That triples the size.
             packed: False gives each value a ciphertext of its own.
+            hide: Encrypt values of any type so that they can only be carried and decrypted.
+            tokenize: Make tokens, which can be matched and grouped, and so show equality and
+                frequency. It is their domain, or True for the name of the Series.
         """
-        options = encryption.Options(decimals, bound, variance, packed)
-        return _encrypt(self._series, _for_encryption(key), options)
+        series, options = self._series, encryption.Options(decimals, bound, variance, packed)
+        choice = label_tables.series_choice(series, hide, tokenize, options != encryption.Options())
+        encryptor = _for_encryption(key)
+        if not choice.hide and not choice.tokenize:
+            return _encrypt(series, encryptor, options)
+        label_tables.check(choice, series.index, encryptor)
+        return _protect(series, choice, encryptor)
 
     def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> pd.Series:
-        """The plain values. With `exact`, Decimals or Fractions take the place of floats."""
-        return _decrypt(self._series, _for_decryption(key), exact)
+        """The plain values and labels. With `exact`, Decimals or Fractions replace floats."""
+        series, secret = self._series, _for_decryption(key)
+        if _is_protected(series) or not label_tables.label_any(series):
+            series = _decrypt(series, secret, exact)
+        return label_tables.relabelled(series, label_tables.decrypting(secret))
+
+    def rekey(self, old: AnyKey, new: AnyKey) -> pd.Series:
+        """The same values and settings under `new`, also for tokens in the index.
+
+        `old` is a secret key. `new` may be a public key, unless there are tokens.
+        """
+        series, keys = self._series, rekeying.keys(old, new)
+        if _is_protected(series) or not label_tables.label_any(series):
+            series = _rekey_together({0: series}, *keys)[0]
+        return label_tables.relabelled(series, rekeying.of_labels(*keys))
 
     def repack(self, key: AnyKey = None) -> pd.Series:
         """Fresh ciphertexts of just these rows, under the same key. This needs the secret key.
 
         The result carries no other value, and has all the room of a new column.
         """
+        if labels.column_of(self._series) is not None:
+            return self._series.copy()
         return _repack_together({0: self._series}, _for_decryption(key))[0]
 
     def compact(self, evaluation: EvaluationKey | None = None) -> pd.Series:
@@ -181,8 +271,7 @@ class SeriesAccessor:
 
     def info(self) -> pd.Series:
         """The key id, the size, the spare capacity, and what can be seen without the key."""
-        fields = summary.summarize(_column_of(self._series))
-        return pd.Series(fields, name=self._series.name, dtype=object)
+        return pd.Series(_summary(self._series), name=self._series.name, dtype=object)
 
 
 def _is_numeric(series: pd.Series) -> bool:
@@ -193,28 +282,6 @@ def _is_numeric(series: pd.Series) -> bool:
         return convert.is_numeric(series.dtype)
     examples = {type(value): value for value in series.dropna().to_numpy()}
     return any(map(clear.is_number, examples.values()))
-
-
-def _options_by_column(
-    chosen: Mapping[int, pd.Series], decimals: Any, bound: Any, variance: Any, packed: bool
-) -> dict[int, encryption.Options]:
-    names = [series.name for series in chosen.values()]
-    if isinstance(variance, str):
-        variance = [variance]
-    if pd.api.types.is_list_like(variance) and not isinstance(variance, Mapping):
-        variance = dict.fromkeys(variance, True)
-    for setting in (decimals, bound, variance):
-        if isinstance(setting, Mapping) and (stray := [n for n in setting if n not in names]):
-            raise KeyError(f"{stray[0]!r} is not among the columns to encrypt, {names}")
-
-    def options(name: Hashable) -> encryption.Options:
-        places, limit, squares = (
-            setting.get(name, default) if isinstance(setting, Mapping) else setting
-            for setting, default in ((decimals, None), (bound, None), (variance, False))
-        )
-        return encryption.Options(places, limit, squares, packed)
-
-    return {i: options(series.name) for i, series in chosen.items()}
 
 
 class FrameAccessor:
@@ -229,27 +296,25 @@ class FrameAccessor:
     def _encrypted(self) -> dict[int, pd.Series]:
         return {i: series for i, series in enumerate(self._columns()) if is_encrypted(series)}
 
+    def _protected(self) -> dict[int, pd.Series]:
+        return {i: series for i, series in enumerate(self._columns()) if _is_protected(series)}
+
     def _with(self, replacements: Mapping[int, pd.Series]) -> pd.DataFrame:
         result = self._frame.copy(deep=not compat.COPIES_ON_WRITE)
         for position, series in replacements.items():
             result.isetitem(position, series)
         return result
 
-    def _chosen(self, names: Any) -> dict[int, pd.Series]:
-        every = dict(enumerate(self._columns()))
-        if names is None:
-            chosen = {i: series for i, series in every.items() if _is_numeric(series)}
+    def _chosen(self, choice: labels.Choice) -> dict[int, pd.Series]:
+        every, others = dict(enumerate(self._columns())), {*choice.hide, *choice.tokenize}
+        if choice.columns is None:
+            chosen = {i: s for i, s in every.items() if s.name not in others and _is_numeric(s)}
         else:
-            known = list(self._frame.columns)
-            single = is_scalar(names) or (isinstance(names, tuple) and names in known)
-            names = [names] if single else list(names)
-            if missing := [name for name in names if name not in known]:
-                raise KeyError(f"there is no column {missing[0]!r}; the columns are {known}")
-            chosen = {i: series for i, series in every.items() if known[i] in names}
-        if not chosen:
+            chosen = {i: s for i, s in every.items() if s.name in set(choice.columns)}
+        if not chosen and not others:
             raise ValueError(
                 "there is no clear numeric column to encrypt; name one with columns=, after "
-                "converting any text with pd.to_numeric"
+                "converting any text with pd.to_numeric, or name others with hide= or tokenize="
             )
         return chosen
 
@@ -262,9 +327,14 @@ class FrameAccessor:
         bound: Any = None,
         variance: bool | Iterable[Hashable] | Mapping[Any, bool] = False,
         packed: bool = True,
+        hide: Hashable | Iterable[Hashable] | None = None,
+        tokenize: Hashable | Iterable[Hashable] | Mapping[Any, str] | None = None,
         products: bool | Iterable[Iterable[Hashable]] = False,
     ) -> pd.DataFrame:
         """A copy with `columns` encrypted: by default, every numeric or boolean column.
+
+        `hide` and `tokenize` name columns of any type, which that default then leaves out.
+        `tokenize` may be a dict from names to domains. All other columns stay clear.
 
         The other arguments are those of `Series.he.encrypt`. `decimals`, `bound` and `variance`
         may each be a dict by column name, and `variance` a list of names.
@@ -272,18 +342,29 @@ class FrameAccessor:
         `products` lists pairs or triples of these columns, whose products are then encrypted too,
         so that `t.a * t.b` needs no key. True stands for every pair and every square.
         """
-        chosen = self._chosen(columns)
-        checked = _options_by_column(chosen, decimals, bound, variance, packed)
+        choice = labels.choose(self._frame.columns, columns, hide, tokenize)
+        chosen, named = self._chosen(choice), {*choice.hide, *choice.tokenize}
+        checked = table_products.options_by_column(chosen, decimals, bound, variance, packed)
         plan = table_products.planned(chosen, checked, products)
         encryptor = _for_encryption(key)
-        encrypted = {i: _encrypt(each, encryptor, plan.options[i]) for i, each in chosen.items()}
-        table_products.add_to(encrypted, chosen, plan, encryptor)
-        return self._with(encrypted)
+        label_tables.check(choice, self._frame.index, encryptor)
+        every = enumerate(self._columns())
+        done = {i: _protect(each, choice, encryptor) for i, each in every if each.name in named}
+        done |= {i: _encrypt(each, encryptor, plan.options[i]) for i, each in chosen.items()}
+        table_products.add_to({i: done[i] for i in chosen}, chosen, plan, encryptor)
+        return self._with(done)
 
     def decrypt(self, key: AnyKey = None, *, exact: bool = False) -> pd.DataFrame:
         """A copy with every encrypted column decrypted, as `Series.he.decrypt` does it."""
         secret = _for_decryption(key)
-        return self._with({i: _decrypt(s, secret, exact) for i, s in self._encrypted().items()})
+        plain = self._with({i: _decrypt(s, secret, exact) for i, s in self._protected().items()})
+        return label_tables.relabelled(plain, label_tables.decrypting(secret))
+
+    def rekey(self, old: AnyKey, new: AnyKey) -> pd.DataFrame:
+        """A copy with all that is encrypted under `new`, as `Series.he.rekey` does it."""
+        keys = rekeying.keys(old, new)
+        fresh = self._with(_rekey_together(self._protected(), *keys))
+        return label_tables.relabelled(fresh, rekeying.of_labels(*keys))
 
     def repack(self, key: AnyKey = None) -> pd.DataFrame:
         """A copy with every encrypted column repacked, and the products among them with it."""
@@ -304,17 +385,19 @@ class FrameAccessor:
         return statistics.regress(self._frame, y, x)
 
     def info(self) -> pd.DataFrame:
-        """One row for each encrypted column, with the fields of `Series.he.info`.
+        """A row for each encrypted column and index of tokens, as `Series.he.info` gives it.
 
         `clear_columns` lists the other columns, which anyone who has the table can read.
         """
-        encrypted = self._encrypted()
-        others = [name for i, name in enumerate(self._frame.columns) if i not in encrypted]
-        rows = [
-            {**summary.summarize(_column_of(series)), "clear_columns": list(others)}
-            for series in encrypted.values()
-        ]
-        return pd.DataFrame(rows, index=self._frame.columns[list(encrypted)])
+        frame, every = self._frame, enumerate(self._columns())
+        encrypted = {i: s for i, s in every if is_encrypted(s) or labels.column_of(s) is not None}
+        others = [name for i, name in enumerate(frame.columns) if i not in encrypted]
+        levels, names = label_tables.token_levels(frame.index), frame.columns[list(encrypted)]
+        if levels:
+            names = pd.Index([*names, *(level.name for level in levels)], tupleize_cols=False)
+        described = [*encrypted.values(), *levels]
+        rows = [{**_summary(each), "clear_columns": list(others)} for each in described]
+        return pd.DataFrame(rows, index=names)
 
 
 class _Uncached:
@@ -341,8 +424,9 @@ def _decrypt_data(data: Any, key: SecretKey, exact: bool) -> Any:
     return (SeriesAccessor if data.ndim == 1 else FrameAccessor)(data).decrypt(key, exact=exact)
 
 
+@decrypt_value.register(LabelArray)
 @decrypt_value.register(EncryptedArray)
-def _decrypt_array(array: EncryptedArray, key: SecretKey, exact: bool) -> Any:
+def _decrypt_array(array: Any, key: SecretKey, exact: bool) -> Any:
     """A NumPy array, or one of pandas' own if the values are nullable or Arrow's."""
     plain = _decrypt(pd.Series(array, copy=False), key._key, exact)
     return plain.to_numpy(copy=True) if isinstance(plain.dtype, np.dtype) else plain.array

@@ -20,10 +20,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.core.dtypes.cast import find_common_type
 
 IS_PANDAS_2 = pd.__version__.startswith("2.")
 # A shallow copy of a table then protects the original.
 COPIES_ON_WRITE = not IS_PANDAS_2
+# What `dtype="str"` gives.
+TEXT_DTYPE = pd.api.types.pandas_dtype(object if IS_PANDAS_2 else "str")
 
 CONCAT = ("pandas.core.dtypes.concat", "pandas.core.internals.concat", "pandas.core.reshape.concat")
 STACK = ("pandas.core.frame:stack",)
@@ -235,3 +238,8 @@ def window_bounds(window: Any) -> tuple[Any, Any, Any, int]:
         )
     starts, ends = (np.clip(np.asarray(each, np.int64), 0, size) for each in bounds)
     return order, starts, np.maximum(starts, ends), least
+
+
+def common_dtype(dtypes: list[Any]) -> Any:
+    """That of columns which are joined end to end."""
+    return find_common_type(dtypes)

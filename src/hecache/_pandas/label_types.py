@@ -55,6 +55,13 @@ def unsupported(what: str) -> TypeError:
     )
 
 
+def is_all_text(series: pd.Series) -> bool:
+    """Whether these are objects that are all `str`. pandas finds that far sooner than a loop."""
+    return bool(
+        series.dtype == object and pd.api.types.infer_dtype(series, skipna=False) == "string"
+    )
+
+
 @functools.cache
 def kind_of_class(own: type) -> str:
     for kind, classes in _CLASSES.items():
@@ -165,3 +172,9 @@ def common(names: Iterable[str]) -> str:
     except TypeError as error:
         raise TypeError(f"the result {error}, before they are encrypted") from None
     return name_of(compat.common_dtype([dtype_of(name) for name in distinct]), kind)
+
+
+def dtype_name(column: Any) -> str:
+    """Of the pandas dtype of a hidden column or a column of tokens."""
+    domain = getattr(column, "domain", None)
+    return f"hidden[{column.type}]" if domain is None else f"token[{column.type}; {domain}]"

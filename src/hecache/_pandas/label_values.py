@@ -51,7 +51,7 @@ def _present(series: pd.Series) -> tuple[Any, str]:
         array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
         return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array, name
     objects = series.to_numpy()
-    classes = set(map(type, objects))
+    classes = {str} if label_types.is_all_text(series) else set(map(type, objects))
     kind = label_types.widest(map(label_types.kind_of_class, classes))
     name = label_types.name_of(series.dtype, kind)
     if len(classes) == 1 and (own := _ARROW_CLASSES.get(classes.pop())):
@@ -96,7 +96,8 @@ def encode(series: pd.Series, *, canonical: bool) -> Encoded:
     """With `canonical`, the values are distinct. Raises TypeError for what cannot be encoded."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         return _encode_categories(series, canonical)
-    nulls = series.isna().to_numpy()
+    is_text = label_types.is_all_text(series)
+    nulls = np.zeros(len(series), bool) if is_text else series.isna().to_numpy()
     has_nulls, note = bool(nulls.any()), b""
     if has_nulls and series.dtype == object:
         first = series.iloc[int(nulls.argmax())]
@@ -151,11 +152,15 @@ def _as_kind(value: Any, kind: str, dtype: Any) -> Any:
         return value
     number = Decimal(value)
     if kind == "float":
-        own = float if dtype == np.dtype(object) else label_types.arrow_type(dtype).to_pandas_dtype()
+        own = (
+            float if dtype == np.dtype(object) else label_types.arrow_type(dtype).to_pandas_dtype()
+        )
         with np.errstate(over="ignore"):
             nearest = own(str(number))
         shortest = Decimal(np.format_float_scientific(nearest, unique=True))
-        return nearest if shortest == number or number.is_nan() else value
+        return (
+            nearest if number in (shortest, Decimal(float(nearest))) or number.is_nan() else value
+        )
     if kind in ("int", "bool") and number.is_finite() and number == number.to_integral_value():
         return bool(number) if kind == "bool" and number in (0, 1) else int(number)
     return number if kind == "decimal" else value
@@ -173,7 +178,11 @@ def _in_bulk(strings: Strings, kind: str, dtype: Any) -> Any:
     is_decimal = strings.data[strings.offsets[0]] == ord("D")
     found = "decimal" if is_decimal else label_types.kind_of_arrow(array.type)
     if dtype == np.dtype(object):
-        return array if found == kind and array.type in _ARROW_CLASSES.values() and not is_decimal else None
+        return (
+            array
+            if found == kind and array.type in _ARROW_CLASSES.values() and not is_decimal
+            else None
+        )
     stands_for = {"int": label_types.NUMBERS, "datetime": ("date",), "date": ("datetime",)}
     if kind != found and kind not in stands_for.get(found, ()):
         return None
@@ -219,7 +228,7 @@ def _values(strings: Strings, name: str, canonical: bool) -> Any:
 
 
 def _spread(values: Any, codes: Indices | None, notes: Sequence[bytes]) -> pd.Series:
-    if isinstance(values, pd.arrays.NumpyExtensionArray) and values.dtype.kind in "biufO":
+    if type(values) is pd.arrays.NumpyExtensionArray and values.dtype.kind in "biufO":
         values = np.asarray(values)
     if codes is not None:
         if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and (codes < 0).any():
@@ -246,7 +255,9 @@ def _index(values: Any) -> pd.Index:
     return pd.Index(values, dtype=values.dtype, tupleize_cols=False)
 
 
-def _categorical(values: Any, codes: Indices | None, name: str, notes: Sequence[bytes]) -> pd.Series:
+def _categorical(
+    values: Any, codes: Indices | None, name: str, notes: Sequence[bytes]
+) -> pd.Series:
     """Columns that were joined have the categories of all, with an order only if they agree."""
     noted = list(dict.fromkeys(note for note in notes if note[:1] in (b"C", b"O")))
     own = _index(values)

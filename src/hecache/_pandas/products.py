@@ -1,9 +1,9 @@
-"""The `products=` of a table: from its columns' names to their encrypted products."""
+"""The settings of a table's columns, and its `products=`: from names to encrypted products."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,6 +30,28 @@ class Plan:
 
     wanted: list[Factors]
     options: dict[int, Options]
+
+
+def options_by_column(
+    chosen: Table, decimals: Any, bound: Any, variance: Any, packed: bool
+) -> dict[int, Options]:
+    names = [series.name for series in chosen.values()]
+    if isinstance(variance, str):
+        variance = [variance]
+    if pd.api.types.is_list_like(variance) and not isinstance(variance, Mapping):
+        variance = dict.fromkeys(variance, True)
+    for setting in (decimals, bound, variance):
+        if isinstance(setting, Mapping) and (stray := [n for n in setting if n not in names]):
+            raise KeyError(f"{stray[0]!r} is not among the columns to encrypt, {names}")
+
+    def options(name: Hashable) -> Options:
+        places, limit, squares = (
+            setting.get(name, default) if isinstance(setting, Mapping) else setting
+            for setting, default in ((decimals, None), (bound, None), (variance, False))
+        )
+        return Options(places, limit, squares, packed)
+
+    return {i: options(series.name) for i, series in chosen.items()}
 
 
 def _listed(products: Any, names: Mapping[int, Any]) -> list[Factors]:
@@ -96,7 +118,7 @@ def add_to(encrypted: Table, clear: Table, plan: Plan, encryptor: Encryptor) -> 
         lots.add_products(_columns(encrypted), slots, plan.wanted, encrypter, packed, job)
 
 
-def rebuild(old: Table, fresh: Table, key: _core.SecretKey, encrypter: _core.Encrypter) -> None:
-    """As `lots.rebuild_products`, after `repack` or a change of key."""
+def rebuild(old: Table, fresh: Table, key: _core.SecretKey) -> None:
+    """As `lots.rebuild_products`, after `repack`."""
     with Job("Encrypting products") as job:
-        lots.rebuild_products(_columns(old), _columns(fresh), key, encrypter, job)
+        lots.rebuild_products(_columns(old), _columns(fresh), key, key, True, job)

@@ -21,6 +21,8 @@ from hecache.errors import CorruptDataError, Error
 
 # Of the manifest. Each piece of ciphertext has a version of its own.
 VERSION = 1
+# Of a file with hidden columns or tokens, which older releases would take for clear bytes.
+_LABELS_VERSION = 2
 MARK = b"\x89HECACHE"
 _PARQUET = b"PAR1"
 _HEAD = _PARQUET + MARK
@@ -72,8 +74,8 @@ def _metadata(footer: bytes) -> Any:
 class Writer:
     """Appends column chunks to a new file, and then their manifest and the footer."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: BinaryIO, *, has_labels: bool) -> None:
+        self._file, self._version = file, _LABELS_VERSION if has_labels else VERSION
         self._entries = bytearray()
         self.position = file.write(_HEAD)
 
@@ -83,7 +85,7 @@ class Writer:
 
     def finish(self, metadata: bytes) -> None:
         footer = metadata + len(metadata).to_bytes(4, "little") + _PARQUET
-        manifest = self._entries + _TRAILER.pack(len(self._entries), VERSION, MARK)
+        manifest = self._entries + _TRAILER.pack(len(self._entries), self._version, MARK)
         self._file.write(manifest + _core.checksum(manifest + footer) + footer)
 
 
@@ -152,10 +154,10 @@ def load(descriptor: int) -> Manifest | None:
     manifest = bytes(read_span(descriptor, start, footer_start))
     if _core.checksum(manifest[:-_SEAL_BYTES] + footer) != manifest[-_SEAL_BYTES:]:
         raise damaged("fails the checksum of its footer, so it is damaged")
-    if version > VERSION:
+    if version > _LABELS_VERSION:
         raise Error(
             f"the file is in format version {version}, which is newer than the version "
-            f"{VERSION} that this release reads; upgrade hecache"
+            f"{_LABELS_VERSION} that this release reads; upgrade hecache"
         )
 
     metadata = _metadata(footer)
