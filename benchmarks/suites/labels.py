@@ -95,8 +95,8 @@ def _grouping(workload: Workload, key: he.SecretKey, groups: int) -> Iterator[Ro
         expected = pd.Series(workload.cents).groupby(labels).sum() / 100
         ways = [_group_sum(table, key, expected) for table in (tokens, clear)]
         ours, base = _in_turns(workload.repeats, *ways)
-        name = f"{groups:,} groups of tokens: to the decrypted sums and labels"
-        yield slowdown(name, ours, f"groups of clear {kind}", base, 1.3)
+        name = f"{groups:,} groups of tokenized {kind}: to the decrypted answer"
+        yield slowdown(name, ours, "clear labels", base, 1.3)
 
 
 def _group_sum(table: pd.DataFrame, key: he.SecretKey, expected: pd.Series) -> _Way:
