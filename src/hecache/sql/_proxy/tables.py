@@ -53,9 +53,10 @@ class Tables(Database):
             own.sources and kind != "float" for own, kind in zip(types, planned, strict=True)
         )
         columns = []
-        for at, (label, series) in enumerate(answers.answer(run, exact=exact).items()):
+        for at, series in enumerate(answers.columns(run, exact=exact)):
             places = kinds.places(at) if planned[at] == "decimal" else 0
-            columns.append(results.column(label, results.objects(series), planned[at], places))
+            values = results.objects(series)
+            columns.append(results.column(run.plan.labels[at], values, planned[at], places))
         return columns
 
     names, describe = Database._tables, Database._describe

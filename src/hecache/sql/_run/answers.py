@@ -72,10 +72,12 @@ def _series(run: Run, label: str, value: Value, vector: Vector, exact: bool) -> 
     return series.he.decrypt(key, exact=exact)
 
 
+def columns(run: Run, *, exact: bool) -> list[pd.Series]:
+    parts = zip(run.plan.labels, results(run.plan), run.finish().results, strict=True)
+    return [_series(run, *own, exact) for own in parts]
+
+
 def answer(run: Run, *, exact: bool) -> pd.DataFrame:
-    columns = zip(run.plan.labels, results(run.plan), run.finish().results, strict=True)
-    frame = pd.DataFrame(
-        {i: _series(run, *own, exact) for i, own in enumerate(columns)}, copy=False
-    )
+    frame = pd.DataFrame(dict(enumerate(columns(run, exact=exact))), copy=False)
     frame.columns = pd.Index(run.plan.labels)
     return frame
