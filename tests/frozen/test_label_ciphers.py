@@ -3,9 +3,9 @@
 import pytest
 
 from hecache._column import hidden, tokens
-from tests.frozen.freeze_labels import FOLDER, KEYS, VALUES, WRAPPED, load_key
 from tests.support import label_specification as specification
 from tests.support.label_columns import notes_and_values, to_bytes, tokenize
+from tests.support.label_samples import FOLDER, KEYS, VALUES, WRAPPED, load_key
 from tests.support.paths import FROZEN
 
 

@@ -159,7 +159,7 @@ def to_bytes(column: TokenColumn) -> bytes:
     column = trimmed(column)
     tokens, ranks = _sorted(column.tokens)
     codes = _recoded(ranks, column.codes)
-    fields = [column.type, column.domain, Strings.of(column.notes), tokens, codes]
+    fields = (column.type, column.domain, Strings.of(column.notes), tokens, codes)
     return strings.write(KIND, column.key_id, fields)
 
 
