@@ -38,7 +38,12 @@ def settled(column: NumericColumn) -> NumericColumn:
     """
     for guard in STORAGE_GUARDS:
         guard(column)
-    return in_form(with_operands_added(column), _in_smaller_form, factored_only=True)
+    return smaller(with_operands_added(column))
+
+
+def smaller(column: NumericColumn) -> NumericColumn:
+    """With its factored sums worked out where that takes less room."""
+    return in_form(column, _in_smaller_form, factored_only=True)
 
 
 def with_operands_added(column: NumericColumn, *, factoring: bool = True) -> NumericColumn:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from hecache._column import answers
 from hecache._column.error_bounds import is_approximate
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear
@@ -89,9 +90,10 @@ def _partial(step: Grouping, frame: Frame) -> Totals:
     shared = cells.sums(frame, [v for v in dict.fromkeys(summed) if v.type.is_encrypted], groups)
 
     def released(part: Vector) -> Vector:
-        """A factored sum keeps its blocks in memory until it is decrypted."""
-        is_exact = isinstance(part, NumericColumn) and not is_approximate(part.values)
-        return context.opened(part) if context.key and is_exact else part
+        """A factored sum keeps its blocks in memory until it is decrypted or worked out."""
+        if not isinstance(part, NumericColumn) or is_approximate(part.values):
+            return part
+        return context.opened(part) if context.key else answers.smaller(part)
 
     # SUM and AVG of one value have the same parts.
     @functools.cache
