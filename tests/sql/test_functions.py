@@ -15,8 +15,8 @@ import hecache as he
 from hecache._column.numeric import NumericColumn
 from hecache._numbers import number_type
 from hecache._pandas.array import EncryptedArray
-from hecache.sql._engines.url import parse_url
 from hecache.sql._engines.sqlite.functions import register
+from hecache.sql._engines.url import parse_url
 from hecache.sql._storage import blobs as _blobs
 from hecache.sql._storage.functions import translate
 

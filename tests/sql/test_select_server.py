@@ -19,7 +19,7 @@ def before_the_sums(db, monkeypatch, action):
     stream = db._backend.stream
 
     def spy(sql, parameters=()):
-        if "he_weighted_sum" in sql:
+        if "he_weights" in sql:
             action(sql, parameters)
         return stream(sql, parameters)
 

@@ -15,9 +15,9 @@ import pandas as pd
 import pytest
 
 import hecache as he
+from hecache.sql._engines.sqlite import functions as _functions
 from hecache.sql._engines.url import parse_url
 from hecache.sql._storage import blobs as _blobs
-from hecache.sql._engines.sqlite import functions as _functions
 from tests.support.sql_tables import contents, plain_sql, rows_of, staff, table_names
 
 MONEY = ["salary", "bonus"]

@@ -207,10 +207,7 @@ class Binder:
         if isinstance(node, exp.Not):
             return calls.logic("NOT", parts)
         if isinstance(node, exp.Mod):
-            # An engine that truncates quotients takes the remainder of whole numbers.
-            own = [calls.plain(each, "MOD") for each in parts]
-            whole = [calls.function("TRUNCATE", [each]) for each in own if calls.truncates]
-            return calls.function("MOD", whole or own)
+            return calls.remainder(parts)
         if isinstance(node, exp.IntDiv) and combined(v.type for v in parts).families == {"int"}:
             quotient = calls.function("TRUNCATE", [calls.arithmetic("/", *parts)])
             return replace(quotient, type=quotient.type.of_family("int"))

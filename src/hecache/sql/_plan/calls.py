@@ -151,10 +151,16 @@ class Calls:
             return value
         if private and parts and name in _EXACT and not is_aggregate(node):
             return self.function(name, parts, private)
+        if private and parts and isinstance(node, exp.Mod):
+            return self.remainder([self.number(each, private) for each in parts])
         self._require_number(value)
         sent = node.walk(prune=lambda n: is_aggregate(n) or isinstance(n, exp.Query | exp.Window))
         # Whatever has no parts is a key or a result of the engine's, which has seen it anyway.
-        if private and parts and any(isinstance(each, exp.Literal | exp.Placeholder) for each in sent):
+        if (
+            private
+            and parts
+            and any(isinstance(each, exp.Literal | exp.Placeholder) for each in sent)
+        ):
             refuse(
                 f"{describe(node)} of constants in a comparison with an encrypted value",
                 "it would show them to the database, so work it out in Python",
@@ -283,6 +289,12 @@ class Calls:
         kind = replace(kind, picks_floats=name == "ABS" and own[0].type.picks_floats)
         family = "float" if written in _REAL else family_of(name)
         return Call(name, args=tuple(own), type=kind.of_family(family) if family else kind)
+
+    def remainder(self, operands: Sequence[Value]) -> Value:
+        """An engine that truncates quotients takes the remainder of whole numbers."""
+        own = [self.plain(each, "MOD") for each in operands]
+        whole = [self.function("TRUNCATE", [each]) for each in own if self.truncates]
+        return self.function("MOD", whole or own)
 
     def cast(self, value: Value, target: str) -> Value | None:
         if target in FLOAT_TYPES:
