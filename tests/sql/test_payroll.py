@@ -11,8 +11,6 @@ import pytest
 
 import hecache as he
 from hecache.sql._engines.mysql.install import install
-from hecache.sql._engines.mysql.local_server import local_server
-from tests.sql.conftest import require
 
 pytestmark = pytest.mark.once
 
@@ -145,13 +143,9 @@ def test_in_sqlite(key, tmp_path):
     assert found_in(tmp_path.iterdir(), [control]) == set(control)
 
 
-@pytest.mark.server
-def test_in_a_server(key):
-    require("mariadb")
+def test_in_a_server(key, own_server):
     staff, slips, control = payroll()
-    with local_server(
-        "mariadb", general_log=True, durable=False, options=["--innodb-log-file-size=4M"]
-    ) as server:
+    with own_server(general_log=True, options=["--innodb-log-file-size=4M"]) as server:
         install(server.url())
         server.run("CREATE DATABASE pay CHARACTER SET utf8mb4")
         # InnoDB keeps a date in 3 bytes, which ciphertext would have by chance.

@@ -10,9 +10,8 @@ import pandas as pd
 import pytest
 
 import hecache as he
-from tests.sql.test_select_random import check_seeds
 from tests.support import staff
-from tests.support.sql_engines import SERVERS, empty_store
+from tests.support.sql_engines import SERVERS, check_seeds, empty_store
 
 pytestmark = pytest.mark.once
 

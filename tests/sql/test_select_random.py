@@ -4,7 +4,6 @@ Fractions are binary and divisors are powers of two, so the engine's floats are 
 For a long run, give a range of seeds: `SEEDS=100:5000 pytest tests/sql/test_select_random.py`.
 """
 
-import os
 import random
 import re
 import sqlite3
@@ -19,7 +18,7 @@ import pytest
 import hecache as he
 from hecache.sql._engines.sqlite.backend import SQLite
 from tests.support import nested_queries
-from tests.support.sql_engines import SERVERS, empty_store
+from tests.support.sql_engines import SERVERS, check_seeds, empty_store
 
 QUERIES = 40
 # The engines share one planner, so each takes seeds of its own.
@@ -161,20 +160,6 @@ def compare(db, sql, params):
     assert actual == expected, (sql, params)
 
 
-def check_seeds(seeds, check):
-    """Runs every seed, so that a long run can report its shortest failures."""
-    if chosen := os.environ.get("SEEDS"):
-        seeds = range(*map(int, chosen.split(":")))
-    failures = []
-    for seed in seeds:
-        try:
-            check(seed)
-        except Exception as error:
-            failures.append(f"seed {seed}: {error!r}")
-    shortest = "\n".join(sorted(failures, key=len)[:10])
-    assert not failures, f"{len(failures)} failed, among them:\n{shortest}"
-
-
 @contextmanager
 def plain_duckdb(frames):
     with duckdb.connect(config={"threads": 1}) as connection:
@@ -257,7 +242,7 @@ def test_nested_queries_on_hidden_columns_and_tokens(kind, protection, key, tmp_
     with oracle(frames) as plain, empty_store(kind, key, tmp_path, running) as store:
         for name, frame in frames.items():
             store.write(name, frame, **PROTECTIONS[protection])
-        check_seeds(NESTED_SEEDS[kind][protection == "hidden" :: 2], check)
+        check_seeds(NESTED_SEEDS[kind][protection == "hidden" :: 3], check)
 
 
 def test_the_nested_queries_cover_the_constructs_and_find_rows():

@@ -1,6 +1,7 @@
 """One way to store tables and to query them, on DuckDB's files and in the databases."""
 
 import itertools
+import os
 from contextlib import contextmanager
 from urllib.parse import quote
 
@@ -53,6 +54,20 @@ class Database:
 
     def explain(self, sql):
         return self.owner.explain(sql)
+
+
+def check_seeds(seeds, check):
+    """Runs every seed, so that a long run can report its shortest failures."""
+    if chosen := os.environ.get("SEEDS"):
+        seeds = range(*map(int, chosen.split(":")))
+    failures = []
+    for seed in seeds:
+        try:
+            check(seed)
+        except Exception as error:
+            failures.append(f"seed {seed}: {error!r}")
+    shortest = "\n".join(sorted(failures, key=len)[:10])
+    assert not failures, f"{len(failures)} failed, among them:\n{shortest}"
 
 
 @contextmanager

@@ -8,6 +8,8 @@ import pytest
 
 import hecache as he
 from hecache.sql import _query
+from hecache.sql._engines.duckdb.dialect import DuckDBDialect
+from hecache.sql._parse.nodes import call
 
 STAMPS = pd.Series(pd.to_datetime(["2024-03-31 00:30", None, "2023-01-01 12:00"]))
 # A column, and a constant that equals its first value and is above its last.
@@ -92,3 +94,13 @@ def test_only_the_rows_that_are_left_are_decrypted(key):
     sql = "SELECT COUNT(*) AS n FROM t WHERE name LIKE '%1' AND dept = 1"
     answer, fetched = _query.run(sql, tables, key)
     assert (answer.n[0], fetched.decrypted) == (3, 30)
+
+
+def test_tokens_that_share_a_digest_never_share_a_group(key, monkeypatch):
+    frame = pd.DataFrame({"dept": ["a", "b", None, "a"], "n": [1, 2, 4, 8]})
+    tables = {"t": frame.he.encrypt(key, tokenize=["dept"])}
+    sql = "SELECT dept, SUM(n) AS n FROM t GROUP BY 1 ORDER BY 2"
+    assert he.sql.query(sql, tables, key).n.tolist() == [2, 4, 9]
+    monkeypatch.setattr(DuckDBDialect, "digest", lambda _, node: call("OCTET_LENGTH", node))
+    with pytest.raises(he.Error, match="in two ways"):
+        he.sql.query(sql, tables, key)

@@ -42,16 +42,21 @@ class Ranks(NamedTuple):
 def codes(vectors: Sequence[Vector], size: int) -> tuple[Indices, Indices]:
     """Each row's group, and each group's first row. Groups are numbered as they first appear."""
     keys = (_placed(*_ranks(each, ordered=False), False, False) for each in vectors)
-    values, span = _combined(keys, size)
-    if span > _SPARSEST * size:
-        values, distinct = pd.factorize(values)
-        span = len(distinct)
-    elif span < size // _EARLY_SHARE:
+    values, span = _hashed(_combined((_hashed(each, size) for each in keys), size), size)
+    if span < size // _EARLY_SHARE:
         # If groups are few, the early rows usually show them all.
         ids, firsts = _numbered(values, span, size // _EARLY_SHARE)
         if ids.min() >= 0:
             return ids, firsts
     return _numbered(values, span, size)
+
+
+def _hashed(own: Ranks, size: int) -> Ranks:
+    """Without their gaps, if those are wide, and then in no order."""
+    if own.span <= _SPARSEST * size:
+        return own
+    values, distinct = pd.factorize(own.values)
+    return Ranks(values, len(distinct))
 
 
 def _numbered(values: Indices, span: int, searched: int) -> tuple[Indices, Indices]:

@@ -111,6 +111,10 @@ class Dialect(abc.ABC):
         """A clear factor, in a form that reaches hecache's functions as a number."""
         return node
 
+    def digest(self, node: exp.Expr) -> exp.Expr:
+        """A stand-in for a token that is quicker to stream. Two tokens may rarely share one."""
+        return node
+
     def fingerprint(self, node: exp.Expr) -> exp.Expr:
         """A value that is equal only for identical values, under any collation."""
         return node

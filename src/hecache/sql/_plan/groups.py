@@ -43,6 +43,8 @@ class Groups:
         self._clear: dict[Node, str] = {}
         self._counts_rows = bool(self._keys)
         self._aggregates: dict[Aggregate, int] = {}
+        # The keys that are tokens.
+        self.tokens: list[Node] = []
 
     def _column(self, name: str) -> Node:
         return syntax.column(name, self._name)
@@ -90,7 +92,7 @@ class Groups:
         if not (self._clear or self._counts_rows):
             table = syntax.select({"id": syntax.number(1)})
         if self._aggregates or self._rows.masks:
-            self._plan.add(self._step(grouped if self._clear else None))
+            self._plan.add(self._step(grouped))
         self._plan.add(Shared(self._name, table))
 
         join = exp.Join(this=syntax.table(self._name, self._name))
@@ -104,8 +106,20 @@ class Groups:
             rows.masks.append(exists)
         return rows
 
-    def _step(self, clear_side: exp.Query | None) -> Grouping:
+    def _step(self, grouped: exp.Query) -> Grouping:
         nodes = [syntax.rank(self._keys)] if self._on_server and self._keys else self._keys
+        clear_side = grouped if self._clear else None
+        if self.tokens and len(self._rows.joins) == 1 and not (self._on_server or self._rows.masks):
+            # A second scan costs less than streaming each row's tokens. If two digests were equal,
+            # its groups would outnumber the client's, which is an error.
+            nodes = [self._dialect.digest(each) if each in self.tokens else each for each in nodes]
+            columns: dict[str, Node] = {name: syntax.column(name) for name in grouped.named_selects}
+            marks = [
+                self._dialect.digest(own) if each in self.tokens else own
+                for each, own in zip(self._keys, columns.values(), strict=False)
+            ]
+            results = syntax.numbered(marks, "m") | columns
+            clear_side = syntax.select(results, syntax.derived(grouped, "x"))
         keys: list[Value] = [Clear(each) for each in nodes]
         aggregates, masks = list(self._aggregates), self._rows.masks
         own = leaves([*masks, *keys, *aggregates])

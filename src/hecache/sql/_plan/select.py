@@ -134,6 +134,7 @@ class Select:
                     nodes_of(keys),
                     on_server=self.on_server,
                 )
+                groups.tokens = tokens.nodes(filter(tokens.is_token, written))
                 having, outputs, qualify, order = ([*map(groups.restated, own)] for own in later)
                 relation.rows = groups.rows()
                 relation.rows.tests += nodes_of(having)

@@ -118,7 +118,7 @@ class Grouping(Fetch):
     """
 
     aggregates: list[Aggregate] = field(default_factory=list)
-    # The keys and the engine's own aggregates, if it has any.
+    # The step's keys, and then what only the engine has of each group, if there is anything.
     clear_side: exp.Query | None = None
     sums: ServerSums | None = None
 

@@ -16,7 +16,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from hecache.sql._parse import constants
 from hecache.sql._parse.dialect import FUNCTIONS, Dialect
-from hecache.sql._parse.nodes import Node, call, call_name, refuse, words
+from hecache.sql._parse.nodes import Node, call, call_name, integer, refuse, words
 from hecache.sql._parse.printer import Printer
 
 _LACKING = words("IIF TRUNCATE TIME DATETIME JULIANDAY DATE_FORMAT STD")
@@ -65,6 +65,11 @@ class DuckDBDialect(Dialect):
     def check_node(self, node: Node) -> None:
         if call_name(node) in ("MIN", "MAX") and len(node.expressions) > 1:
             refuse(f"{node.name} of several values on DuckDB", "use LEAST or GREATEST")
+
+    def digest(self, node: Node) -> Node:
+        # The client groups integers of up to 60 bits without sorting them.
+        bits = exp.IntDiv(this=call("HASH", node.copy()), expression=integer(16))
+        return call("CAST", bits, exp.Var(this="BIGINT"))
 
     def fingerprint(self, node: Node) -> Node:
         # In Python, NaN would differ from itself.
