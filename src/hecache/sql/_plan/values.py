@@ -37,7 +37,7 @@ class Type:
     families: frozenset[str] = frozenset(["int"])
     # If the value is just a column, or the least or greatest of one.
     column: ClearType | NumberType | None = None
-    # For messages: that column, or else the first encrypted one.
+    # For messages: that column, or else the first hidden, tokenized or encrypted one.
     name: str = ""
     # Of the encrypted columns that it depends on, even if they have been decrypted.
     sources: frozenset[NumberType] = frozenset()
@@ -69,9 +69,10 @@ class Type:
 def combined(types: Iterable[Type]) -> Type:
     """Of a number that is computed from these."""
     own = list(types)
+    named = [each for each in own if each.is_private] or [each for each in own if each.sources]
     return Type(
         frozenset().union(*(each.families for each in own)) or Type.families,
-        name=next((each.name for each in own if each.sources or each.is_private), ""),
+        name=named[0].name if named else "",
         sources=frozenset().union(*(each.sources for each in own)),
         is_secret=any(each.is_secret for each in own),
         is_encrypted=any(each.is_encrypted for each in own),

@@ -18,6 +18,7 @@ from hecache import _core
 from hecache.errors import CapacityError, Error
 from hecache.sql._engines.mysql.dialect import MySQLDialect
 from hecache.sql._engines.mysql.schema import Schema
+from hecache.sql._engines.sqlite.as_mysql import SQLiteAsMySQL
 from hecache.sql._engines.url import NO_DRIVER, MySQLURL
 from hecache.sql._storage import functions
 from hecache.sql._storage.backend import LOCK_SECONDS, Columns, Conflict, Duplicate, Row, TooLong
@@ -138,6 +139,9 @@ class MySQL(Schema):
         self._packet = _STATEMENT_BYTES
         self._is_strict = False
         self._connect()
+
+    def in_memory(self) -> type[SQLiteAsMySQL]:
+        return SQLiteAsMySQL
 
     def _connect(self) -> None:
         with self._translating():
