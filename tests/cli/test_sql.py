@@ -123,13 +123,15 @@ def test_another_key_is_refused(run, payroll):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_duckdb(run, monkeypatch, number):
-    pd.DataFrame({"n": range(3000)}).to_parquet("t.parquet")
+    # DuckDB looks for a signal after every few chunks of the longer table.
+    pd.DataFrame({"n": range(3_000_000)}).to_parquet("t.parquet")
+    pd.DataFrame({"n": range(300)}).to_parquet("u.parquet")
     read, timer = DuckDB.read, threading.Timer(0.3, os.kill, [os.getpid(), number])
     monkeypatch.setattr(DuckDB, "read", lambda *call: timer.start() or read(*call))
     # A shell makes its background jobs ignore Ctrl-C.
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        run("sql 'SELECT SUM(a.n * b.n % (c.n + 1)) FROM t a, t b, t c' t.parquet", 128 + number)
+        run("sql 'SELECT SUM(t.n % (u.n + 1)) FROM t, u' t.parquet u.parquet", 128 + number)
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, usual)

@@ -127,7 +127,7 @@ SELECT id, city FROM staff JOIN sites ON (SELECT MAX(floor) = id FROM teams);
 sqlite: SELECT id, (SELECT d FROM sites, (SELECT dept AS d) q WHERE floor = 1) FROM staff;
 sqlite: SELECT id, RANK() OVER w, COUNT(*) OVER w FROM staff
   WINDOW w AS (ORDER BY (SELECT MAX(floor) FROM teams WHERE floor < id));
-WITH Sites AS (SELECT 1 AS x) SELECT x FROM SITES;
+sqlite duckdb mariadb: WITH Sites AS (SELECT 1 AS x) SELECT x FROM SITES;
 sqlite duckdb: WITH b AS (SELECT 1 AS x) SELECT * FROM (WITH a AS (SELECT x FROM b),
   b AS (SELECT 2 AS x) SELECT x FROM a) q;
 mysql: WITH sites AS (SELECT -1 AS floor) SELECT 1 AS x UNION SELECT 2
