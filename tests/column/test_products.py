@@ -288,7 +288,7 @@ def test_products_are_rebuilt_under_another_key(key, table):
             at: NumericColumn(Linear(50, (Term(store, range(50)),)), old[at].type)
             for at, store in enumerate(stores)
         }
-        lots.rebuild_products(old, fresh, key._key, new.public._key, job)
+        lots.rebuild_products(old, fresh, key._key, new.public._key, True, job)
     t = pd.DataFrame({name: EncryptedArray(fresh[at]) for at, name in enumerate("abc")})
     assert_same(new, charge(t), charge(CLEAR[:50]))
 

@@ -89,8 +89,8 @@ def decrypt_ratios(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[Arra
 def _step(part: Formula, operands: list[Ratios]) -> Ratios:
     if part.step == "take":
         return ratios.taken(operands, *part.arrays)
-    if part.step == "round":
-        return ratios.rounded(operands[0], part.setting)
+    if part.step in formula.ROUNDINGS:
+        return ratios.rounded(operands[0], part.setting, away=part.step == "round away")
     if part.step == "solve":
         return least_squares.solve(operands[0], part.setting)
     return _ROW_STEPS[part.step](*operands, *part.arrays)

@@ -18,7 +18,7 @@ _SHOWN = {
     "multiply": "the factors of each product",
     "divide": "the numerator and the denominator of each ratio",
     "fill": "which rows were filled, and what was offered for the others",
-    "round": "the values before rounding",
+    **dict.fromkeys(formula.ROUNDINGS, "the values before rounding"),
     "variance": "the sum and the sum of squares behind each variance",
     "windows": "the sums between the edges of the windows, which may be single rows",
     "solve": "the sum of each column of the regression, and of each product of two",

@@ -109,14 +109,14 @@ def negate(column: NumericColumn) -> NumericColumn:
     return step("subtract", replace(column, values=Linear(len(column))), column)
 
 
-def rounded(column: NumericColumn, places: int) -> NumericColumn:
+def rounded(column: NumericColumn, places: int, how: str = "round") -> NumericColumn:
     places = operator.index(places)
     if abs(places) > fixed_point.MAX_PLACES:
         raise ValueError(f"round takes at most {fixed_point.MAX_PLACES} places, not {places}")
     require_exact(column)
     if formula.rounds_nothing(column.values, places):
         return column
-    return replace(step("round", column, setting=places), type=column.type)
+    return replace(step(how, column, setting=places), type=column.type)
 
 
 def may_be_nan(column: NumericColumn) -> bool:

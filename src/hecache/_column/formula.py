@@ -30,11 +30,13 @@ STEPS: dict[str, tuple[int | None, int]] = {
     "fill": (2, 0),
     "root": (1, 0),
     "round": (1, 0),
+    "round away": (1, 0),
     "variance": (2, 2),
     "take": (None, 1),
     "windows": (1, 2),
     "solve": (1, 0),
 }
+ROUNDINGS = ("round", "round away")
 
 
 def refuse(*_: object) -> NoReturn:
@@ -58,7 +60,7 @@ class Formula(Linear):
         arrays: Sequence[Indices] = (),
         setting: Any = None,
     ) -> None:
-        """`setting` is the places of "round", or the names of the coefficients of "solve"."""
+        """`setting` is the places of a rounding, or the names of the coefficients of "solve"."""
         self.step, self.size, self.setting = step, size, setting
         self.operands, self.arrays = tuple(operands), tuple(arrays)
         keyed = [each.keyed if isinstance(each, Formula) else each for each in operands]
@@ -69,7 +71,7 @@ class Formula(Linear):
         # Whether no row can turn out to be infinite or NaN, and whether one can be NaN.
         self.is_finite: bool = _keeps_finite(step, operands) and all(x.is_finite for x in inner)
         self.may_be_nan: bool = not self.is_finite
-        if step in ("take", "round", "fill"):
+        if step in ("take", "fill", *ROUNDINGS):
             sources = operands[1:] if step == "fill" else inner
             self.may_be_nan = any(isinstance(x, Formula) and x.may_be_nan for x in sources)
 

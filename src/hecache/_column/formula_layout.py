@@ -109,7 +109,7 @@ def _is_valid(part: Formula) -> bool:
             and operands[0].size == least_squares.sum_count(len(setting))
             and part.size == 2 * len(setting)
         )
-    if part.step == "round":
+    if part.step in formula.ROUNDINGS:
         if type(setting) is not int or abs(setting) > fixed_point.MAX_PLACES:
             return False
     elif setting is not None:

@@ -47,7 +47,7 @@ def repack(
             numerators[column.nulls] = 0
         approximate = error_bounds.is_approximate(linear)
         unit = _unit_exponent(linear) if approximate else 0
-        digits = _public_width(linear, unit)
+        digits = public_width(linear, unit)
         if approximate:
             errors = _inherited_errors(replace(linear, denominator=1 << unit), column.nulls)
             store = ckks.encrypt_again(
@@ -83,7 +83,7 @@ def _whole_slots(
     )
 
 
-def _public_width(linear: Linear, unit: int) -> int:
+def public_width(linear: Linear, unit: int) -> int:
     """Digits for whatever the rows could be, in units of 2^unit.
 
     A width that followed the data would answer "is any row this large?" for a server that chose

@@ -133,17 +133,19 @@ def root(a: Ratios) -> Ratios:
     return Ratios(tops, bottoms, a.is_rounded or bool(irrational.any()))
 
 
-def rounded(a: Ratios, places: int) -> Ratios:
-    """Halves go to the even digit."""
+def rounded(a: Ratios, places: int, *, away: bool = False) -> Ratios:
+    """Halves go to the even digit, or else `away` from zero."""
     unit, step = 10 ** max(places, 0), 10 ** max(-places, 0)
     unbounded = a.unbounded()
     bottoms = integers.replaced(a.bottoms, unbounded, 1) if unbounded.any() else a.bottoms
     bottoms = integers.narrowed(integers.as_array(_times(bottoms, step), len(a.tops)))
-    # The floor of x + 1/2 is one too many where that is an odd whole number.
+    # The floor of x + 1/2 is one too many where that is whole, and odd or not positive.
     doubled = integers.narrowed(_plus(_times(a.tops, 2 * unit), bottoms))
     divisors = _times(bottoms, 2)
     whole = doubled // divisors
-    is_over = np.asarray(doubled % divisors == 0, bool) & np.asarray(whole % 2 == 1, bool)
+    is_over = np.asarray(doubled % divisors == 0, bool) & np.asarray(
+        whole <= 0 if away else whole % 2 == 1, bool
+    )
     tops = _times(whole - is_over.astype(np.int64), step)
     if not unbounded.any():
         return Ratios(tops, unit)

@@ -175,6 +175,7 @@ class Database(Connection):
         order_index: str | Iterable[str] = (),
         hide: str | Iterable[str] | None = None,
         tokenize: str | Iterable[str] | Mapping[str, str] | None = None,
+        products: bool | Iterable[Iterable[str]] = False,
     ) -> None:
         """Store a DataFrame as a table: all of it, or nothing. The index is not stored.
 
@@ -191,6 +192,8 @@ class Database(Connection):
             hide: Columns of any type that the database can only store and count.
             tokenize: Columns that it can also match, group and join. It learns which values are
                 equal. A dict gives each column a domain, within which columns can be joined.
+            products: Pairs or triples of encrypted columns whose products are stored too, so that
+                `SUM(a * b)` needs no key. True stands for every pair and every square.
 
         `decimals`, `bound` and `variance` may each be a dict by column name.
         """
@@ -198,7 +201,7 @@ class Database(Connection):
         if if_exists not in ("fail", "replace", "append"):
             raise ValueError(f"if_exists is 'fail', 'replace' or 'append', not {if_exists!r}")
         asked = encrypt, hide, tokenize
-        request = definition.request(frame, asked, order_index, decimals, bound, variance)
+        request = definition.request(frame, asked, order_index, decimals, bound, variance, products)
         frame, backend = request.frame, self._backend
 
         def append(session: Session, table: catalog.Table) -> None:

@@ -241,7 +241,7 @@ def _fill(session: Session, old: Table, new: Table) -> None:
 
 
 def _fields(table: Table, types: dict[str, str]) -> dict[str, str]:
-    return {k: v for each in table.columns for k, v in catalog.fields(each, types).items()}
+    return {k: v for each in table.columns for k, v in writing.fields(each, types).items()}
 
 
 def _leftovers(backend: Backend, table: str, names: list[str]) -> list[str]:

@@ -29,6 +29,7 @@ from hecache.sql._storage import blobs as _blobs
 from hecache.sql._storage import blocks as _blocks
 from hecache.sql._storage import clear_types as _clear_types
 from hecache.sql._storage import plaintext as _plaintext
+from hecache.sql._storage import products as _products
 from hecache.sql._storage import rules as _rules
 from hecache.sql._storage import write as _write
 from hecache.sql._storage.blocks import Pointers
@@ -269,6 +270,10 @@ def run(session: Session, statement: exp.Update) -> int:
     if not hidden and not labels:
         return backend.change(set_clear + where, given + params)
 
+    stale = table.products_of(hidden)
+    if stale and session.secret is None:
+        factor = next(each for each in hidden if table.products_of([each]))
+        raise _needs_secret(factor, "to keep its products")
     # The rows are settled first, since the changes may alter what the condition matches.
     sql = f"SELECT {ROW} FROM {target.sql} WHERE {where}{backend.for_update}"
     matched = _matching(session, sql, params)
@@ -293,6 +298,9 @@ def run(session: Session, statement: exp.Update) -> int:
             for rows, pointers, kind in _changes(session, table, each, new, has_addend):
                 backend.update(table.name, ROW, {ROW: pa.array(ids[rows]), **pointers})
                 changed = changed.retyped(each, kind)
+        if stale:
+            key = _blocks.secret(session, stale[0], "keeping the products")
+            _products.refresh(session, changed, stale, ids, key)
     # Without the secret key, each UPDATE copies whole blocks, and there can be no vacuum.
     for each, blocks in superseded.items():
         _blocks.discard_unused(session, table, each, np.array(sorted(blocks), np.int64))

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hecache._column import decryption, numeric
+from hecache._column import decryption, finishing, numeric
 from hecache._column.error_bounds import is_approximate
 from hecache._column.number import EncryptedNumber
 from hecache._column.numeric import NumericColumn
@@ -64,6 +64,11 @@ def take(vector: Vector, rows: Indices) -> Vector:
 def null_rows(vector: Vector) -> Mask | None:
     """As `nulls`, but None if there are none."""
     if isinstance(vector, NumericColumn):
+        if finishing.may_be_nan(vector):
+            raise TypeError(
+                "only the key holder can tell where a ratio of encrypted values is NULL; compute "
+                "it in a query that has the secret key, or decrypt it and finish in pandas"
+            )
         return series.or_none(vector.nulls)
     return series.null_rows(vector)
 

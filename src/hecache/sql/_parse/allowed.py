@@ -11,6 +11,7 @@ from hecache.sql._parse.dialect import Dialect
 from hecache.sql._parse.nodes import (
     CASTS,
     COMPARISONS,
+    PAIRED,
     WINDOW_FUNCTIONS,
     Node,
     aggregates_rows,
@@ -152,6 +153,8 @@ def _check_call(node: exp.Anonymous) -> None:
         if not is_windowed(node):
             raise ValueError(f"{name} is a window function; write OVER (...) after it")
         counts = WINDOW_FUNCTIONS[name]
+    elif name in PAIRED:
+        counts = (2,)
     elif aggregates_rows(node):
         counts = (2,) if name.startswith("QUANTILE") else (1,)
     else:

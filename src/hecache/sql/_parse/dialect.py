@@ -11,11 +11,11 @@ from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from hecache.sql._parse.kinds import Kinds
-from hecache.sql._parse.nodes import QUANTILES, SPREADS, WINDOW_FUNCTIONS, words
+from hecache.sql._parse.nodes import PAIRED, QUANTILES, SPREADS, WINDOW_FUNCTIONS, words
 from hecache.sql._types import ClearType
 
 # Each gives the same answer for the same row, since one query may take several statements.
-FUNCTIONS = (SPREADS | QUANTILES).union(WINDOW_FUNCTIONS) | words(
+FUNCTIONS = (SPREADS | QUANTILES | PAIRED).union(WINDOW_FUNCTIONS) | words(
     """
     SUM AVG COUNT MIN MAX CAST COALESCE IFNULL NULLIF IF IIF GREATEST LEAST
     ABS SIGN ROUND TRUNCATE FLOOR CEIL CEILING MOD POW POWER SQRT EXP LN LOG LOG2 LOG10

@@ -11,7 +11,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from hecache.sql._parse import constants, flow
-from hecache.sql._parse.nodes import SPREADS, Node, call_name, value_of
+from hecache.sql._parse.nodes import PAIRED, SPREADS, Node, call_name, value_of
 from hecache.sql._types import ClearType
 
 # A mix takes the later of each. A quotient is a decimal whose places may have no end.
@@ -28,7 +28,8 @@ _OF_VALUES = {
 _NAMES = {
     "int": "COUNT SIGN LENGTH CHAR_LENGTH INSTR YEAR QUARTER MONTH WEEK DAY DAYOFWEEK WEEKDAY HOUR "
     "MINUTE SECOND DATEDIFF ROW_NUMBER RANK DENSE_RANK NTILE",
-    "float": "POW POWER SQRT EXP LN LOG LOG2 LOG10 PERCENT_RANK CUME_DIST " + " ".join(SPREADS),
+    "float": "POW POWER SQRT EXP LN LOG LOG2 LOG10 PERCENT_RANK CUME_DIST "
+    + " ".join(SPREADS | PAIRED),
     "text": "LOWER UPPER SUBSTR SUBSTRING LEFT RIGHT TRIM LTRIM RTRIM REPLACE CONCAT CONCAT_WS "
     "LPAD RPAD HEX DATE_FORMAT TYPEOF",
     "date": "DATE LAST_DAY",

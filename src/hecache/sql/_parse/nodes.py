@@ -21,8 +21,9 @@ def words(text: str) -> frozenset[str]:
 
 SPREADS = words("VARIANCE VAR_POP VAR_SAMP STD STDDEV STDDEV_POP STDDEV_SAMP")
 QUANTILES = words("MEDIAN QUANTILE_CONT QUANTILE_DISC")
+PAIRED = words("CORR COVAR_POP COVAR_SAMP REGR_SLOPE REGR_INTERCEPT REGR_R2")
 # Of any dialect. Each passes over a row whose first argument is NULL.
-AGGREGATES = SPREADS | QUANTILES | words("SUM AVG COUNT MIN MAX COUNT_IF BOOL_AND BOOL_OR")
+AGGREGATES = SPREADS | QUANTILES | PAIRED | words("SUM AVG COUNT MIN MAX COUNT_IF BOOL_AND BOOL_OR")
 EXTREMES = ("MIN", "MAX", "GREATEST", "LEAST")
 # The functions that need OVER, and how many arguments each may take.
 WINDOW_FUNCTIONS = {

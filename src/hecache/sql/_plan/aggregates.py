@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from hecache.sql._compute.windows import Frame, needs_plaintext
 from hecache.sql._parse import constants
-from hecache.sql._parse.nodes import SPREADS, Node, call, refuse
-from hecache.sql._plan import linear, syntax, tokens
+from hecache.sql._parse.nodes import PAIRED, SPREADS, Node, call, refuse
+from hecache.sql._plan import linear, paired, products, syntax, tokens
 from hecache.sql._plan.calls import Calls, family_of
 from hecache.sql._plan.values import (
     Aggregate,
@@ -84,13 +84,20 @@ class Aggregates:
         if is_distinct:
             nodes = [exp.Distinct(expressions=nodes)]
         own = call(name, *nodes) if nodes or name != "COUNT" else syntax.row_count()
-        return Clear(own, type=replace(_result_type(name, arguments), is_variance=False))
+        return Clear(own, type=replace(_result_type(name, arguments), is_finished=False))
 
     def aggregate(self, node: Node, bind: Bind) -> Value:
         arguments, is_distinct = self._arguments(node, bind)
+        if node.name in PAIRED:
+            if is_distinct:
+                refuse(f"{node.name}(DISTINCT)", "take the distinct rows in a subquery")
+            return paired.statistic(self._calls, self._by_client, node.name, *arguments)
         if self.knows_rows and (clear := self._engine_call(node, arguments, is_distinct)):
             return clear
-        name, arguments = self._client_call(node.name, arguments, is_distinct)
+        return self._by_client(node.name, arguments, is_distinct)
+
+    def _by_client(self, written: str, arguments: list[Value], is_distinct: bool = False) -> Value:
+        name, arguments = self._client_call(written, arguments, is_distinct)
         own = Aggregate(
             name, is_distinct, args=tuple(arguments), type=_result_type(name, arguments)
         )
@@ -98,7 +105,7 @@ class Aggregates:
 
     def _finished(self, value: Value) -> Value:
         """The variance of plaintext needs no key, and is an ordinary number."""
-        is_open = value.type.is_variance and not value.type.is_encrypted
+        is_open = value.type.is_finished and not value.type.is_encrypted
         return self._calls.plain(value, "a variance") if is_open else value
 
     def _client_call(
@@ -146,9 +153,14 @@ class Aggregates:
         return VARIANCES[2 * written.startswith("STD") + is_sample]
 
     def _has_squares(self, value: Value) -> bool:
-        """A server can also sum those of x + x * w, which spares a client with no key."""
+        """Those of x + x * w can also be summed, and with products those of x + y.
+
+        That spares a client with no key.
+        """
         if value.type.has_squares or self._calls.has_key:
             return value.type.has_squares
+        if not self._on_server:
+            return products.stored(value, value) is not None
         try:
             linear.expand(value).squared()
         except linear.NotLinear:
@@ -157,6 +169,8 @@ class Aggregates:
 
     def window(self, node: exp.Window, bind: Bind) -> Value:
         function, order = node.this, node.args.get("order")
+        if function.name in PAIRED:
+            refuse(f"{function.name} over a window", "use GROUP BY, and join the result")
         arguments, is_distinct = self._arguments(function, bind)
         partition = tokens.lowered(map(bind, node.args.get("partition_by") or ()))
         items = order.expressions if order else []
@@ -242,9 +256,9 @@ def _result_type(name: str, arguments: Sequence[Value]) -> Type:
     if name in _PICKS:
         own = either(each.type for each in arguments[::2])
         return replace(own, is_label=not own.is_secret)
-    own = combined([first])
+    own = replace(combined([first]), is_summed=True)
     if name in SPREADS:
-        return replace(own.of_family("float"), is_variance=True)
+        return replace(own.of_family("float"), is_finished=True)
     if name in ("MEDIAN", "QUANTILE_CONT") and "decimal" not in own.families:
         return own.of_family("float")
     return own.of_family(family) if (family := family_of(name)) else own

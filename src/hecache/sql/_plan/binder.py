@@ -99,6 +99,10 @@ class Binder:
                 return self._calls.logic(node.key.upper(), parts)
             case exp.Case():
                 return self._case(node)
+            case exp.Div() if not self._calls.has_key and (inner := _unless_zero(node.expression)):
+                # A quotient by an encrypted zero is NULL anyway, and NULLIF would need the key.
+                if (divisor := self.value(inner)).type.is_encrypted:
+                    return self._applied(node, [self.value(node.this), divisor])
             case exp.Window():
                 return self.aggregates.window(node, self.value)
             case exp.Anonymous() if is_aggregate(node):
@@ -304,6 +308,13 @@ class Binder:
 
 
 _TRUTH = Type(is_truth=True)
+
+
+def _unless_zero(node: Node) -> Node | None:
+    """The x of NULLIF(x, 0)."""
+    own = bare(node).expressions if call_name(bare(node)) == "NULLIF" else []
+    is_zero = len(own) == 2 and constants.is_constant(own[1]) and constants.constant(own[1]) == 0
+    return own[0] if is_zero else None
 
 
 def _enclosed(value: Value) -> Value:

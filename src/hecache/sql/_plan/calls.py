@@ -21,8 +21,8 @@ from hecache.sql._parse.nodes import (
     placeholder,
     refuse,
 )
-from hecache.sql._plan import labels, syntax, tokens
-from hecache.sql._plan.engine import Engine
+from hecache.sql._plan import labels, products, syntax, tokens
+from hecache.sql._plan.engine import Engine, Server
 from hecache.sql._plan.values import (
     DECRYPT,
     Call,
@@ -50,6 +50,7 @@ _INTEGER_TYPE = re.compile(r"(BIG|HUGE)?INT(EGER)?|SIGNED( INTEGER)?")
 _DECIMAL_TYPE = re.compile(r"(?:DECIMAL|NUMERIC) ?\( ?\d+ ?, ?(\d+) ?\)")
 COMPARING = ("NULLIF", "GREATEST", "LEAST")
 EQUALITY, RANGE = "a comparison", "a comparison by size"
+_FINISHED = "a sum of variances, ratios, rounded values or products of sums"
 _RANKING = (RANGE, "ORDER BY", "MIN", "MAX", "GREATEST", "LEAST")
 
 
@@ -69,6 +70,11 @@ def _as_float(value: Value) -> Value:
     return Call("AS FLOAT", args=(value,), type=value.type)
 
 
+def _finished(name: str, *operands: Value) -> Value:
+    kind = combined(each.type for each in operands)
+    return Call(name, args=operands, type=replace(kind, is_finished=True))
+
+
 def _is_clear_quotient(value: Value) -> bool:
     return isinstance(value, Call) and value.name in ("/", "TRUNCATE IF") and not value.type.sources
 
@@ -84,6 +90,8 @@ class Calls:
             has_key,
             key,
         )
+        # In files, the key holder is quicker to decrypt a factor than to read the products.
+        self._uses_products = isinstance(engine, Server) or not has_key
         self.truncates = self.dialect.integer_test(exp.Null()) is not None
 
     def plain(self, value: Value, action: str) -> Value:
@@ -98,10 +106,10 @@ class Calls:
             # Only categories can have an order other than that of their values.
             is_ranked = action in _RANKING and own.sealed.type.startswith(("category", "dict"))
             return Revealed(is_ranked, args=(value,), type=replace(own, sealed=None))
-        if not (own.is_encrypted or own.is_variance):
+        if not (own.is_encrypted or own.is_finished):
             return value
         return Call(
-            DECRYPT, action, args=(value,), type=replace(own, is_encrypted=False, is_variance=False)
+            DECRYPT, action, args=(value,), type=replace(own, is_encrypted=False, is_finished=False)
         )
 
     def unsealed(self, value: Value, action: str) -> Value:
@@ -200,21 +208,50 @@ class Calls:
             )
         return value
 
-    def linear(self, value: Value, private: bool = False) -> Value:
+    def linear(self, value: Value) -> Value:
+        """A number that can be summed."""
+        own = self.number(value)
+        return self.plain(own, _FINISHED) if own.type.is_finished else own
+
+    def _operand(self, value: Value, private: bool) -> Value:
+        """The key holder finishes a variance at once. With no key, steps are added to it."""
         own = self.number(value, private)
-        return self.plain(own, "computing with a variance") if own.type.is_variance else own
+        return self.linear(own) if self.has_key and own.type.is_finished else own
+
+    def leaves_finishing(self, value: Value) -> bool:
+        return value.type.is_encrypted and not self.has_key
 
     def negative(self, value: Value, private: bool = False) -> Value:
-        own = self.linear(value, private)
+        own = self._operand(value, private)
         kind = replace(combined([own.type]), has_squares=own.type.has_squares)
         return Call("NEGATE", args=(own,), type=replace(kind, picks_floats=own.type.picks_floats))
 
+    def _product(self, a: Value, b: Value) -> Value:
+        """Of two encrypted values."""
+        kind = combined([a.type, b.type])
+        if kind.is_summed or kind.is_finished:
+            if not self.has_key:
+                return _finished("*", a, b)
+        elif self._uses_products and (product := products.stored(a, b)):
+            return product
+        elif not self.has_key:
+            raise TypeError(
+                f"the product of two encrypted values, {a.type.name!r} and {b.type.name!r}, is not "
+                "stored for these rows. Encrypt the table with products=, and multiply values of "
+                "one row, not those that a join or LAG puts together; or run the query with the "
+                "secret key"
+            )
+        return self.arithmetic("*", a, self.plain(b, "the product of two encrypted values"))
+
     def arithmetic(self, name: str, a: Value, b: Value, *, private: bool = False) -> Value:
-        a, b = self.linear(a, private), self.linear(b, private)
+        a, b = self._operand(a, private), self._operand(b, private)
+        if name == "/" and self.leaves_finishing(b):
+            ratio = _finished(name, a, b)
+            return replace(ratio, type=ratio.type.of_family("float"))
         if name == "/":
             b = self.plain(b, "division by an encrypted value, as in a ratio of sums,")
-        elif name == "*" and a.type.is_encrypted:
-            b = self.plain(b, "the product of two encrypted values")
+        elif name == "*" and a.type.is_encrypted and b.type.is_encrypted:
+            return self._product(a, b)
         hidden = [each.type for each in (a, b) if each.type.is_encrypted]
         kind = combined([a.type, b.type])
         kind = replace(kind, has_squares=len(hidden) == 1 and hidden[0].has_squares)
@@ -226,6 +263,13 @@ class Calls:
         kind = self.quotient_type(kind)
         whole = self.logic("AND", [self._is_integer(a), self._is_integer(b)])
         return Call("TRUNCATE IF", args=(Call(name, args=(a, b), type=kind), whole), type=kind)
+
+    def root(self, value: Value) -> Value:
+        """To 128 bits, where SQRT is worked out in doubles."""
+        own = _finished(
+            "ROOT", value if self.leaves_finishing(value) else self.plain(value, "CORR")
+        )
+        return own if own.type.is_encrypted else self.plain(own, "CORR")
 
     def quotient_type(self, operands: Type) -> Type:
         """Of clear values."""
@@ -332,6 +376,10 @@ class Calls:
                 own = [Call("COALESCE", args=(each, *own), type=kind) for each in own]
             return Call(name, args=tuple(own), type=replace(kind, is_label=kind.is_text))
         own = [self.unsealed(v, written) if not v.type.is_text else v for v in operands]
+        if name == "ROUND" and self.leaves_finishing(own[0]):
+            places = [self.number(each) for each in own[1:]]
+            if all(isinstance(v, Constant) and type(v.value) is int for v in places):
+                return _finished(name, self.number(own[0]), *places)
         own = [self.plain(self.number(each, private), written) for each in own]
         kind = combined(each.type for each in own)
         kind = replace(kind, picks_floats=name == "ABS" and own[0].type.picks_floats)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -41,6 +41,14 @@ class Ciphertexts(abc.ABC):
     def order_code(self, number: Number) -> bytes:
         """What the order index holds for a number."""
         raise NotImplementedError
+
+    def pointers(self, named: Collection[str]) -> tuple[str, ...]:
+        """Its pointer, and then those of its products with the other columns that are named."""
+        return self.pointer
+
+    @abc.abstractmethod
+    def times(self, other: Ciphertexts) -> Ciphertexts | None:
+        """The product of the two in each row, if it is stored. It is the same object each time."""
 
     def want(self, pointer: Batch, *, squares: bool) -> None:  # noqa: B027
         """Notes rows that `take` will be asked for, so that `Server.load` can fetch them."""
@@ -98,12 +106,11 @@ class Embedded(Engine):
 
 @dataclass(frozen=True)
 class Product:
-    """An encrypted column, or its squares, times clear factors. The strings name results."""
+    """An encrypted column times clear factors. The strings name results."""
 
     column: Ciphertexts
     pointer: tuple[str, ...]
     factors: tuple[str, ...]
-    squared: bool
 
 
 class Sums(Protocol):

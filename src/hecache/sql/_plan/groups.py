@@ -154,7 +154,6 @@ class Groups:
                     term.stored[0].column,
                     (*map(result, block), where(term.conditions, slot)),
                     tuple(result(as_number(each.node)) for each in term.factors),
-                    squared=len(term.stored) > 1,
                 )
         inputs = leaves(multipliers)
         keys = syntax.numbered(self._keys, "k")

@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from hecache.sql._parse import constants
 from hecache.sql._parse.nodes import Node, call, placeholder
-from hecache.sql._plan import syntax
+from hecache.sql._plan import products, syntax
 from hecache.sql._plan.values import Call, Clear, Constant, Sealed, Stored, Value
 
 _MAX_TERMS = 128
@@ -36,10 +36,7 @@ def _both(*tests: Tests) -> Tests:
 
 @dataclass(frozen=True)
 class Term:
-    """Where its conditions hold: its encrypted columns times its factors, over its divisors.
-
-    There is no column, one, or in a square the same twice.
-    """
+    """Where its conditions hold: its encrypted column, if any, times factors over divisors."""
 
     stored: tuple[Stored, ...] = ()
     conditions: Tests = ()
@@ -47,8 +44,13 @@ class Term:
     divisors: tuple[Value, ...] = ()
 
     def times(self, other: Term) -> Term:
+        stored = self.stored + other.stored
+        if len(stored) > 1:
+            if (product := products.of_columns(*stored)) is None:
+                raise NotLinear
+            stored = (product,)
         return Term(
-            self.stored + other.stored,
+            stored,
             _both(self.conditions, other.conditions),
             self.factors + other.factors,
             self.divisors + other.divisors,
@@ -69,15 +71,11 @@ class Form:
         return _collected(((term, own * factor) for term, own in self.terms), self.present)
 
     def times(self, other: Form) -> Form:
-        products = ((a.times(b), x * y) for a, x in self.terms for b, y in other.terms)
-        return _collected(products, _both(self.present, other.present))
+        pairs = ((a.times(b), x * y) for a, x in self.terms for b, y in other.terms)
+        return _collected(pairs, _both(self.present, other.present))
 
     def squared(self) -> Form:
-        squares = self.times(self)
-        for term, _ in squares.terms:
-            if len(set(term.stored)) > 1 or not all(s.column.has_squares for s in term.stored):
-                raise NotLinear
-        return squares
+        return self.times(self)
 
     def guarded(self) -> list[tuple[Term, Fraction]]:
         """The terms, each for the rows in which the whole is not NULL."""

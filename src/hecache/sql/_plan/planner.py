@@ -157,8 +157,9 @@ class Planner:
         kind = of_column(name, column, collated=self._on_server)
         if not isinstance(column, Ciphertexts):
             return Clear(syntax.column(name, alias), type=kind)
-        own = [*column.pointer, *filter(None, [column.order])]
-        return Stored(column, args=tuple(Clear(syntax.column(n, alias)) for n in own), type=kind)
+        own = column.pointers(self._named[alias])
+        args = tuple(Clear(syntax.column(n, alias)) for n in (*own, column.order) if n)
+        return Stored(column, own, args=args, type=kind)
 
     def _definition(self, name: str) -> Derived:
         """Of a table in WITH, which is planned once."""

@@ -47,8 +47,10 @@ class Type:
     has_squares: bool = False
     # Whether it only picks from encrypted columns of floats, or changes their sign.
     picks_floats: bool = False
-    # A variance is finished on decryption, so it cannot be computed with before.
-    is_variance: bool = False
+    # Whether it is finished on decryption, as a variance is, so that it cannot be summed before.
+    is_finished: bool = False
+    # Whether it holds encrypted sums. Their product can only be finished.
+    is_summed: bool = False
     # One of several clear values, of any type.
     is_label: bool = False
     is_truth: bool = False
@@ -76,7 +78,8 @@ def combined(types: Iterable[Type]) -> Type:
         sources=frozenset().union(*(each.sources for each in own)),
         is_secret=any(each.is_secret for each in own),
         is_encrypted=any(each.is_encrypted for each in own),
-        is_variance=any(each.is_variance for each in own),
+        is_finished=any(each.is_finished for each in own),
+        is_summed=any(each.is_summed and each.is_encrypted for each in own),
         is_collated=any(each.is_collated for each in own),
         is_private=any(each.is_private for each in own),
     )
@@ -159,9 +162,11 @@ class Constant(Value):
 
 @dataclass(frozen=True)
 class Stored(Value):
-    """An encrypted column. The arguments are its pointer, and then any order index."""
+    """An encrypted column. The arguments are its pointer, its products', and any order index."""
 
     column: Ciphertexts
+    # The engine's columns that the pointers were read from.
+    names: tuple[str, ...]
 
     @property
     def pointer(self) -> tuple[Value, ...]:
@@ -170,7 +175,7 @@ class Stored(Value):
 
 @dataclass(frozen=True)
 class Sealed(Value):
-    """A hidden column or one of tokens. The arguments are as for `Stored`."""
+    """A hidden column or one of tokens. The arguments are its pointer, and any order index."""
 
     column: Labels
 
@@ -246,7 +251,7 @@ def constant(value: Any) -> Constant:
             sources=frozenset([own.type]),
             is_secret=True,
             is_encrypted=True,
-            is_variance=own.is_finished,
+            is_finished=own.is_finished,
         )
         return Constant(value, (id(value),), type=kind)
     is_text = not isinstance(value, Number | None)

@@ -33,6 +33,12 @@ def require_exactness(plan: Plan, *, has_key: bool) -> None:
         )
 
 
+def _is_whole(column: NumericColumn) -> bool:
+    if column.is_finished:
+        return column.type.family == "int"
+    return integers.equals(column.values.denominator, 1)
+
+
 def typed(kind: Type, column: NumericColumn) -> NumericColumn:
     """In the type that it should decrypt to."""
     if isinstance(kind.column, NumberType):
@@ -40,7 +46,7 @@ def typed(kind: Type, column: NumericColumn) -> NumericColumn:
     family: Family = "float"
     if "decimal" in kind.families and "float" not in kind.families:
         family = "decimal"
-    elif kind.families <= {"int"} and integers.equals(column.values.denominator, 1):
+    elif kind.families <= {"int"} and _is_whole(column):
         family = "int"
     backend = number_type.common(kind.sources or [number_type.INT]).backend
     if (family, backend) == ("float", "object"):

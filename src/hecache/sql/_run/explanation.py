@@ -152,6 +152,8 @@ class Explanation:
         is_secret = any(each.type.is_encrypted or each.type.sealed for each in step.results)
         if step is self._steps[-1] and is_secret:
             yield "decrypts the answer" if self._has_key else "leaves the answer encrypted"
+            if not self._has_key and (own := [v for v in step.results if v.type.is_finished]):
+                yield f"leaves {listed(own)} for the key holder to finish on decryption"
 
     def _listed(self, values: Iterable[Value], step: Fetch) -> str:
         return ", ".join(dict.fromkeys(self._text(each, step) for each in values))

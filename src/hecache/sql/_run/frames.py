@@ -12,7 +12,7 @@ import pandas as pd
 from hecache._column.numeric import NumericColumn
 from hecache._keys.keys import SecretKey
 from hecache._numbers.integers import Indices, Mask
-from hecache.sql._compute import comparisons, exact, sealed, vectors, windows
+from hecache.sql._compute import comparisons, exact, finished, sealed, vectors, windows
 from hecache.sql._compute.operations import OPERATIONS
 from hecache.sql._compute.vectors import Vector
 from hecache.sql._plan.values import (
@@ -205,6 +205,8 @@ class Frame:
                 return self._branch_by_branch(value.args)
             case Call() if value.name == DECRYPT:
                 return self.context.opened(self[value.args[0]])
+            case Call() if value.type.is_finished and value.name in finished.OPERATIONS:
+                return finished.OPERATIONS[value.name](*self.all(value.args))
             case Call():
                 return _FUNCTIONS[value.name](*self.all(value.args))
             case Lookup():

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from hecache._column.encryption import Options
+from hecache._column.origins import MAX_FACTORS, Factors
 from hecache._numbers import number_type
 from hecache._numbers.number_type import NumberType
 from hecache._pandas import label_types
@@ -24,6 +27,8 @@ PREFIX = "_he_"
 ROW = "_he_row"
 # The columns of a table of blocks. Slot i of SQUARES is the square of slot i of DATA.
 BLOCK_ID, BLOCK_COLUMN, DATA, SQUARES = "id", "position", "data", "squares"
+# Each takes two physical columns, of which MySQL allows a table 1,017.
+MAX_PRODUCTS = 256
 
 
 class Rules(NamedTuple):
@@ -70,16 +75,22 @@ class EncryptedColumn:
     # Of the table's `signed_part`, under this column's key.
     signature: str | None = None
     rules: Rules = NO_RULES
+    # The stored products whose first factor it is, each as the ascending positions of its factors.
+    products: tuple[Factors, ...] = ()
 
     how = protection = "encrypted"
 
     @property
+    def _suffix(self) -> str:
+        return str(self.position)
+
+    @property
     def block(self) -> str:
-        return f"{PREFIX}block_{self.position}"
+        return f"{PREFIX}block_{self._suffix}"
 
     @property
     def slot(self) -> str:
-        return f"{PREFIX}slot_{self.position}"
+        return f"{PREFIX}slot_{self._suffix}"
 
     @property
     def order(self) -> str:
@@ -88,6 +99,17 @@ class EncryptedColumn:
     @property
     def options(self) -> Options:
         return Options(self.decimals, self.bound, self.variance)
+
+
+@dataclass(frozen=True)
+class ProductColumn(EncryptedColumn):
+    """It is not among the table's columns, and its position is negative."""
+
+    factors: Factors = ()
+
+    @property
+    def _suffix(self) -> str:
+        return "_".join(map(str, self.factors))
 
 
 @dataclass(frozen=True)
@@ -172,6 +194,25 @@ class Table:
     def protected(self) -> list[Protected]:
         return [each for each in self.columns if not isinstance(each, ClearColumn)]
 
+    @functools.cached_property
+    def products(self) -> list[ProductColumn]:
+        columns = {each.position: each for each in self.encrypted}
+        return [
+            ProductColumn(
+                " * ".join(columns[at].name for at in factors),
+                -number,
+                number_type.common(columns[at].type for at in factors).widened(),
+                columns[factors[0]].key_id,
+                factors=factors,
+            )
+            for number, factors in enumerate((p for c in columns.values() for p in c.products), 1)
+        ]
+
+    def products_of(self, columns: Iterable[AnyColumn]) -> list[ProductColumn]:
+        """Those that have any of these as a factor."""
+        positions = {each.position for each in columns if isinstance(each, EncryptedColumn)}
+        return [each for each in self.products if positions.intersection(each.factors)]
+
     def with_column(self, column: AnyColumn) -> Table:
         """In place of the one of that name."""
         columns = (column if each.name == column.name else each for each in self.columns)
@@ -246,7 +287,7 @@ def _describe(column: AnyColumn, *, to_sign: bool) -> dict[str, Any]:
             "bound": None if column.bound is None else str(column.bound),
             "variance": column.variance,
             "order_index": column.order_index,
-        }
+        } | ({"products": column.products} if column.products else {})
     else:
         settings = {"type": column.type, "key": column.key_id, "order_index": column.order_index}
         if column.domain is not None:
@@ -270,7 +311,7 @@ def signed_part(table: Table) -> bytes:
 
 
 def _format(table: Table) -> int:
-    if table.labels or any(each.rules != NO_RULES for each in table.columns):
+    if table.labels or table.products or any(each.rules != NO_RULES for each in table.columns):
         return 3
     return 2 if any(each.signature for each in table.encrypted) else 1
 
@@ -316,7 +357,20 @@ def _parse_column(position: int, fields: dict[str, Any]) -> AnyColumn:
     bound = None if bound is None else Fraction(bound)
     Options(own["decimals"], bound)
     plain = number_type.parse(type_name)
+    own["products"] = tuple(map(tuple, own.get("products", ())))
     return EncryptedColumn(name, position, plain, key_id, bound=bound, rules=rules, **own)
+
+
+def _require_factors(table: Table) -> None:
+    keys = {each.position: each.key_id for each in table.encrypted}
+    listed = [(column, factors) for column in table.encrypted for factors in column.products]
+    if len(listed) > MAX_PRODUCTS or len({factors for _, factors in listed}) < len(listed):
+        raise ValueError("it has too many products, or one twice")
+    for column, own in listed:
+        fits = all(type(at) is int and keys.get(at) == column.key_id for at in own)
+        fits = fits and 1 < len(own) <= MAX_FACTORS and own == tuple(sorted(own))
+        if not fits or own[0] != column.position:
+            raise ValueError("a product has the wrong factors")
 
 
 def _parse(name: str, version: Any, definition: Any) -> Table:
@@ -331,6 +385,7 @@ def _parse(name: str, version: Any, definition: Any) -> Table:
         table = Table(
             name, tuple(_parse_column(*each) for each in enumerate(json.loads(definition)))
         )
+        _require_factors(table)
         if version != _format(table):
             raise ValueError("its signature is missing, or its columns do not go with its format")
         return table
@@ -384,30 +439,6 @@ def load(backend: Backend, name: str, *, lock: bool = False) -> Table:
     if (table := find(backend, name, lock=lock)) is None:
         raise missing(name)
     return table
-
-
-def fields(column: AnyColumn, sql_types: dict[str, str]) -> dict[str, str]:
-    """The SQL type of each physical column. `sql_types` has all but those of the pointers."""
-    return {
-        name: sql_types.get(name, "BIGINT" if name.startswith(f"{PREFIX}block_") else "INTEGER")
-        for name in stored_names(column)
-    }
-
-
-def create(backend: Backend, table: Table, sql_types: dict[str, str]) -> None:
-    """The three tables, empty."""
-    quote, key, blob = backend.quote, backend.key_type, backend.blob_type
-    own = [f"{ROW} {key} PRIMARY KEY"]
-    for column in table.columns:
-        own += [f"{quote(name)} {kind}" for name, kind in fields(column, sql_types).items()]
-    layouts = {
-        table.name: ", ".join(own),
-        table.blocks: f"{BLOCK_ID} {key} PRIMARY KEY, {quote(BLOCK_COLUMN)} INTEGER NOT NULL, "
-        f"{DATA} {blob} NOT NULL, {SQUARES} {blob}",
-        table.catalog: f"format INTEGER PRIMARY KEY, definition {backend.text_type} NOT NULL",
-    }
-    for name, layout in layouts.items():
-        backend.run(f"CREATE TABLE {quote(name)} ({layout}){backend.table_options}")
 
 
 def save(backend: Backend, table: Table) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from hecache._pandas.accessors import is_encrypted
 from hecache._pandas.labels import checked_domain
 from hecache.sql._parse.declared import Index
 from hecache.sql._storage import blocks, catalog, clear_types, labels, order, plaintext
+from hecache.sql._storage import products as table_products
 from hecache.sql._storage.backend import Backend
 from hecache.sql._storage.catalog import (
     AnyColumn,
@@ -45,6 +46,7 @@ class Request:
     decimals: Any
     bound: Any
     variance: Any
+    products: Any
 
     def setting(self, which: str, name: str) -> Any:
         setting = getattr(self, which)
@@ -90,6 +92,7 @@ def request(
     decimals: Any,
     bound: Any,
     variance: Any,
+    products: Any,
 ) -> Request:
     """`asked` has the arguments `encrypt`, `hide` and `tokenize`."""
     if not isinstance(frame, pd.DataFrame):
@@ -109,7 +112,10 @@ def request(
     if listed or isinstance(variance, str):
         variance = dict.fromkeys(_names(variance, known, "variance"), True)
     ordered = _names(order_index, known, "order_index")
-    return Request(clear_types.without_views(frame), names, ordered, decimals, bound, variance)
+    # A transaction may be tried twice.
+    products = list(products) if isinstance(products, Iterator) else products
+    frame = clear_types.without_views(frame)
+    return Request(frame, names, ordered, decimals, bound, variance, products)
 
 
 def _require_protected(request: Request, protected: Mapping[str, str]) -> None:
@@ -229,6 +235,11 @@ def plan(session: Session, name: str, request: Request) -> Plan:
             column, sql_types[column.order] = ordered(session, column), order.SQL_TYPE
         columns.append(column)
     table = Table(name, tuple(columns))
+    given = {
+        c.position: ciphertexts(frame[c.name]) for c in table.encrypted if c.name not in prepared
+    }
+    wanted = table_products.asked(request.products, table.encrypted)
+    table = table_products.with_products(table, [*wanted, *table_products.brought(given)])
     session.trust.require_stated(table)
     return Plan(session.trust.signed(table), sql_types, prepared)
 
@@ -251,6 +262,14 @@ def require_fit(table: Table, request: Request) -> None:
                 f"column {name!r} of table {table.name!r} is {column.protection}, and an append "
                 f"cannot {change}; replace the table"
             )
+    # As the frame spells them.
+    named = [replace(c, name=n) for n, c in given.items() if isinstance(c, EncryptedColumn)]
+    stored = {p for c in table.encrypted for p in (*c.products, (c.position,) * 2 * c.variance)}
+    if not stored.issuperset(table_products.asked(request.products, named)):
+        raise ValueError(
+            f"table {table.name!r} was written with other products=, which an append cannot "
+            "change; leave it out, or replace the table"
+        )
     for name, column in given.items():
         if isinstance(column, ClearColumn):
             continue

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,8 @@ import pandas as pd
 from sqlglot import exp
 
 from hecache._column.numeric import NumericColumn
+from hecache._column.origins import Factors
+from hecache._column.row_map import Linear
 from hecache._keys.keys import SecretKey
 from hecache._numbers.integers import Indices
 from hecache.errors import CorruptDataError
@@ -37,9 +39,17 @@ class BlockColumn(Ciphertexts):
     shows_nulls = True
 
     def __init__(
-        self, session: Session, table: catalog.Table, column: catalog.EncryptedColumn
+        self,
+        session: Session,
+        table: catalog.Table,
+        column: catalog.EncryptedColumn,
+        products: Mapping[Factors, BlockColumn],
     ) -> None:
-        self._session, self.table, self.column = session, table, column
+        """`products` is shared by the columns of one table."""
+        self._session, self.table, self.column, self._products = session, table, column, products
+        self.factors: Factors = (column.position,)
+        if isinstance(column, catalog.ProductColumn):
+            self.factors = column.factors
         self.name, self.type, self.has_squares = column.name, column.type, column.variance
         self.pointer = column.block, column.slot
         self.order = column.order if column.order_index else None
@@ -49,6 +59,19 @@ class BlockColumn(Ciphertexts):
 
     def order_code(self, number: Number) -> bytes:
         return self._session.order_cipher(self.table, self.column).constant(number)
+
+    def pointers(self, named: Collection[str]) -> tuple[str, ...]:
+        usable = (
+            each
+            for each in self.table.products_of([self.column])
+            if all(self.table.columns[at].name in named for at in each.factors)
+        )
+        return (*self.pointer, *(name for each in usable for name in (each.block, each.slot)))
+
+    def times(self, other: Ciphertexts) -> Ciphertexts | None:
+        if not isinstance(other, BlockColumn) or other.table is not self.table:
+            return None
+        return self._products.get(tuple(sorted(self.factors + other.factors)))
 
     def want(self, pointer: Batch, *, squares: bool) -> None:
         self._wanted.update(pointer[0].dropna().unique().tolist())
@@ -68,6 +91,23 @@ class BlockColumn(Ciphertexts):
             )
         own = self._blocks.numbers(ids, slots)
         return own if squares else replace(own, squares=None)
+
+
+class Squares(BlockColumn):
+    """They lie in the blocks of their column, and so have its pointer."""
+
+    def __init__(self, base: BlockColumn) -> None:
+        super().__init__(base._session, base.table, base.column, base._products)
+        self._base, self.factors, self.has_squares, self.order = base, base.factors * 2, False, None
+        self.name, self.type = f"{base.name} * {base.name}", base.type.widened()
+
+    def want(self, pointer: Batch, *, squares: bool) -> None:
+        self._base.want(pointer, squares=True)
+
+    def take(self, pointer: Batch, *, squares: bool) -> NumericColumn:
+        own = self._base.take(pointer, squares=True)
+        # Rows that are all NULL have no blocks, and so no squares.
+        return NumericColumn(own.known_squares() or Linear(len(own)), self.type, own.nulls)
 
 
 class LabelColumn(Labels):
@@ -115,6 +155,10 @@ class Reader(Server):
 
     def _table(self, table: catalog.Table) -> Table:
         columns: dict[str, Ciphertexts | Labels | ClearType | None] = {}
+        products: dict[Factors, BlockColumn] = {}
+        for product in table.products:
+            products[product.factors] = BlockColumn(self._session, table, product, products)
+        self._columns += products.values()
         for each in table.columns:
             if isinstance(each, catalog.ClearColumn):
                 columns[each.name] = each.type
@@ -122,7 +166,9 @@ class Reader(Server):
             if isinstance(each, catalog.LabelColumn):
                 self._columns.append(LabelColumn(self._session, table, each))
             else:
-                self._columns.append(BlockColumn(self._session, table, each))
+                self._columns.append(own := BlockColumn(self._session, table, each, products))
+                if each.variance:
+                    products[own.factors * 2] = Squares(own)
             columns[each.name] = self._columns[-1]
         return Table(table.name, columns)
 
@@ -178,5 +224,6 @@ def _stored(products: Sequence[Product]) -> list[sums.Product]:
         assert isinstance(each.column, BlockColumn)
         block, slot = each.pointer
         table, column = each.column.table, each.column.column
-        found.append(sums.Product(table, column, block, slot, each.factors, each.squared))
+        squared = isinstance(each.column, Squares)
+        found.append(sums.Product(table, column, block, slot, each.factors, squared))
     return found

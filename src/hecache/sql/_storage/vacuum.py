@@ -16,7 +16,7 @@ from hecache._keys.keys import SecretKey
 from hecache._numbers import integers
 from hecache._numbers.integers import Array, Indices, Integers
 from hecache.errors import CapacityError
-from hecache.sql._storage import blocks, catalog, labels, plaintext
+from hecache.sql._storage import blocks, catalog, labels, plaintext, products
 from hecache.sql._storage.catalog import (
     BLOCK_COLUMN,
     BLOCK_ID,
@@ -137,7 +137,15 @@ def _repack(session: Session, table: Table, columns: list[Protected], new: Secre
         else:
             _repack_numbers(session, table, column, new._key)
             table = table.with_column(replace(column, key_id=new.id))
-    quote, positions = session.backend.quote, ", ".join(str(each.position) for each in columns)
+    # A product is NULL wherever its first factor is.
+    stale = table.products_of(columns)
+    for first in dict.fromkeys(table.columns[each.factors[0]] for each in stale):
+        assert isinstance(first, EncryptedColumn)
+        own = [each for each in stale if each.factors[0] == first.position]
+        for rows, _ in _pointers(session, table, first):
+            products.refresh(session, table, own, rows, new._key)
+    quote = session.backend.quote
+    positions = ", ".join(str(each.position) for each in (*columns, *stale))
     sql = f"DELETE FROM {quote(table.blocks)} WHERE {BLOCK_ID} < ? AND {quote(BLOCK_COLUMN)} IN "
     session.backend.change(f"{sql}({positions})", [first_new])
     return table

@@ -26,6 +26,7 @@ from hecache.sql._storage import (
     labels,
     order,
     plaintext,
+    products,
     rules,
     vacuum,
 )
@@ -35,6 +36,7 @@ from hecache.sql._storage.catalog import (
     ClearColumn,
     EncryptedColumn,
     LabelColumn,
+    ProductColumn,
     Protected,
     Table,
 )
@@ -89,10 +91,13 @@ def _adopt(
     blocks.require_key(column, values.key_id)
     scale = plaintext.common_denominator(values.values.denominator)
     is_owner = session.secret is not None and session.secret.id == column.key_id
+    if column.variance:
+        values = replace(values, squares=values.known_squares())
     needs = {
         "encrypting the clear values": values.key_id is None and is_owner,
         "building the order index": column.order_index,
         "computing the squares": column.variance and values.squares is None,
+        "computing the products": is_owner and table.products_of([column]),
         "rounding the values": column.decimals is not None
         and not fits_places(scale, column.decimals),
         "checking the bound": column.bound is not None and session.secret,
@@ -122,6 +127,30 @@ def _adopt(
     with Job("Repacking") as job:
         fresh = repack.repack(values, blocks.secret(session, column, "repacking"), job)
     return blocks.store_column(session, table, column, fresh)
+
+
+def _product(
+    session: Session,
+    table: Table,
+    column: ProductColumn,
+    sources: Mapping[int, Plaintext | NumericColumn],
+) -> Plaintext | blocks.Pointers:
+    """`sources` has the new rows of each column, unless all of them are NULL."""
+    if not sources.keys() >= set(column.factors):
+        return {}
+    factors = [sources[at] for at in column.factors]
+    plain = [each for each in factors if isinstance(each, Plaintext)]
+    if len(plain) == len(factors):
+        return products.of_plaintexts(column, plain)
+    # A clear factor would be stored as a multiplier, which anyone can read.
+    hidden = [each for each in factors if isinstance(each, NumericColumn) and each.key_id]
+    if len(hidden) < len(factors) or (own := products.multiplied(hidden)) is None:
+        raise TypeError(
+            f"table {table.name!r} stores the product {column.name}, and these encrypted rows do "
+            "not bring it; encrypt its factors together, with products=, or give them all in the "
+            "clear, or pass the secret key to he.sql.connect"
+        )
+    return _adopt(session, table, column, own)
 
 
 def _is_clear(series: pd.Series) -> bool:
@@ -168,6 +197,7 @@ def append(
     backend = session.backend
     clear: list[tuple[ClearColumn, pd.Series]] = []
     plaintexts: dict[EncryptedColumn, Plaintext] = {}
+    factors: dict[int, Plaintext | NumericColumn] = {}
     kept: blocks.Pointers = {}
     table, given = rules.completed(session, table, frame)
     for name, series in given.items():
@@ -195,6 +225,7 @@ def append(
             values = ciphertexts(series)
             source = _adopt(session, table, column, values)
             if not isinstance(source, Plaintext) and not values.null_mask().all():
+                factors[column.position] = values
                 scale = plaintext.common_denominator(values.values.denominator)
                 table = table.retyped(column, plaintext.holding(column.type, scale, values.type))
         elif series.isna().all():
@@ -203,8 +234,15 @@ def append(
             source = plaintext.from_series(series, column.options)
         if isinstance(source, Plaintext):
             plaintexts[column] = source
+            if source.fixed.nulls is None or not source.fixed.nulls.all():
+                factors[column.position] = source
             kind = plaintext.holding(column.type, source.fixed.denominator, source.type)
             table = table.retyped(column, kind)
+        else:
+            kept |= source
+    for product in table.products:
+        if isinstance(source := _product(session, table, product, factors), Plaintext):
+            plaintexts[product] = source
         else:
             kept |= source
 
@@ -245,8 +283,34 @@ def add_indexes(backend: Backend, table: str, indexes: Iterable[Index]) -> None:
         backend.add_index(table, name, columns, unique=unique)
 
 
+def fields(column: catalog.AnyColumn, sql_types: dict[str, str]) -> dict[str, str]:
+    """The SQL type of each physical column. `sql_types` has all but those of the pointers."""
+    block = f"{catalog.PREFIX}block_"
+    return {
+        name: sql_types.get(name, "BIGINT" if name.startswith(block) else "INTEGER")
+        for name in catalog.stored_names(column)
+    }
+
+
+def _create_tables(backend: Backend, table: Table, sql_types: dict[str, str]) -> None:
+    """The three tables, empty."""
+    quote, key, blob = backend.quote, backend.key_type, backend.blob_type
+    own = [f"{ROW} {key} PRIMARY KEY"]
+    for column in (*table.columns, *table.products):
+        own += [f"{quote(name)} {kind}" for name, kind in fields(column, sql_types).items()]
+    layouts = {
+        table.name: ", ".join(own),
+        table.blocks: f"{catalog.BLOCK_ID} {key} PRIMARY KEY, "
+        f"{quote(catalog.BLOCK_COLUMN)} INTEGER NOT NULL, "
+        f"{catalog.DATA} {blob} NOT NULL, {catalog.SQUARES} {blob}",
+        table.catalog: f"format INTEGER PRIMARY KEY, definition {backend.text_type} NOT NULL",
+    }
+    for name, layout in layouts.items():
+        backend.run(f"CREATE TABLE {quote(name)} ({layout}){backend.table_options}")
+
+
 def create(backend: Backend, plan: Plan, name: str) -> None:
-    catalog.create(backend, replace(plan.table, name=name), plan.sql_types)
+    _create_tables(backend, replace(plan.table, name=name), plan.sql_types)
     for column in plan.table.protected:
         if column.order_index:
             index_order(backend, name, column)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from hecache._base.job import threaded_map
-from hecache._column import numeric
+from hecache._column import arithmetic, numeric
 from hecache._column.numeric import NumericColumn
 from hecache._numbers import number_type
 from hecache._numbers.integers import Indices, Mask
@@ -24,6 +24,23 @@ from hecache.sql._plan.engine import Batch, Ciphertexts
 class _Numbered(Ciphertexts):
     pointer = (POINTER,)
     shows_nulls = False
+
+    def sample(self) -> NumericColumn:
+        """Some rows, which are the same for each column of a table."""
+        raise NotImplementedError
+
+    @functools.cached_property
+    def _products(self) -> dict[Ciphertexts, Ciphertexts | None]:
+        return {}
+
+    def times(self, other: Ciphertexts) -> Ciphertexts | None:
+        assert isinstance(other, _Numbered)
+        if other not in self._products:
+            try:
+                self._products[other] = _Product(self, other)
+            except TypeError:
+                self._products[other] = None
+        return self._products[other]
 
     def _covering(self, rows: Indices, *, ascending: bool) -> tuple[NumericColumn, Indices | int]:
         """A column that holds these rows, and by how much their numbers are lower in it."""
@@ -48,10 +65,29 @@ class _Numbered(Ciphertexts):
         return column.select(rows - shift)
 
 
+class _Product(_Numbered):
+    """A sample shows that it is stored. Each row's pairing is checked when that row is taken."""
+
+    has_squares = False
+
+    def __init__(self, a: _Numbered, b: _Numbered) -> None:
+        self._factors, self._sample = (a, b), arithmetic.multiply(a.sample(), b.sample())
+        self.name, self.type = f"{a.name} * {b.name}", self._sample.type
+
+    def sample(self) -> NumericColumn:
+        return self._sample
+
+    def take(self, pointer: Batch, *, squares: bool) -> NumericColumn:
+        return arithmetic.multiply(*(each.take(pointer, squares=True) for each in self._factors))
+
+
 class InMemory(_Numbered):
     def __init__(self, name: str, column: NumericColumn) -> None:
         self.name, self.type, self._column = name, column.type, column
         self.has_squares = column.known_squares() is not None
+
+    def sample(self) -> NumericColumn:
+        return self._column
 
     def _covering(self, rows: Indices, *, ascending: bool) -> tuple[NumericColumn, Indices | int]:
         return self._column, 0
@@ -79,6 +115,9 @@ class InFiles(_Numbered):
     @functools.cached_property
     def has_squares(self) -> bool:  # type: ignore[override]
         return all(each.has_squares for each in self.survey())
+
+    def sample(self) -> NumericColumn:
+        return self._join([0]) if self._groups else numeric.nulls(0, self.type)
 
     def survey(self) -> list[Glance]:
         """Glances at each file, so that a second key is refused before a scan has reached it."""
