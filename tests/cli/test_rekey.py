@@ -13,6 +13,7 @@ from hecache._base import disk
 from hecache._parquet import folder, plan, rekey
 from tests.support.frozen import FOLDER, described_table
 from tests.support.label_files import PROTECTION, staff
+from tests.support.orders import ORDERS, require_orders
 from tests.support.processes import run_python
 
 KEYS = "--key owner.key --new-key new.key"
@@ -226,3 +227,13 @@ def test_a_kill_at_any_step(run, key, new):
         states.add(state)
     # Before, between and after the two replacements, each also with something left behind.
     assert {(False, False, 3), (True, False, 3), (True, True, 3)} <= {each[:3] for each in states}
+
+
+def test_products_and_finished_results_move_too(run, key, new):
+    ORDERS.to_csv("orders.csv", index=False)
+    flags = "--hide buyer --tokenize shop --products price,units"
+    run(f"encrypt orders.csv -o t.parquet --key owner.key {flags}")
+    t = he.read_parquet("t.parquet")
+    t.assign(share=t.units / t.units.sum()).he.to_parquet("shares.parquet")
+    run(f"rekey shares.parquet {KEYS}")
+    require_orders(he.read_parquet("shares.parquet"), new)

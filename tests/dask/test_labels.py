@@ -17,6 +17,7 @@ from tests.support.dask_tables import (
     labelled_parts,
     partitioned,
 )
+from tests.support.orders import ORDERS, WHOLE_ORDERS, require_orders
 
 PLAIN = pd.concat(labelled_parts())
 
@@ -132,3 +133,10 @@ def test_rekey(key, table):
     assert len(fresh[fresh.dept == new.token("hq", "dept")]) == (PLAIN.dept == "hq").sum()
     with pytest.raises(he.WrongKeyError):
         fresh.he.rekey(key, new)
+
+
+def test_products_go_with_labels_and_move_to_a_new_key(key):
+    t, new = dd.from_pandas(ORDERS, npartitions=2).he.encrypt(key, **WHOLE_ORDERS), he.keygen()
+    t = t.assign(share=t.units / t.units.sum())
+    require_orders(t.compute(), key)
+    require_orders(t.he.rekey(key, new).compute(), new)

@@ -139,9 +139,25 @@ def test_whole_tables_stay_readable_and_writable(tmp_path):
             db.execute("UPDATE visits SET reason = 'headaches'")
 
 
-@pytest.mark.parametrize("name", ["staff", "visits"])
+def test_products_stay_readable_and_writable(tmp_path):
+    shutil.copyfile(FOLDER.parent / "v2" / "products.sqlite", tmp_path / "t.db")
+    url, key = f"sqlite:///{tmp_path}/t.db", load_key("bgv")
+    sql = "SELECT SUM(price * units), SUM(price * price * units) FROM sales"
+    with he.sql.connect(url) as analyst, he.sql.connect(url, key) as db:
+        assert rows_of(analyst.query(sql).he.decrypt(key)) == [(-12.5, 98.75)]
+        db.execute("UPDATE sales SET price = 2 WHERE id = 3")
+        assert rows_of(analyst.query(sql).he.decrypt(key)) == [(1.5, 126.75)]
+    blocks = (
+        "SELECT position FROM _he_blocks_sales JOIN sales ON _he_blocks_sales.id = _he_block_{}"
+    )
+    found = [set(plain_sql(url, blocks.format(each))) for each in ("1_1_2", "1_2")]
+    assert found == [{(-1,)}, {(-2,)}]
+
+
+@pytest.mark.parametrize("name", ["staff", "visits", "sales"])
 def test_the_signature_of_format_3_is_as_documented(name, tmp_path):
-    shutil.copyfile(FOLDER.parent / "v2" / "whole-tables.sqlite", tmp_path / "t.db")
+    sample = "products.sqlite" if name == "sales" else "whole-tables.sqlite"
+    shutil.copyfile(FOLDER.parent / "v2" / sample, tmp_path / "t.db")
     ((version, text),) = plain_sql(
         f"sqlite:///{tmp_path}/t.db", f"SELECT * FROM _he_catalog_{name}"
     )

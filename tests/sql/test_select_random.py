@@ -9,6 +9,7 @@ import re
 import sqlite3
 from contextlib import closing, contextmanager
 from decimal import Decimal
+from fractions import Fraction
 
 import duckdb
 import numpy as np
@@ -117,15 +118,16 @@ DUCKDB_GRAMMAR = GRAMMAR | {
 }
 
 
+def expanded(rng, grammar, text, depth=0):
+    def choose(match):
+        options = grammar[match[1]].split("; ")
+        is_deep = depth > 2 and match[1] not in ("K", "OP")
+        return expanded(rng, grammar, rng.choice(options[:2] if is_deep else options), depth + 1)
+
+    return re.sub(r"<([A-Z]+)>", choose, text)
+
+
 def statement(rng, grammar=GRAMMAR):
-    def expand(text, depth=0):
-        def choose(match):
-            options = grammar[match[1]].split("; ")
-            is_deep = depth > 2 and match[1] not in ("K", "OP")
-            return expand(rng.choice(options[:2] if is_deep else options), depth + 1)
-
-        return re.sub(r"<([A-Z]+)>", choose, text)
-
     def maybe(text):
         return rng.choice([text, ""])
 
@@ -138,7 +140,7 @@ def statement(rng, grammar=GRAMMAR):
         f"SELECT <KEY> AS k, <KEY>, <TOTAL> AS v, <PLAIN> {source} GROUP BY k, 2 "
         f"{maybe('HAVING <HAVING>')} ORDER BY {maybe('V <WAY>,')} {maybe('4 <WAY>,')} 1 <WAY>, 2",
     ]
-    sql = expand(f"{rng.choice([*shapes, shapes[-1]])} {limit}")
+    sql = expanded(rng, grammar, f"{rng.choice([*shapes, shapes[-1]])} {limit}")
     return sql, [rng.choice(PARAMETERS) for _ in range(sql.count("?"))]
 
 
@@ -209,6 +211,48 @@ def test_random_queries_agree_with_plain_duckdb(key):
     with plain_duckdb({"t": clear}) as plain:
         plain.execute("CREATE TABLE nothing AS SELECT * FROM t LIMIT 0")
         check_seeds(range(QUERIES), check)
+
+
+# Polynomials, and results that the key holder finishes. Nothing compares an encrypted value.
+KEYLESS_GRAMMAR = DUCKDB_GRAMMAR | {
+    "TEST": "<T>.n <OP> <K>; <T>.y IS NULL; NOT <TEST>; <T>.g <OP> 'b'",
+    "CLEAR": "<T>.n; <K>; <T>.f; <CLEAR> - <CLEAR>",
+    "K": "2; -1; 0; 0.5; -0.25",
+    "OWN": "a.x; a.y; (<OWN> + <CLEAR>); (<OWN> - <OWN>); (<CLEAR>) * <OWN>; - <OWN>; "
+    "<OWN> / -4.0; COALESCE(<OWN>, <CLEAR>); CASE WHEN <TEST> THEN <OWN> ELSE <OWN> END",
+    "ROW": "<OWN> * <OWN>; b.x * b.y; <OWN>; <ROW> + <ROW>; a.x * (1 - a.y) * <OWN>",
+    "TOTAL": "SUM(<ROW>); AVG(<ROW>); (<TOTAL>) / (<TOTAL>); (<TOTAL>) * (<TOTAL>); - <TOTAL>; "
+    "<TOTAL> - <TOTAL>; ROUND(<TOTAL>, 1); ROUND(<TOTAL>); COALESCE(<TOTAL>, <K>); VAR_POP(<OWN>); "
+    "(<TOTAL>) / COUNT(<T>.n); COVAR_SAMP(<OWN>, <OWN>); REGR_SLOPE(<OWN>, <OWN>)",
+}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("kind", ["duckdb", "sqlite", SERVERS[0]])
+def test_queries_with_no_key_agree_with_the_key_holder(kind, key, tmp_path, running):
+    """The key holder has no products, and so decrypts the factors as in the tests above."""
+    frame = pd.concat(random_parts(), ignore_index=True)
+    plain = {"t": frame.he.encrypt(key, columns=["x", "y"])}
+
+    def exactly(answer):
+        return [
+            [None if pd.isna(v) else Fraction(v) for v in row] for row in answer.values.tolist()
+        ]
+
+    def check(seed):
+        rng = random.Random(seed)
+        shapes = ["<ROW> FROM {} ORDER BY a.id, b.id", "<TOTAL>, <TOTAL> FROM {} WHERE <TEST>"]
+        shapes += ["<TOTAL> FROM {} GROUP BY a.n ORDER BY a.n NULLS FIRST"] * 2
+        sql = rng.choice(shapes).format(rng.choice(SOURCES[:3]))
+        sql = expanded(rng, KEYLESS_GRAMMAR, f"SELECT {sql}")
+        expected = he.sql.query(sql, plain, key, exact=True)
+        own = sql if kind == "duckdb" else sql.removesuffix(" NULLS FIRST")
+        found = store.query_without_key(own).he.decrypt(key, exact=True)
+        assert exactly(found) == exactly(expected), sql
+
+    with empty_store(kind, key, tmp_path, running) as store:
+        store.write("t", frame, ["x", "y"], products=[("x", "x", "y"), ("x", "y", "y")])
+        check_seeds(NESTED_SEEDS[kind][:15], check)
 
 
 @pytest.mark.parametrize("kind", ["duckdb", "sqlite", *SERVERS])

@@ -12,21 +12,19 @@ import pytest
 import hecache as he
 from benchmarks.suites import tpch_sql
 from benchmarks.tpch.answers import difference
-from benchmarks.tpch.queries import QUERIES, SETTINGS
+from benchmarks.tpch.queries import QUERIES, SETTINGS, encrypted_among
 from benchmarks.workload import Workload
 from hecache.reproduce._harness.tpch import load_lineitem
 from tests.support import small_tpch
-from tests.support.sql_engines import empty_store
+from tests.support.sql_engines import SERVERS, empty_store
 
-# With five columns encrypted, what a refusal may name in each query that is not linear.
+# With five columns encrypted, what a refusal may name in each query that compares them.
 NEEDS_THE_KEY = {
     2: "MIN|ORDER BY|ps_supplycost|s_acctbal",
     3: "ORDER BY|revenue",
     5: "ORDER BY|revenue",
-    8: "/|divi|quotient|ratio",
     10: "GROUP BY|ORDER BY|c_acctbal|revenue",
     11: "HAVING|ORDER BY|ps_supplycost",
-    14: "/|divi|quotient|ratio",
     15: "MAX|total_revenue",
     18: "GROUP BY|ORDER BY|o_totalprice",
     22: "WHERE|c_acctbal",
@@ -101,7 +99,7 @@ def test_a_query_gives_the_clear_answer(store, number):
 
 
 @pytest.mark.parametrize("store", FIVE, indirect=True)
-def test_twelve_queries_need_no_key(store, key):
+def test_fourteen_queries_need_no_key(store, key):
     refusals = {}
     for number in QUERIES:
         try:
@@ -113,10 +111,26 @@ def test_twelve_queries_need_no_key(store, key):
                 number
             )
     assert set(refusals) <= set(NEEDS_THE_KEY), refusals
-    assert len(QUERIES) - len(refusals) >= 12
+    assert len(QUERIES) - len(refusals) >= 14
     for number, message in refusals.items():
         assert "secret key" in message
         assert re.search(NEEDS_THE_KEY[number], message), (number, message)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("kind", ["duckdb", "sqlite", *SERVERS])
+def test_q1_needs_no_key_with_ten_columns_and_their_products(kind, key, tmp_path, running):
+    # Three blocks of each column.
+    lineitem = small_tpch.tables()["lineitem"][:9000]
+    clear = small_tpch.clear_answers({1: QUERIES[1]}, {"lineitem": lineitem})[1]
+    products = [("l_extendedprice", "l_discount", "l_tax")]
+    with empty_store(kind, key, tmp_path, running) as store:
+        store.write("lineitem", lineitem, encrypted_among(lineitem, "ten"), products=products)
+        q1 = store.query_without_key(QUERIES[1]).he.decrypt(key, exact=True)
+        if kind != "duckdb":
+            assert "Fetched: sums for 4 groups" in store.explain(QUERIES[1])
+    assert difference(q1, clear) is None
+    assert q1.sum_charge.tolist() == clear["sum_charge"].to_pylist()
 
 
 @pytest.mark.once

@@ -101,4 +101,5 @@ def register() -> None:
     for name in ("sum", "mean"):
         _divert(kinds.Rolling, name, _of_windows)
         _divert(kinds.Expanding, name, _of_windows)
+    _divert(pd.DataFrame, "corrwith", statistics.of_two_frames)
     _divert(pd.DataFrame, "round", _round)

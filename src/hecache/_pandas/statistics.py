@@ -14,6 +14,7 @@ from hecache._column.numeric import NumericColumn
 from hecache._column.statistics import Pairwise
 from hecache._column.sums import Groups
 from hecache._numbers.integers import Indices
+from hecache._numbers.number_type import FLOAT
 from hecache._pandas import compat, operands
 from hecache._pandas.array import EncryptedArray
 from hecache._pandas.rows import is_scalar
@@ -82,6 +83,27 @@ def of_frame(name: str, original: Callable[..., Any], call: dict[str, Any]) -> A
     table = compat.numeric_columns(call["self"]) if call["numeric_only"] else call["self"]
     arrays = _of_table(name, table, Groups(len(table)), call)
     return compat.with_metadata(table_of(arrays, table.columns, table.columns), call["self"])
+
+
+def of_two_frames(name: str, original: Callable[..., Any], call: dict[str, Any]) -> Any:
+    """`corrwith`. Given a Series, pandas calls its `corr`."""
+    tables = [call["self"], call["other"]]
+    if not isinstance(tables[1], pd.DataFrame):
+        return NotImplemented
+    if call["axis"] not in (0, "index", "rows"):
+        refuse("a correlation of rows")
+    tables = [compat.numeric_columns(each) if call["numeric_only"] else each for each in tables]
+    left, right = tables[0].align(tables[1], join="inner")
+    pairs = zip(left.items(), right.items(), strict=True)
+    found = [
+        _of_pair("corr", [a, b], Groups(len(left)), {"min_periods": None} | call)
+        for (_, a), (_, b) in pairs
+    ]
+    labels = left.columns
+    if not call["drop"]:
+        labels = labels.append(tables[0].columns.union(tables[1].columns).difference(labels))
+    missing = numeric.nulls(len(labels) - len(found), FLOAT)
+    return pd.Series(EncryptedArray(numeric.concatenate([*found, missing])), labels)
 
 
 def of_series_groups(name: str, original: Callable[..., Any], call: dict[str, Any]) -> Any:

@@ -88,8 +88,8 @@ def query(
     Args:
         sql: One statement in DuckDB's dialect, with `?` or `:name` for parameters.
         tables: By name, each a Parquet file, a folder or a list of them, or a DataFrame.
-        key: Without the secret key, only what is linear in the encrypted values is answered. No
-            default key is loaded.
+        key: Without the secret key, what needs no comparison of encrypted values is answered,
+            and stays encrypted. No default key is loaded.
         params: A list for `?`, or a dict for `:name`.
         exact: Give Decimals or Fractions in place of floats.
     """

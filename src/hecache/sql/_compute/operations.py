@@ -56,7 +56,7 @@ def _is_null(operand: Vector) -> Vector:
 
 
 OPERATIONS: dict[str, Operation] = {
-    # These accept ciphertexts, except in a test, in a divisor or on both sides of a product.
+    # These accept ciphertexts, except in a test or a divisor. finished.py has those of ratios.
     "+": Operation(partial(_arithmetic, arithmetic.add), 2, 2),
     "-": Operation(partial(_arithmetic, arithmetic.subtract), 2, 2),
     "*": Operation(partial(_arithmetic, arithmetic.multiply), 2, 2),
