@@ -278,8 +278,8 @@ class Planner:
         if left is None:
             return self._found(relation, "EXISTS" if is_exists else "VALUE")
         if relation.is_clear and isinstance(left, Clear):
-            own = exp.In(this=left.node, query=exp.Subquery(this=relation.query()))
-            return Clear(own, type=_TRUTH)
+            test = exp.In(this=left.node, query=exp.Subquery(this=relation.query()))
+            return Clear(test, type=_TRUTH)
         result = relation.columns[0]
         if isinstance(result, Clear):
             # The engine's DISTINCT or GROUP BY applies to the whole of it, and not to its parts.

@@ -85,7 +85,8 @@ class Rows:
         if not (outer and outer.table):
             return statement
         own = {each: syntax.column(f"c{i}", outer.table) for i, each in enumerate(outer.columns)}
-        return statement.transform(lambda n: own.get(n, n) if isinstance(n, exp.Column) else n)
+        placed = statement.transform(lambda n: own.get(n, n) if isinstance(n, exp.Column) else n)
+        return placed.assert_is(exp.Select)
 
     def _joined_to(self, table: str, columns: list[Node]) -> list[exp.Join]:
         # An unmatched row of a right join would not be paired with each of the table's rows.

@@ -152,8 +152,8 @@ class Summed:
         return np.bincount(self.groups[1].row_ids(), self.sums.sizes).astype(np.int64)
 
     def results(self, step: Grouping, context: Context) -> list[Vector]:
-        known = dict(zip(self.plan.inputs, self._cells[1:], strict=True))
-        frame = Frame(context, len(self.sums.groups), {**known})
+        known: dict[Value, Vector] = dict(zip(self.plan.inputs, self._cells[1:], strict=True))
+        frame = Frame(context, len(self.sums.groups), known)
         results = []
         for aggregate, forms in zip(step.aggregates, self.plan.forms, strict=True):
             total, *squares = (self._total(form, frame) for form in forms)

@@ -63,7 +63,7 @@ class Run:
         self._has_variance = any(
             isinstance(each, Aggregate | Window) and each.name in VARIANCES for each in values
         )
-        steps = [each for each in plan.steps if isinstance(each, Fetch)]
+        steps = [each for each in plan.steps if isinstance(each, Scan | Grouping)]
         engine.prepare(plan.used, sum(map(self._statements, steps)))
         if isinstance(engine, Server):
             # The later steps say which groups and blocks they need.
@@ -89,9 +89,9 @@ class Run:
     def _squares(self, step: Fetch) -> bool:
         return self._has_variance or (self._keeps_squares and isinstance(step, Scan))
 
-    def _fetch(self, server: Server, step: Fetch) -> None:
+    def _fetch(self, server: Server, step: Scan | Grouping) -> None:
         if isinstance(step, Grouping) and (own := step.sums):
-            cells = own.cells and self._whole(own.cells)
+            cells = self._whole(own.cells) if own.cells else None
             wanted = np.array(sorted(self._wanted[step.name]), np.int64)
             sums = server.sums(
                 self.plan.complete(own.rows),
@@ -123,9 +123,9 @@ class Run:
                 )
             elif isinstance(value, Lookup) and value.step in grouped:
                 ids, sizes = (indices(known[each]) for each in value.args)
-                wanted = self._wanted[value.step]
+                expected = self._wanted[value.step]
                 for group, size in zip(ids[ids > 0].tolist(), sizes[ids > 0].tolist(), strict=True):
-                    if wanted.setdefault(group, size) != size:
+                    if expected.setdefault(group, size) != size:
                         raise _mismatch()
 
     def _has_pairs(self, step: Fetch) -> bool:
