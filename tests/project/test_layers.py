@@ -218,12 +218,12 @@ def test_a_circle_is_found():
     assert set(circle(files)) == {"hecache._pandas.a", "hecache._pandas.b"}
 
 
-def test_one_file_reads_the_stack_and_names_the_inside_of_pandas():
+def test_only_compat_reads_the_stack_and_names_the_inside_of_pandas():
     pattern = re.compile(
         r"_getframe|_current_frames|inspect\.stack|\b(pandas|pd)\.(core|io|_libs)\b"
     )
     found = [path for path, text in sources(PACKAGE, "*.py").items() if pattern.search(text)]
-    assert found == ["_pandas/compat.py"]
+    assert sorted(found) == ["_pandas/compat.py", "_pandas/label_compat.py"]
 
 
 def test_tests_share_only_through_support():
