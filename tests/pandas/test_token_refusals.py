@@ -160,6 +160,8 @@ PLAINTEXT = [
     "x.astype(float)",
     "x.astype('category')",
     "x.to_numpy(float)",
+    "pd.to_numeric(x, errors='coerce')",
+    "pd.to_datetime(x, errors='coerce')",
     "x.groupby(t.year).sum()",
     "x.to_csv()",
     "x.to_json()",
@@ -233,11 +235,17 @@ def strangers(key):
     text, numbers = pd.Series(["p", "q", "r"], name="x"), pd.Series([7, 8, 9], name="x")
     dates = pd.Series(pd.date_range("2020-01-01", periods=3), name="x")
     clear = [text, text.astype(object), text.astype("category"), numbers, dates]
-    own = text.he.encrypt(key, tokenize=True)
+    zoned = dates.dt.tz_localize("UTC")
+    own, serials, days, instants = (
+        each.he.encrypt(key, tokenize=True) for each in (text, numbers, dates, zoned)
+    )
     return [
         *((each.he.encrypt(key, tokenize=True), each) for each in clear),
         (own, text.he.encrypt(key, tokenize="another")),
         (own, text.he.encrypt(he.keygen(), tokenize=True)),
+        (own, serials),
+        (serials, days),
+        (days, instants),
     ]
 
 
@@ -286,8 +294,23 @@ def test_isin_between_arrays_of_objects_warns(names):
 
 def test_text_is_not_merged_with_numbers(key):
     text, numbers = (pd.DataFrame({"id": [v]}).he.encrypt(key, tokenize="id") for v in ("1", 1))
-    with pytest.raises(TypeError, match="mixes int and text"):
+    with pytest.raises(TypeError, match="tokens of text never match those of int"):
         text.merge(numbers)
+
+
+def test_a_time_without_a_zone_is_not_sought_among_instants(key):
+    noon = pd.Timestamp("2024-01-31 12:00")
+    instants = pd.Series([noon.tz_localize("UTC")]).he.encrypt(key, tokenize="at")
+    assert (instants == key.token(noon.tz_localize("UTC").tz_convert("Asia/Tokyo"), "at")).all()
+    with pytest.raises(TypeError, match="tz_localize"):
+        instants.isin([key.token(noon.to_pydatetime(), "at")])
+
+
+def test_a_blank_column_that_was_read_as_floats_meets_text(key):
+    blank = pd.DataFrame({"id": [np.nan]}).he.encrypt(key, tokenize="id")
+    text = pd.DataFrame({"id": ["a"]}).he.encrypt(key, tokenize="id")
+    assert not (blank.id == key.token("a", "id")).any()
+    assert blank.merge(text).empty
 
 
 def test_levels_of_tokens_do_not_become_keys_in_json(names):

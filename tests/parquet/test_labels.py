@@ -245,6 +245,27 @@ def test_only_these_columns_raise_the_version_that_the_first_release_refuses(tab
         assert data[end - 10 : end] == bytes([version, 0]) + manifest.MARK
 
 
+def test_pandas_reads_a_folder_only_if_its_tokens_can_match(key, tmp_path):
+    def write(name, values):
+        pd.DataFrame({"id": values}).he.encrypt(key, tokenize="id").he.to_parquet(tmp_path / name)
+
+    write("1.parquet", [17])
+    write("2.parquet", [17.0, None])
+    assert (pd.read_parquet(tmp_path).id == key.token(17, "id")).tolist() == [True, True, False]
+    write("3.parquet", pd.array(["17"], pd.ArrowDtype(pa.string())))
+    with pytest.raises(TypeError, match=r"hecache\.tokens"):
+        pd.read_parquet(tmp_path)
+
+
+def test_page_checksums_show_a_damaged_token_in_a_file_from_pandas(key, table, path):
+    table.to_parquet(path, write_page_checksum=True, compression=None, write_statistics=False)
+    ops = key.token("operations", "dept")
+    (raw,) = ops.column().tokens.tolist()
+    path.write_bytes(path.read_bytes().replace(raw, raw[::-1]))
+    with pytest.raises(he.CorruptDataError, match="column 'dept'"):
+        he.read_parquet(path, filters=[("dept", "==", ops)])
+
+
 def test_pyarrow_streams_a_file(table, path):
     table.he.to_parquet(path)
     with pq.ParquetFile(path) as file:

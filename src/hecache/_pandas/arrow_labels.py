@@ -22,7 +22,7 @@ from hecache._column.hidden import HiddenColumn
 from hecache._column.strings import Strings, require_valid
 from hecache._column.tokens import TokenColumn
 from hecache._numbers.integers import Indices
-from hecache._pandas import compat, label_bytes, label_types
+from hecache._pandas import compat, label_bytes, label_scalars, label_types
 from hecache.errors import CorruptDataError, Error
 
 LabelColumn = HiddenColumn | TokenColumn
@@ -91,8 +91,11 @@ class TokenType(LabelType):
         return self._parameter
 
     def __eq__(self, other: object) -> bool:
-        """Arrow joins arrays of equal types, and tokens of other domains or keys never match."""
-        return isinstance(other, TokenType) and self._match() == other._match()
+        """Arrow joins arrays of equal types, so those whose tokens could never match differ."""
+        if not isinstance(other, TokenType) or self._match() != other._match():
+            return False
+        is_same = self._parameter == other._parameter
+        return is_same or not label_scalars.mismatch([self.empty(), other.empty()])
 
     def __ne__(self, other: object) -> bool:
         return not self == other

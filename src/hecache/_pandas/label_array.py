@@ -135,6 +135,11 @@ class LabelArray(ColumnArray[Kind]):
             refuse(f"converting encrypted values to {np.dtype(dtype)}")
         if compat.called_from(label_compat.QUANTILE):
             self._refuse("ordering")
+        if compat.called_from(label_compat.PARSING):
+            raise label_compat.refusal()(
+                "parsing needs the plaintext; convert the column before you encrypt it, or decrypt "
+                "first, with .he.decrypt(key)"
+            )
         scalars.refuse_if_text()
         label_scalars.guard_comparison()
         return self._objects()

@@ -34,8 +34,11 @@ _MERGE = "pandas.core.reshape.merge"
 HASHING = ("_get_indexer", "get_indexer_non_unique", "_factorize_keys", "isin")
 INSPECTING = ("_ensure_arraylike", "isin", "inferred_type", "is_re", "extract_array")
 MATCHING = ("isin", "_maybe_coerce_merge_keys")
+# With errors="coerce", these would make every value null.
+PARSING = ("pandas.core.tools.datetimes", "pandas.core.tools.numeric")
 # These drop a TypeError, and answer anyway.
 _LENIENT = (
+    PARSING[0],
     *compat.LENIENT_COMPARISONS[:2],
     "pandas.core.ops.array_ops:comp_method_OBJECT_ARRAY",
 )
@@ -149,10 +152,6 @@ def caller() -> str:
     """The name of the caller's caller. Unlike the other questions here, this is quick."""
     frame = sys._getframe(1).f_back
     return "" if frame is None else frame.f_code.co_name
-
-
-def is_merging() -> bool:
-    return compat.called_from([_MERGE]) is not None
 
 
 def compares_labels() -> bool:

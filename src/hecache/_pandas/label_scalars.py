@@ -147,7 +147,9 @@ class Token(Label):
 
     def _compare(self, other: Any, equal: bool) -> Any:
         if isinstance(other, Token):
-            if (self.domain, self.key_id) != (other.domain, other.key_id):
+            if (self.domain, self.key_id) != (other.domain, other.key_id) or (
+                self._type != other._type and label_types.mismatch([self._type, other._type])
+            ):
                 require_comparable([self.column(), other.column()])
             return (self._data == other._data) == equal
         if isinstance(other, pd.DataFrame):
@@ -183,8 +185,18 @@ class Token(Label):
 
 
 def _has_values(column: TokenColumn) -> bool:
-    """Objects with no value are called text. A type that is read from a file has no rows yet."""
-    return bool(column.key_id and (len(column.tokens) or "text[object]" not in column.type))
+    """Whether the type says anything of the values. pandas reads a column of blanks as floats.
+
+    A column with no rows may stand for a file's type, so it counts, unless it is of objects: those
+    are called text when there are none.
+    """
+    stands_for_type = not len(column) and "text[object]" not in column.type
+    return bool(column.key_id and (len(column.tokens) or stands_for_type))
+
+
+def mismatch(columns: Iterable[TokenColumn]) -> str | None:
+    """Why the values of these columns can never be equal, if that is so."""
+    return label_types.mismatch(each.type for each in columns if _has_values(each))
 
 
 def require_comparable(columns: list[TokenColumn]) -> None:
@@ -192,12 +204,8 @@ def require_comparable(columns: list[TokenColumn]) -> None:
         tokens.require_comparable(columns)
     except TypeError as error:
         raise label_compat.refusal()(str(error)) from None
-    kinds = {label_types.kind_of(each.type) for each in columns if _has_values(each)}
-    if "text" in kinds and len(kinds) > 1:
-        raise label_compat.refusal()(
-            f"tokens of text never match those of {min(kinds - {'text'})} values; tokenize both "
-            "sides as text, as the command line does, or neither"
-        )
+    if reason := mismatch(columns):
+        raise label_compat.refusal()(reason)
 
 
 def boxed(column: TokenColumn) -> Any:
@@ -225,6 +233,8 @@ def joined_type(columns: Iterable[HiddenColumn | TokenColumn]) -> str:
     if len({each.type for each in every}) == 1:
         return every[0].type
     filled = [each for each in every if not each.null_mask().all()]
+    if reason := mismatch(each for each in filled if isinstance(each, TokenColumn)):
+        raise TypeError(reason)
     return label_types.common(each.type for each in filled or every[:1])
 
 
@@ -309,9 +319,9 @@ def guard_comparison() -> None:
             found = [each for each in (*left.values(), *right.values()) if each is not None]
             if any(isinstance(each, HiddenColumn) for each in found) and left and right:
                 refuse_hidden("matching")
-            if left.keys() & right.keys():
-                if label_compat.is_merging() and found:
-                    joined_type(found)  # As in pandas, text is not merged with numbers.
+            if shared := left.keys() & right.keys():
+                for family in shared - {None}:
+                    require_comparable([left[family], right[family]])
                 break
         else:
             if left and right and found:

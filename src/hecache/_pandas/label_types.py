@@ -162,6 +162,36 @@ def dtype_of(name: str) -> Any:
     return _parsed(name)[1]
 
 
+def _has_zone(name: str) -> bool | None:
+    """None for a type that does not say, such as timestamps that are objects."""
+    kind, dtype = _parsed(name)
+    if kind != "datetime":
+        return False if kind == "date" else None
+    return None if dtype == np.dtype(object) else bool(getattr(arrow_type(dtype), "tz", None))
+
+
+def mismatch(names: Iterable[str]) -> str | None:
+    """Why no value of one of these types can equal one of another, if that is so."""
+    distinct = set(names)
+    kinds = set(map(kind_of, distinct))
+    if len(kinds) > 1 and not (kinds <= set(NUMBERS) or kinds <= {"date", "datetime"}):
+        if "text" in kinds:
+            return (
+                f"tokens of text never match those of {min(kinds - {'text'})} values; tokenize "
+                "both sides as text, as the command line does without --keep-types, or neither"
+            )
+        return (
+            f"tokens of {' and '.join(sorted(kinds))} values never match; give both sides one "
+            "type before they are tokenized"
+        )
+    if {True, False} <= set(map(_has_zone, distinct)):
+        return (
+            "tokens of times with a zone never match those of times without one; use tz_localize "
+            "on one side before it is tokenized"
+        )
+    return None
+
+
 def common(names: Iterable[str]) -> str:
     """The type of columns that are joined end to end."""
     distinct = list(dict.fromkeys(names))

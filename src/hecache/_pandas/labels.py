@@ -104,6 +104,9 @@ def token(value: Any, domain: str, key: _core.Key) -> Any:
     if not isinstance(listed, pd.Series | pd.Index | np.ndarray):
         listed = np.fromiter(listed, object)
     series = pd.Series(listed, dtype=object if listed.dtype == object else None)
+    if pd.api.types.infer_dtype(series) == "datetime":
+        # Only a dtype of timestamps says whether they have a zone.
+        series = series.infer_objects()
     with Job("Making tokens", threads=1) as job:
         try:
             array = TokenArray(replace(tokenized(series, domain, key, job), notes=()))

@@ -16,7 +16,7 @@ from hecache._column import tokens
 from hecache._column.number import refuse
 from hecache._column.tokens import TokenColumn
 from hecache._numbers.integers import Array, Indices, Mask
-from hecache._pandas import label_compat, label_scalars
+from hecache._pandas import label_bytes, label_compat, label_scalars
 from hecache._pandas.label_array import LabelArray, LabelDtype
 from hecache._pandas.label_scalars import Token, as_tokens, is_null, refuse_order
 from hecache._pandas.rows import is_scalar
@@ -178,7 +178,8 @@ class TokenArray(LabelArray[TokenColumn]):
         """A merge asks each side for these, so they are the tokens' bytes, and not their codes."""
         label_scalars.guard_comparison()
         own = tokens.trimmed(self._column)
-        return np.array([*own.tokens.tolist(), None], object)[own.codes], None
+        distinct = label_bytes.from_strings(own.tokens).to_numpy(zero_copy_only=False)
+        return np.append(distinct, None)[own.codes], None
 
     def _hash_pandas_object(self, *, encoding: str, hash_key: str, categorize: bool) -> Array:
         own = tokens.trimmed(self._column)
