@@ -88,6 +88,15 @@ def test_files_whose_tokens_would_not_match_are_refused(options, error, message,
         he.sql.query("SELECT COUNT(DISTINCT v) FROM t", {"t": tmp_path})
 
 
+@pytest.mark.parametrize("protection", ["hide", "tokenize"])
+@pytest.mark.parametrize("operation", ["UNION ALL", "INTERSECT"])
+def test_text_and_numbers_never_share_a_column(protection, operation, key):
+    frames = {"a": pd.DataFrame({"id": ["17"]}), "b": pd.DataFrame({"id": [17]})}
+    tables = {name: own.he.encrypt(key, **{protection: "id"}) for name, own in frames.items()}
+    with pytest.raises(TypeError, match="hold text and int"):
+        he.sql.query(f"SELECT id FROM a {operation} SELECT id FROM b", tables, key)
+
+
 def test_only_the_rows_that_are_left_are_decrypted(key):
     frame = pd.DataFrame({"dept": np.arange(90) % 3, "name": np.arange(90).astype(str)})
     tables = {"t": frame.he.encrypt(key, hide=["name"], tokenize=["dept"])}

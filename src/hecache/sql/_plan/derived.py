@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from hecache._pandas import label_types
 from hecache.sql._parse.nodes import Node, describe, refuse
 from hecache.sql._plan import syntax, tokens
 from hecache.sql._plan.aggregates import Aggregates
@@ -88,6 +89,19 @@ def _common(values: Sequence[Value]) -> Type:
     if all(each.column == types[0].column for each in types):
         return replace(either(types), column=types[0].column, name=types[0].name)
     return either(types)
+
+
+def _require_one_kind(values: Sequence[Value]) -> None:
+    """An engine would convert clear values to one type. Decrypted, 17 and '17' would stay apart."""
+    columns = [each.type.sealed for each in values if each.type.sealed]
+    for other in columns[1:]:
+        try:
+            label_types.widest([columns[0].kind, other.kind])
+        except TypeError:
+            raise TypeError(
+                f"{columns[0].title} and {other.title} hold {columns[0].kind} and {other.kind}, so "
+                "a set operation cannot combine them; give them one type before they are encrypted"
+            ) from None
 
 
 class Deriver:
@@ -185,6 +199,7 @@ class Deriver:
             if i in shared:
                 own = tokens.lifted(Clear(syntax.column(f"c{i}", alias)), across[i])
             else:
+                _require_one_kind(originals)
                 own = chosen([carried(k, value) for k, value in enumerate(across[i])])
             columns.append(
                 replace(own, type=replace(_common(originals), is_label=own.type.is_label))
