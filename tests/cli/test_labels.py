@@ -88,6 +88,23 @@ def test_dates_that_other_formats_spell_otherwise_get_a_warning(run):
     assert re.findall(r"column '(.)' has the text .* a date", err) == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("options", ["", "--keep-types"])
+def test_other_spellings_get_a_warning(run, options):
+    odd = ["31.01.20", "31-Jan-20", "Jan 31, 2020", "2020-1-31", "1/31/2020 9:30 AM"]
+    odd += ["2020-01-31 00:00:00", "2020-01-31T09:30:00", "1.23457E+11", "True"]
+    cells = [*odd, "2020-01-31 09:30:00", "TRUE", "12-99-56"]
+    names = [f"c{at}" for at in range(len(cells))]
+    pd.DataFrame([cells], columns=names).to_csv("a.csv", index=False)
+    line = f"encrypt a.csv --tokenize {','.join(names)} --key owner.key -o a.parquet {options}"
+    assert re.findall(r"has the text '(.*)', whose", run(line).err) == odd
+
+
+def test_day_serials_get_a_warning_in_a_column_of_dates(run):
+    Path("a.csv").write_text("candidate,hire_date\n43861,43861\n")
+    err = run("encrypt a.csv --tokenize candidate,hire_date --key owner.key -o a.parquet").err
+    assert re.findall(r"column '(\w+)' has the text", err) == ["hire_date"]
+
+
 def test_rarer_types_of_parquet(run):
     own = uuid.UUID(int=1)
     columns = {"a": pa.array([own.bytes], pa.uuid()), "b": np.array([2], "float16"), "c": [[1]]}

@@ -74,7 +74,7 @@ def run(
     def encrypted(encryptor: Encryptor) -> Iterator[pd.DataFrame]:
         # Otherwise each batch would show the width of its own values.
         bounds = ({} if encryptor._encrypter.has_whole_slots else _largest(source)) | bound
-        accents, unchecked = Accents(), list(as_text)
+        accents, unchecked = Accents(), list(domains)
         with console.progress(f"Encrypting {path.name}", source.rows) as advance:
             for frame in frames(source):
                 for name in {*as_text, *odd}:

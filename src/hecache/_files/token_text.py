@@ -6,6 +6,7 @@ Only the text of a value depends neither on the other rows nor on the format of 
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import pyarrow as pa
@@ -14,13 +15,24 @@ import pyarrow.compute as pc
 from hecache._files.grid import blanks_as_nulls
 from hecache._files.writer import column_text
 
+_DATES = (
+    r"\d\d?[-./]\d\d?[-./]\d{4}",
+    r"\d\d?/\d\d?/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d",
+    r"\d\d?[- ]\pL{3,9}[- ]\d\d(\d\d)?|\pL{3,9} \d\d?, \d{4}",
+    r"\d{4}([./]\d\d?[./]\d\d?|-\d-\d\d?|-\d\d-\d)",
+    r"\d{4}-\d\d-\d\d(T[\d:]+| 00:00(:00)?)",
+)
+_A_DATE = "a date in a workbook or in Parquet, which is read as in 2024-01-31"
 # Text that another file may well spell in another way, and that way.
 _UNUSUAL = {
     r"^-?\d+\.\d*0$": "the same number without the last zeros",
-    r"^(\d\d?([-./]\d\d?[-./]|[- ]\pL{3,9}[- ])\d{4}|\d{4}[./]\d\d?[./]\d\d?|\d\d?/\d\d?/\d\d)$": (
-        "a date in a workbook or in Parquet, which is read as in 2024-01-31"
-    ),
+    r"^\d\.\d+E\+\d\d$": "the number in full, whose last digits a spreadsheet may have lost",
+    r"^([Tt]rue|[Ff]alse)$": "a boolean in a workbook or in Parquet, which is TRUE or FALSE",
+    rf"^({'|'.join(_DATES)})( \d\d?:[\d:]+( [AP]M)?)?$": _A_DATE,
 }
+# A spreadsheet's count of days looks like any id, so only the column's name can give it away.
+_DAY_SERIAL = r"^[1-5]\d{4}$"
+_NAMES_DATES = re.compile(r"(?i:(\b|_)(date|day|born|dob|hired)(\b|_)|birth)|Date")
 
 
 def token_text(array: Any) -> Any:
@@ -45,11 +57,12 @@ def token_text(array: Any) -> Any:
 
 
 def spelling_warning(name: str, texts: Any) -> str | None:
-    """`texts` is what `token_text` gave."""
-    if texts.type != pa.string():
+    """About an array that is to be tokenized, if it is text."""
+    if texts.type not in (pa.string(), pa.large_string()):
         return None
     distinct = pc.unique(texts)
-    for pattern, other in _UNUSUAL.items():
+    serials = {_DAY_SERIAL: _A_DATE} if _NAMES_DATES.search(name) else {}
+    for pattern, other in (_UNUSUAL | serials).items():
         if len(found := distinct.filter(pc.match_substring_regex(distinct, pattern))):
             return (
                 f"column {name!r} has the text {found[0].as_py()!r}, whose token differs from that "
