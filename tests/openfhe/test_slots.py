@@ -55,6 +55,26 @@ def test_exact_types_come_back_from_parquet(secret, tmp_path):
     assert_frame_equal(loaded.he.decrypt(he.load_key(tmp_path / "key")), frame, check_exact=True)
 
 
+@pytest.mark.parametrize("packed", [True, False])
+def test_rekey_keeps_values_and_packing(bgv, ckks, packed):
+    prices, counts = [Decimal("19.99"), None, Decimal("-0.01")], [BGV_LIMIT, 0, -1]
+    frame = pd.DataFrame({"price": prices, "count": counts, "id": [7, 8, 7], "name": list("aéc")})
+    table = frame.he.encrypt(bgv, packed=packed, hide="name", tokenize="id")
+    for old, new in (bgv, ckks), (ckks, bgv):
+        table = table.he.rekey(old, new)
+        assert_frame_equal(table.he.decrypt(new), frame, check_exact=True)
+        assert table["count"].he.info()["ciphertexts"] == (1 if packed else 3)
+
+
+def test_rekey_refuses_what_the_new_key_cannot_hold(bgv, ckks, key):
+    with pytest.raises(he.CapacityError, match="larger PlaintextModulus"):
+        pd.Series([BGV_LIMIT + 1]).he.encrypt(ckks).he.rekey(ckks, bgv)
+    with pytest.raises(TypeError, match="approximate"):
+        pd.Series([math.pi]).he.encrypt(ckks).he.rekey(ckks, bgv)
+    with pytest.raises(TypeError, match="both keys"):
+        pd.Series([1]).he.encrypt(bgv).he.rekey(bgv, key)
+
+
 def test_single_numbers(secret):
     with he.Encryptor(secret.public, cache=he.caches.ZeroPool(capacity=2, refill=False)) as pool:
         pool.fill()

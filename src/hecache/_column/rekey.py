@@ -49,7 +49,7 @@ def _numbers(
     if new.is_exact and any(map(error_bounds.is_approximate, column.linears())):
         raise TypeError(
             "floats under CKKS are approximate, and the new key would pass them off as exact; "
-            "use a new key of he.CKKS(), or decrypt them and encrypt them with decimals="
+            "use a new key of CKKS, or decrypt them and encrypt them with decimals="
         )
     packed, order, pieces = _was_packed(column), None, _pieces(len(column))
     slots = column.values.terms[0].slots if column.values.terms else range(0)

@@ -37,7 +37,7 @@ def repack(
     def fresh(linear: Linear) -> Linear:
         if key.has_whole_slots:
             try:
-                return _whole_slots(linear, column.null_mask(), key, target, job)
+                return _whole_slots(linear, column.null_mask(), key, target, packed, job)
             except RowError as error:
                 raise error.at(f"the value at position {error.row}") from None
         numerators, places = decrypt_numerators(linear, key, job)
@@ -62,7 +62,12 @@ def repack(
 
 
 def _whole_slots(
-    linear: Linear, nulls: integers.Mask, key: _core.SecretKey, new: _core.Key, job: Job
+    linear: Linear,
+    nulls: integers.Mask,
+    key: _core.SecretKey,
+    new: _core.Key,
+    packed: bool,
+    job: Job,
 ) -> Linear:
     """Under a key from OpenFHE, where all rows share one scale."""
     numerators, denominators = decrypt_ratios(linear, key, job)
@@ -72,12 +77,12 @@ def _whole_slots(
         inherited = error_bounds.row_errors(linear)[~nulls].max(initial=0.0)
         rounding = math.ulp(new.scheme.slot_limit or 0.0)
         values = as_floats(numerators, denominators, "float64")
-        return openfhe.encrypt_floats(values, new, True, job, bound, inherited + rounding)
+        return openfhe.encrypt_floats(values, new, packed, job, bound, inherited + rounding)
     common = math.lcm(*map(int, np.unique(integers.as_array(denominators, 1))))
     scaled = integers.multiply(numerators, integers.quotient(common, denominators))
     rows = integers.as_array(scaled, linear.size)
     return openfhe.encrypt_ratios(
-        rows, common, new, True, job, None if bound is None else Fraction(bound)
+        rows, common, new, packed, job, None if bound is None else Fraction(bound)
     )
 
 
