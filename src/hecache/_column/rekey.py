@@ -48,7 +48,7 @@ def _require_fit(column: NumericColumn, old: _core.SecretKey, new: _core.Key) ->
     if new.is_exact and any(map(error_bounds.is_approximate, column.linears())):
         raise TypeError(
             "floats under CKKS are approximate, and the new key would pass them off as exact; "
-            "use a new key of he.CKKS(), or decrypt them and encrypt them with decimals="
+            "use a new key of CKKS, or decrypt them and encrypt them with decimals="
         )
 
 
