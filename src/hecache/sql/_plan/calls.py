@@ -236,10 +236,10 @@ class Calls:
             return product
         elif not self.has_key:
             raise TypeError(
-                f"the product of two encrypted values, {a.type.name!r} and {b.type.name!r}, is not "
-                "stored for these rows. Encrypt the table with products=, and multiply values of "
-                "one row, not those that a join or LAG puts together; or run the query with the "
-                "secret key"
+                f"the product of {a.type.name!r} and {b.type.name!r} needs the plaintext of one, "
+                "since it is not stored for these rows. Encrypt the table with products=, and "
+                "multiply values of one row, not those that a join or LAG puts together; or run "
+                "the query with the secret key"
             )
         return self.arithmetic("*", a, self.plain(b, "the product of two encrypted values"))
 

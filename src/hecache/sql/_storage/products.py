@@ -24,7 +24,7 @@ from hecache._column.origins import Factors
 from hecache._column.products import NoProductError
 from hecache._numbers import integers
 from hecache._numbers.fixed_point import FixedPoint
-from hecache._numbers.integers import Indices
+from hecache._numbers.integers import Indices, Integers
 from hecache._pandas import products as table_products
 from hecache.errors import CapacityError
 from hecache.sql._storage import blocks, plaintext
@@ -85,8 +85,8 @@ def with_products(table: Table, wanted: Sequence[Factors]) -> Table:
 def of_plaintexts(column: ProductColumn, factors: Sequence[Plaintext]) -> Plaintext:
     """As wide as its factors together, so that its width tells nothing new."""
     fixed = [each.fixed for each in factors]
-    product = functools.reduce(integers.multiply, (each.numerators() for each in fixed))
-    values = integers.as_array(product, len(factors[0]))
+    numerators: list[Integers] = [each.numerators() for each in fixed]
+    values = integers.as_array(functools.reduce(integers.multiply, numerators), len(factors[0]))
     masks = [each.nulls for each in fixed if each.nulls is not None]
     own = FixedPoint(
         values,
