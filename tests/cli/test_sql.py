@@ -25,12 +25,13 @@ KEYLESS = {
     "SELECT * FROM payroll ORDER BY 3 DESC LIMIT 1": "009,ops,100,0.8,4800.20,300",
     "SELECT MAX(age), SUM(fte), SUM(bonus) FROM payroll": "100,3.3,600",
     "WITH p(a, b) AS (SELECT age, bonus FROM payroll) SELECT SUM(b) FROM p WHERE a < 50": "100",
+    "SELECT ROUND(AVG(salary), 2) FROM payroll WHERE dept = 'ops'": "3333.44",
 }
 KEYED = {
     "SELECT id FROM payroll WHERE salary > 5200.10": "008",
     "SELECT id, salary FROM payroll ORDER BY salary DESC LIMIT 1": "008,6100.25",
     "SELECT dept FROM payroll GROUP BY dept HAVING SUM(salary) > 7000": "ops",
-    "SELECT ROUND(AVG(salary), 2) FROM payroll WHERE dept = 'ops'": "3333.44",
+    "SELECT FLOOR(AVG(salary)) FROM payroll WHERE dept = 'ops'": "3333",
     "SELECT MEDIAN(salary), MAX(bonus) FROM payroll": "5000.15,300",
     "SELECT id FROM payroll WHERE bonus > (SELECT AVG(bonus) FROM payroll)": "009",
 }

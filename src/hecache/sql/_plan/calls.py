@@ -50,7 +50,7 @@ _INTEGER_TYPE = re.compile(r"(BIG|HUGE)?INT(EGER)?|SIGNED( INTEGER)?")
 _DECIMAL_TYPE = re.compile(r"(?:DECIMAL|NUMERIC) ?\( ?\d+ ?, ?(\d+) ?\)")
 COMPARING = ("NULLIF", "GREATEST", "LEAST")
 EQUALITY, RANGE = "a comparison", "a comparison by size"
-_FINISHED = "a sum of variances, ratios, rounded values or products of sums"
+_FINISHED = "a sum of variances, of products of sums, or of results of division or ROUND"
 _RANKING = (RANGE, "ORDER BY", "MIN", "MAX", "GREATEST", "LEAST")
 
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import replace
 
-from hecache.sql._plan import linear
+from hecache.sql._plan import linear, syntax
 from hecache.sql._plan.calls import Calls
 from hecache.sql._plan.values import Call, Clear, Type, Value, combined, constant
 
@@ -24,14 +24,14 @@ def statistic(
             return Call("/", args=(a, b), type=combined([a.type, b.type]))
         return calls.arithmetic("/", a, b)
 
-    def present(value: Value) -> Value:
-        if test := linear.presence(value):
-            return Clear(test, type=Type(is_truth=True))
-        return calls.logic("NOT", [calls.is_null(value)])
+    tests = [test for each in (x, y) if (test := linear.presence(each))]
+    if len(tests) == 2:
+        present: Value = Clear(syntax.all_of(tests), type=Type(is_truth=True))
+    else:
+        present = calls.logic("NOT", [calls.logic("OR", [calls.is_null(x), calls.is_null(y)])])
 
     def total(value: Value) -> Value:
-        own = calls.case([present(x), value, constant(None)])
-        return aggregate("SUM", [calls.case([present(y), own, constant(None)])])
+        return aggregate("SUM", [calls.case([present, value, constant(None)])])
 
     def scatter(a: Value, b: Value) -> Value:
         """n times the sum of the products of the deviations."""

@@ -147,13 +147,14 @@ class Explanation:
                     yield f"sorts them by {listed(stage.values)}"
                 case Limit():
                     yield "applies LIMIT and OFFSET"
-        if own := [each for each in step.results if not isinstance(each, Clear)]:
+        left = [each for each in step.results if each.type.is_finished and not self._has_key]
+        if own := [each for each in step.results if not (isinstance(each, Clear) or each in left)]:
             yield f"works out {listed(own)}"
+        if left:
+            yield f"leaves {listed(left)} for the key holder to finish on decryption"
         is_secret = any(each.type.is_encrypted or each.type.sealed for each in step.results)
         if step is self._steps[-1] and is_secret:
             yield "decrypts the answer" if self._has_key else "leaves the answer encrypted"
-            if not self._has_key and (own := [v for v in step.results if v.type.is_finished]):
-                yield f"leaves {listed(own)} for the key holder to finish on decryption"
 
     def _listed(self, values: Iterable[Value], step: Fetch) -> str:
         return ", ".join(dict.fromkeys(self._text(each, step) for each in values))
