@@ -85,6 +85,11 @@ FINISHED = [
     "SELECT emp, name, SUM(salary) FROM t GROUP BY emp, name ORDER BY emp",
     "SELECT CASE WHEN salary > 4500 THEN name ELSE 'low' END FROM t ORDER BY id",
     "SELECT UPPER(MIN(site)), COUNT(*) FROM t WHERE name LIKE 'A%'",
+    "WITH p AS (SELECT 'ops' AS d UNION ALL SELECT 'north') "
+    "SELECT id, d FROM t LEFT JOIN p ON dept = d OR site = d ORDER BY 1, 2",
+    "SELECT id FROM t WHERE hired = (SELECT '2020-02-29') ORDER BY 1",
+    "SELECT DISTINCT 'ops', site FROM t WHERE dept <> 'ops' AND 'a' <> 'A' ORDER BY 1, 2 LIMIT 2",
+    "SELECT 'x', COUNT(*) FROM t WHERE dept = '99' GROUP BY 1",
 ]
 
 # A word in angle brackets stands for one of its alternatives. The first two do not recurse.

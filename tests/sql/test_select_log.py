@@ -55,6 +55,14 @@ LABEL_QUERIES = [
     "SELECT MAX(name) FROM staff GROUP BY dept HAVING MAX(name) <> REPLACE(dept, 'Zed', 'Z')",
     "SELECT a.id FROM staff a JOIN staff b ON LENGTH(a.name) > b.id AND a.name > b.name ORDER BY 1",
     "SELECT id, name FROM staff WHERE UPPER('Zed') NOT IN (SELECT name FROM staff WHERE id < 3)",
+    "SELECT name FROM staff WHERE ('ops' IS NULL OR dept = 'ops') AND ('Zed' = '' OR name < 'Zed')",
+    "SELECT 'ops' AS d, MAX(name) FROM staff WHERE dept = 'ops' GROUP BY 1 ORDER BY 1",
+    "WITH p AS (SELECT 'ops' AS d, 1987 AS n) SELECT name FROM staff, p "
+    "WHERE dept = d AND salary > n",
+    "SELECT name FROM staff WHERE dept IN (SELECT 'ops' UNION SELECT 'Zed')",
+    "SELECT id FROM staff WHERE name < (SELECT 'Zed') ORDER BY 1",
+    "SELECT name FROM staff WHERE id < 2 EXCEPT SELECT 'Zed'",
+    "SELECT LAG(hired, 1, DATE '1987-01-01') OVER (ORDER BY id) FROM staff",
 ]
 
 

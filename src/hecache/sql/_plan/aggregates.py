@@ -155,7 +155,9 @@ class Aggregates:
             return False
         return True
 
-    def window(self, node: exp.Window, bind: Bind) -> Value:
+    def window(
+        self, node: exp.Window, bind: Bind, kept: Callable[[list[Value]], list[Value]]
+    ) -> Value:
         function, order = node.this, node.args.get("order")
         arguments, is_distinct = self._arguments(function, bind)
         partition = tokens.lowered(map(bind, node.args.get("partition_by") or ()))
@@ -178,6 +180,8 @@ class Aggregates:
             refuse(f"{function.name}(DISTINCT) in a window over encrypted values")
         name, frame = function.name, spec and _frame(spec)
         if name in _PICKS:
+            if any(each.type.is_private for each in arguments[::2]):
+                arguments[::2] = kept(arguments[::2])
             values, _ = self._calls.choices(arguments[::2])
             arguments[::2], arguments[1:2] = values, map(self._calls.label, arguments[1:2])
         elif name in _RANKS + _SHARES:

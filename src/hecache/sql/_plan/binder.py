@@ -100,13 +100,15 @@ class Binder:
             case exp.Case():
                 return self._case(node)
             case exp.Window():
-                return self.aggregates.window(node, self.value)
+                return self.aggregates.window(node, self.value, self._options)
             case exp.Anonymous() if is_aggregate(node):
                 return self.aggregates.aggregate(node, self.value)
         return self._applied(node, list(map(self.value, node.iter_expressions())))
 
     def _applied(self, node: Node, parts: list[Value]) -> Value:
         if are_clear(parts):
+            if decided := private.decided(node, parts):
+                return decided
             if call_name(node) in ("IF", "IIF") and self._names_tokens(parts[:1], parts[1:]):
                 return self._choice(parts)
             own = rebuilt(node, nodes_of(parts))
@@ -163,8 +165,12 @@ class Binder:
     def _choice(self, parts: Sequence[Value]) -> Value:
         """A CASE for the client, of a test and a result for each branch, and then the default."""
         own = list(parts)
-        *own[1::2], own[-1] = map(self.kept, private.dated([*parts[1::2], parts[-1]]))
+        *own[1::2], own[-1] = self._options([*parts[1::2], parts[-1]])
         return self._calls.case(own)
+
+    def _options(self, values: Sequence[Value]) -> list[Value]:
+        """Of a choice that depends on something hidden or tokenized."""
+        return list(map(self.kept, private.dated(values)))
 
     def _names_tokens(self, tests: Sequence[Value], results: Sequence[Value]) -> bool:
         """Whether results may say what tokens mean, as in `WHEN dept = 'ops' THEN 'Office'`."""

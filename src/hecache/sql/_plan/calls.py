@@ -277,6 +277,7 @@ class Calls:
     def compared(self, operands: Sequence[Value], action: str) -> list[Value]:
         types = [each.type for each in operands]
         own = either(types)
+        own.withhold()
         if action in (EQUALITY, "IN") and own.sealed and own.sealed.domain is not None:
             return [self.token(each) or self.label(each) for each in operands]
         columns = [each.sealed for each in types if each.sealed and each.sealed.domain is not None]
@@ -301,7 +302,8 @@ class Calls:
 
     def choices(self, options: Sequence[Value]) -> tuple[list[Value], Type]:
         """Values of which each row takes one, and the type of that."""
-        if not either(each.type for each in options).sealed:
+        (together := either(each.type for each in options)).withhold()
+        if not together.sealed:
             action = "a choice between values that are not protected alike"
             options = [self.unsealed(each, action) for each in options]
         is_label = all(each.type.is_label or not each.type.sources for each in options)

@@ -67,6 +67,9 @@ class Engine(abc.ABC):
     def open(self, names: Sequence[str]) -> list[Table]:
         """All the tables of the query, as it spells them. One may be named twice."""
 
+    def respell(self, tree: exp.Expr) -> None:  # noqa: B027
+        """May change the constants of a statement whose names are resolved."""
+
     @abc.abstractmethod
     def prepare(self, used: Mapping[Table, set[str]], statements: int) -> None:
         """Called before the first statement, with the columns that the query names."""

@@ -12,7 +12,7 @@ from sqlglot import exp
 from hecache._keys.keys import SecretKey
 from hecache.sql._parse import names
 from hecache.sql._parse.nodes import Node, is_aggregate, refuse, too_deep
-from hecache.sql._plan import private, syntax, tokens
+from hecache.sql._plan import private, syntax, tokens, withheld
 from hecache.sql._plan.aggregates import Aggregates
 from hecache.sql._plan.binder import Binder
 from hecache.sql._plan.calls import Calls
@@ -44,7 +44,10 @@ _TRUTH = Type(is_truth=True)
 def plan(statement: Node, engine: Engine, key: SecretKey | None) -> Plan:
     try:
         planner = Planner(engine, has_key=key is not None, key=key)
-        return planner.answer(planner.resolved(statement))
+        tree = planner.resolved(statement)
+        origins = withheld.origins(tree) if isinstance(engine, Server) else []
+        first = planner.answer(tree)
+        return planner.afresh().answer(tree) if any(v.meets_secret for v in origins) else first
     except RecursionError:
         raise too_deep() from None
 
@@ -70,11 +73,19 @@ class Planner:
             return [dict(each.columns) for each in self._tables]
 
         tree = names.resolve(statement, self._engine.dialect, open_tables)
+        self._engine.respell(tree)
         for column in tree.find_all(exp.Column):
             self._named[column.table].add(column.name)
         if with_ := tree.args.get("with_"):
             self._definitions = {each.alias: each.this for each in with_.expressions}
         return tree
+
+    def afresh(self) -> Planner:
+        """For the same resolved query, with nothing planned."""
+        other = Planner(self._engine, has_key=self.calls.has_key, key=self.calls.key)
+        other._tables, other._named = self._tables, self._named
+        other._definitions = self._definitions
+        return other
 
     def answer(self, tree: Node) -> Plan:
         assert isinstance(tree, exp.Query)

@@ -61,6 +61,8 @@ _VARYING = object()
 
 def constant_of(value: Value) -> Any:
     """Of a clear value that needs no engine."""
+    if isinstance(value, Constant) and not (value.type.is_encrypted or value.type.is_null):
+        return value.value
     if not isinstance(value, Clear):
         return _VARYING
     node = bare(value.node)
@@ -73,6 +75,28 @@ def constant_of(value: Value) -> Any:
 
 def is_constant(value: Value) -> bool:
     return constant_of(value) is not _VARYING
+
+
+def decided(node: Node, parts: Sequence[Value]) -> Value | None:
+    """A test of constants alone, so that `:d IS NULL OR dept = :d` does not send its value."""
+    if type(node) not in (exp.Is, *COMPARISONS):
+        return None
+    if not any(isinstance(bare(each), exp.Placeholder) for each in nodes_of(parts)):
+        return None
+    a, b = values = list(map(constant_of, parts))
+    if _VARYING in values or (isinstance(node, exp.Is) and b is not None):
+        return None
+    if isinstance(node, exp.Is):
+        holds = (a is None) != bool(node.args.get("negate"))
+    elif all(isinstance(each, str) for each in values):
+        # Each engine compares constants by code point.
+        holds = comparisons.TESTS[COMPARISONS[type(node)]](a, b)
+    elif all(isinstance(each, constants.Number) for each in values):
+        holds = comparisons.TESTS[COMPARISONS[type(node)]](*map(constants.as_decimal, values))
+    else:
+        return None
+    test = syntax.binary(exp.EQ, syntax.number(1), syntax.number(int(holds)))
+    return Clear(exp.Paren(this=test), type=_TRUTH)
 
 
 def gives_number(node: Node) -> bool:
@@ -195,6 +219,7 @@ def listed(calls: Calls, node: Node, parts: Sequence[Value]) -> Value | None:
 def local(calls: Calls, node: Node, parts: Sequence[Value]) -> Value:
     """A function or an operator that the key holder leaves to an engine in its own memory."""
     kind = combined(each.type for each in parts)
+    kind.withhold()
     if isinstance(node, exp.Collate):
         raise TypeError(
             "COLLATE is not supported with hidden or tokenized values, which compare by code "

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from hecache.sql._parse.nodes import Node, bare, chain, has_aggregate, is_aggregate
-from hecache.sql._plan import syntax, tokens
+from hecache.sql._parse.nodes import Node, bare, chain, has_aggregate, is_aggregate, placeholder
+from hecache.sql._plan import syntax, tokens, withheld
 from hecache.sql._plan.aggregates import direction, ordering
 from hecache.sql._plan.binder import Binder, Columns
 from hecache.sql._plan.calls import Calls
@@ -19,6 +19,7 @@ from hecache.sql._plan.values import (
     Aggregate,
     Call,
     Clear,
+    Constant,
     Sealed,
     Stored,
     Value,
@@ -91,17 +92,23 @@ class Select:
         `inherited` gives the order of the only source, if the client has sorted it.
         """
         node, bind, aggregates = self.node, self.binder.value, self.binder.aggregates
-        written = list(map(bind, listed(node, "group")))
+        kept = withheld.results(node, self.rows)
+
+        def bind_key(each: Node) -> Value:
+            # Any constant groups and sorts as any other does.
+            return bind(placeholder("") if kept and each in kept else each)
+
+        written = list(map(bind_key, listed(node, "group")))
         keys = tokens.keys(written)
         aggregates.knows_rows = are_clear(keys) and not self.rows.masks
         if not (aggregates.knows_rows and self.calls.dialect.has_bare_columns):
             self.binder.whole = set(map(bare, nodes_of(keys)))
         having = list(map(bind, conjuncts(clause(node, "having"))))
         aggregates.knows_groups = aggregates.knows_rows and are_clear(having)
-        outputs = [bind(each.this) for each in node.expressions]
+        outputs = [self._result(each, kept) for each in node.expressions]
         qualify = list(map(bind, conjuncts(clause(node, "qualify"))))
         items = listed(node, "order")
-        order = [bind(each.this) for each in items]
+        order = [bind_key(each.this) for each in items]
         if inherited and not items and not is_grouped(node):
             items, order = syntax.ordered([exp.Null()]), [inherited]
         later = [having, outputs, qualify, order]
@@ -151,6 +158,14 @@ class Select:
                 relation.stages += [Filter(tuple(map(self.calls.truth, having)))] if having else []
         outputs, qualify, order = ([*map(self._partitioned, v)] for v in (outputs, qualify, order))
         return self._finished(replace(relation, columns=outputs), qualify, items, order)
+
+    def _result(self, item: Node, kept: set[Node]) -> Value:
+        own = self.binder.value(item.this)
+        if not (origin := withheld.origin_of(item)):
+            return own
+        if item.this in kept:
+            return self.calls.label(self.binder.kept(own))
+        return replace(own, type=replace(own.type, origins=frozenset([origin])))
 
     def _are_at_hand(self, outputs: list[Value], order: list[Value]) -> bool:
         """Whether the engine has these or their pointers. If correlated, it must need no help."""
@@ -230,7 +245,8 @@ class Select:
         by_tokens = node.args.get("distinct") and not are_clear(order)
         if node.args.get("distinct"):
             adds_none = not by_tokens or set(leaves(order)) <= set(leaves(relation.columns))
-            if adds_none and by_engine(tokens.lowered(relation.columns)):
+            varying = [each for each in relation.columns if not isinstance(each, Constant)]
+            if adds_none and by_engine(tokens.lowered(varying)):
                 clauses["distinct"] = exp.Distinct()
             else:
                 group_key = self.binder.aggregates.group_key

@@ -28,6 +28,15 @@ DECRYPT = "DECRYPT"
 _MAX_SIZE = 100_000
 
 
+class Origin:
+    """Stands for one constant result of a SELECT, in all the copies of its node."""
+
+    meets_secret = False
+
+    def __deepcopy__(self, memo: object) -> Origin:
+        return self
+
+
 @dataclass(frozen=True)
 class Type:
     """What is known of a value before the query runs."""
@@ -61,6 +70,13 @@ class Type:
     sealed: Labels | None = None
     # Whether it depends on such values. The constants that meet it stay on the client.
     is_private: bool = False
+    # Of the constant results of other SELECTs that it is made from.
+    origins: frozenset[Origin] = frozenset()
+
+    def withhold(self) -> None:
+        """Notes that the operands of which this is the type are used together."""
+        for each in self.origins if self.is_private or self.is_secret else ():
+            each.meets_secret = True
 
     def of_family(self, family: str) -> Type:
         return replace(combined([self]), families=frozenset([family]))
@@ -79,6 +95,7 @@ def combined(types: Iterable[Type]) -> Type:
         is_variance=any(each.is_variance for each in own),
         is_collated=any(each.is_collated for each in own),
         is_private=any(each.is_private for each in own),
+        origins=frozenset().union(*(each.origins for each in own)),
     )
 
 
