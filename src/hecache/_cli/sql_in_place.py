@@ -31,9 +31,9 @@ def run(
         targets.check(target, [file for path in paths for file in folder.files(path)], force=force)
         _require_outside(target, paths)
     tables = answering.Tables(paths)
-    with DuckDB(tables.paths) as engine:
+    key = key_files.load_secret(key_path) if key_path else None
+    with DuckDB(tables.paths, key) as engine:
         _read_texts(engine, sql, tables)
-        key = key_files.load_secret(key_path) if key_path else None
         if explain:
             for line in _query.explained(engine, sql, None, key).splitlines():
                 print(console.printable(line))

@@ -71,7 +71,7 @@ def run(
 ) -> tuple[pd.DataFrame, Fetched]:
     from hecache.sql._engines.duckdb.engine import DuckDB
 
-    with DuckDB(tables) as engine:
+    with DuckDB(tables, _secret(key)) as engine:
         own = started(engine, sql, params, _secret(key), exact=exact)
         return answers.answer(own, exact=exact), Fetched(own.rows, own.context.decrypted)
 

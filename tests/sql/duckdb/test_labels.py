@@ -97,6 +97,24 @@ def test_text_and_numbers_never_share_a_column(protection, operation, key):
         he.sql.query(f"SELECT id FROM a {operation} SELECT id FROM b", tables, key)
 
 
+@pytest.mark.parametrize("has_checksums", [True, False])
+def test_a_damaged_token_loses_no_row(has_checksums, key, tmp_path):
+    table = pd.DataFrame({"dept": ["a", "b", "a"]}).he.encrypt(key, columns=[], tokenize=["dept"])
+    path, (token,) = tmp_path / "t.parquet", key.token("a", "dept").column().tokens.tolist()
+    if has_checksums:
+        table.he.to_parquet(path)
+    else:
+        table.to_parquet(path, compression=None)
+    path.write_bytes(path.read_bytes().replace(token, bytes([token[0] ^ 1]) + token[1:], 1))
+    for sql in (
+        "SELECT COUNT(*) FROM t WHERE dept = 'a'",
+        "SELECT COUNT(*) FROM t GROUP BY dept",
+        "SELECT COUNT(*) FROM t JOIN whole USING (dept)",
+    ):
+        with pytest.raises(he.CorruptDataError, match=r"t\.parquet.*'dept'"):
+            he.sql.query(sql, {"t": path, "whole": table}, key)
+
+
 def test_only_the_rows_that_are_left_are_decrypted(key):
     frame = pd.DataFrame({"dept": np.arange(90) % 3, "name": np.arange(90).astype(str)})
     tables = {"t": frame.he.encrypt(key, hide=["name"], tokenize=["dept"])}

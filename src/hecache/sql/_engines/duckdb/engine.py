@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 from sqlglot import exp
 
+from hecache._keys.keys import SecretKey
 from hecache.sql._engines.duckdb import frames, results
 from hecache.sql._engines.duckdb.connection import (
     MaybeDamageError,
@@ -60,18 +61,18 @@ class DuckDB(Embedded):
     """A context manager that serves one query, on one thread.
 
     A table is the path of a Parquet file or of a folder of them, a list of such paths, or a
-    DataFrame of pandas or Dask.
+    DataFrame of pandas or Dask. The key verifies the tokens of files that have no checksums.
     """
 
     _connection: duckdb.DuckDBPyConnection
 
-    def __init__(self, tables: Mapping[str, Any]) -> None:
+    def __init__(self, tables: Mapping[str, Any], key: SecretKey | None = None) -> None:
         if not isinstance(tables, Mapping) or not all(isinstance(name, str) for name in tables):
             raise TypeError(
                 'tables must map names to paths or DataFrames, as in {"pay": "pay.parquet"}'
             )
         self.dialect = DuckDBDialect()
-        self._tables = tables
+        self._tables, self._key = tables, key
         self._sources: dict[str, Source] = {}
         self._cleanup = contextlib.ExitStack()
 
@@ -110,7 +111,7 @@ class DuckDB(Embedded):
                 f"table {name!r} must be a DataFrame, the path of a Parquet file or folder, or a "
                 f"list of paths, not {type(odd[0]).__name__}"
             )
-        return Files(name, paths, self._cleanup)
+        return Files(name, paths, self._cleanup, self._key)
 
     def open(self, names: Sequence[str]) -> list[Table]:
         found = list(map(self._find, names))

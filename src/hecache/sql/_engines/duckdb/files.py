@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from hecache._base.disk import StrPath, local_path
 from hecache._base.job import threaded_map
+from hecache._keys.keys import SecretKey
 from hecache._parquet import folder
 from hecache.sql._engines.duckdb import clear_types, labels, text_columns
 from hecache.sql._engines.duckdb.ciphertexts import InFiles
@@ -172,7 +173,13 @@ class _TokenColumn:
 
 
 class Files(Source):
-    def __init__(self, name: str, paths: Sequence[StrPath], cleanup: contextlib.ExitStack) -> None:
+    def __init__(
+        self,
+        name: str,
+        paths: Sequence[StrPath],
+        cleanup: contextlib.ExitStack,
+        key: SecretKey | None,
+    ) -> None:
         if not paths:
             raise ValueError(f"table {name!r} is an empty list; give at least one file")
         found = [ParquetFile(each, cleanup) for path in paths for each in _files(path)]
@@ -180,6 +187,7 @@ class Files(Source):
             _require_alike(found[0], file)
         # A file with no rows may not know the types of its objects.
         self._files = files = [file for file in found if file.rows] or found[:1]
+        self._key = key
         self._used: list[str] = []
         self._clear: dict[str, _ClearColumn] = {}
         self._encrypted: dict[str, InFiles] = {}
@@ -219,7 +227,7 @@ class Files(Source):
         for name in self._encrypted.keys() & used:
             self._encrypted[name].survey()
         groups = [(file, n) for file in self._files for n in range(len(file.sizes)) if clear]
-        for _ in threaded_map(lambda each: each[0].verify(each[1], self._used), groups):
+        for _ in threaded_map(lambda each: each[0].verify(each[1], self._used, self._key), groups):
             pass
 
         def layout(file: ParquetFile) -> Any:

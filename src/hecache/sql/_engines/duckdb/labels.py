@@ -124,7 +124,7 @@ def in_files(name: str, files: Sequence[ParquetFile]) -> Tokens | Hidden:
     # pandas takes objects that are all missing for text.
     names = {each.type for each in columns}
     try:
-        kind = label_types.common(sorted(names - {"text[object]"} or names))
+        kind = label_types.common(sorted(names - {label_types.BLANK} or names))
     except TypeError as error:
         raise TypeError(f"column {name!r} differs between the files: {error}") from None
     if isinstance(first, TokenColumn):

@@ -13,9 +13,13 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from hecache._base.job import Job
+from hecache._column import tokens
+from hecache._column.tokens import TokenColumn
+from hecache._keys.keys import SecretKey
 from hecache._parquet import dtypes
 from hecache._parquet.reader import Reader
-from hecache.errors import Error
+from hecache.errors import CorruptDataError, Error
 from hecache.sql._engines.duckdb import clear_types
 from hecache.sql._engines.duckdb.source import require_usable
 from hecache.sql._types import ClearType
@@ -148,17 +152,31 @@ class ParquetFile:
             dtype = str(entry.get("numpy_type", dtype))
         return clear_types.describe(kind, dtype, self.categories(name))
 
-    def verify(self, group: int, names: list[str]) -> None:
-        """Checks clear columns of one row group, before DuckDB reads them."""
+    def verify(self, group: int, names: list[str], key: SecretKey | None) -> None:
+        """Checks clear columns and tokens of one row group, before DuckDB reads them."""
         with self.opened() as reader:
             for name in names:
                 if isinstance(field := self.columns[name], range):
                     continue
-                if clear_types.may_lose_nanoseconds(self.arrow_type(name)) or field in self._int96:
+                if name in self.labels and not reader.has_manifest:
+                    self._require_authentic(name, reader.column(group, field), key)
+                elif (
+                    clear_types.may_lose_nanoseconds(self.arrow_type(name)) or field in self._int96
+                ):
                     place = f"{self.place}, column {name!r},"
                     clear_types.require_microseconds(reader.column(group, field), place)
                 else:
                     reader.verify(group, field)
+
+    def _require_authentic(self, name: str, column: TokenColumn, key: SecretKey | None) -> None:
+        """A damaged token would match no other. With no checksum, only the key can tell."""
+        if key is None or key.id != column.key_id:
+            return
+        try:
+            with Job("Checking tokens", threads=1) as job:
+                tokens.reveal(column, key._key, job)
+        except CorruptDataError as error:
+            raise CorruptDataError(f"{self.place}, column {name!r}: {error}") from None
 
     def find_damage(self, names: list[str]) -> None:
         """Without checksums, damage shows only when the values are decoded."""
