@@ -180,3 +180,13 @@ def test_what_is_refused(tmp_path, key):
     with he.sql.connect(url, key, order_index={}) as db, pytest.raises(he.Error, match="to allow"):
         db.execute("CREATE ORDER INDEX ON staff (salary)")
     assert table_names(url) == {"staff", "_he_blocks_staff", "_he_catalog_staff"}
+
+
+def test_integers_go_into_clear_columns_that_hold_them(url, key):
+    with he.sql.connect(url, key) as db:
+        db.execute("CREATE TABLE t (short DECIMAL(4, 2) DEFAULT 1, long_ DECIMAL(30, 0))")
+        db.execute(f"INSERT INTO t (long_) VALUES (2), ({10**25})")
+        assert db.execute("UPDATE t SET short = 99 WHERE long_ = 2") == 1
+        with pytest.raises(ValueError, match="would change a value"):
+            db.execute("INSERT INTO t (short) VALUES (100)")
+        assert db.query("SELECT * FROM t ORDER BY 1").to_numpy().tolist() == [[1, 10**25], [99, 2]]

@@ -137,6 +137,8 @@ def digits(kind: ClearType) -> int:
 def from_constants(values: list[Any], kind: ClearType, name: str) -> pd.Series:
     """A statement's literals and parameters for one column, which may be of several types."""
     mixed = len(set(map(type, values)) - {type(None)}) > 1
+    # Arrow reads Python's integers only up to 63 bits.
+    mixed |= any(type(value) is int and abs(value) >= 2**63 for value in values)
 
     def alike(value: Any) -> Any:
         if isinstance(value, datetime.datetime) and value.tzinfo and kind.is_zoned:
@@ -209,6 +211,9 @@ def _cast(array: Any, kind: ClearType, name: Any) -> Any:
             return pa.array([v if v is None else Decimal(repr(v)) for v in array.to_pylist()]).cast(
                 _target(kind)
             )
+        elif kind.kind == "decimal":
+            # Arrow would refuse any decimal type that cannot hold every integer of 64 bits.
+            array = array.cast(pa.decimal256(_MAX_DIGITS, 0))
         elif own == "decimal" and kind.kind == "float":
             array = array.cast(pa.string())
     elif own in (*times, "text") and kind.kind in times:
