@@ -261,3 +261,14 @@ def test_damage_is_noticed(path, key, damage):
     plain_sql(path, damage)
     with he.sql.connect(path, key) as db, pytest.raises(he.CorruptDataError):
         contents(db)
+
+
+def test_hidden_nulls_keep_their_dtype(url, key):
+    grades = pd.Categorical(["a", None], ["z", "a"], ordered=True)
+    frame = pd.DataFrame({"n": [1, 2], "g": grades, "o": pd.Series([b"a", None], dtype=object)})
+    with he.sql.connect(url, key) as db:
+        db.write("t", frame, hide=["g", "o"])
+        for n in (2, 3):
+            found = db.query("SELECT * FROM t WHERE n = ?", [n])
+            pd.testing.assert_frame_equal(found, frame[frame.n == n].reset_index(drop=True))
+            db.vacuum()

@@ -19,7 +19,7 @@ from hecache._column.tokens import TokenColumn
 from hecache._numbers.integers import Indices
 from hecache._pandas import label_bytes, label_types, labels
 from hecache.sql._storage import blocks, label_constants, rules
-from hecache.sql._storage.catalog import LabelColumn, Table
+from hecache.sql._storage.catalog import BLOCK_COLUMN, BLOCK_ID, LabelColumn, Table
 from hecache.sql._storage.session import Session
 
 Labels = HiddenColumn | TokenColumn
@@ -93,9 +93,14 @@ def protected(session: Session, name: str, domain: str | None, series: pd.Series
         return labels.tokenized(series, domain, key._key, job)
 
 
+def _has_notes(column: LabelColumn) -> bool:
+    """Whether the type's name leaves some of the dtype to the encrypted notes."""
+    return bool(label_types.categories_of(column.type)) or column.type.endswith("[object]")
+
+
 def _with_notes(session: Session, table: Table, column: LabelColumn, new: TokenColumn) -> Table:
-    """Notes are deterministic, so each is kept once. Only these types have any to keep."""
-    if not (label_types.categories_of(column.type) or column.type.endswith("[object]")):
+    """Notes are deterministic, so each is kept once."""
+    if not _has_notes(column):
         return table
     known = fetch(session, table, column, []).contents
     if not (added := [note for note in new.notes if note not in known]):
@@ -195,14 +200,21 @@ class Records:
             np.where(ids < 0, -1, np.searchsorted(self.ids, ids)), len(self.ids)
         )
         rows: Strings = label_bytes.to_strings(blobs.fill_null(b""))
-        values = hidden.join([self.contents[each] for each in used], which, rows, column.type)
+        records = [self.contents[each] for each in used] or self.contents[:1]
+        values = hidden.join(records, which, rows, column.type)
         blocks.require_key(column, values.key_id)
         return values
 
 
 def fetch(session: Session, table: Table, column: LabelColumn, ids: Iterable[int]) -> Records:
     """`ids` are the values of `column.block` in the rows that are wanted. Tokens need none."""
-    own = np.array(sorted({*ids, *column.notes}), np.int64)
+    wanted = {*ids, *column.notes}
+    if not wanted and column.domain is None and _has_notes(column):
+        # Rows that are all NULL name no key record, and the first one has the column's categories.
+        quote = session.backend.quote
+        sql = f"SELECT MIN({BLOCK_ID}) FROM {quote(table.blocks)} WHERE {quote(BLOCK_COLUMN)} = ?"
+        wanted = set(session.backend.run(sql, [column.position])[0]) - {None}
+    own = np.array(sorted(wanted), np.int64)
     found = blocks.contents(session, table, column, own, squares=False)
     return Records(column, own, found[0] if found else ())
 
