@@ -288,3 +288,13 @@ def test_an_approximate_key_signs_too(file):
         edit(file, decimals=1)
         with pytest.raises(he.CorruptDataError, match="signed"):
             db.execute("DELETE FROM pay")
+
+
+def test_altering_a_table_forgets_no_protected_column(file, key):
+    replace(file, key, encrypt=["wage", "tip"])
+    with he.sql.connect(file, key) as db:
+        db.query("SELECT COUNT(*) FROM pay")
+        replace(file, key, pay().drop(columns="wage"), encrypt=["tip"])
+        db.execute("ALTER TABLE pay ADD note TEXT HIDDEN")
+        replace(file, key, encrypt=["tip"])
+        assert_refused(db, file, "'wage' of table 'pay' was encrypted, and is now clear")

@@ -32,12 +32,12 @@ class Served:
 
 
 @contextlib.contextmanager
-def serving(url, key, *, tcp=False, tls=None, **limits):
+def serving(url, key, *, tcp=False, tls=None, require=None, **limits):
     with contextlib.ExitStack() as stack:
         # A path of pytest's may be too long for a socket.
         path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "proxy.sock")
         listening = server.on_port("127.0.0.1", 0, tls) if tcp else server.on_socket(path)
-        listener, source = stack.enter_context(listening), tables.Source(url, key)
+        listener, source = stack.enter_context(listening), tables.Source(url, key, require)
         proxy, ended = server.Proxy(source, PASSWORD, server.Limits(**limits), tls), []
         thread = threading.Thread(target=lambda: ended.append(proxy.serve(listener)))
         thread.start()

@@ -133,11 +133,13 @@ def proxy(
         limits = server.Limits(max_connections, max_packet, login_timeout)
         own = server.Proxy(source, password, limits, tls)
         for number in _SIGNALS:
-            # As nohup has asked.
+            # nohup starts a process with SIGHUP ignored, and that must stay so.
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 stack.callback(signal.signal, number, signal.signal(number, lambda *_: own.stop()))
         logging.basicConfig(format="hecache: %(message)s")
         console.say(f"serving database {source.name} on {place}")
+        for name in source.missing:
+            console.say(f"there is no table {name!r} yet; check the options that name it")
         has_finished = own.serve(listener)
     if not has_finished:
         console.say("stopped while a statement was running; the database undoes what is unfinished")

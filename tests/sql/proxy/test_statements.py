@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy
+import sqlalchemy.orm
 from pymysql.constants import FIELD_TYPE as T
 
 import hecache as he
@@ -160,6 +161,34 @@ def test_pandas_through_sqlalchemy(proxy, client):
         engine.dispose()
 
 
+def test_an_orm_creates_what_is_missing(proxy, client):
+    class Base(sqlalchemy.orm.DeclarativeBase):
+        id = sqlalchemy.Column(sqlalchemy.Integer, primary_key=True)
+
+    class Ticket(Base):
+        __tablename__ = "tickets"
+
+    class Person(Base):
+        __tablename__ = "staff"
+        name = sqlalchemy.Column(sqlalchemy.String(40))
+        salary = sqlalchemy.Column(sqlalchemy.Numeric(12, 2))
+
+    engine = sqlalchemy.create_engine(
+        "mysql+pymysql://", creator=lambda: proxy.connect(autocommit=False)
+    )
+    try:
+        Base.metadata.create_all(engine)
+        with sqlalchemy.orm.Session(engine) as session:
+            session.add_all([ticket := Ticket(), person := Person(name="Cy", salary=0.25)])
+            session.flush()
+            person.salary = Person.salary * Decimal("0.5")
+            session.commit()
+            assert (ticket.id, person.id, person.salary) == (1, 4, Decimal("0.13"))
+    finally:
+        engine.dispose()
+    assert rows(client, "DESCRIBE staff")[1][-1] == "HIDDEN"
+
+
 def test_the_insert_update_and_sum_of_the_fahe_paper(exact_key, tmp_path):
     amounts, url = random_values(12).tolist(), f"sqlite:///{tmp_path}/shop.db"
     with serving(url, exact_key) as proxy, proxy.connect() as client:
@@ -210,3 +239,19 @@ def test_floats_under_ckks(tmp_path):
         db.write("t", pd.DataFrame({"x": [1.5, 2.25]}).he.encrypt(key))
     with serving(url, key) as proxy, proxy.connect() as client:
         assert rows(client, "SELECT SUM(x), COUNT(x) FROM t") == [(pytest.approx(3.75), 2)]
+
+
+def test_required_columns_hold_against_what_happened_before(key, tmp_path):
+    url, frame = f"sqlite:///{tmp_path}/shop.db", pd.DataFrame({"n": [1], "s": ["a"]})
+    with he.sql.connect(url, key) as db, he.sql.connect(url, key.public) as clerk:
+        db.write("weaker", frame, tokenize="s")
+        db.write("signed", frame, hide="s")
+        clerk.write("swapped", frame[["s", "n"]], hide="s")
+    require = {name: {"s": "hidden"} for name in ("weaker", "signed", "swapped", "later")}
+    with serving(url, key, require=require) as proxy, proxy.connect() as client:
+        for sql in ("SELECT n FROM weaker WHERE s = 'b'", "CREATE TABLE later (s TEXT)"):
+            message = failure(client, sql)[1]
+            assert message.startswith("--require") and message.endswith("the proxy's options")
+        assert "name the columns" in failure(client, "INSERT INTO swapped VALUES (2, 3)")[1]
+        rows(client, "INSERT INTO swapped (n, s) VALUES (2, 'b')")
+        rows(client, "INSERT INTO signed VALUES (2, 'b')")

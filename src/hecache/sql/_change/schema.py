@@ -234,9 +234,10 @@ def _fill(session: Session, old: Table, new: Table) -> None:
             backend.change(f"UPDATE {table} SET {first} = ?", [value])
         is_new = column.rules.required and not (before and before.rules.required)
         if is_new and backend.run(f"SELECT 1 FROM {table} WHERE {first} IS NULL LIMIT 1"):
+            remedy = "give it a DEFAULT, or " * (column.how == "clear") + "leave NOT NULL out"
             raise rules.Violation(
                 f"column {column.name!r} cannot be NOT NULL, since rows of table {new.name!r} "
-                "would have no value in it; give it a DEFAULT, or leave NOT NULL out"
+                f"would have no value in it; {remedy}"
             )
 
 
@@ -283,7 +284,7 @@ def alter(backend: Backend, run: Transact, statement: Additions) -> None:
             table = table.with_column(own)
         _fill(session, now, table)
         catalog.save(backend, table)
-        session.trust.accept(table)
+        session.trust.accept_change(table)
 
     def drop(columns: list[str]) -> None:
         backend.alter(name, [f"DROP COLUMN {backend.quote(each)}" for each in columns])

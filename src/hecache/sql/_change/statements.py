@@ -17,6 +17,7 @@ from hecache.sql._parse.nodes import Node, describe, has_aggregate, only, refuse
 from hecache.sql._storage import blocks as _blocks
 from hecache.sql._storage import catalog as _catalog
 from hecache.sql._storage import clear_types as _clear_types
+from hecache.sql._storage import conversions as _conversions
 from hecache.sql._storage import label_constants as _label_constants
 from hecache.sql._storage import plaintext as _plaintext
 from hecache.sql._storage import rules as _rules
@@ -70,6 +71,8 @@ def _delete(session: Session, statement: exp.Delete) -> int:
 
 
 def _value(session: Session, column: AnyColumn, node: Node) -> Any:
+    if session.as_mysql:
+        node = _conversions.assigned(column, node)
     if constants.is_constant(node):
         return constants.constant(node)
     if isinstance(node, exp.Var) and node.name.upper() == "DEFAULT":
@@ -94,12 +97,12 @@ def _value(session: Session, column: AnyColumn, node: Node) -> Any:
     return moment.replace(tzinfo=datetime.timezone.utc) if moment and not moment.tzinfo else value
 
 
-def _plaintext_of(column: EncryptedColumn, values: list[Any]) -> Plaintext:
+def _plaintext_of(session: Session, column: EncryptedColumn, values: list[Any]) -> Plaintext:
     ratios = [constants.as_fraction(0 if value is None else value) for value in values]
     numerators = np.array([each.numerator for each in ratios], dtype=object)
     denominators = np.array([each.denominator for each in ratios], dtype=object)
     nulls = np.array([value is None for value in values])
-    return _plaintext.from_ratios(numerators, denominators, nulls, column)
+    return _plaintext.from_ratios(numerators, denominators, nulls, column, away=session.as_mysql)
 
 
 def _insert(session: Session, statement: exp.Insert) -> int:
@@ -117,7 +120,7 @@ def _insert(session: Session, statement: exp.Insert) -> int:
     if not listed:
         session.trust.require_same_positions(table)
     columns = [table.column(each.name) for each in into.expressions] if listed else table.columns
-    if len({column.name for column in columns}) < len(columns) or not columns:
+    if len({column.name for column in columns}) < len(columns) or not (columns or session.as_mysql):
         raise ValueError("INSERT must name each column once, and at least one")
     rows = [row.expressions for row in source.expressions]
     if wrong := [len(row) for row in rows if len(row) != len(columns)]:
@@ -137,12 +140,13 @@ def _insert(session: Session, statement: exp.Insert) -> int:
         if odd := [type(each).__name__ for each in values if not isinstance(each, kinds)]:
             raise TypeError(f"encrypted column {column.name!r} holds numbers, not a {odd[0]}")
         if not any(isinstance(value, EncryptedNumber) for value in values):
-            known[column.name] = _plaintext_of(column, values)
+            known[column.name] = _plaintext_of(session, column, values)
         elif any(isinstance(value, constants.Number) for value in values):
             _blocks.encrypter(session, f"encrypting values for column {column.name!r}")
             assert session.encryptor is not None
             encrypt = session.encryptor.encrypt
             values = [encrypt(v) if isinstance(v, constants.Number) else v for v in values]
         series[column.name] = pd.Series(np.fromiter(values, object, len(values)), dtype=object)
-    _write.redefine(session, table, _write.append(session, table, pd.DataFrame(series), known))
+    frame = pd.DataFrame(series, index=pd.RangeIndex(len(rows)))
+    _write.redefine(session, table, _write.append(session, table, frame, known))
     return len(rows)

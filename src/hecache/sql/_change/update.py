@@ -28,6 +28,7 @@ from hecache.sql._plan.values import DECRYPT, Call, Clear, Constant, Value, cons
 from hecache.sql._storage import blobs as _blobs
 from hecache.sql._storage import blocks as _blocks
 from hecache.sql._storage import clear_types as _clear_types
+from hecache.sql._storage import conversions as _conversions
 from hecache.sql._storage import plaintext as _plaintext
 from hecache.sql._storage import rules as _rules
 from hecache.sql._storage import write as _write
@@ -212,7 +213,7 @@ def _changes(
         if session.secret:
             with _blocks.job(session) as job:
                 ratios = decryption.decrypt_ratios(values, session.secret._key, job)
-        plain = _plaintext.from_ratios(*ratios, None, column)
+        plain = _plaintext.from_ratios(*ratios, None, column, away=session.as_mysql)
         yield rows, _blocks.store_plaintext(session, table, column, plain), plain.type
 
 
@@ -253,6 +254,8 @@ def run(session: Session, statement: exp.Update) -> int:
     table, (where, params) = target.table, target.condition()
     clear, given, hidden, labels = [], [], {}, {}
     for column, node in _assignments(target):
+        if session.as_mysql:
+            node = _conversions.assigned(column, node)
         if isinstance(column, LabelColumn):
             labels[column] = update_labels.source(table, column, node)
         elif isinstance(column, ClearColumn):

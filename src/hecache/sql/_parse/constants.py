@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import decimal
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
@@ -24,6 +25,7 @@ _OPERATIONS: dict[type[Node], Callable[[Decimal, Decimal], Decimal]] = {
     exp.Mul: _EXACT.multiply,
 }
 _UNITS = ("YEAR", "MONTH", "WEEK", "DAY")
+NUMERAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 
 Number = int | float | Decimal
 

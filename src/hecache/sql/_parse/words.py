@@ -17,17 +17,17 @@ _WORD = r"""
     (?P<executed>/\*M?!)
   | (?P<space>\s+|(?:--|\#)[^\n]*|/\*.*?\*/)
   | (?P<bytes>[xX]'(?:[0-9a-fA-F]{2})*')
-  | (?P<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?(?![\w$]))
+  | (?P<number>[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?(?![\w$]))
   | (?P<word>[\w$]+)
   | (?P<string>'(?:%s|'')*')
-  | (?P<quoted>`(?:[^`]|``)*`|"(?:[^"]|"")*"|\[[^\]]*\])
+  | (?P<quoted>`(?:[^`]|``)*`|"(?:%s|"")*"|\[[^\]]*\])
   | (?P<unclosed>['"`\[]|/\*)
   | (?P<mark>.)
 """
 # By whether a backslash escapes a quote.
 _WORDS = {
-    escapes: re.compile(_WORD % character, re.VERBOSE | re.DOTALL)
-    for escapes, character in ((True, r"[^'\\]|\\."), (False, "[^']"))
+    escapes: re.compile(_WORD % (inner % "'", inner % '"'), re.VERBOSE | re.DOTALL)
+    for escapes, inner in ((True, r"[^%s\\]|\\."), (False, "[^%s]"))
 }
 
 
@@ -52,7 +52,7 @@ class Words:
             refuse("a comment that MySQL executes (/*! */)", "remove it")
         if "unclosed" in kinds:
             raise ValueError("the statement has a quote or a comment that is never closed")
-        while self._words[-1][0] == ";":
+        while self._words and self._words[-1][0] == ";":
             self._words.pop()
         if any(word[0] == ";" for word in self._words):
             refuse("more than one statement in a call", "send them one at a time")

@@ -86,7 +86,7 @@ class Client:
         if first in _DEFINITIONS:
             statement = self._adapted(sql, params, binds=False)
             self._require_writable()
-            # As in MySQL.
+            # In MySQL, a definition commits the open transaction.
             self._transaction.commit()
             return self._tables.change(statement.sql, statement.params)
         if first in _UNSUPPORTED:
@@ -162,7 +162,7 @@ class Client:
         return Done()
 
     def columns(self, table: str) -> list[Column]:
-        """Their names, which a client completes."""
+        """The `mysql` client asks for their names, to complete them as the user types."""
         return listing([each.name for each in self._tables.describe(table)[0].columns], []).columns
 
     def reset(self) -> None:

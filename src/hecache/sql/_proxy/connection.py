@@ -58,7 +58,7 @@ class Connection:
         return packets.make_eof(CAPABILITIES, self._client.status, flags=int(flags))
 
     def _text(self, data: bytes) -> str:
-        """A string in a statement may hold any bytes."""
+        """A quoted string may hold any bytes, so those that are not text are kept as surrogates."""
         return data.decode(self._codec, "surrogateescape")
 
     def _answer(self, command: int, fields: Fields) -> Iterable[bytes]:
@@ -81,7 +81,7 @@ class Connection:
                 return []
             case Commands.COM_FIELD_LIST:
                 columns = client.columns(self._text(fields.terminated()))
-                # The byte that follows stands for no default.
+                # Each definition ends in the column's default, and 0xFB stands for NULL.
                 listed = (results.definition(each, self._codec) + b"\xfb" for each in columns)
                 return [*listed, self._end()]
             case Commands.COM_STMT_RESET:

@@ -76,10 +76,13 @@ _BY_MESSAGE = {
     r"another connection has kept|MySQL error 1205": Code.LOCK_WAIT,
     r".* (is not supported|needs the plaintext)": Code.UNSUPPORTED,
 }
-# The library's remedies are for Python.
+# The library's remedies name Python's calls, which a client of the proxy does not have.
 _REMEDIES = {
     r"create it with db\.write.*": "create it with CREATE TABLE",
-    r"if that was meant, connect again": "if that was meant, restart the proxy",
+    r"(?<=if that was meant, )connect again|connect again(?= with that key)": "restart the proxy",
+    r"^connect was told": "--require says",
+    r"connect was not told to allow": "--allow-order-index does not list",
+    r"(correct the call|pass (encrypted|order_index)=.*) to connect": "correct the proxy's options",
     r"\bdb\.query\b": "a SELECT",
 }
 # As much as MySQL's own client library keeps.

@@ -39,7 +39,7 @@ _KINDS = {bool: "bool", int: "int", Decimal: "decimal", Fraction: "decimal", flo
 _KINDS |= {str: "text", bytes: "bytes", dt.date: "date", dt.datetime: "datetime"}
 _KINDS |= {pd.Timestamp: "datetime", dt.time: "time", dt.timedelta: "time", pd.Timedelta: "time"}
 _NUMBERS = ("bool", "int", "decimal", "float")
-# As the protocol says that a double's places vary. A DECIMAL has at most one fewer.
+# In the protocol, 31 places mean that their number varies. A DECIMAL has up to 30.
 _ANY_PLACES, _MAX_PLACES = 31, 30
 _SETS = {"utf-8": CharacterSet.utf8mb4, "cp1252": CharacterSet.latin1, "ascii": CharacterSet.ascii}
 
@@ -65,7 +65,7 @@ class Rows(NamedTuple):
 
 
 def listing(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Rows:
-    """Of the proxy's own answers."""
+    """An answer that the proxy gives by itself, as to SHOW."""
     columns = list(zip(*rows, strict=True)) or [()] * len(names)
     return Rows([column(*own, "text") for own in zip(names, columns, strict=True)])
 

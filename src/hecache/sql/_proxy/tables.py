@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -33,6 +34,9 @@ class Tables(Database):
     @property
     def has_lost_transaction(self) -> bool:
         return self._rolled_back
+
+    def _session(self, *, locks: bool, is_query: bool = False) -> Session:
+        return replace(super()._session(locks=locks, is_query=is_query), as_mysql=True)
 
     def change(self, sql: str, params: Sequence[Any]) -> Done:
         return Done(self.execute(sql, params), self._last_serial or 0)
@@ -66,7 +70,7 @@ class Tables(Database):
 
 
 def plain_type(column: catalog.AnyColumn) -> ClearType | None:
-    """Of the values that a client gets."""
+    """The type of the column's values once they are decrypted."""
     if isinstance(column, catalog.ClearColumn):
         return column.type
     if isinstance(column, catalog.LabelColumn):
@@ -115,6 +119,10 @@ class Source:
         self._connect = partial(Tables, url, key, encrypted=encrypted, order_index=order_index)
         with self._connect() as first:
             self._trust = first._trust
+            present = {name.lower() for name in first._tables()}
+        # A misspelt name would leave the real table unchecked.
+        stated = {*(encrypted or ()), *(order_index or ())}
+        self.missing = sorted(name for name in stated if name.lower() not in present)
 
     def connect(self) -> Tables:
         tables = self._connect()

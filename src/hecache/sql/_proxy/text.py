@@ -25,7 +25,7 @@ _WORD = re.compile(
   | (?:(?P<introducer>_binary|_utf8mb[34]|_utf8|n(?='))\s*)?
     (?:(?P<string>{_STRING})|(?P<hex>x'[0-9a-f]*'|0x[0-9a-f]+\b))
   | @@(?:(?:session|local|global)\.)?(?P<variable>\w+)
-  | (?P<name>[\w$]+|`[^`]*(?:``[^`]*)*`)(?P<after>\s*\(\s*\d?\s*\)|\.)?
+  | (?P<name>[\w$]+|`[^`]*(?:``[^`]*)*`)(?P<after>\s*\(\s*(?:\d\s*)?\)|\.)?
   | (?P<unclosed>['"`]|/\*)
   | [?();]
     """,
@@ -33,7 +33,9 @@ _WORD = re.compile(
 )
 # Bytes that were not text in the client's character set.
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_LOCKING = re.compile(r"(FOR\s+(UPDATE|SHARE)|LOCK\s+IN\s+SHARE\s+MODE)[\s;]*\Z", re.IGNORECASE)
+_LOCKING = re.compile(r"FOR\s+(UPDATE|SHARE)|LOCK\s+IN\s+SHARE\s+MODE", re.IGNORECASE)
+# Some frameworks end each statement with a comment.
+_REST = re.compile(r"[\s;]*(?:(?:/\*(?!M?!)(?:[^*]|\*(?!/))*\*/|(?:--\s|#)[^\n]*(?:\n|\Z))[\s;]*)*")
 _DUAL = re.compile(r"\s+DUAL\b(?![.$])", re.IGNORECASE)
 _BEFORE_TABLES = ("JOIN", "INTO", "UPDATE", "TABLE", "EXISTS")
 # These need no parentheses.
@@ -121,7 +123,7 @@ def adapted(sql: str, params: Sequence[Any], context: Context, *, binds: bool = 
         elif name == "FROM" and (dual := _DUAL.match(sql, word.end())):
             pieces.append(sql[done : word.start()])
             done = dual.end()
-        elif name in ("FOR", "LOCK") and _LOCKING.match(sql, word.start()):
+        elif name in ("FOR", "LOCK") and _ends_in_locking(word):
             statement.locks, sql = True, sql[: word.start()]
             break
         elif binds and not sql.endswith(".", 0, word.start()):
@@ -134,6 +136,11 @@ def adapted(sql: str, params: Sequence[Any], context: Context, *, binds: bool = 
     if _UNDECODED.search(statement.sql):
         refuse("a name or a comment that is not in the connection's character set", "use utf8mb4")
     return statement
+
+
+def _ends_in_locking(word: re.Match[str]) -> bool:
+    clause = _LOCKING.match(word.string, word.start())
+    return clause is not None and _REST.fullmatch(word.string, clause.end()) is not None
 
 
 def _unquoted(name: str) -> str:

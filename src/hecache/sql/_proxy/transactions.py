@@ -16,10 +16,10 @@ class _Undo(Exception):
 
 
 class Transaction:
-    """One client's.
+    """One client's transaction.
 
-    A block locks all that it reads, and most clients switch autocommit off even to read. So the
-    block is entered only by the first statement that needs it.
+    A `with db.transaction()` block locks all that it reads, and most clients switch autocommit off
+    even to read. So the block is entered only by the first statement that needs a lock.
     """
 
     def __init__(self, db: Tables) -> None:

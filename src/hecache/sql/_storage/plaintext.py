@@ -82,11 +82,12 @@ def from_series(series: pd.Series, options: encryption.Options) -> Plaintext:
         return Plaintext(fixed, encryption._width(fixed, options, fractional), clear.type)
 
 
-def _rounded(numerators: Array, denominator: int, places: int) -> Array:
-    """Halves go to the even digit, as with `decimals=` elsewhere."""
+def _rounded(numerators: Array, denominator: int, places: int, away: bool) -> Array:
+    """Halves go to the even digit, as with `decimals=` elsewhere, or else `away` from zero."""
     scaled = integers.as_objects(numerators) * 10**places
     whole, twice_rest = scaled // denominator, 2 * (scaled % denominator)
-    up = (twice_rest > denominator) | ((twice_rest == denominator) & (whole % 2 == 1))
+    half_up = whole >= 0 if away else whole % 2 == 1
+    up = (twice_rest > denominator) | ((twice_rest == denominator) & half_up)
     return integers.narrowed(whole + up.astype(np.int64))
 
 
@@ -117,6 +118,7 @@ def from_ratios(
     column: EncryptedColumn,
     *,
     new: bool = True,
+    away: bool = False,
 ) -> Plaintext:
     """Values that are not `new` are in the column already, and are neither rounded nor refused."""
     size, denominator = len(numerators), common_denominator(denominators)
@@ -125,7 +127,8 @@ def from_ratios(
     if nulls is not None:
         values = np.where(nulls, 0, values)
     if column.decimals is not None and (new or fits_places(denominator, column.decimals)):
-        values, denominator = _rounded(values, denominator, column.decimals), 10**column.decimals
+        values = _rounded(values, denominator, column.decimals, away)
+        denominator = 10**column.decimals
         if column.type.family in ("bool", "int") and not (values % denominator).any():
             values, denominator = values // denominator, 1
     else:

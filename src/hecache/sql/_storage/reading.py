@@ -22,6 +22,7 @@ from hecache.sql._storage import (
     blocks,
     catalog,
     clear_results,
+    conversions,
     label_constants,
     labels,
     local,
@@ -112,6 +113,11 @@ class Reader(Server):
     def open(self, names: Sequence[str]) -> list[Table]:
         self._session.hold(names)
         return [self._table(self._session.table(name)) for name in names]
+
+    def respell(self, tree: exp.Expr) -> None:
+        if self._session.as_mysql:
+            assert self.dialect.kinds is not None
+            conversions.unquote_operands(tree, self.dialect.kinds)
 
     def _table(self, table: catalog.Table) -> Table:
         columns: dict[str, Ciphertexts | Labels | ClearType | None] = {}

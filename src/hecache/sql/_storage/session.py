@@ -28,6 +28,8 @@ class Session:
     trust: Trust
     # Whether the statement only reads.
     is_query: bool = False
+    # For a client of the proxy: constants are converted, and halves rounded, as MySQL would.
+    as_mysql: bool = False
     # The first number that AUTO_INCREMENT gave a row.
     first_serial: int | None = None
     _tables: dict[str, Table] = field(default_factory=dict)

@@ -268,6 +268,12 @@ class Trust:
 
     def require_same_positions(self, table: Table) -> None:
         """For values that come with no names of columns."""
+        is_stated = bool(self._encrypted.get(table.name.lower()))
+        if is_stated and self._secret and not any(each.signature for each in self._own(table)):
+            raise Error(
+                f"table {table.name!r} is not signed, so the database may have reordered its "
+                "columns; name the columns in the INSERT, or call db.sign"
+            )
         for position, how in sorted(self._seen_of(table).positions):
             for column in table.columns[position : position + 1]:
                 if column.protection != how:
@@ -324,6 +330,13 @@ class Trust:
     def accept(self, table: Table) -> None:
         """This connection has just defined the table so."""
         self.forget(table.name)
+        self.admit(table)
+
+    def accept_change(self, table: Table) -> None:
+        """After an ALTER TABLE or a change of key, which leave no column less protected."""
+        seen = self._seen_of(table)
+        self.forget(table.name)
+        self._seen[self._identify(table.name)] = _Seen(seen.protections, positions=seen.positions)
         self.admit(table)
 
     @contextlib.contextmanager

@@ -175,4 +175,4 @@ def rekey(session: Session, target: Session, table: Table) -> None:
         if each.order_index and each.position in [own.position for own in columns]:
             reindex(target, table, each)
     catalog.save(session.backend, table)
-    session.trust.accept(table)
+    session.trust.accept_change(table)

@@ -265,7 +265,7 @@ def _constant_text(node: Node) -> str | None:
 
 
 def _converted(text: str, family: str) -> str | bytes | int | float | dt.datetime:
-    if family == "number" and functions.NUMERAL.fullmatch(text):
+    if family == "number" and constants.NUMERAL.fullmatch(text):
         return functions.stored(Decimal(text), is_whole=text.lstrip("+-").isdigit())
     if family == "time" and (moment := timestamp(text)):
         return moment

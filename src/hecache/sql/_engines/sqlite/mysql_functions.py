@@ -16,11 +16,11 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from hecache.errors import CapacityError
+from hecache.sql._parse.constants import NUMERAL
 from hecache.sql._parse.nodes import refuse
 from hecache.sql._types import timestamp, timestamp_text
 
 PREFIX = "MYSQL_"
-NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 # Enough for any sum or product of two doubles.
 _EXACT = decimal.Context(prec=700, rounding=decimal.ROUND_HALF_UP)
 _MAX_TEXT = 2**24
