@@ -97,6 +97,22 @@ def test_text_and_numbers_never_share_a_column(protection, operation, key):
         he.sql.query(f"SELECT id FROM a {operation} SELECT id FROM b", tables, key)
 
 
+@pytest.mark.parametrize("protection", ["hide", "tokenize"])
+def test_files_whose_types_differ(protection, key, tmp_path):
+    def query(*months):
+        for number, values in enumerate(months):
+            table = pd.DataFrame({"v": values}).he.encrypt(key, columns=[], **{protection: ["v"]})
+            table.he.to_parquet(tmp_path / f"{number}.parquet")
+        return he.sql.query("SELECT v FROM t WHERE v IS NULL OR v = v", {"t": tmp_path}, key).v
+
+    for blank, value in ([np.nan], "a"), ([None], 7), (pd.Series([None], dtype="string"), 7):
+        answer = query(blank, [value])
+        assert pd.isna(answer[0])
+        assert answer[1] == value
+    with pytest.raises(TypeError, match=r"UTC.* in .*1\.parquet.* in .*0\.parquet"):
+        query(STAMPS, STAMPS.dt.tz_localize("UTC"))
+
+
 @pytest.mark.parametrize("has_checksums", [True, False])
 def test_a_damaged_token_loses_no_row(has_checksums, key, tmp_path):
     table = pd.DataFrame({"dept": ["a", "b", "a"]}).he.encrypt(key, columns=[], tokenize=["dept"])

@@ -136,7 +136,7 @@ def _described(name: str) -> Any:
     return getattr(dtype, "pyarrow_dtype", dtype)
 
 
-def _is_zoned(name: str) -> bool:
+def is_zoned(name: str) -> bool:
     return getattr(_described(name), "tz", None) is not None
 
 
@@ -155,7 +155,7 @@ def difference(columns: Sequence[Labels]) -> str | None:
             label_types.widest([first.kind, other.kind])
         except TypeError:
             return f"{both} hold {first.kind} and {other.kind}"
-        if _is_zoned(first.type) != _is_zoned(other.type):
+        if is_zoned(first.type) != is_zoned(other.type):
             return f"only one of {both} has a time zone"
     return None
 

@@ -21,7 +21,7 @@ from hecache._pandas.labels import LabelColumn
 from hecache.errors import WrongKeyError
 from hecache.sql._engines.duckdb.parquet_file import ParquetFile
 from hecache.sql._engines.duckdb.source import POINTER
-from hecache.sql._plan.labels import Labels, like
+from hecache.sql._plan.labels import Labels, is_zoned, like
 from hecache.sql._storage import catalog, label_constants
 
 
@@ -109,6 +109,12 @@ def in_memory(name: str, column: LabelColumn) -> Tokens | Hidden:
     return Tokens(name, column) if isinstance(column, TokenColumn) else Hidden(name, column)
 
 
+def _has_values(file: ParquetFile, name: str) -> bool:
+    with file.opened() as reader:
+        groups = (reader.column(n, str(file.columns[name])) for n in range(len(file.sizes)))
+        return not all(each.null_mask().all() for each in groups)
+
+
 def in_files(name: str, files: Sequence[ParquetFile]) -> Tokens | Hidden:
     """The files must agree on how the column is protected."""
     columns: list[Any] = [file.labels[name] for file in files]
@@ -121,10 +127,19 @@ def in_files(name: str, files: Sequence[ParquetFile]) -> Tokens | Hidden:
                 f"{own.key_id:.8} in {file.place}; encrypt them all under one key, or query them "
                 "apart"
             )
-    # pandas takes objects that are all missing for text.
-    names = {each.type for each in columns}
+    examples = {own.type: file for file, own in zip(files, columns, strict=True)}
+    if len(examples) > 1:
+        # A file with no value in the column has whatever type pandas fell back on.
+        pairs = zip(files, columns, strict=True)
+        examples = {own.type: file for file, own in pairs if _has_values(file, name)} or examples
+    if len({is_zoned(each) for each in examples if not each.endswith("[object]")}) > 1:
+        zoned, naive = max(examples, key=is_zoned), min(examples, key=is_zoned)
+        raise TypeError(
+            f"column {name!r} holds {zoned} in {examples[zoned].place} and {naive} in "
+            f"{examples[naive].place}; give it one type, or query the files as separate tables"
+        )
     try:
-        kind = label_types.common(sorted(names - {label_types.BLANK} or names))
+        kind = label_types.common(sorted(examples))
     except TypeError as error:
         raise TypeError(f"column {name!r} differs between the files: {error}") from None
     if isinstance(first, TokenColumn):
