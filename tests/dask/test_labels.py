@@ -132,3 +132,23 @@ def test_rekey(key, table):
     assert len(fresh[fresh.dept == new.token("hq", "dept")]) == (PLAIN.dept == "hq").sum()
     with pytest.raises(he.WrongKeyError):
         fresh.he.rekey(key, new)
+
+
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_months_of_text_and_of_numbers_are_refused(key, tmp_path, dtype):
+    months = [pd.Series(["17"], dtype=dtype), pd.Series([17]), pd.Series([None], dtype=object)]
+    paths = [tmp_path / f"{number}.parquet" for number in range(3)]
+    for month, path in zip(months, paths, strict=True):
+        month.to_frame("id").he.encrypt(key, tokenize="id").he.to_parquet(path)
+    text, numbers, blank = map(he.dask.read_parquet, paths)
+    seventeen = [("id", "==", key.token(17, "id"))]
+    for query in (
+        lambda: text.merge(numbers, on="id"),
+        lambda: he.dask.read_parquet(tmp_path).id.nunique().compute(),
+        lambda: he.read_parquet(paths[0], filters=seventeen),
+        lambda: he.sql.query("SELECT COUNT(DISTINCT id) FROM t", {"t": tmp_path}),
+    ):
+        with pytest.raises((TypeError, ValueError), match=r"text never match|int and text"):
+            query()
+    assert len(numbers.merge(blank, on="id", how="left").compute()) == 1
+    assert he.read_parquet(paths[2], filters=seventeen).empty

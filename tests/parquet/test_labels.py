@@ -252,7 +252,7 @@ def test_pandas_reads_a_folder_only_if_its_tokens_can_match(key, tmp_path):
     write("1.parquet", [17])
     write("2.parquet", [17.0, None])
     assert (pd.read_parquet(tmp_path).id == key.token(17, "id")).tolist() == [True, True, False]
-    write("3.parquet", pd.array(["17"], pd.ArrowDtype(pa.string())))
+    write("3.parquet", pd.Series(["17"], dtype=object))
     with pytest.raises(TypeError, match=r"hecache\.tokens"):
         pd.read_parquet(tmp_path)
 

@@ -64,9 +64,6 @@ class Strings:
         return [data[start:end] for start, end in itertools.pairwise(ends)]
 
 
-concatenate = Strings.concatenate
-
-
 def offsets_of(lengths: Array) -> Indices:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, dtype=np.int64, out=offsets[1:])

@@ -305,7 +305,8 @@ class FrameAccessor:
         if choice.columns is None:
             chosen = {i: s for i, s in every.items() if s.name not in others and _is_numeric(s)}
         else:
-            chosen = {i: s for i, s in every.items() if s.name in set(choice.columns)}
+            wanted = set(choice.columns)
+            chosen = {i: s for i, s in every.items() if s.name in wanted}
         if not chosen and not others:
             raise ValueError(
                 "there is no clear numeric column to encrypt; name one with columns=, after "

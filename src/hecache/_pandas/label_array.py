@@ -112,7 +112,7 @@ class LabelArray(ColumnArray[Kind]):
         kinds = {label_types.kind_of(each.dtype.plain) for each in (self, new)}
         # Decryption widens the dtype if a value of the same kind does not fit it.
         plain = self.dtype.plain
-        if len(kinds) > 1:
+        if len(kinds) > 1 or plain == label_types.BLANK:
             plain = label_scalars.joined_type([self._column, new._column])
         super().__setitem__(key, new[0] if is_scalar(value) else new)
         self._cell[0] = replace(self._column, type=plain)

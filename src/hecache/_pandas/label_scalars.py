@@ -185,13 +185,12 @@ class Token(Label):
 
 
 def _has_values(column: TokenColumn) -> bool:
-    """Whether the type says anything of the values. pandas reads a column of blanks as floats.
-
-    A column with no rows may stand for a file's type, so it counts, unless it is of objects: those
-    are called text when there are none.
-    """
-    stands_for_type = not len(column) and "text[object]" not in column.type
-    return bool(column.key_id and (len(column.tokens) or stands_for_type))
+    """Whether the type says anything of the values. pandas reads a column of blanks as floats."""
+    if column.key_id and len(column.tokens):
+        return True
+    # A file's type has a key and no rows, and Dask's made-up rows have no key.
+    is_stand_in = len(column.tokens) or (column.key_id and not len(column))
+    return bool(is_stand_in) and column.type != label_types.BLANK
 
 
 def mismatch(columns: Iterable[TokenColumn]) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,7 @@ from hecache._base.job import Job
 from hecache._column.hidden import HiddenColumn
 from hecache._keys import keys
 from hecache._keys.encryptor import Encryptor
-from hecache._pandas import compat, labels
+from hecache._pandas import compat, label_types, labels
 from hecache._pandas.label_array import LabelArray
 from hecache._pandas.label_scalars import Label
 from hecache._pandas.labels import Choice, LabelColumn
@@ -46,10 +47,15 @@ def are_in(values: pd.Series | pd.Index) -> bool:
         return are_in(values.dtype.categories)
     if values.dtype != object:
         return isinstance(values.dtype, labels.LabelDtype)
-    objects = values.to_numpy()
-    classes = set(map(type, objects))
-    holders = (Label, LabelArray, tuple, list)
-    return any(issubclass(own, holders) for own in classes) and any(map(_is_in, objects))
+    objects = [] if label_types.are_plain(values) else values.tolist()
+    # One level of nesting at a time, so that no Python code runs for each cell.
+    while classes := set(map(type, objects)):
+        if any(issubclass(own, Label | LabelArray) for own in classes):
+            return True
+        nested = {own for own in classes if issubclass(own, tuple | list)}
+        cells = itertools.compress(objects, map(nested.__contains__, map(type, objects)))
+        objects = list(itertools.chain.from_iterable(cells)) if nested else []
+    return False
 
 
 def changed_object(value: Any, change: Change, known: dict[int, Any] | None = None) -> Any:

@@ -21,6 +21,8 @@ from hecache._pandas import compat
 
 NUMBERS = ("bool", "int", "float", "decimal")
 TIMES = ("date", "datetime", "time", "duration")
+# Tokens of objects that have no value. They may meet tokens of any type, and otherwise act as text.
+BLANK = "null[object]"
 # A subclass comes before its base. NumPy's timedelta64 is one of its integers.
 _CLASSES: dict[str, Any] = {
     "text": str,
@@ -60,6 +62,12 @@ def is_all_text(series: pd.Series) -> bool:
     return bool(
         series.dtype == object and pd.api.types.infer_dtype(series, skipna=False) == "string"
     )
+
+
+def are_plain(objects: pd.Series | pd.Index) -> bool:
+    """True only if pandas' own quick scan finds these to be clear scalars."""
+    kinds = ("string", "bytes", "boolean", "integer", "floating", "decimal", "date", "datetime")
+    return pd.api.types.infer_dtype(objects) in kinds
 
 
 @functools.cache
@@ -137,7 +145,7 @@ def categories_of(name: str) -> str | None:
 
 @functools.lru_cache(maxsize=1024)
 def _parsed(name: str) -> tuple[str, Any]:
-    own = categories_of(name) or name
+    own = "text[object]" if name == BLANK else categories_of(name) or name
     if (kind := own.removesuffix("[object]")) != own and kind in _CLASSES:
         return kind, np.dtype(object)
     if own == "str":
@@ -202,9 +210,3 @@ def common(names: Iterable[str]) -> str:
     except TypeError as error:
         raise TypeError(f"the result {error}, before they are encrypted") from None
     return name_of(compat.common_dtype([dtype_of(name) for name in distinct]), kind)
-
-
-def dtype_name(column: Any) -> str:
-    """Of the pandas dtype of a hidden column or a column of tokens."""
-    domain = getattr(column, "domain", None)
-    return f"hidden[{column.type}]" if domain is None else f"token[{column.type}; {domain}]"

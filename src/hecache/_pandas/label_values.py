@@ -103,6 +103,8 @@ def encode(series: pd.Series, *, canonical: bool) -> Encoded:
         first = series.iloc[int(nulls.argmax())]
         note = next((mark for mark, null in _NULLS.items() if null is first), b"")
     values, name = _present(series[~nulls] if has_nulls else series)
+    if canonical and series.dtype == object and not len(values):
+        name = label_types.BLANK
     if not canonical:
         encoded, places = _encoded(values, False), np.arange(len(values))
     elif isinstance(values, np.ndarray) or values.type in (pa.float16(), pa.null()):

@@ -18,6 +18,7 @@ from dask.dataframe.dask_expr.io.io import FromMapProjectable
 from dask.dataframe.utils import clear_known_categories
 
 from hecache._base.disk import StrPath, local_path
+from hecache._pandas.label_scalars import require_comparable
 from hecache._pandas.labels import HiddenDtype, TokenDtype
 from hecache._parquet import folder as parquet_folder
 from hecache._parquet import reader as parquet_reader
@@ -96,8 +97,16 @@ def _encrypted_by_column(frame: pd.DataFrame) -> dict[Any, str]:
     return {label: form(dtype) for label, dtype in frame.dtypes.items()}
 
 
+def _tokens_by_column(frame: pd.DataFrame) -> dict[Any, Any]:
+    return {label: own.array for label, own in frame.items() if isinstance(own.dtype, TokenDtype)}
+
+
 def _read_part(
-    file: tuple[str, int, int], columns: list[Any], filters: Any, encrypted: dict[Any, str]
+    file: tuple[str, int, int],
+    columns: list[Any],
+    filters: Any,
+    encrypted: dict[Any, str],
+    tokens: dict[Any, Any],
 ) -> pd.DataFrame:
     """`file` has a size and a time too, so that Dask does not reuse what it read of an old one."""
     frame = parquet_reader.read_parquet(file[0], columns=columns, filters=filters)
@@ -107,6 +116,9 @@ def _read_part(
                 f"file {file[0]!r}: column {label!r} is {found or encrypted[label]} in only some "
                 "of the files; encrypt it in all, or read them apart"
             )
+    # A shuffle would part the tokens that cannot match, so that nothing else need notice them.
+    for label, own in _tokens_by_column(frame).items():
+        require_comparable([tokens[label]._column, own._column])
     return frame
 
 
@@ -144,7 +156,11 @@ def read_parquet(path: StrPath, *, columns: Any = None, filters: Any = None) -> 
             iterables=[stamped],
             columns=None,
             args=[],
-            kwargs={"filters": filters, "encrypted": _encrypted_by_column(meta)},
+            kwargs={
+                "filters": filters,
+                "encrypted": _encrypted_by_column(meta),
+                "tokens": _tokens_by_column(meta),
+            },
             columns_arg_required=True,
             user_meta=meta,
             label="read-encrypted",
