@@ -188,7 +188,7 @@ def encrypt(
         ),
     ] = None,
     keep_types: Annotated[
-        bool, typer.Option("--keep-types", help="Tokenize numbers and dates as such, not as text.")
+        bool, typer.Option("--keep-types", help="Tokenize numbers and Parquet's types, not text.")
     ] = False,
 ) -> None:
     """Encrypt columns of a table. The others stay clear.
