@@ -179,7 +179,7 @@ class TokenArray(LabelArray[TokenColumn]):
         label_scalars.guard_comparison()
         own = tokens.trimmed(self._column)
         distinct = label_bytes.from_strings(own.tokens).to_numpy(zero_copy_only=False)
-        return np.append(distinct, None)[own.codes], None
+        return np.append(distinct, np.full(1, None))[own.codes], None
 
     def _hash_pandas_object(self, *, encoding: str, hash_key: str, categorize: bool) -> Array:
         own = tokens.trimmed(self._column)

@@ -30,6 +30,10 @@ def _as_scanned(array: Any) -> Any:
     kind = array.type
     if pa.types.is_null(kind):
         return array.cast(pa.string())
+    # DuckDB 1 has a fatal error when it filters a dictionary of bytes.
+    is_coded = pa.types.is_dictionary(kind) and kind.value_type in (pa.binary(), pa.large_binary())
+    if is_coded and duckdb.__version__.startswith("1."):
+        return array.cast(pa.dictionary(kind.index_type, pa.large_binary())).cast(pa.large_binary())
     if pa.types.is_float16(kind):
         return array.cast(pa.float64())
     if pa.types.is_decimal(kind):
@@ -105,7 +109,7 @@ class Frame(Source):
             arrays[name] = _as_scanned(array)
         for name, column in self.table.columns.items():
             if isinstance(column, labels.Tokens) and name in used:
-                arrays[name] = arrow_labels.storage(column.column)
+                arrays[name] = _as_scanned(arrow_labels.storage(column.column))
         table = pa.table(arrays | {POINTER: np.arange(self._rows)})
         # DuckDB leaves filters to pyarrow, which does not take NaN for the largest float.
         if any(map(_has_nan, table.columns)):
