@@ -95,6 +95,11 @@ def test_text_and_numbers_never_share_a_column(protection, operation, key):
     tables = {name: own.he.encrypt(key, **{protection: "id"}) for name, own in frames.items()}
     with pytest.raises(TypeError, match="hold text and int"):
         he.sql.query(f"SELECT id FROM a {operation} SELECT id FROM b", tables, key)
+    tables["b"] = frames["b"]
+    with pytest.raises(TypeError, match="CAST one of them"):
+        he.sql.query(f"SELECT id FROM a {operation} SELECT id FROM b", tables, key)
+    sql = f"SELECT id FROM a {operation} SELECT CAST(id AS TEXT) FROM b"
+    assert set(he.sql.query(sql, tables, key).id) == {"17"}
 
 
 @pytest.mark.parametrize("protection", ["hide", "tokenize"])

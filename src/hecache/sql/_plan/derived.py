@@ -94,6 +94,13 @@ def _common(values: Sequence[Value]) -> Type:
 def _require_one_kind(values: Sequence[Value]) -> None:
     """An engine would convert clear values to one type. Decrypted, 17 and '17' would stay apart."""
     columns = [each.type.sealed for each in values if each.type.sealed]
+    clear = [each.type for each in values if isinstance(each, Clear) and each.type.column]
+    for own in clear if columns else ():
+        if own.is_text == (columns[0].kind in label_types.NUMBERS):
+            raise TypeError(
+                f"only one of {columns[0].title} and column {own.name!r} holds numbers, so a set "
+                "operation cannot combine them; CAST one of them"
+            )
     for other in columns[1:]:
         try:
             label_types.widest([columns[0].kind, other.kind])
