@@ -229,6 +229,15 @@ def test_exact_results(db):
     assert mean == sum(p for p, _ in pairs) / len(pairs)
 
 
+def test_results_keep_their_released_forms(key):
+    frame = pd.DataFrame({"m": [Decimal("1.10")], "n": pd.array([3], "Int64")})
+    with he.sql.connect("sqlite://", key) as db:
+        db.write("t", frame, encrypt=["m", "n"])
+        row = db.query("SELECT m * 1.50, m + 1.000 FROM t", exact=True).iloc[0]
+        assert list(map(str, row)) == ["1.650", "2.10"]
+        assert db.query("SELECT SUM(n) IS NULL FROM t").dtypes.iloc[0] == "Int64"
+
+
 def test_variance(db):
     result = db.query(
         "SELECT VARIANCE(pay), STDDEV_SAMP(pay * fte + age), VAR_SAMP(age), 2 * STD(bonus) "

@@ -49,6 +49,11 @@ def as_fraction(number: Number) -> Fraction:
     return Fraction(as_decimal(number))
 
 
+def shortest(number: Any) -> Any:
+    """Without a Decimal's last zeros, so that `x * 1.10` has the places of `x * 1.1`."""
+    return number.normalize(_EXACT) if isinstance(number, Decimal) else number
+
+
 def constant(node: Node) -> Any:
     """The value of a node that `is_constant`. A literal with a point is a Decimal."""
     node = bare(node)

@@ -269,7 +269,9 @@ class Binder:
             if present := linear.presence(own if is_any else calls.number(own)):
                 whole = present if is_negated else syntax.negated(present)
                 return Clear(exp.Paren(this=whole), type=_TRUTH)
-            same = calls.is_null(own)
+            # Its result takes the dtype of any other test of an encrypted value.
+            kind = replace(_TRUTH, name=own.type.name, sources=own.type.sources)
+            same = replace(calls.is_null(own), type=kind)
         elif isinstance(node, exp.Is) and isinstance(node.expression, exp.Boolean):
             holds = calls.truth(own) if node.expression.this else calls.logic("NOT", [own])
             same = calls.logic("AND", [calls.coalesce([holds, constant(False)])])

@@ -170,7 +170,7 @@ class Calls:
     def _taken_apart(self, value: Clear, private: bool) -> Value:
         node, name = value.node.unnest(), call_name(value.node.unnest())
         if constants.is_constant(node):
-            return constant(constants.number(node))
+            return constant(constants.shortest(constants.number(node)))
         parts = value.parts
         if parts and (type(node) in ARITHMETIC and (private or not isinstance(node, exp.Div))):
             return self.arithmetic(ARITHMETIC[type(node)], *parts, private=private)
