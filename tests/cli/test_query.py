@@ -34,6 +34,7 @@ KEYLESS = {
         "300 2"
     ),
     "SELECT SUM(bonus) OVER (ORDER BY age) FROM payroll WHERE age > 0 ORDER BY id": "100 100 400",
+    "SELECT salary * 1.10 FROM payroll WHERE id = '007'": "5720.110",
 }
 KEYED = {
     "SELECT CASE WHEN salary > 5000 THEN 'a' ELSE 1 END FROM payroll ORDER BY id": "a a 1 1",
@@ -43,6 +44,8 @@ KEYED = {
     "SELECT ROUND(AVG(salary), 2) FROM payroll WHERE dept = 'ops'": "3333.44",
     "SELECT MEDIAN(salary), MAX(bonus) FROM payroll": "5000.15,300",
     "SELECT id FROM payroll WHERE bonus > (SELECT AVG(bonus) FROM payroll)": "009",
+    "SELECT id, MAX(age) FROM payroll WHERE salary > 5000": "008,41",
+    "SELECT (salary > 5000) || dept FROM payroll ORDER BY id": "1ops 1lab 0ops 0ops",
 }
 
 
@@ -166,6 +169,20 @@ def test_batches_are_handled_and_freed_one_by_one(run, key, monkeypatch, line, o
     monkeypatch.setattr(owner, name, handling)
     run(line)
     assert len(held) >= 12 and 0 < max(held) <= 200
+
+
+def test_no_order_code_reaches_the_disk(run, payroll, monkeypatch):
+    seen, write = [], Database.write
+
+    def spy(self, name, frame, **options):
+        write(self, name, frame, **options)
+        [(_, _, path)] = self._backend.run("SELECT * FROM pragma_database_list WHERE seq = 0")
+        seen.append((path, *self._backend.run("PRAGMA temp_store")[0]))
+
+    monkeypatch.setattr(Database, "write", spy)
+    sql = "SELECT COUNT(*) FROM payroll WHERE salary > 5000"
+    assert body(run(f"query payroll.parquet '{sql}' --key owner.key")) == "2"
+    assert set(seen) == {("", 2)}
 
 
 def test_only_used_columns_are_loaded_and_nothing_stays(run, payroll, monkeypatch, tmp_path):

@@ -42,13 +42,18 @@ def run(
 
     used = sql_analysis.read(sql, SQLiteDialect(), open_tables)
     key = key_files.load_secret(key_path) if key_path else None
+    compared = used.compared if key else set()
+    # SQLite compares through an order index. Its codes leak values, so no disk gets them.
+    in_memory = any(name.lower() in compared for t in tables.values() for name in t.encrypted)
     with (
         tempfile.TemporaryDirectory(prefix="hecache-") as folder,
-        connect(f"sqlite:///{folder}/query.db", key) as database,
+        connect("sqlite://" if in_memory else f"sqlite:///{folder}/query.db", key) as database,
     ):
+        if in_memory:
+            database._backend.run("PRAGMA temp_store = MEMORY")
         loaders = [_Loader(table, used, key) for table in tables.values()]
         for loader in loaders:
-            loader.create(database)
+            loader.create(database, compared)
         # On empty tables, a mistake shows before the rows are loaded.
         shape = _answer(database, sql)
         stays_encrypted = key is None and bool(encrypted_columns(shape))
@@ -128,7 +133,7 @@ class _Loader:
                         found[name] = column.select(slice(0, 0))
         return found
 
-    def create(self, database: Database) -> None:
+    def create(self, database: Database, compared: set[str]) -> None:
         empty, samples = self._converted(self._table.empty[self._names]), self._samples()
         for name in empty.columns.intersection(self._table.encrypted):
             if name not in samples:
@@ -139,7 +144,8 @@ class _Loader:
             if self._key:
                 require_key(samples[name], self._key._key, f"column {name!r}")
             empty[name] = EncryptedArray(samples[name])
-        database.write(self._name, empty, encrypt=[])
+        indexed = [name for name in samples if name.lower() in compared]
+        database.write(self._name, empty, encrypt=[], order_index=indexed)
 
     def fill(self, database: Database) -> None:
         accents = Accents()

@@ -19,6 +19,7 @@ from hecache.sql._parse.nodes import (
     EXTREMES,
     SPREADS,
     Node,
+    bare,
     call_name,
     too_deep,
     value_of,
@@ -79,6 +80,8 @@ class Usage:
     literals: dict[str, set[str]] = field(default_factory=dict)
     # The columns whose letter case a function changes.
     recased: set[str] = field(default_factory=set)
+    # Compared with constants, as an order index can.
+    compared: set[str] = field(default_factory=set)
 
     def orders(self, name: str) -> bool:
         return name in self.ordered | self.trimmed
@@ -194,6 +197,9 @@ class _Reader:
             self.usage.ranked |= self._columns(nodes, _trimmed)
 
     def _compares(self, sides: list[Node], *, orders: bool) -> None:
+        varying = [bare(side) for side in sides if not constants.is_constant(side)]
+        if len(varying) == 1 and isinstance(varying[0], exp.Column):
+            self.usage.compared |= self._columns(varying)
         if numbers := [side for side in sides if any(map(_is_number, self._values([side])))]:
             for side in sides:
                 if not self.usage.is_typed and any(number is not side for number in numbers):
