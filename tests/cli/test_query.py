@@ -35,13 +35,14 @@ KEYLESS = {
     ),
     "SELECT SUM(bonus) OVER (ORDER BY age) FROM payroll WHERE age > 0 ORDER BY id": "100 100 400",
     "SELECT salary * 1.10 FROM payroll WHERE id = '007'": "5720.110",
+    "SELECT ROUND(AVG(salary), 2) FROM payroll WHERE dept = 'ops'": "3333.44",
 }
 KEYED = {
     "SELECT CASE WHEN salary > 5000 THEN 'a' ELSE 1 END FROM payroll ORDER BY id": "a a 1 1",
     "SELECT id FROM payroll WHERE salary > 5200.10": "008",
     "SELECT id, salary FROM payroll ORDER BY salary DESC LIMIT 1": "008,6100.25",
     "SELECT dept FROM payroll GROUP BY dept HAVING SUM(salary) > 7000": "ops",
-    "SELECT ROUND(AVG(salary), 2) FROM payroll WHERE dept = 'ops'": "3333.44",
+    "SELECT FLOOR(AVG(salary)) FROM payroll WHERE dept = 'ops'": "3333",
     "SELECT MEDIAN(salary), MAX(bonus) FROM payroll": "5000.15,300",
     "SELECT id FROM payroll WHERE bonus > (SELECT AVG(bonus) FROM payroll)": "009",
     "SELECT id, MAX(age) FROM payroll WHERE salary > 5000": "008,41",
