@@ -1,6 +1,5 @@
 """The engine on its own, with statements as the planner would build them."""
 
-import contextlib
 import datetime
 import os
 import shutil
@@ -11,79 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import sqlglot
 
 import hecache as he
 from hecache._pandas.array import EncryptedArray
 from hecache._parquet.reader import Reader
-from hecache._parquet.writer import write_batches
 from hecache.sql._engines.duckdb import engine as duckdb_engine
 from hecache.sql._engines.duckdb.engine import DuckDB
 from hecache.sql._types import ClearType
-
-ROWS = 1000
-
-
-def parsed(text):
-    return sqlglot.parse_one(text, dialect="duckdb")
-
-
-@contextlib.contextmanager
-def opened(given, used=None):
-    with DuckDB({"t": given}) as engine:
-        [table] = engine.open(["t"])
-        engine.prepare({table: set(table.columns) if used is None else used}, 1)
-        yield engine, table
-
-
-def read(engine, text):
-    batches = list(engine.read(parsed(text)))
-    return [pd.concat(parts, ignore_index=True) for parts in zip(*batches, strict=True)]
-
-
-def decrypted(column, key):
-    return pd.Series(EncryptedArray(column)).he.decrypt(key)
-
-
-def whole(given, key=None):
-    """The table as `SELECT *` would give it."""
-    with opened(given) as (engine, table):
-        columns = {}
-        for name, kind in table.columns.items():
-            if kind is None or isinstance(kind, ClearType):
-                [values] = read(engine, f"SELECT {sqlglot.exp.column(name, quoted=True)} FROM t")
-                columns[name] = engine.result(values, kind)
-            else:
-                pointer = read(engine, f"SELECT {kind.pointer[0]} FROM t")
-                columns[name] = decrypted(kind.take(pointer, squares=False), key)
-        return pd.DataFrame(columns)
-
-
-def pointer(rows):
-    return [pd.Series(rows, dtype="int64[pyarrow]")]
-
-
-@pytest.fixture(scope="module")
-def clear():
-    rows = np.arange(ROWS)
-    return pd.DataFrame({"id": rows, "dept": np.array(list("abc"))[rows % 3], "pay": rows * 7 - 50})
-
-
-@pytest.fixture(scope="module")
-def table(clear, key):
-    return clear.he.encrypt(key, columns=["pay"])
-
-
-@pytest.fixture
-def folder(table, tmp_path):
-    """Row groups of 128 rows, in files of 300, none and 700 rows."""
-    path = tmp_path / "pay"
-    path.mkdir()
-    for name, rows in ("a", slice(300)), ("b", slice(0)), ("c", slice(300, None)):
-        part = table[rows]
-        groups = [part[at : at + 128] for at in range(0, len(part) or 1, 128)]
-        write_batches(path / f"{name}.parquet", groups, index=False)
-    return path
+from tests.support.duckdb_engine import ROWS, decrypted, opened, parsed, pointer, read, whole
 
 
 @pytest.fixture
@@ -240,89 +174,6 @@ def test_a_named_index_counts_as_columns(key, tmp_path, index):
     for given in table, tmp_path:
         expected = clear.reset_index(drop=index.names == [None])
         pd.testing.assert_frame_equal(whole(given, key), expected)
-
-
-TIMES = pd.to_datetime(["2024-03-31 00:30:00.000001", None, "1960-01-01 00:00:00.000000"])
-COLUMNS = {
-    "int8": pd.Series([1, -2, 3], dtype="int8"),
-    "uint64": pd.Series([2**64 - 1, 0, 3], dtype="uint64"),
-    "masked": pd.Series([2**60 + 1, None, 3], dtype="Int64"),
-    "arrow": pd.Series([1, None, 3], dtype="int16[pyarrow]"),
-    "bool": pd.Series([True, False, True]),
-    "boolean": pd.Series([True, None, False], dtype="boolean"),
-    "float16": pd.Series([0.1, np.nan, 3], dtype="float16"),
-    "float32": pd.Series([0.1, np.nan, np.inf], dtype="float32"),
-    "Float64": pd.Series([0.1, None, 3], dtype="Float64"),
-    "text": pd.Series(["a", None, ""]),
-    "objects": pd.Series([None, "b", "c"], dtype=object),
-    "string": pd.Series(["a", None, ""], dtype="string"),
-    "utf8": pd.Series(["a", None, ""], dtype=pd.ArrowDtype(pa.string())),
-    "bytes": pd.Series([b"\0", None, b""]),
-    "decimal": pd.Series([Decimal("1.50"), None, Decimal("-123456789012345678901.25")]),
-    "money": pd.Series([Decimal("1.50"), None, 2], dtype=pd.ArrowDtype(pa.decimal128(15, 2))),
-    "date": pd.Series([datetime.date(2024, 2, 29), None, datetime.date(1, 1, 1)]),
-    "seconds": pd.Series(TIMES.floor("s").as_unit("s")),
-    "nanoseconds": pd.Series(TIMES.as_unit("ns") + pd.Timedelta(1)),
-    "zoned": pd.Series(TIMES.as_unit("ns").tz_localize("Europe/Paris")),
-    "duration": pd.Series(pd.to_timedelta(["36h", None, "-1s"]).as_unit("us")),
-    "time": pd.Series([datetime.time(1, 2, 3), None, datetime.time(0)]),
-    "category": pd.Series(pd.Categorical(["lo", None, "hi"], ["lo", "mid", "hi"], ordered=True)),
-    "codes": pd.Series(pd.Categorical([3, None, 1], [3, 2, 1])),
-}
-
-
-@pytest.mark.parametrize("in_file", [False, True])
-def test_clear_columns_come_back_as_they_were(key, tmp_path, in_file):
-    clear = pd.DataFrame(COLUMNS | {"pay": [1, 2, 3]})
-    given = clear.he.encrypt(key, columns=["pay"])
-    if in_file:
-        given.he.to_parquet(given := tmp_path / "t.parquet")
-    pd.testing.assert_frame_equal(whole(given, key), clear, check_exact=True)
-    with opened(given) as (engine, table):
-        assert table.columns["zoned"].zone == "Europe/Paris"
-        assert table.columns["category"].has_own_order
-        assert table.columns["money"].places == 2
-        assert table.columns["time"] is None
-        for name in COLUMNS.keys() - {"duration"}:
-            [none] = read(engine, f'SELECT "{name}" FROM t WHERE false')
-            assert engine.result(none, table.columns[name]).dtype == clear[name].dtype
-
-
-def test_a_file_gives_what_its_frame_does(key, tmp_path):
-    waits = pd.Categorical(pd.to_timedelta([1, 2], "D"))
-    floats = pd.arrays.ArrowExtensionArray(pa.array([np.nan, 2.0]))
-    table = pd.DataFrame({"wait": waits, "x": floats, "pay": 1}).he.encrypt(key, columns=["pay"])
-    table.he.to_parquet(tmp_path / "t.parquet")
-    for given in table, tmp_path:
-        with opened(given) as (engine, _):
-            [found] = read(engine, "SELECT wait FROM t WHERE x <> 2 AND x > 1")
-            assert engine.result(found, None).tolist() == [pd.Timedelta(days=1)]
-
-
-def test_the_order_of_categories_is_read_from_a_file_of_pandas(tmp_path):
-    clear = pd.DataFrame({"size": COLUMNS["category"]})
-    clear.to_parquet(tmp_path / "t.parquet")
-    pd.testing.assert_frame_equal(whole(tmp_path), clear)
-
-
-@pytest.mark.parametrize(
-    ("values", "error", "message"),
-    [
-        ([Decimal(10) ** 40], he.CapacityError, "41 digits"),
-        (pd.period_range("2024-01", periods=1, freq="M"), TypeError, "periods"),
-        (pd.to_datetime([1], utc=True), ValueError, "nanoseconds"),
-        (pd.to_timedelta([1]), ValueError, "nanoseconds"),
-        (pd.Categorical([0.5], [1.5, 0.5], ordered=True), TypeError, "order of its categories"),
-    ],
-)
-def test_what_duckdb_would_change_is_refused_if_it_is_used(key, tmp_path, values, error, message):
-    table = pd.DataFrame({"odd": values, "id": 1, "pay": 2}).he.encrypt(key, columns=["pay"])
-    table.he.to_parquet(tmp_path / "t.parquet")
-    for given in table, tmp_path:
-        with pytest.raises(error, match=f"'odd'.*{message}"):
-            whole(given, key)
-        with opened(given, {"id"}) as (engine, _):
-            assert read(engine, "SELECT id FROM t")[0].tolist() == [1]
 
 
 @pytest.mark.parametrize(
