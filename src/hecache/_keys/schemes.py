@@ -41,6 +41,14 @@ class BGV:
             object.__setattr__(self, name, check_count(name, getattr(self, name), minimum))
         self._build()
 
+    @classmethod
+    def roomy(cls) -> BGV:
+        """Parameters with room for flooding noise, which shared keys and hidden queries need.
+
+        A ciphertext holds twice the values of the default, and each takes twice the bytes.
+        """
+        return cls(ring_size=8192, prime_bits=(50, 50, 50, 50))
+
     def _build(self) -> _core.Bgv:
         # Anything larger is refused by the core too, and this keeps it within a machine word.
         return _core.Bgv(
