@@ -11,11 +11,11 @@
 namespace hecache::bgv {
 namespace {
 
-// The product of each mask with the negated secret, for masks that are sums.
+// The product of each mask with a secret factor, for masks that are sums.
 class Products {
  public:
-  Products(const rlwe::SecretKey& key, const Ring& ring, Job& job)
-      : key_(key), ring_(ring), job_(job) {}
+  Products(const SecretPolynomial& factor, const Ring& ring, Job& job)
+      : factor_(factor), ring_(ring), job_(job) {}
 
   // For masks of one depth, once those of their sources are known.
   void compute(std::span<const Masks* const> level) {
@@ -66,7 +66,7 @@ class Products {
     for (const Edge& edge : edges) {
       const Masks& source = *edge.link->source;
       if (source.leaf && std::exchange(open, &source) != &source) {
-        of_leaf = key_.mask_product(*source.leaf, source.size);
+        of_leaf = rlwe::mask_product(ring_, *source.leaf, factor_, source.size);
       }
       const SecretPolynomial& from = source.leaf ? of_leaf : of(source);
       for (std::size_t i = 0; i < ring_.limbs(); ++i) {
@@ -76,7 +76,7 @@ class Products {
     }
   }
 
-  const rlwe::SecretKey& key_;
+  const SecretPolynomial& factor_;
   const Ring& ring_;
   Job& job_;
   std::unordered_map<const Masks*, SecretPolynomial> known_;
@@ -84,26 +84,41 @@ class Products {
 
 }  // namespace
 
-std::vector<Buffer<std::int64_t>> decrypt(const SecretKey& key,
-                                          std::span<const Factored* const> ciphertexts, Job& job) {
-  const auto& scheme = dynamic_cast<const Scheme&>(*key.context().scheme);
-  const Ring& ring = scheme.ring();
+std::vector<SecretPolynomial> mask_products(const Ring& ring, const SecretPolynomial& factor,
+                                            std::span<const Factored* const> ciphertexts,
+                                            Job& job) {
   std::vector<const Masks*> roots;
   for (const Factored* each : ciphertexts) roots.push_back(each->masks.get());
 
-  Products products(dynamic_cast<const rlwe::SecretKey&>(key), ring, job);
+  Products products(factor, ring, job);
   const std::vector<const Masks*> all = in_order(roots);
   for (auto first = std::ranges::upper_bound(all, 0U, {}, &Masks::depth); first != all.end();) {
     const auto last = std::ranges::upper_bound(all, (*first)->depth, {}, &Masks::depth);
     products.compute({std::exchange(first, last), last});
   }
+  std::vector<SecretPolynomial> out;
+  out.reserve(roots.size());
+  for (const Masks* masks : roots) out.push_back(products.of(*masks));
+  return out;
+}
 
+std::vector<Buffer<std::int64_t>> decrypt(const SecretKey& key,
+                                          std::span<const Factored* const> ciphertexts, Job& job) {
   std::vector<Buffer<std::int64_t>> numbers;
+  const auto* own = dynamic_cast<const rlwe::SecretKey*>(&key);
+  if (own == nullptr) {
+    for (const Factored* each : ciphertexts) {
+      key.decrypt(*each, numbers.emplace_back(each->size()).span());
+    }
+    return numbers;
+  }
+  const auto& scheme = dynamic_cast<const Scheme&>(*key.context().scheme);
+  const Ring& ring = scheme.ring();
+  std::vector<SecretPolynomial> products = mask_products(ring, own->negated(), ciphertexts, job);
   for (const Factored* each : ciphertexts) {
-    SecretPolynomial phase(ring.limbs(), each->size());
+    SecretPolynomial phase = std::move(products[numbers.size()]);
     for (std::size_t i = 0; i < ring.limbs(); ++i) {
-      kernels::subtract(phase.limb(i), each->bodies.limb(i), products.of(*each->masks).limb(i),
-                        ring.prime(i));
+      kernels::subtract(phase.limb(i), each->bodies.limb(i), phase.limb(i), ring.prime(i));
     }
     rlwe::Ciphertext bounded;
     bounded.bounds = each->bounds;

@@ -27,10 +27,12 @@ std::uint64_t constant_of_product(kernels::ConstResidues x, kernels::ConstResidu
 
 }  // namespace
 
-PublicKey::PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a)
+PublicKey::PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a,
+                     std::uint8_t parties)
     : scheme_(std::move(scheme)),
       b_(std::move(b)),
       a_(std::move(a)),
+      parties_(parties),
       context_{scheme_, fingerprint(*scheme_)} {}
 
 std::shared_ptr<PublicKey> PublicKey::read(const std::shared_ptr<const Scheme>& scheme,
@@ -38,7 +40,10 @@ std::shared_ptr<PublicKey> PublicKey::read(const std::shared_ptr<const Scheme>& 
   return read_public_key<PublicKey>(scheme, reader);
 }
 
-void PublicKey::write(Writer& writer) const { write_public_key(writer, scheme_->ring(), b_, a_); }
+void PublicKey::write(Writer& writer) const {
+  write_public_key(writer, scheme_->ring(), b_, a_);
+  if (parties_ > 1) writer.put<std::uint8_t>(parties_);
+}
 
 FreshZero PublicKey::encrypt_zero() const {
   Generator generator;
@@ -52,7 +57,7 @@ FreshZero PublicKey::zero_from(Generator& generator) const {
   const SmallPolynomial e0 = sample_error(generator, ring.size());
   const SmallPolynomial e1 = sample_error(generator, ring.size());
 
-  auto zero = scheme_->blank(public_key_noise(ring.size()));
+  auto zero = scheme_->blank(public_key_noise(ring.size(), parties_));
   zero->c0 = Polynomial(ring.limbs(), ring.size());
   zero->c1 = Polynomial(ring.limbs(), ring.size());
   SecretBuffer<std::uint64_t> scratch(ring.size());
@@ -69,7 +74,7 @@ std::unique_ptr<Ciphertext> PublicKey::unsafe_errorless_zero() const {
   Generator generator;
   const SmallPolynomial u = sample_ternary(generator, ring.size());
 
-  auto zero = scheme_->blank(public_key_noise(ring.size()));
+  auto zero = scheme_->blank(public_key_noise(ring.size(), parties_));
   zero->slots_are_coefficients = true;
   zero->c0 = Polynomial(ring.limbs(), 1);
   zero->c1 = Polynomial(ring.limbs(), ring.size());
@@ -88,13 +93,17 @@ SecretKey::SecretKey(std::shared_ptr<const PublicKey> public_key, SmallPolynomia
       negated_(negate_and_transform(public_->scheme().ring(), secret_)) {}
 
 std::shared_ptr<SecretKey> SecretKey::generate(const std::shared_ptr<const Scheme>& scheme) {
-  const Ring& ring = scheme->ring();
   Generator generator;
+  return generate(scheme, generator, scheme->ring().expand(system_seed()));
+}
+
+std::shared_ptr<SecretKey> SecretKey::generate(const std::shared_ptr<const Scheme>& scheme,
+                                               Generator& generator, Polynomial a) {
+  const Ring& ring = scheme->ring();
   SmallPolynomial secret = sample_ternary(generator, ring.size());
   const SmallPolynomial e = sample_error(generator, ring.size());
   const SecretPolynomial negated = negate_and_transform(ring, secret);
 
-  Polynomial a = ring.expand(system_seed());
   Polynomial b(ring.limbs(), ring.size());
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
     transform_small(b.limb(i), e, scheme->error_factor(), ring.tables(i));
@@ -140,8 +149,8 @@ FreshZero SecretKey::encrypt_zero() const {
   return FreshZero(std::move(zero));
 }
 
-SecretPolynomial SecretKey::mask_product(const Ciphertext& ciphertext, std::size_t width) const {
-  const Ring& ring = public_->scheme().ring();
+SecretPolynomial mask_product(const Ring& ring, const Ciphertext& ciphertext,
+                              const SecretPolynomial& factor, std::size_t width) {
   Polynomial expanded;
   const Polynomial& c1 = ciphertext.mask(ring, expanded);
 
@@ -151,9 +160,9 @@ SecretPolynomial SecretKey::mask_product(const Ciphertext& ciphertext, std::size
     const Modulus& q = ring.prime(i);
     const auto product = scratch.empty() ? out.limb(i) : scratch.span();
     if (width == 1) {
-      product[0] = constant_of_product(c1.limb(i), negated_.limb(i), q);
+      product[0] = constant_of_product(c1.limb(i), factor.limb(i), q);
     } else {
-      kernels::inverse_product(product, c1.limb(i), negated_.limb(i), ring.tables(i));
+      kernels::inverse_product(product, c1.limb(i), factor.limb(i), ring.tables(i));
     }
     if (!scratch.empty()) std::ranges::copy(product.first(width), out.limb(i).begin());
   }
@@ -163,7 +172,7 @@ SecretPolynomial SecretKey::mask_product(const Ciphertext& ciphertext, std::size
 
 SecretPolynomial SecretKey::phase(const Ciphertext& ciphertext) const {
   const Ring& ring = public_->scheme().ring();
-  SecretPolynomial out = mask_product(ciphertext, ciphertext.c0.width());
+  SecretPolynomial out = mask_product(ring, ciphertext, negated_, ciphertext.c0.width());
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
     kernels::subtract(out.limb(i), ciphertext.c0.limb(i), out.limb(i), ring.prime(i));
   }

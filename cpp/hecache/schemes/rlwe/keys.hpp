@@ -9,16 +9,23 @@
 
 namespace hecache::rlwe {
 
-// (b, a) with b = t*e - a*s, both transformed.
+// The first `width` coefficients of c1 times `factor`, which is transformed.
+SecretPolynomial mask_product(const Ring& ring, const Ciphertext& ciphertext,
+                              const SecretPolynomial& factor, std::size_t width);
+
+// (b, a) with b = t*e - a*s, both transformed. In a shared key, s and e are sums with a term from
+// each of several parties.
 class PublicKey final : public Key {
  public:
-  PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a);
+  PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a,
+            std::uint8_t parties = 1);
   static std::shared_ptr<PublicKey> read(const std::shared_ptr<const Scheme>& scheme,
                                          Reader& reader);
 
   [[nodiscard]] const Scheme& scheme() const { return *scheme_; }
   [[nodiscard]] const Polynomial& b() const { return b_; }
   [[nodiscard]] const Polynomial& a() const { return a_; }
+  [[nodiscard]] std::uint8_t parties() const { return parties_; }
 
   [[nodiscard]] const Context& context() const override { return context_; }
   // (b*u + t*e0, a*u + t*e1)
@@ -35,6 +42,7 @@ class PublicKey final : public Key {
   std::shared_ptr<const Scheme> scheme_;
   Polynomial b_;
   Polynomial a_;
+  std::uint8_t parties_;
   Context context_;
 };
 
@@ -42,12 +50,12 @@ class SecretKey final : public hecache::SecretKey {
  public:
   SecretKey(std::shared_ptr<const PublicKey> public_key, SmallPolynomial secret);
   static std::shared_ptr<SecretKey> generate(const std::shared_ptr<const Scheme>& scheme);
+  // Over a given a, with s and e drawn in that order. Stored ceremonies rely on these draws.
+  static std::shared_ptr<SecretKey> generate(const std::shared_ptr<const Scheme>& scheme,
+                                             Generator& generator, Polynomial a);
   static std::shared_ptr<SecretKey> read(const std::shared_ptr<const Scheme>& scheme,
                                          Reader& reader);
 
-  // The first `width` coefficients of -c1*s.
-  [[nodiscard]] SecretPolynomial mask_product(const Ciphertext& ciphertext,
-                                              std::size_t width) const;
   // The coefficients of c0 + c1*s, as many as c0 has.
   [[nodiscard]] SecretPolynomial phase(const Ciphertext& ciphertext) const;
   // -s, transformed.

@@ -25,10 +25,10 @@ inline constexpr double kKeySpread = 110;
 inline double secret_key_noise() { return std::sqrt(kErrorVariance); }
 
 // v = e * u + e0 + s * e1, where the key holds e and s. Ternary and binomial samples are
-// sub-Gaussian with their own variance.
-inline double public_key_noise(std::size_t ring_size) {
+// sub-Gaussian with their own variance. Where e and s are sums over several parties, those add up.
+inline double public_key_noise(std::size_t ring_size, std::size_t parties = 1) {
   const double product =
-      kKeySpread * static_cast<double>(ring_size) * kErrorVariance * kTernaryVariance;
+      kKeySpread * static_cast<double>(ring_size * parties) * kErrorVariance * kTernaryVariance;
   return std::sqrt(2 * product + kErrorVariance);
 }
 
