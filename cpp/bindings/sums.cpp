@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hecache/columns/factored_sum.hpp"
+#include "hecache/columns/flood.hpp"
 #include "hecache/columns/forms.hpp"
 #include "hecache/columns/lined_up.hpp"
 #include "hecache/columns/masked_sum.hpp"
@@ -42,6 +43,14 @@ Store sum_groups(const TermFields& fields, const std::optional<Indices>& ids, st
   const std::vector<SumTerm> terms = sum_terms(fields);
   const Groups groups{ids ? view(*ids) : std::span<const std::int64_t>(), count};
   return run(control, [&](Job& job) { return kSums(terms, groups, job); });
+}
+
+template <class KeyType>
+Store flood_rows(const TermFields& fields, const Indices& offsets, const KeyType& key,
+                 const py::object& control) {
+  const std::vector<SumTerm> terms = fields.empty() ? std::vector<SumTerm>() : sum_terms(fields);
+  const FloodedRows rows{terms, view(offsets)};
+  return run(control, [&](Job& job) { return flood(rows, key, job); });
 }
 
 using MaskedFields = std::vector<std::tuple<const Store*, std::size_t, Array<std::uint8_t>, bool>>;
@@ -100,6 +109,8 @@ void bind_sums(py::module_& module) {
   module.def("explicit_form", [](const Store& store, const py::object& control) {
     return run(control, [&](Job& job) { return explicit_form(store, job); });
   });
+  module.def("flood", flood_rows<bgv::EvaluationKey>);
+  module.def("flood", flood_rows<Key>);
   module.def("add_lined_up", add_terms);
   module.def("parts_of_total", parts_of_total);
   module.def("own_slots", keep_own);

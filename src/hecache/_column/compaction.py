@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from hecache import _core
+from hecache._base.arguments import check_flag
 from hecache._base.job import Job
 from hecache._column import answers, row_map, sums
+from hecache._column.flooding import flooded
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, Term
 from hecache._numbers.integers import Mask
@@ -18,15 +22,43 @@ _WITH_KEY = "pass the owner's key.evaluation_key(), which packs any BGV result"
 def compact(column: NumericColumn, evaluation: _core.EvaluationKey | None) -> NumericColumn:
     if evaluation is None:
         return _lined_up(column)
-    if column.key_id not in (None, evaluation.key_id):
-        raise WrongKeyError(
-            f"the values were encrypted under key {column.key_id:.8}, and the evaluation key is "
-            f"that of {evaluation.key_id:.8}; ask the owner for key.evaluation_key() of their key"
-        )
+    _require_key(column, evaluation)
     column = answers.with_operands_added(column)
     values = _packed(column.values, column.nulls, evaluation)
     squares = column.squares and _packed(column.squares, column.nulls, evaluation)
     return answers.trimmed(replace(column, values=values, squares=squares))
+
+
+def compactor(
+    evaluation: object, hide_query: bool = False
+) -> Callable[[NumericColumn], NumericColumn]:
+    """Checks the arguments of a public `compact`, and gives what it does to each column."""
+    check_flag("hide_query", hide_query)
+    key: Any = getattr(evaluation, "_key", None)
+    is_public = isinstance(key, _core.Key) and not isinstance(key, _core.SecretKey)
+    if not isinstance(key, _core.EvaluationKey) and not (hide_query and is_public):
+        if evaluation is not None or hide_query:
+            given = "None" if evaluation is None else type(evaluation).__name__
+            raise TypeError(
+                f"compact takes an evaluation key, not {given}; the owner makes one with "
+                "key.evaluation_key()"
+            )
+        key = None
+
+    def hide(column: NumericColumn) -> NumericColumn:
+        _require_key(column, key)
+        return flooded(column, key)
+
+    return hide if hide_query else lambda column: compact(column, key)
+
+
+def _require_key(column: NumericColumn, key: _core.EvaluationKey | _core.Key) -> None:
+    if column.key_id not in (None, key.key_id):
+        kind = "public" if isinstance(key, _core.Key) else "evaluation"
+        raise WrongKeyError(
+            f"the values were encrypted under key {column.key_id:.8}, and the {kind} key is "
+            f"that of {key.key_id:.8}; ask the owner for key.evaluation_key() of their key"
+        )
 
 
 def _lined_up(column: NumericColumn) -> NumericColumn:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hecache import _core
-from hecache._column import arithmetic, chains, decryption
+from hecache._column import arithmetic, chains, compaction, decryption
 from hecache._column.numeric import NumericColumn, from_clear
 from hecache._numbers import clear
 
@@ -169,6 +169,10 @@ class EncryptedNumber(Operators):
         refuse("comparing encrypted values")
 
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _compare
+
+    def compact(self, evaluation: Any = None, *, hide_query: bool = False) -> EncryptedNumber:
+        """The same number in a ciphertext of its own, as `Series.he.compact` does it."""
+        return EncryptedNumber(compaction.compactor(evaluation, hide_query)(self._column))
 
     def _decrypt(self, key: _core.SecretKey, what: str, exact: bool) -> Any:
         decryption.require_key(self._column, key, what)

@@ -24,6 +24,7 @@ from hecache._pandas.label_types import is_all_text
 from hecache.errors import CapacityError, Error
 
 AnyKey = PublicKey | SecretKey | Encryptor | None
+_Compacting = EvaluationKey | PublicKey | None
 
 
 def _label(series: pd.Series) -> str:
@@ -146,21 +147,18 @@ def _repack(series: pd.Series, key: _core.SecretKey) -> pd.Series:
         return _like(series, EncryptedArray(repack.repack(column, key, job)))
 
 
-def core_evaluation(evaluation: EvaluationKey | None) -> _core.EvaluationKey | None:
-    if evaluation is not None and not isinstance(evaluation, EvaluationKey):
-        raise TypeError(
-            f"compact takes an evaluation key, not {type(evaluation).__name__}; the owner makes "
-            "one with key.evaluation_key()"
-        )
-    return None if evaluation is None else evaluation._key
-
-
-def _compact(series: pd.Series, evaluation: _core.EvaluationKey | None) -> pd.Series:
+def _compact(series: pd.Series, evaluation: _Compacting, hide_query: bool) -> pd.Series:
+    compact = compaction.compactor(evaluation, hide_query)
     if labels.column_of(series) is not None:
+        if hide_query:
+            raise TypeError(
+                f"{_label(series)} holds hidden values or tokens, which would show which rows "
+                "were chosen; drop it before you hide the query"
+            )
         return series.copy()
     column = _column_of(series)
     try:
-        return _like(series, EncryptedArray(compaction.compact(column, evaluation)))
+        return _like(series, EncryptedArray(compact(column)))
     except (Error, ValueError) as error:
         raise type(error)(f"{_label(series)}: {error}") from None
 
@@ -228,19 +226,24 @@ class SeriesAccessor:
         """
         return _repack(self._series, _for_decryption(key))
 
-    def compact(self, evaluation: EvaluationKey | None = None) -> pd.Series:
+    def compact(self, evaluation: _Compacting = None, *, hide_query: bool = False) -> pd.Series:
         """The same values in ordinary ciphertexts of their own. This needs no secret key.
 
         Args:
             evaluation: The owner's `key.evaluation_key()`, with which any BGV result is packed,
                 4,096 values to a ciphertext. Without it, columns whose rows line up are added.
+            hide_query: Show the key holder the values, their index, type and scale, and nothing of
+                the masks, groups or weights. This needs a key of `he.BGV.roomy()`. A public key
+                may stand in for the evaluation key, at a ciphertext for each value.
 
         Raises:
             ValueError: With no key, the rows do not line up, or other rows cannot be removed.
-            CapacityError: With no key, the multipliers or scales are too far apart.
+                With `hide_query`, there are nulls or divisors, which would show.
+            CapacityError: With no key, the multipliers or scales are too far apart. With
+                `hide_query`, the key has no room, or a value may be too wide.
             WrongKeyError: The evaluation key belongs to another key.
         """
-        return _compact(self._series, core_evaluation(evaluation))
+        return _compact(self._series, evaluation, hide_query)
 
     def info(self) -> pd.Series:
         """The key id, the size, the spare capacity, and what can be seen without the key."""
@@ -360,10 +363,11 @@ class FrameAccessor:
         secret = _for_decryption(key)
         return self._with({i: _repack(s, secret) for i, s in self._encrypted().items()})
 
-    def compact(self, evaluation: EvaluationKey | None = None) -> pd.DataFrame:
+    def compact(self, evaluation: _Compacting = None, *, hide_query: bool = False) -> pd.DataFrame:
         """A copy with every encrypted column compacted, as `Series.he.compact` does it."""
-        own = core_evaluation(evaluation)
-        return self._with({i: _compact(s, own) for i, s in self._encrypted().items()})
+        compaction.compactor(evaluation, hide_query)
+        own = self._protected().items()
+        return self._with({i: _compact(s, evaluation, hide_query) for i, s in own})
 
     def info(self) -> pd.DataFrame:
         """A row for each encrypted column and index of tokens, as `Series.he.info` gives it.

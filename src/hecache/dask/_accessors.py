@@ -13,11 +13,12 @@ from dask.dataframe.dask_expr.io.io import FromMap
 from dask.dataframe.extensions import register_dataframe_accessor, register_series_accessor
 
 from hecache._base.disk import StrPath
+from hecache._column.compaction import compactor
 from hecache._column.encryption import Options
 from hecache._keys.encryptor import _for_decryption
 from hecache._keys.keys import EvaluationKey, SecretKey, decrypt_value
 from hecache._pandas import labels
-from hecache._pandas.accessors import AnyKey, core_evaluation
+from hecache._pandas.accessors import AnyKey
 from hecache.dask import _encrypt, _parquet
 
 
@@ -47,7 +48,7 @@ def _copy(part: Any) -> Any:
 class _Rows(Accessor):
     def compact(self, evaluation: EvaluationKey | None = None) -> Any:
         """As in pandas, but lazy, and by partition, so that small answers leave the workers."""
-        core_evaluation(evaluation)
+        compactor(evaluation)
         return self._data.map_partitions(_compact, evaluation, meta=self._data._meta)
 
     def rekey(self, old: AnyKey, new: AnyKey) -> Any:

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "hecache/base/errors.hpp"
+#include "hecache/schemes/bgv/flooding.hpp"
 #include "hecache/schemes/rlwe/key_parts.hpp"
-#include "hecache/schemes/rlwe/keys.hpp"
 
 namespace hecache::bgv {
 namespace {
@@ -224,6 +224,9 @@ std::shared_ptr<EvaluationKey> EvaluationKey::generate(const SecretKey& key, Job
   const SecretPolynomial& negated = dynamic_cast<const rlwe::SecretKey&>(key).negated();
   const unsigned bits = choose_digit_bits(*scheme);
   std::shared_ptr<EvaluationKey> out(new EvaluationKey(key.context(), bits));
+  if (flooding_bits(out->packing_noise(ring.size()), 1) <= widest_flooding(scheme->limits())) {
+    out->public_ = std::dynamic_pointer_cast<const rlwe::PublicKey>(key.public_key());
+  }
 
   job.expect(out->levels_.size() * entries_in_level(ring, bits));
   job.parallel_for(out->levels_.size(), [&](std::size_t j) {
@@ -266,6 +269,7 @@ void EvaluationKey::write(Writer& writer) const {
       }
     }
   }
+  if (public_) public_->write(writer);
 }
 
 std::shared_ptr<EvaluationKey> EvaluationKey::read(const Context& context, Reader& reader) {
@@ -288,6 +292,11 @@ std::shared_ptr<EvaluationKey> EvaluationKey::read(const Context& context, Reade
         out->add_entry(level, i, k, b, ring.expand(seed), seed);
       }
     }
+  }
+  if (reader.remaining() > 0) {
+    out->public_ = rlwe::PublicKey::read({context.scheme, &scheme}, reader);
+    require_valid(out->public_->context().key_id == context.key_id,
+                  "its public key does not match its id");
   }
   return out;
 }

@@ -13,6 +13,7 @@
 #include "hecache/random/samplers.hpp"
 #include "hecache/schemes/bgv/bgv.hpp"
 #include "hecache/schemes/keys.hpp"
+#include "hecache/schemes/rlwe/keys.hpp"
 
 namespace hecache::bgv {
 
@@ -49,7 +50,7 @@ class StaggeredRows {
 // depends on the errors.
 double largest_spectrum(std::span<const SmallPolynomial> errors);
 
-// Immutable, so threads may share one. It cannot encrypt or decrypt, and is therefore no `Key`.
+// Immutable, so threads may share one. It does not encrypt or decrypt, and is therefore no `Key`.
 class EvaluationKey {
  public:
   // Of all the entries, as they are stored.
@@ -80,6 +81,8 @@ class EvaluationKey {
   [[nodiscard]] const Scheme& scheme() const {
     return dynamic_cast<const Scheme&>(*context_.scheme);
   }
+  // What `flood` rerandomises with. Null unless the parameters have room for flooding.
+  [[nodiscard]] const rlwe::PublicKey* public_key() const { return public_.get(); }
   [[nodiscard]] const Level& level(std::size_t j) const { return levels_[j]; }
   [[nodiscard]] unsigned digit_bits() const { return digit_bits_; }
   // How many digits a residue of this prime is cut into.
@@ -98,6 +101,7 @@ class EvaluationKey {
   Context context_;
   unsigned digit_bits_;
   std::vector<Level> levels_;
+  std::shared_ptr<const rlwe::PublicKey> public_;
 };
 
 }  // namespace hecache::bgv

@@ -18,6 +18,10 @@ double flooding_noise(unsigned bits) {
   return round_up(std::ldexp(1.0, static_cast<int>(bits)) / rlwe::kTailFactor);
 }
 
+unsigned widest_flooding(const Bounds& limits) {
+  return static_cast<unsigned>(std::ilogb(rlwe::kTailFactor * limits.noise) - 1);
+}
+
 SecretPolynomial sample_flooding(Generator& generator, const Ring& ring, std::size_t width,
                                  unsigned bits, std::uint64_t factor) {
   // Below the usual primes, for which lifting is then quickest.

@@ -9,6 +9,7 @@
 
 #include "hecache/random/generator.hpp"
 #include "hecache/ring/ring.hpp"
+#include "hecache/schemes/bounds.hpp"
 
 namespace hecache::bgv {
 
@@ -21,6 +22,9 @@ unsigned flooding_bits(double noise, std::size_t count);
 // A Bounds::noise that one sample of this width never passes. It holds for each slot alone, as that
 // of a `correlated` ciphertext does.
 double flooding_noise(unsigned bits);
+
+// The most bits whose `flooding_noise` takes at most about half of the limit.
+unsigned widest_flooding(const Bounds& limits);
 
 // `width` coefficients, each `factor` times an integer that is exactly uniform on
 // [-2^bits, 2^bits). No branch or address depends on a sample.

@@ -254,11 +254,16 @@ std::vector<Link> flattened(std::vector<Link> links, Job& job) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-std::vector<Polynomial> work_out(const Ring& ring, const Masks& masks, Job& job) {
+std::vector<Link> links_to_leaves(const Ring& ring, const Masks& masks, Job& job) {
   // NOLINTNEXTLINE(misc-no-recursion)
-  const std::vector<Link> links = rewritten(masks.links, [&](std::span<const Link> own) {
+  return rewritten(masks.links, [&](std::span<const Link> own) {
     return std::optional(expanded(ring, own, job));
   });
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+std::vector<Polynomial> work_out(const Ring& ring, const Masks& masks, Job& job) {
+  const std::vector<Link> links = links_to_leaves(ring, masks, job);
   std::vector<MaskRows> rows;
   std::vector<std::vector<std::uint32_t>> repeated_targets;
   for (const Link& link : links) {

@@ -18,6 +18,9 @@ void apply(const Link& link, kernels::ConstResidues from, kernels::Residues to, 
 // numbers goes to several targets, whose rows would then be listed for each of them.
 std::vector<Link> flattened(std::vector<Link> links, Job& job);
 
+// The same map, with only leaves as sources. Throws as `work_out` does.
+std::vector<Link> links_to_leaves(const Ring& ring, const Masks& masks, Job& job);
+
 // Each mask worked out, as a transformed c1. One with no row is empty. Throws CapacityError if that
 // would take far more memory than the map and the result.
 std::vector<Polynomial> work_out(const Ring& ring, const Masks& masks, Job& job);

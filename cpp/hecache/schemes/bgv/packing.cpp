@@ -54,35 +54,36 @@ namespace {
 
 using SumsToPack = std::span<const rlwe::Ciphertext* const>;
 
+// A batch has from this many sums to twice as many, so that their masks stay in the cache.
+constexpr std::size_t kSumsInBatch = 16;
+
 // Both halves are transformed, and an empty one is zero.
 struct PackingNode {
   Polynomial c0;
   Polynomial c1;
-  const Polynomial* borrowed = nullptr;  // in place of c1, at a leaf
-
-  [[nodiscard]] const Polynomial& mask() const { return borrowed != nullptr ? *borrowed : c1; }
 };
 
 // One thread's coins and scratch space.
 class Packer {
  public:
-  Packer(SumsToPack sums, const EvaluationKey& key, Job& job)
-      : sums_(sums), key_(key), ring_(key.scheme().ring()), job_(job) {}
+  Packer(std::size_t count, const MasksOfBatch& masks, const EvaluationKey& key, Job& job)
+      : count_(count), masks_(masks), key_(key), ring_(key.scheme().ring()), job_(job) {}
 
   // Depth first, so that only one node for each level is alive.
   PackingNode node(std::size_t first, std::size_t stride) {
-    if (first + stride >= sums_.size()) return leaf(sums_[first]);
+    if (stride == batches_) batch_ = masks_(first);
+    if (first + stride >= count_) return {{}, std::move(batch_.at(first / batches_))};
     const PackingNode even = node(first, 2 * stride);
     return merge(even, node(first + stride, 2 * stride), stride);
   }
 
   PackingNode merge(const PackingNode& even, const PackingNode& odd, std::size_t stride) {
     job_.advance(1);
-    if (even.mask().empty() && odd.mask().empty()) return {};
+    if (even.c1.empty() && odd.c1.empty()) return {};
     const auto& level = key_.level(static_cast<std::size_t>(std::countr_zero(stride)));
     PackingNode out{Polynomial(ring_.limbs(), size_), Polynomial(ring_.limbs(), size_)};
     for (std::size_t i = 0; i < ring_.limbs(); ++i) {
-      butterfly(out.c1.limb(i), image_.limb(i), even.mask(), odd.mask(), i, level);
+      butterfly(out.c1.limb(i), image_.limb(i), even.c1, odd.c1, i, level);
       if (even.c0.empty() && odd.c0.empty()) {
         std::ranges::fill(out.c0.limb(i), 0);
       } else {
@@ -96,14 +97,6 @@ class Packer {
   }
 
  private:
-  [[nodiscard]] PackingNode leaf(const rlwe::Ciphertext* sum) const {
-    if (sum == nullptr) return {};
-    if (!sum->is_seeded()) return {{}, {}, &sum->c1};
-    PackingNode node;
-    sum->mask(ring_, node.c1);
-    return node;
-  }
-
   // sum = (even + X^h * odd) / 2 and image = tau((even - X^h * odd) / 2), modulo prime i.
   void butterfly(kernels::Residues sum, kernels::Residues image, const Polynomial& even,
                  const Polynomial& odd, std::size_t i, const EvaluationKey::Level& level) {
@@ -146,11 +139,14 @@ class Packer {
     kernels::multiply_add_pairs(out.c0.limb(i), out.c1.limb(i), terms_, q);
   }
 
-  SumsToPack sums_;
+  std::size_t count_;
+  const MasksOfBatch& masks_;
   const EvaluationKey& key_;
   const Ring& ring_;
   Job& job_;
   std::size_t size_ = ring_.size();
+  std::size_t batches_ = packing_batches(count_, job_);
+  std::vector<Polynomial> batch_;
   Generator generator_;
   Polynomial image_{ring_.limbs(), size_};  // the mask that is under tau(s)
   Buffer<std::uint64_t> work_{size_};
@@ -161,16 +157,21 @@ class Packer {
   StaggeredRows transformed_{terms_.size(), size_};  // those digits, modulo one prime
 };
 
+std::size_t packing_subtrees(std::size_t count, const Job& job) {
+  return std::bit_floor(std::min(job.threads() == 1 ? 1 : 4 * job.threads(), count));
+}
+
 // Threads take whole subtrees, and then the nodes of each level above those.
-PackingNode packing_root(SumsToPack sums, const EvaluationKey& key, Job& job) {
-  const std::size_t wanted = job.threads() == 1 ? 1 : 4 * job.threads();
-  std::vector<PackingNode> nodes(std::bit_floor(std::min(wanted, sums.size())));
+PackingNode packing_root(std::size_t count, const MasksOfBatch& masks, const EvaluationKey& key,
+                         Job& job) {
+  std::vector<PackingNode> nodes(packing_subtrees(count, job));
   job.parallel_for(nodes.size(), [&](std::size_t first) {
-    nodes[first] = Packer(sums, key, job).node(first, nodes.size());
+    nodes[first] = Packer(count, masks, key, job).node(first, nodes.size());
   });
   for (std::size_t stride = nodes.size() / 2; stride > 0; stride /= 2) {
     job.parallel_for(stride, [&](std::size_t first) {
-      nodes[first] = Packer(sums, key, job).merge(nodes[first], nodes[first + stride], stride);
+      nodes[first] =
+          Packer(count, masks, key, job).merge(nodes[first], nodes[first + stride], stride);
     });
     nodes.resize(stride);
   }
@@ -211,26 +212,46 @@ bool has_room_to_pack(const hecache::Ciphertext& sum, const EvaluationKey& key) 
          scheme.limits().noise;
 }
 
-std::unique_ptr<rlwe::Ciphertext> pack_sums(SumsToPack sums, const EvaluationKey& key, Job& job) {
+std::size_t packing_batches(std::size_t count, const Job& job) {
+  return std::max(packing_subtrees(count, job), std::bit_floor(count / kSumsInBatch));
+}
+
+std::unique_ptr<rlwe::Ciphertext> pack_masks(std::size_t count, const MasksOfBatch& masks,
+                                             const EvaluationKey& key, Job& job) {
   const Ring& ring = key.scheme().ring();
-  if (sums.empty() || sums.size() > ring.size()) {
+  if (count == 0 || count > ring.size()) {
     throw std::invalid_argument("a ciphertext packs from one sum to as many as it has slots");
   }
+  PackingNode root = packing_root(count, masks, key, job);
   auto packed = key.scheme().blank(0);
-  set_packed_bounds(*packed, sums, key);
-
-  PackingNode root = packing_root(sums, key, job);
-  packed->c1 = root.mask().empty() ? ring.zero(ring.size()) : rlwe::copy_of(root.mask());
+  packed->c1 = root.c1.empty() ? ring.zero(ring.size()) : std::move(root.c1);
   packed->c0 = root.c0.empty() ? ring.zero(ring.size()) : std::move(root.c0);
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    kernels::inverse(packed->c0.limb(i), ring.tables(i));
+  }
+  packed->trim(count);
+  return packed;
+}
+
+std::unique_ptr<rlwe::Ciphertext> pack_sums(SumsToPack sums, const EvaluationKey& key, Job& job) {
+  const Ring& ring = key.scheme().ring();
+  const auto masks = [&](std::size_t first) {
+    std::vector<Polynomial> batch;
+    for (std::size_t k = first; k < sums.size(); k += packing_batches(sums.size(), job)) {
+      Polynomial& mask = batch.emplace_back();
+      if (sums[k] != nullptr) mask = rlwe::copy_of(sums[k]->mask(ring, mask));
+    }
+    return batch;
+  };
+  auto packed = pack_masks(sums.size(), masks, key, job);
+  set_packed_bounds(*packed, sums, key);
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
     const auto limb = packed->c0.limb(i);
-    kernels::inverse(limb, ring.tables(i));
     for (std::size_t slot = 0; slot < sums.size(); ++slot) {
       if (sums[slot] == nullptr) continue;
       limb[slot] = ring.prime(i).add(limb[slot], sums[slot]->c0.limb(i)[0]);
     }
   }
-  packed->trim(sums.size());
   return packed;
 }
 
