@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from hecache.reproduce._harness.tpch import Integers
 
-# OpenFHE reads this as it loads.
-os.environ["OMP_NUM_THREADS"] = "1"
+# OpenFHE and HEU read these as they load.
+os.environ["OMP_NUM_THREADS"] = os.environ["YACL_NUM_THREADS"] = "1"
 
 Mask = NDArray[np.bool_]
 
@@ -232,6 +232,46 @@ class HeuPaillier:
             heu = load("heu").phe
             kit = heu.setup(heu.SchemaType.ZPaillier, PAILLIER_BITS)
         self.encrypt, self.decrypt = kit.encryptor().encrypt_raw, kit.decryptor().decrypt_raw
+
+
+class HeuHistograms:
+    """Okamoto-Uchiyama, with a row's gradient and hessian in one ciphertext. Messages are bytes.
+
+    The sums are not rerandomised, which hiding the bins from the key holder would need.
+    """
+
+    # HEU takes a bin as a signed byte.
+    _MOST_BINS = 128
+
+    def __init__(self, bits: int) -> None:
+        with _no_output():
+            heu = load("heu")
+            self._kit = heu.numpy.setup(heu.phe.SchemaType.OU, bits)
+        self._encoder = heu.phe.BatchIntegerEncoder(heu.phe.SchemaType.OU)
+        self._read = heu.numpy.CiphertextArray.load_from
+
+    def encrypt(self, pairs: Integers) -> bytes:
+        plain = self._kit.array(pairs, self._encoder)
+        return bytes(self._kit.encryptor().encrypt(plain).serialize())
+
+    def histograms(self, data: bytes, bins: Integers, count: int) -> list[bytes]:
+        """`bins` has a column for each feature. Past 128, `count` is a multiple of that."""
+        rows, add = self._read(data), self._kit.evaluator().feature_wise_bucket_sum
+        if count <= self._MOST_BINS:
+            sums = [add(rows, np.ones(len(bins), np.int8), bins.astype(np.int8), count, False)]
+        else:
+            # Each row is still added once for each feature.
+            high, low = (each.astype(np.int8) for each in np.divmod(bins.T, self._MOST_BINS))
+            sums = [
+                add(rows, (half == k).astype(np.int8), within[:, None], self._MOST_BINS, False)
+                for half, within in zip(high, low, strict=True)
+                for k in range(count // self._MOST_BINS)
+            ]
+        return [each.serialize() for each in sums]
+
+    def decrypt(self, messages: list[bytes]) -> Integers:
+        decrypt = self._kit.decryptor().decrypt
+        return np.vstack([decrypt(self._read(each)).to_numpy(self._encoder) for each in messages])
 
 
 class PhePaillier:

@@ -53,13 +53,13 @@ class Flooder {
       largest_offset_ = std::max(largest_offset_, bgv::weight_magnitude(offset));
     }
     const Bounds bounds = sums().bounds + Bounds{static_cast<double>(largest_offset_), added_noise};
-    if (bounds.value > scheme_.limits().value) throw_too_wide_to_flood();
     if (bgv::flooding_bits(bounds.noise, offsets_.size()) > bits_) {
       throw CapacityError(
           "these values hold too much noise for flooding to hide it; hide the query once, as the "
           "last step, and with fewer values, or encrypt under a key with more primes than "
           "he.BGV.roomy() has");
     }
+    if (bounds.value > scheme_.limits().value) throw_too_wide_to_flood();
   }
 
   [[nodiscard]] const bgv::Masks& masks() const { return *sums().masks; }
