@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 
 jobs=$1 length=$2
 shift 2
-[ $# -gt 0 ] || set -- sql results blocks sums openfhe keys labels
+[ $# -gt 0 ] || set -- sql results blocks sums openfhe keys labels threshold
 if [ $# -gt 1 ]; then
   printf '%s\n' "$@" | xargs -n 1 -P "$jobs" scripts/fuzz.sh 1 "$length"
   exit

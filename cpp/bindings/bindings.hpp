@@ -28,6 +28,7 @@ void bind_smuche(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_evaluation(py::module_& module);
 void bind_sql_order(py::module_& module);
+void bind_threshold(py::module_& module);
 void bind_wire(py::module_& module);
 void bind_openfhe(py::module_& module);
 void bind_paillier_paper(py::module_& module);

@@ -76,6 +76,7 @@ PYBIND11_MODULE(_core, module) {
   bind_columns(module);
   bind_evaluation(module);
   bind_sql_order(module);
+  bind_threshold(module);
   bind_wire(module);
   bind_openfhe(module);
   bind_paillier_paper(module);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "bindings/bindings.hpp"
+#include "hecache/threshold/files.hpp"
 #include "hecache/wire/column_format.hpp"
 #include "hecache/wire/envelope.hpp"
 #include "hecache/wire/key_format.hpp"
@@ -16,11 +17,12 @@ std::optional<Bytes> bytes_of(const std::optional<py::bytes>& passphrase) {
 }
 
 // A bytearray, because the caller can wipe one.
-py::bytearray write_key(const Key& key, const std::optional<py::bytes>& passphrase) {
+template <class T, SecretBuffer<std::byte> (*kWrite)(const T&, std::optional<Bytes>)>
+py::bytearray write_key(const T& key, const std::optional<py::bytes>& passphrase) {
   const auto secret = bytes_of(passphrase);
   const auto data = [&] {
     const WithoutGil released;
-    return wire::write_key(key, secret);
+    return kWrite(key, secret);
   }();
   return {reinterpret_cast<const char*>(data.data()), data.size()};
 }
@@ -28,10 +30,12 @@ py::bytearray write_key(const Key& key, const std::optional<py::bytes>& passphra
 py::object read_any_key(const py::buffer& data, const std::optional<py::bytes>& passphrase) {
   const ByteView source(data);
   const auto secret = bytes_of(passphrase);
-  const auto key = [&] {
+  const auto file = [&] {
     const WithoutGil released;
-    return wire::read_key(source.bytes(), secret);
+    return threshold::read_file(source.bytes(), secret);
   }();
+  if (file.index() != 0) return py::cast(file);
+  const auto key = std::get<0>(file);
   const auto as_secret = std::dynamic_pointer_cast<SecretKey>(key);
   return as_secret ? py::cast(as_secret) : py::cast(key);
 }
@@ -89,7 +93,12 @@ py::bytes checksum(const py::buffer& data) {
 }  // namespace
 
 void bind_wire(py::module_& module) {
-  module.def("write_key", write_key);
+  module.def("write_key", write_key<Key, wire::write_key>);
+  module.def("write_key", write_key<threshold::Share, threshold::write_file>);
+  // A copy, since another thread may move the ceremony on once the GIL is released.
+  module.def("write_key", [](const threshold::Party& party, const std::optional<py::bytes>& lock) {
+    return write_key<threshold::Party, threshold::write_file>(threshold::Party(party), lock);
+  });
   module.def("read_key", read_any_key);
   module.def("write_evaluation_key", write_evaluation_key);
   module.def("read_evaluation_key", read_evaluation_key);

@@ -82,7 +82,8 @@ bool succeeds(const std::function<void()>& step) {
 
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** values) {
   const std::span arguments(*values, static_cast<std::size_t>(*count));
-  for (const Target* target : {&kKeys, &kBlocks, &kSums, &kResults, &kOpenFhe, &kSql, &kLabels}) {
+  for (const Target* target :
+       {&kKeys, &kBlocks, &kSums, &kResults, &kOpenFhe, &kSql, &kLabels, &kThreshold}) {
     if (target->name == option(arguments, "--target=")) chosen = target;
   }
   check(chosen != nullptr, "pass --target=keys, blocks, sums, results, openfhe, sql or labels");

@@ -15,7 +15,7 @@ struct Target {
   void (*run)(Input& input);
 };
 
-extern const Target kKeys, kBlocks, kSums, kResults, kOpenFhe, kSql, kLabels;
+extern const Target kKeys, kBlocks, kSums, kResults, kOpenFhe, kSql, kLabels, kThreshold;
 
 // Aborts, which the fuzzer reports with the input.
 void check(bool condition, const char* problem);

@@ -8,7 +8,10 @@ import platform as _platform
 from importlib import metadata as _metadata
 from typing import Any as _Any
 
-from hecache import _core, _unpickle, caches, paillier  # noqa: F401
+from hecache import _core, _unpickle, caches, paillier, threshold  # noqa: F401
+from hecache._arrays import functions as _functions  # noqa: F401
+from hecache._arrays.tensor import EncryptedTensor
+from hecache._arrays.wire import dumps, loads
 from hecache._base import exports as _exports
 from hecache._base.job import default_threads as _default_threads
 from hecache._column.number import EncryptedNumber
@@ -17,6 +20,7 @@ from hecache._keys.fahe import FAHE1, FAHE2
 from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, load_key
 from hecache._keys.schemes import BGV, CKKS, Paillier, keygen
 from hecache._parquet import accessors as _accessors  # noqa: F401
+from hecache._parquet import as_bytes as _as_bytes  # noqa: F401
 from hecache._parquet.reader import read_parquet
 from hecache.errors import (
     CapacityError,
@@ -36,6 +40,7 @@ __all__ = [
     "CapacityError",
     "CorruptDataError",
     "EncryptedNumber",
+    "EncryptedTensor",
     "Encryptor",
     "Error",
     "EvaluationKey",
@@ -46,16 +51,19 @@ __all__ = [
     "WrongKeyError",
     "build_info",
     "caches",
+    "dumps",
     "keygen",
     "load_key",
+    "loads",
     "paillier",
     "read_parquet",
+    "threshold",
 ]
 
 
 def __getattr__(name: str) -> _Any:
     """The optional parts are imported on first use."""
-    if name in ("dask", "openfhe", "phe", "reproduce", "sql"):
+    if name in ("dask", "flower", "openfhe", "phe", "reproduce", "sql"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -23,11 +23,14 @@ from tests.support import paths
 NOT_CONSTRUCTED = {
     "Database",
     "EncryptedNumber",
+    "EncryptedTensor",
     "EvaluationKey",
     "OverflowSum",
+    "Party",
     "PublicKey",
     "Result",
     "SecretKey",
+    "Share",
 }
 # These only refuse a call from pandas: from its JSON writer, and from versions whose arrays sort.
 HOOKS = {"sort", "toDict"}

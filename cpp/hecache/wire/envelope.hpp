@@ -27,6 +27,11 @@ enum class Kind : std::uint8_t {
   kKeyRecord = 10,
   kHiddenColumn = 11,
   kTokenColumn = 12,
+  kHello = 20,
+  kOffer = 21,
+  kPart = 22,
+  kShare = 23,
+  kParty = 24,
 };
 
 struct Header {

@@ -9,7 +9,7 @@
 #include "hecache/base/cipher.hpp"
 #include "hecache/base/errors.hpp"
 #include "hecache/random/generator.hpp"
-#include "hecache/wire/envelope.hpp"
+#include "hecache/schemes/rlwe/keys.hpp"
 #include "hecache/wire/registry.hpp"
 
 namespace hecache::wire {
@@ -21,6 +21,7 @@ constexpr std::uint8_t kCost = 17;
 constexpr std::uint8_t kMaxCost = 20;
 
 constexpr std::uint16_t kEvaluationKeyVersion = 2;
+constexpr std::uint16_t kSharedKeyVersion = 2;
 
 Cipher passphrase_cipher(Cipher::Mode mode, Bytes passphrase, const Seed& salt, unsigned cost) {
   SecretBuffer<std::byte> key(32);
@@ -52,6 +53,12 @@ SecretBuffer<std::byte> unlock(Bytes body, std::optional<Bytes> passphrase) {
   return plain;
 }
 
+std::uint16_t version_of_key(const Key& key) {
+  return rlwe::is_shared(key) ? kSharedKeyVersion : 1;
+}
+
+}  // namespace
+
 std::shared_ptr<Key> read_unlocked(const Envelope& envelope) {
   const Kind kind = envelope.header.kind;
   if (kind == Kind::kEvaluationKey) {
@@ -67,20 +74,26 @@ std::shared_ptr<Key> read_unlocked(const Envelope& envelope) {
   auto key = read_key_of(scheme, kind == Kind::kSecretKey, reader);
   reader.finish();
   require_valid(key->context().key_id == envelope.header.key_id, "the key does not match its id");
+  require_valid(envelope.header.version >= version_of_key(*key),
+                "format version 1 has no shared keys");
   return key;
 }
-
-}  // namespace
 
 SecretBuffer<std::byte> write_key(const Key& key, std::optional<Bytes> passphrase) {
   const Context& context = key.context();
   const bool secret = dynamic_cast<const SecretKey*>(&key) != nullptr;
-  Header header{secret ? Kind::kSecretKey : Kind::kPublicKey, context.scheme->tag(),
-                context.key_id};
-  SecretBuffer<std::byte> inner = seal(header, [&](Writer& writer) {
+  const Header header{secret ? Kind::kSecretKey : Kind::kPublicKey, context.scheme->tag(),
+                      context.key_id, version_of_key(key)};
+  const auto body = [&](Writer& writer) {
     context.scheme->write(writer);
     key.write(writer);
-  });
+  };
+  return write_key_file(header, body, passphrase);
+}
+
+SecretBuffer<std::byte> write_key_file(Header header, const std::function<void(Writer&)>& body,
+                                       std::optional<Bytes> passphrase) {
+  SecretBuffer<std::byte> inner = seal(header, body);
   if (!passphrase) return inner;
 
   const Seed salt = system_seed();
@@ -97,14 +110,20 @@ SecretBuffer<std::byte> write_key(const Key& key, std::optional<Bytes> passphras
 }
 
 std::shared_ptr<Key> read_key(Bytes data, std::optional<Bytes> passphrase) {
+  SecretBuffer<std::byte> unlocked;
+  return read_unlocked(open_key_file(data, passphrase, unlocked));
+}
+
+Envelope open_key_file(Bytes data, std::optional<Bytes> passphrase,
+                       SecretBuffer<std::byte>& unlocked) {
   const Envelope envelope = open_envelope(data);
-  if (envelope.header.kind != Kind::kLockedKey) return read_unlocked(envelope);
-  const SecretBuffer<std::byte> inner = unlock(envelope.body, passphrase);
-  const Envelope own = open_envelope(inner);
+  if (envelope.header.kind != Kind::kLockedKey) return envelope;
+  unlocked = unlock(envelope.body, passphrase);
+  const Envelope own = open_envelope(unlocked);
   require_valid(
       own.header.key_id == envelope.header.key_id && own.header.scheme == envelope.header.scheme,
       "the locked key is not the one that its header names");
-  return read_unlocked(own);
+  return own;
 }
 
 void write_evaluation_key(Writer& writer, const bgv::EvaluationKey& key) {

@@ -1,12 +1,14 @@
 #include "hecache/wire/key_record.hpp"
 
 #include <optional>
+#include <stdexcept>
 
 #include "hecache/base/buffer.hpp"
 #include "hecache/base/errors.hpp"
 #include "hecache/columns/hidden_rows.hpp"
 #include "hecache/columns/sealed_rows.hpp"
 #include "hecache/random/generator.hpp"
+#include "hecache/schemes/rlwe/keys.hpp"
 #include "hecache/wire/envelope.hpp"
 #include "hecache/wire/wrapped_secret.hpp"
 
@@ -44,6 +46,11 @@ KeyRecord read_record(Bytes data) {
 std::vector<std::byte> hide_rows(const Key& key, const Strings& values, Bytes note, StringsOut out,
                                  Job& job) {
   require_lasting(key);
+  if (rlwe::is_shared(key)) {
+    throw std::invalid_argument(
+        "a shared key cannot hide values, since its parties open only numbers; leave the column "
+        "out, or hide it in a call of its own under an ordinary key");
+  }
   SecretBuffer<std::byte> secret(kWrappedBytes);
   std::vector<std::byte> origin;
   if (const auto* own = dynamic_cast<const SecretKey*>(&key)) {

@@ -17,6 +17,15 @@ namespace {
   throw Error("the data uses a scheme that this release does not know; upgrade hecache");
 }
 
+// A shared key ends with the number of its parties. Any other ending is the caller's to refuse.
+std::shared_ptr<Key> with_parties(const std::shared_ptr<const rlwe::Scheme>& scheme,
+                                  std::shared_ptr<rlwe::PublicKey> key, Reader& reader) {
+  if (scheme->tag() != SchemeTag::kBgv || reader.remaining() != 1) return key;
+  const auto parties = Reader(reader).get<std::uint8_t>();
+  if (parties < 2 || parties > rlwe::kMaxParties) return key;
+  return std::make_shared<rlwe::PublicKey>(scheme, key->b(), key->a(), reader.get<std::uint8_t>());
+}
+
 }  // namespace
 
 std::shared_ptr<const Scheme> read_scheme(SchemeTag tag, Reader& reader) {
@@ -37,7 +46,7 @@ std::shared_ptr<Key> read_key_of(const std::shared_ptr<const Scheme>& scheme, bo
                                  Reader& reader) {
   if (const auto ring = std::dynamic_pointer_cast<const rlwe::Scheme>(scheme)) {
     if (secret) return rlwe::SecretKey::read(ring, reader);
-    return rlwe::PublicKey::read(ring, reader);
+    return with_parties(ring, rlwe::PublicKey::read(ring, reader), reader);
   }
   if (const auto imported = std::dynamic_pointer_cast<const openfhe::Scheme>(scheme)) {
     if (secret) return openfhe::SecretKey::read(imported, reader);

@@ -1,4 +1,4 @@
-"""The `hecache` command. `commands`, `mysql` and `proxy` declare it, and other modules do the work.
+"""The `hecache` command. Modules with an `app` declare it, and the others do the work.
 
 It exits with 0 on success, 1 on a failure, 2 on bad usage, and 128 plus the number of a signal.
 So that help is quick, nothing that is imported here may import NumPy or pandas.
@@ -19,7 +19,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from hecache._cli import commands, console, mysql, proxy
+from hecache._cli import commands, console, mysql, proxy, threshold
 from hecache.errors import Error
 
 _EXPECTED = (Error, ImportError, KeyError, MemoryError, OSError, TypeError, ValueError)
@@ -52,6 +52,7 @@ app = typer.Typer(
 app.add_typer(commands.app)
 app.add_typer(proxy.app)
 app.add_typer(mysql.app, name="mysql")
+app.add_typer(threshold.app, name="threshold")
 
 
 def _print_version(asked: bool) -> None:

@@ -17,6 +17,7 @@ _REMEDIES = {
     r"\b(decimals|bound)=": r"--\1 ",
     r"(--decimals|--bound) (?=[ ,;]|$)": r"\1",
     r"\bvariance=True": "--variance",
+    r"\ballow_(single|carried)_rows=True": r"--allow-\1-rows",
     r"decrypt its result with \.he\.decrypt\(key\) and finish in pandas": "and decrypt its answer",
     r"^(.* \? but )?params (lists|has no) .*": "the query has a parameter; write its value instead",
     r"he\.keygen\(\)\.save\(path\)": "`hecache keygen`",

@@ -12,6 +12,7 @@ from hecache._files.grid import counted
 from hecache._files.stored import Stored, encrypted_columns, label_columns
 from hecache._keys.keys import key_kind, load_key
 from hecache._pandas import summary
+from hecache.threshold import Party, Share
 
 
 def run(path: Path) -> None:
@@ -26,6 +27,10 @@ def _key(path: Path, kind: str) -> list[str]:
             # The id is in the envelope, outside the lock.
             return [f"{path}: secret key {file.read(28)[12:].hex():.8}, locked with a passphrase"]
     key = load_key(path)
+    if isinstance(key, Party | Share):
+        what = f"share of key {key.id:.8}" if isinstance(key, Share) else "state of a ceremony"
+        needed = f"{key.group.threshold} of {', '.join(key.group.parties)} decrypt"
+        return [f"{path}: {what}, secret to {key.name}; {needed}"]
     return [f"{path}: {kind} key {key.id:.8}, {key._key.scheme.name}"]
 
 

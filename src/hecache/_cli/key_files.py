@@ -37,21 +37,30 @@ def load(
         path = Path(os.environ.get("HECACHE_KEY") or default_key._config_path()).expanduser()
         if not path.exists():
             return default_key.default_key(create=create)
-    # A pipe can be read only once, so there is no looking at its kind first.
-    is_locked = key_kind(path) == "locked" or (not path.is_file() and os.environ.get(variable))
-    passphrase = _passphrase(path, new=False, variable=variable) if is_locked else None
-    try:
-        key = load_key(path, passphrase=passphrase)
-    except WrongKeyError:
-        if is_locked:
-            raise
-        raise WrongKeyError(f"the key in {path} is locked; set {variable}") from None
+    key = load_any(path, variable)
     if isinstance(key, EvaluationKey):
         raise WrongKeyError(
             f"{path} is an evaluation key, which can neither encrypt nor decrypt; give --key the "
             "public or the secret key"
         )
+    if not isinstance(key, PublicKey | SecretKey):
+        raise WrongKeyError(
+            f"{path} is one party's share of a key; encrypt with the public key, and decrypt with "
+            "`hecache threshold part` and `hecache threshold combine`"
+        )
     return key
+
+
+def load_any(path: Path, variable: str = _VARIABLE) -> object:
+    # A pipe can be read only once, so there is no looking at its kind first.
+    is_locked = key_kind(path) == "locked" or (not path.is_file() and os.environ.get(variable))
+    passphrase = _passphrase(path, new=False, variable=variable) if is_locked else None
+    try:
+        return load_key(path, passphrase=passphrase)
+    except WrongKeyError:
+        if is_locked:
+            raise
+        raise WrongKeyError(f"the key in {path} is locked; set {variable}") from None
 
 
 def load_new(path: Path) -> PublicKey | SecretKey:

@@ -55,6 +55,11 @@ def default_key(*, create: bool) -> PublicKey | SecretKey:
                 f"the default key {str(path)!r} is an evaluation key, which can neither encrypt "
                 "nor decrypt; set HECACHE_KEY to the file of the public or the secret key"
             )
+        if not isinstance(key, PublicKey | SecretKey):
+            raise WrongKeyError(
+                f"the default key {str(path)!r} is one party's share of a key; set HECACHE_KEY to "
+                "the file of the public key"
+            )
         loaded = _loaded = (state, key)
     return loaded[1]
 

@@ -42,6 +42,11 @@ class _Stats:
 
 
 def _not_a_key(key: object) -> TypeError:
+    if isinstance(getattr(key, "_key", None), _core.Share):
+        return TypeError(
+            "a share is only one party's part of a key; encrypt with share.public, and decrypt "
+            "with share.decrypt_part and he.threshold.combine"
+        )
     if isinstance(key, EvaluationKey):
         return TypeError(
             "an evaluation key only packs sums, and can neither encrypt nor decrypt; pass the "
@@ -110,8 +115,8 @@ class Encryptor:
     def encrypt(
         self, number: Any, *, decimals: int | None = None, bound: Any = None, variance: bool = False
     ) -> Any:
-        """One number as an EncryptedNumber. A null stays a null: NaN."""
-        return _encrypt_number(self._encrypter, number, decimals, bound, variance)
+        """One number as an EncryptedNumber, or an array as an EncryptedTensor. NaN stays NaN."""
+        return _encrypt_number(self._encrypter, number, decimals, bound, variance, self._threads)
 
     def stream(
         self, numbers: Iterable[Any], *, decimals: int | None = None, bound: Any = None

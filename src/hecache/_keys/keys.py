@@ -13,9 +13,12 @@ import re
 import unicodedata
 import warnings
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
+
+import numpy as np
 
 from hecache import _core
+from hecache._base import streams
 from hecache._base.disk import StrPath, atomic_file
 from hecache._base.job import Job
 from hecache._column import encryption
@@ -30,6 +33,7 @@ _MAX_EVALUATION_BYTES = 2**30 + 2**10
 # From the envelope in docs/formats/index.md.
 _MAGIC, _KIND_OFFSET = b"\x89HECACHE", 10
 _KINDS = {b"\1": "public", b"\2": "secret", b"\3": "locked", b"\7": "evaluation"}
+_KINDS |= {b"\x17": "share", b"\x18": "ceremony"}
 _JSON_KEY = re.compile(rb'\s*\{.*"kty"\s*:\s*"DAJ"', re.DOTALL)
 
 
@@ -87,7 +91,11 @@ def _wipe(data: bytearray) -> None:
     data[:] = bytes(len(data))
 
 
-def _write_new(path: StrPath, data: bytes | bytearray, mode: int) -> None:
+def _write_new(path: Any, data: bytes | bytearray, mode: int) -> None:
+    if streams.is_file(path):
+        if mode == 0o600:
+            raise TypeError("a secret is saved only to a file of its own; pass a path")
+        return streams.write_all(path, bytes(data))
     path = Path(path).expanduser()
     try:
         with atomic_file(path, overwrite=False, mode=mode) as file:
@@ -100,16 +108,30 @@ def _write_new(path: StrPath, data: bytes | bytearray, mode: int) -> None:
         raise FileExistsError(errno.EEXIST, reason, str(path)) from None
 
 
+@functools.singledispatch
+def encrypt_array(array: Any, encrypter: Any, options: Any, threads: int | None) -> Any:
+    """What `encrypt` does with a NumPy array. The layer of tensors registers that."""
+    raise NotImplementedError
+
+
 def _encrypt_number(
-    encrypter: _core.Encrypter, number: Any, decimals: int | None, bound: Any, variance: bool
+    encrypter: _core.Encrypter,
+    number: Any,
+    decimals: int | None,
+    bound: Any,
+    variance: bool,
+    threads: int | None = None,
 ) -> Any:
+    if isinstance(number, np.ndarray):
+        options = encryption.Options(decimals, bound, variance)
+        return encrypt_array(number, encrypter, options, threads)
     if getattr(number, "ndim", 0) and hasattr(number, "index"):
         raise TypeError(
             "this encrypts one number; for a column or a table use data.he.encrypt(key)"
         )
     plain = decimals is None and bound is None and variance is False
-    options = None if plain else encryption.Options(decimals, bound, variance)
-    return box(encryption.encrypt_number(number, encrypter, options))
+    given = None if plain else encryption.Options(decimals, bound, variance)
+    return box(encryption.encrypt_number(number, encrypter, given))
 
 
 class _Key:
@@ -127,7 +149,7 @@ class _Key:
     def encrypt(
         self, number: Any, *, decimals: int | None = None, bound: Any = None, variance: bool = False
     ) -> Any:
-        """One number as an EncryptedNumber. A null stays a null: NaN.
+        """One number as an EncryptedNumber, or an array as an EncryptedTensor. NaN stays NaN.
 
         With `variance`, it can be assigned to a column that was encrypted so, keeping `std`.
         """
@@ -141,7 +163,7 @@ class _Key:
         """
         return token_of(value, domain, self._key)
 
-    def _save(self, path: StrPath, passphrase: bytes | None) -> None:
+    def _save(self, path: StrPath | BinaryIO, passphrase: bytes | None) -> None:
         data = _core.write_key(self._key, passphrase)
         try:
             _write_new(path, data, self._FILE_MODE)
@@ -192,8 +214,8 @@ class PublicKey(_Key):
                 "encrypt with the secret key, or use he.BGV() if others must encrypt"
             )
 
-    def save(self, path: StrPath) -> None:
-        """Write the key to a new file. An existing file raises FileExistsError."""
+    def save(self, path: StrPath | BinaryIO) -> None:
+        """Write the key to a file object or a new file. An existing one raises FileExistsError."""
         self._save(path, None)
 
     def decrypt(self, value: Any, *, exact: bool = False) -> NoReturn:
@@ -231,8 +253,8 @@ class EvaluationKey:
         """The id of the key pair that it belongs to."""
         return self._key.key_id
 
-    def save(self, path: StrPath) -> None:
-        """Write the key to a new file. An existing file raises FileExistsError."""
+    def save(self, path: StrPath | BinaryIO) -> None:
+        """Write the key to a file object or a new file. An existing one raises FileExistsError."""
         _write_new(path, _core.write_evaluation_key(self._key), 0o666)
 
     def __copy__(self) -> EvaluationKey:
@@ -329,9 +351,15 @@ def token_of(value: Any, domain: str, key: _core.Key) -> Any:
     raise TypeError(f"a value of type {type(value).__name__} has no token")
 
 
-def _from_bytes(data: bytes | memoryview, passphrase: bytes | None = None) -> PublicKey | SecretKey:
-    key = _core.read_key(data, passphrase)
+@functools.singledispatch
+def from_core(key: Any) -> Any:
+    """What a key file holds. `he.threshold` registers its shares and parties."""
     return SecretKey(key) if isinstance(key, _core.SecretKey) else PublicKey(key)
+
+
+def _from_bytes(data: bytes | memoryview, passphrase: bytes | None = None) -> PublicKey | SecretKey:
+    key: PublicKey | SecretKey = from_core(_core.read_key(data, passphrase))
+    return key
 
 
 def _read_head(file: io.FileIO) -> bytes:
@@ -368,11 +396,22 @@ def _read_key(file: io.FileIO, head: bytes, passphrase: bytes | None) -> PublicK
         _wipe(data)
 
 
-def load_key(
-    path: StrPath, *, passphrase: str | bytes | None = None
-) -> PublicKey | SecretKey | EvaluationKey:
-    """Read a public, a secret or an evaluation key from its file.
+def _read_shared_key(file: Any) -> PublicKey | SecretKey | EvaluationKey:
+    """A file object keeps copies that cannot be wiped, so no secret is read from one."""
+    head = bytes(streams.read_up_to(file, _KIND_OFFSET + 1))
+    if _kind_in(head) not in ("public", "evaluation", None):
+        raise TypeError("a secret is read only from a file of its own; pass its path")
+    if _kind_in(head) == "evaluation":
+        return _read_evaluation_key(file, head)
+    return _from_bytes(head + streams.read_up_to(file, _MAX_FILE_BYTES))
 
+
+def load_key(
+    path: Any, *, passphrase: str | bytes | None = None
+) -> PublicKey | SecretKey | EvaluationKey | Any:
+    """Read a public, a secret or an evaluation key, or a `he.threshold.Share` or `Party`.
+
+    A public or an evaluation key may also come from a binary file object.
     A passphrase for a secret key that is not locked draws a warning.
 
     Raises:
@@ -380,6 +419,8 @@ def load_key(
         WrongKeyError: The file is locked, and the passphrase is missing or wrong.
     """
     secret = _passphrase_bytes(passphrase)
+    if streams.is_file(path):
+        return _read_shared_key(path)
     path = Path(path).expanduser()
     with path.open("rb", buffering=0) as file:
         head = _read_head(file)
@@ -389,7 +430,7 @@ def load_key(
             key = _read_key(file, head, secret)
         except (Error, ValueError) as error:
             raise type(error)(f"key file {str(path)!r}: {error}") from None
-    if secret is not None and _kind_in(head) == "secret":
+    if secret is not None and _kind_in(head) in ("secret", "share", "ceremony"):
         warnings.warn(
             f"the secret key in {str(path)!r} is not locked, so anyone who reads the file has it; "
             "lock a copy with key.save(new_path, passphrase=...), and delete this file",

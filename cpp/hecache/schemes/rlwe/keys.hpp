@@ -9,6 +9,8 @@
 
 namespace hecache::rlwe {
 
+inline constexpr std::size_t kMaxParties = 10;
+
 // The first `width` coefficients of c1 times `factor`, which is transformed.
 SecretPolynomial mask_product(const Ring& ring, const Ciphertext& ciphertext,
                               const SecretPolynomial& factor, std::size_t width);
@@ -45,6 +47,11 @@ class PublicKey final : public Key {
   std::uint8_t parties_;
   Context context_;
 };
+
+inline bool is_shared(const Key& key) {
+  const auto* own = dynamic_cast<const PublicKey*>(&key);
+  return own != nullptr && own->parties() > 1;
+}
 
 class SecretKey final : public hecache::SecretKey {
  public:
