@@ -15,6 +15,8 @@ from typing import Any
 import pandas as pd
 
 from hecache import _core, paillier
+from hecache._arrays import wire
+from hecache._arrays.tensor import EncryptedTensor
 from hecache._column import hidden, reductions, serial, tokens
 from hecache._column import paillier as phe_numbers
 from hecache._column.number import EncryptedNumber, box
@@ -43,6 +45,10 @@ def number(data: bytes) -> Any:
 def array(data: bytes) -> EncryptedArray:
     _prepare_dask()
     return EncryptedArray(serial.from_bytes(data))
+
+
+def tensor(data: bytes) -> Any:
+    return wire.loads(data)
 
 
 def dtype(name: str) -> Any:
@@ -103,6 +109,7 @@ def _register(kind: type[Any], load: Callable[[Any], Any], store: Callable[[Any]
 
 _register(EncryptedNumber, number, lambda own: serial.to_bytes(reductions.folded(own._column)))
 _register(EncryptedArray, array, lambda own: serial.to_bytes(own._column))
+_register(EncryptedTensor, tensor, wire.dumps)
 for _dtype in (EncryptedDtype, HiddenDtype, TokenDtype):
     _register(_dtype, dtype, lambda own: own.name)
 _register(HiddenArray, hidden_array, lambda own: hidden.to_bytes(own._column))

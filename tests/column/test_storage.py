@@ -140,8 +140,10 @@ def test_other_files(path, tmp_path):
         he.read_parquet(path)
     with pytest.raises(FileNotFoundError, match="missing"):
         he.read_parquet(tmp_path / "missing")
-    with path.open("rb") as file, pytest.raises(TypeError, match="local file"):
+    with path.open("rb") as file, pytest.raises(he.CorruptDataError, match="not Parquet"):
         he.read_parquet(file)
+    with pytest.raises(TypeError, match="local file"):
+        he.read_parquet(path.read_bytes())
 
 
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "full"), KeyboardInterrupt()])

@@ -18,3 +18,10 @@ def require_openfhe():
         if expected and os.environ.get("CI"):
             raise
         pytest.skip(str(problem), allow_module_level=True)
+
+
+def require_flower():
+    """Flower needs Python 3.11. Its telemetry is off before it is imported."""
+    if sys.version_info < (3, 11):
+        pytest.skip("Flower needs Python 3.11", allow_module_level=True)
+    os.environ |= {"FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1"}

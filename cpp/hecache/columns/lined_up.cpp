@@ -81,17 +81,24 @@ class Alignment {
 
 using Multiple = std::pair<const Ciphertext*, std::int64_t>;
 
-// A BGV sum lacks every slot that one of its addends lacks. If they all have seeds, it keeps those
-// in place of its c1, and so stays half the size.
-void finish_bgv_sum(rlwe::Ciphertext& sum, std::span<const Multiple> multiples) {
-  std::vector<rlwe::WeightedSeed> seeds;
-  bool seeded = true;
-  for (const auto& [any, factor] : multiples) {
-    const rlwe::Ciphertext& each = rlwe::cast(*any);
+// A BGV sum lacks every slot that one of its addends lacks.
+void drop_slots(rlwe::Ciphertext& sum, std::span<const Multiple> multiples) {
+  for (const Multiple& multiple : multiples) {
+    const rlwe::Ciphertext& each = rlwe::cast(*multiple.first);
     sum.dropped.resize(std::max(sum.dropped.size(), each.dropped.size()));
     for (std::size_t slot = 0; slot < each.dropped.size(); ++slot) {
       if (each.dropped[slot]) sum.dropped[slot] = true;
     }
+  }
+}
+
+// If all the addends of a BGV sum have seeds, it keeps those in place of its c1, and so stays half
+// the size. Otherwise this is empty.
+std::vector<rlwe::WeightedSeed> seeds_of_sum(std::span<const Multiple> multiples) {
+  std::vector<rlwe::WeightedSeed> seeds;
+  bool seeded = true;
+  for (const auto& [any, factor] : multiples) {
+    const rlwe::Ciphertext& each = rlwe::cast(*any);
     seeded &= each.is_seeded();
     if (each.seed) seeds.push_back({*each.seed, factor});
     for (rlwe::WeightedSeed term : each.seeds) {
@@ -99,20 +106,24 @@ void finish_bgv_sum(rlwe::Ciphertext& sum, std::span<const Multiple> multiples) 
       seeds.push_back(term);
     }
   }
-  if (!seeded || seeds.size() > rlwe::kMaxSeeds) return;
-  sum.c1 = {};
-  sum.seed.reset();
-  sum.seeds = std::move(seeds);
+  if (!seeded || seeds.size() > rlwe::kMaxSeeds) seeds.clear();
+  return seeds;
 }
 
 std::unique_ptr<Ciphertext> sum_of(const Scheme& scheme, std::span<const Multiple> multiples) {
   const bool is_bgv = can_factor(scheme);
   const bool has_reals =
       std::ranges::any_of(multiples, [](const auto& each) { return each.first->bounds.error > 0; });
+  auto seeds = is_bgv ? seeds_of_sum(multiples) : std::vector<rlwe::WeightedSeed>();
   std::unique_ptr<Ciphertext> sum;
   for (const auto& [ciphertext, factor] : multiples) {
     auto term = scheme.copy(*ciphertext);
     if (is_bgv) rlwe::cast(*term).dropped.clear();
+    // With no c1 left to compute, a running sum does not expand all its seeds at each step.
+    if (!seeds.empty()) {
+      rlwe::cast(*term).seed.reset();
+      rlwe::cast(*term).seeds.clear();
+    }
     if (factor != 1) scheme.multiply(*term, factor);
     // Under CKKS, integers that join reals are no longer rounded back.
     if (Bounds& bounds = term->bounds; has_reals && bounds.error == 0) {
@@ -124,7 +135,10 @@ std::unique_ptr<Ciphertext> sum_of(const Scheme& scheme, std::span<const Multipl
       throw_full_sum();
     }
   }
-  if (is_bgv) finish_bgv_sum(rlwe::cast(*sum), multiples);
+  if (is_bgv) {
+    drop_slots(rlwe::cast(*sum), multiples);
+    rlwe::cast(*sum).seeds = std::move(seeds);
+  }
   return sum;
 }
 

@@ -21,6 +21,8 @@ from hecache.errors import CapacityError
 # 10^22 is the largest power of ten that is a float.
 MAX_FLOAT_PLACES = 22
 MAX_PLACES = 300
+# The 24 bits of a float32 and the 28 of 5^12 fit in the 53 of a float64.
+_MAX_NARROW_PLACES = 12
 # Turning a Decimal into an integer takes minutes once it stands for millions of digits.
 MAX_DECIMAL_DIGITS = 10_000
 # A binary scale is rounded up to whole bytes, so that it says less about the smallest value.
@@ -91,6 +93,8 @@ def _encode_floats(values: Array, job: Job, decimals: int | None, bits: int) -> 
         if places is not None:
             nulls = np.isnan(values) if has_nan else None
             return FixedPoint(values, 1, 10**places, nulls, round(largest * 10.0**places), places)
+    elif decimals is not None and (narrow := _round_narrow_floats(values, decimals)):
+        return narrow
 
     nulls = None
     if not (finite := np.isfinite(values)).all():
@@ -104,6 +108,26 @@ def _encode_floats(values: Array, job: Job, decimals: int | None, bits: int) -> 
     if fixed is None or fixed.largest.bit_length() > bits:
         fixed = _as_binary(values, nulls, bits)
     return fixed
+
+
+def _round_narrow_floats(values: Array, decimals: int) -> FixedPoint | None:
+    """What `_round_floats` gives, if each product is exact as a float64, so the core can round."""
+    if values.dtype.itemsize > 4 or decimals > _MAX_NARROW_PLACES:
+        return None
+    scale = 10.0**decimals
+    largest = float(np.maximum(values.max(initial=0), -values.min(initial=0)))
+    # NaN fails this too.
+    if not largest * scale < 1e15:
+        return None
+    wide = values.astype(np.float64)
+    if largest * scale >= (limit := _digit_limit(values)):
+        # A short decimal keeps its digits. The margin only lets more values be looked at.
+        rows = np.flatnonzero(np.abs(values) >= 0.99 * limit / scale)
+        places = _shortest_places(values[rows])
+        fits = (places >= 0) & (places <= decimals) & (np.abs(wide[rows]) * scale >= limit)
+        wide[rows[fits]] = _padded_digits(values[rows[fits]], places[fits], decimals) / scale
+        largest = float(np.abs(wide[rows]).max())
+    return FixedPoint(wide, 1, 10**decimals, None, round(largest * scale), decimals)
 
 
 def _round_floats(values: Array, decimals: int, job: Job) -> Array:

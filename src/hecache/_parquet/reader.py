@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hecache._base import streams
 from hecache._base.disk import StrPath, local_path
 from hecache._base.job import Job, threaded_map
 from hecache._column import numeric, serial
@@ -340,7 +341,11 @@ class Reader:
 
 
 @contextlib.contextmanager
-def open_reader(path: StrPath, columns: Any = None, filters: Any = None) -> Iterator[Reader]:
+def open_reader(path: Any, columns: Any = None, filters: Any = None) -> Iterator[Reader]:
+    if streams.is_file(path):
+        with streams.in_memory(path) as copied:
+            yield Reader(copied, streams.name_of(path), columns, filters)
+        return
     target = local_path(path)
     if target.is_dir():
         raise IsADirectoryError(
@@ -351,11 +356,13 @@ def open_reader(path: StrPath, columns: Any = None, filters: Any = None) -> Iter
         yield Reader(file, str(target), columns, filters)
 
 
-def read_parquet(path: StrPath, *, columns: Any = None, filters: Any = None) -> pd.DataFrame:
+def read_parquet(
+    path: StrPath | BinaryIO, *, columns: Any = None, filters: Any = None
+) -> pd.DataFrame:
     """Read a table that `.he.to_parquet`, or pandas' own `to_parquet`, wrote. It needs no key.
 
     Args:
-        path: A local file.
+        path: A local file, or a binary file object, which is read to its end.
         columns: The names of the columns to read; by default, all.
         filters: Conditions on clear columns, as for `pd.read_parquet`: [("age", ">", 35)], a list
             of such lists of which one must hold, or a pyarrow expression. In lists, a column of

@@ -1,7 +1,7 @@
 """Thrift's compact protocol, in which Parquet writes its footer and its page headers.
 
-pyarrow has no way to add a column chunk to a footer. Only what pyarrow has just written is decoded
-here, never a stored file.
+pyarrow has no way to add a column chunk to a footer, or to show a page's header. Decoding takes
+memory only in proportion to the bytes, and may raise any error for malformed ones.
 """
 
 from __future__ import annotations
@@ -52,12 +52,14 @@ def encode(fields: Struct) -> bytes:
     return b"".join(parts) + b"\0"
 
 
-class _Decoder(io.BytesIO):
+class Decoder(io.BytesIO):
     def varint(self) -> int:
         number = shift = 0
         while (byte := self.read(1)[0]) > 127:
             number |= (byte & 127) << shift
             shift += 7
+            if shift > 63:
+                raise ValueError("a number is too long")
         return number | byte << shift
 
     def value(self, kind: int) -> Any:
@@ -69,7 +71,10 @@ class _Decoder(io.BytesIO):
         if kind == LIST:
             size, inner = divmod(self.read(1)[0], 16)
             return inner, [self.value(inner) for _ in range(size if size < 15 else self.varint())]
-        return self.read(self.varint() if kind == BINARY else _FIXED_BYTES[kind])
+        size = self.varint() if kind == BINARY else _FIXED_BYTES[kind]
+        if len(data := self.read(size)) < size:
+            raise ValueError("a value is cut short")
+        return data
 
     def struct(self) -> Struct:
         fields, number = {}, 0
@@ -81,4 +86,4 @@ class _Decoder(io.BytesIO):
 
 
 def decode(data: Any) -> Struct:
-    return _Decoder(data).struct()
+    return Decoder(data).struct()

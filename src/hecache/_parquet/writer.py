@@ -12,7 +12,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from hecache._base.disk import StrPath, atomic_file, local_path
+from hecache._base import streams
+from hecache._base.disk import atomic_file, local_path
 from hecache._base.job import Job, threaded_map
 from hecache._column import answers, serial, tokens
 from hecache._column.numeric import NumericColumn
@@ -116,7 +117,7 @@ class _Shape:
 
 
 def write_batches(
-    path: StrPath, batches: Iterable[pd.DataFrame], *, index: bool | None, overwrite: bool = True
+    path: Any, batches: Iterable[pd.DataFrame], *, index: bool | None, overwrite: bool = True
 ) -> None:
     """Write the batches as one table, holding one at a time. The first settles the schema.
 
@@ -129,10 +130,11 @@ def write_batches(
 
 
 def write_parts(
-    path: StrPath, parts: Iterator[tuple[Any, dict[int, Encrypted]]], *, overwrite: bool
+    path: Any, parts: Iterator[tuple[Any, dict[int, Encrypted]]], *, overwrite: bool
 ) -> None:
     """Each part is as `schema.split` gives it."""
-    if holds_key(target := local_path(path)):
+    target = None if streams.is_file(path) else local_path(path)
+    if target and holds_key(target):
         reason = "this is a key file, and data under a lost key is lost too; choose another name"
         raise FileExistsError(errno.EEXIST, reason, str(target))
     if (first := next(parts, None)) is None:
@@ -143,7 +145,8 @@ def write_parts(
     parts = itertools.chain(iter([first]), parts)
     del first
 
-    with atomic_file(target, overwrite=overwrite) as file, Job(f"Writing {target.name}") as job:
+    opened = atomic_file(target, overwrite=overwrite) if target else streams.once_complete(path)
+    with opened as file, Job(f"Writing {streams.name_of(target or path)}") as job:
         writer = parquet_manifest.Writer(file, has_labels=shape.has_labels)
         for table, encrypted in parts:
             table = shape.conformed(table, encrypted)

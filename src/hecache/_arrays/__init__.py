@@ -1,0 +1,1 @@
+"""Encrypted NumPy arrays, and encrypted values as bytes."""
