@@ -153,7 +153,7 @@ def test_the_noise_is_wide_enough_and_within_its_bound(roomy, evaluation, column
     before, bound_before = noise_of(roomy, sums.he.compact(evaluation))
     noise, bound = noise_of(roomy, hide(sums))
     assert 2**55 < max(map(abs, before)) < 14.5 * bound_before
-    assert 2**FLOODING_BITS > 2**40 * 200 * 14.5 * bound_before
+    assert 2**40 * 200 * 14.5 * bound_before < 2**FLOODING_BITS
     assert max(map(abs, noise)) <= 14.5 * bound < 2**137
     # Each check fails by chance with probability under 2^-35.
     assert {each >> FLOODING_BITS - 2 for each in noise} == set(range(-4, 4))

@@ -35,6 +35,17 @@ def test_a_frozen_key_is_written_as_it_was_read(name):
     assert _core.write_evaluation_key(he.load_key(path)._key) == path.read_bytes()
 
 
+def test_a_frozen_key_with_its_public_key():
+    """Parameters with room for flooding take 11 MB, so this joins two smaller samples."""
+    _, secret = open_envelope((FOLDER / "primes-secret.key").read_bytes(), 2)
+    secret.parameters()
+    data = (FOLDER / "primes-evaluation.key").read_bytes()
+    body = data[36:-16] + secret.read()[: -secret.n]
+    joined = data[:28] + struct.pack("<Q", len(body)) + body
+    joined += checksum(joined)
+    assert _core.write_evaluation_key(_core.read_evaluation_key(joined)) == joined
+
+
 def substituted(coefficients, exponent):
     size = len(coefficients)
     image = [0] * size

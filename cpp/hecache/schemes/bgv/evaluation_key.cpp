@@ -34,11 +34,16 @@ std::size_t levels_for(std::size_t count) {
   return static_cast<std::size_t>(std::countr_zero(std::bit_ceil(count)));
 }
 
-std::size_t bytes_of_entries(const Ring& ring, unsigned digit_bits) {
-  std::size_t entry = sizeof(Seed);
+std::size_t bytes_of_polynomial(const Ring& ring) {
+  std::size_t bytes = 0;
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
-    entry += kernels::packed_size(ring.size(), ring.prime(i).bits());
+    bytes += kernels::packed_size(ring.size(), ring.prime(i).bits());
   }
+  return bytes;
+}
+
+std::size_t bytes_of_entries(const Ring& ring, unsigned digit_bits) {
+  const std::size_t entry = bytes_of_polynomial(ring) + sizeof(Seed);
   return levels_for(ring.size()) * entries_in_level(ring, digit_bits) * entry;
 }
 
@@ -293,7 +298,7 @@ std::shared_ptr<EvaluationKey> EvaluationKey::read(const Context& context, Reade
       }
     }
   }
-  if (reader.remaining() > 0) {
+  if (reader.remaining() >= 2 * bytes_of_polynomial(ring)) {
     out->public_ = rlwe::PublicKey::read({context.scheme, &scheme}, reader);
     require_valid(out->public_->context().key_id == context.key_id,
                   "its public key does not match its id");
