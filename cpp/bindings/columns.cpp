@@ -88,19 +88,22 @@ void bind_encryption(py::module_& module) {
     return run(control,
                [&](Job& job) { return encrypt_digits(encrypter, view(planes), packing, job); });
   });
-  module.def("encrypt_integers", [](const Encrypter& encrypter, const Integers& values,
-                                    std::size_t digits, bool packed, const py::object& control) {
+  module.def(
+      "encrypt_integers",
+      [](const Encrypter& encrypter, const Integers& values, std::size_t digits, bool packed,
+         const py::object& control, std::size_t bits) {
+        return run(control, [&](Job& job) {
+          return encrypt_integers(encrypter, view(values), {digits, packed, bits}, job);
+        });
+      },
+      py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg() = 0);
+  module.def("encrypt_decimals", [](const Encrypter& encrypter, const Array<double>& values,
+                                    unsigned decimals, std::size_t digits, bool packed,
+                                    const py::object& control, std::size_t bits) {
     return run(control, [&](Job& job) {
-      return encrypt_integers(encrypter, view(values), {digits, packed}, job);
+      return encrypt_decimals(encrypter, view(values), decimals, {digits, packed, bits}, job);
     });
   });
-  module.def("encrypt_decimals",
-             [](const Encrypter& encrypter, const Array<double>& values, unsigned decimals,
-                std::size_t digits, bool packed, const py::object& control) {
-               return run(control, [&](Job& job) {
-                 return encrypt_decimals(encrypter, view(values), decimals, {digits, packed}, job);
-               });
-             });
   module.def("encrypt_real", [](const Encrypter& encrypter, double value) {
     const WithoutGil released;
     Job job;

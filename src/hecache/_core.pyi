@@ -186,7 +186,13 @@ def encrypt_digits(
     encrypter: Encrypter, planes: _Integers, packed: bool, control: _Control, /
 ) -> Store: ...
 def encrypt_integers(
-    encrypter: Encrypter, values: _Integers, digits: int, packed: bool, control: _Control, /
+    encrypter: Encrypter,
+    values: _Integers,
+    digits: int,
+    packed: bool,
+    control: _Control,
+    declared_bits: int = 0,
+    /,
 ) -> Store: ...
 def encrypt_decimals(
     encrypter: Encrypter,
@@ -195,6 +201,7 @@ def encrypt_decimals(
     digits: int,
     packed: bool,
     control: _Control,
+    declared_bits: int,
     /,
 ) -> Store: ...
 def encrypt_real(encrypter: Encrypter, value: float, /) -> Store: ...

@@ -214,6 +214,34 @@ def test_the_widest_values(roomy, hide):
             hide(pd.Series(values).he.encrypt(roomy))
 
 
+@pytest.mark.parametrize("bound", [2**31 + 1, 2**32, 10**10, 2**47])
+def test_wide_numbers_fit_one_slot_by_their_bound(roomy, hide, hidden, bound):
+    plain = pd.Series([bound, -bound, bound - 1, 2**31, -(2**31) - 1, 0] * 4, dtype=object)
+    column = plain.he.encrypt(roomy.public, bound=bound)
+    for query in (
+        lambda x: x[:12],
+        lambda x: (x * WEIGHTS[:24]).groupby(np.arange(24) // 2).sum() + 7,
+        lambda x: x.groupby(np.arange(24) % 3).sum(),
+    ):
+        answer = hide(twelve(query(column)))
+        assert roomy.decrypt(answer).tolist() == twelve(query(plain)).tolist()
+        assert len(envelope(answer)) == len(envelope(hidden["groups"]))
+    with pytest.raises(he.CapacityError, match="fit one slot"):
+        hide(column * (2**61 // bound))
+
+
+def test_long_decimals_fit_one_slot_by_their_bound(key, roomy, evaluation, hide):
+    plain = np.array([-0.999999999999, 0.123456789012, 1.0])
+    column = pd.Series(plain).he.encrypt(roomy, decimals=12, bound=1)
+    stored = pickle.loads(pickle.dumps(column))
+    assert roomy.decrypt(hide(stored.groupby([0, 0, 1]).sum())).tolist() == [-0.876543210987, 1]
+    tensor = roomy.encrypt(plain, decimals=12, bound=1).compact(evaluation, hide_query=True)
+    assert roomy.decrypt(tensor).tolist() == plain.tolist()
+    # A key that cannot hide a query shows no more of the bound than its number of digits.
+    first, second = (pd.Series([1]).he.encrypt(key, bound=2**k).he.info() for k in (33, 50))
+    assert first.equals(second)
+
+
 def test_what_would_show_is_refused(roomy, column, hide, hidden):
     for divided in (
         column.groupby(LABELS).mean(),

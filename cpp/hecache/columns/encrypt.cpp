@@ -1,6 +1,7 @@
 #include "hecache/columns/encrypt.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <stdexcept>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "hecache/base/buffer.hpp"
 #include "hecache/columns/fixed_point.hpp"
 #include "hecache/kernels/kernels.hpp"
+#include "hecache/schemes/bgv/flooding.hpp"
 #include "hecache/schemes/openfhe/ciphertext.hpp"
 
 namespace hecache {
@@ -32,13 +34,24 @@ Store build(const Encrypter& encrypter, std::size_t size, Packing packing, Job& 
   return {encrypter.context(), std::move(blocks)};
 }
 
-void append_digit(Block& block, const Encrypter& encrypter, Integers digit) {
+void append_digit(Block& block, const Encrypter& encrypter, Integers digit,
+                  double bound = kDigitBound) {
   const auto shift = static_cast<unsigned>(kDigitBits * block.parts.size());
-  block.parts.push_back({encrypter.encrypt({digit, kDigitBound}), shift});
+  block.parts.push_back({encrypter.encrypt({digit, bound}), shift});
 }
 
-void append_integers(Block& block, const Encrypter& encrypter, Integers values,
-                     std::size_t digits) {
+// A hidden query must fit both digits of a number into one slot, which takes a tight bound on the
+// upper one. Nothing else needs that, so other keys do not show it.
+double bound_of_top_digit(const Encrypter& encrypter, Packing packing) {
+  const bool is_narrow = packing.declared_bits >= kDigitBits && packing.declared_bits < 63;
+  if (packing.digits != 2 || !is_narrow || !bgv::can_flood(*encrypter.context().scheme)) {
+    return kDigitBound;
+  }
+  return std::ldexp(1.0, static_cast<int>(packing.declared_bits - kDigitBits));
+}
+
+void append_integers(Block& block, const Encrypter& encrypter, Integers values, Packing packing) {
+  std::size_t digits = packing.digits;
   Buffer<std::int64_t> digit(digits > 1 ? values.size() : 0);
   Buffer<std::int64_t> rest(digit.size());
   for (; digits > 1; --digits) {
@@ -46,7 +59,7 @@ void append_integers(Block& block, const Encrypter& encrypter, Integers values,
     append_digit(block, encrypter, digit);
     values = rest;
   }
-  append_digit(block, encrypter, values);
+  append_digit(block, encrypter, values, bound_of_top_digit(encrypter, packing));
 }
 
 void check(Packing packing) {
@@ -70,7 +83,7 @@ Store encrypt_digits(const Encrypter& encrypter, Integers planes, Packing packin
 Store encrypt_integers(const Encrypter& encrypter, Integers values, Packing packing, Job& job) {
   check(packing);
   return build(encrypter, values.size(), packing, job, [&](Block& block, std::size_t first) {
-    append_integers(block, encrypter, values.subspan(first, block.count), packing.digits);
+    append_integers(block, encrypter, values.subspan(first, block.count), packing);
   });
 }
 
@@ -81,7 +94,7 @@ Store encrypt_decimals(const Encrypter& encrypter, std::span<const double> value
   return build(encrypter, values.size(), packing, job, [&](Block& block, std::size_t first) {
     Buffer<std::int64_t> scaled(block.count);
     kernels::round_scaled(scaled, values.subspan(first, block.count), factor);
-    append_integers(block, encrypter, scaled, packing.digits);
+    append_integers(block, encrypter, scaled, packing);
   });
 }
 

@@ -13,6 +13,8 @@ namespace hecache {
 struct Packing {
   std::size_t digits = 1;  // in each number
   bool packed = true;      // otherwise one number to a block
+  // No magnitude is above 2 to this power, which may be made public. 0 if nothing was declared.
+  std::size_t declared_bits = 0;
 };
 
 // `planes` holds digit 0 of every number, then digit 1, and so on.

@@ -1,6 +1,8 @@
 #include "hecache/columns/flood.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <memory>
 #include <numeric>
 #include <stdexcept>
 #include <utility>
@@ -8,6 +10,7 @@
 
 #include "hecache/base/errors.hpp"
 #include "hecache/columns/factored_sum.hpp"
+#include "hecache/columns/fixed_point.hpp"
 #include "hecache/schemes/bgv/flooding.hpp"
 #include "hecache/schemes/bgv/links.hpp"
 #include "hecache/schemes/bgv/mask_batches.hpp"
@@ -33,8 +36,33 @@ constexpr unsigned kBitsLeftForParts = bgv::kStatisticalBits + 20;
 [[noreturn]] void throw_too_wide_to_flood() {
   throw CapacityError(
       "a hidden query's values must each fit one slot, and these may not; encrypt with decimals= "
-      "so that the numbers have at most 31 bits and a sign, and use smaller multipliers or fewer "
-      "rows in a sum");
+      "and a close bound=, or use smaller multipliers or fewer rows in a sum");
+}
+
+// The parts of a block, each times its power of two, as one.
+std::shared_ptr<const bgv::Factored> in_one_part(const Block& block, const rlwe::Scheme& scheme) {
+  const Ring& ring = scheme.ring();
+  Buffer<std::uint32_t> numbers(block.count);
+  std::iota(numbers.begin(), numbers.end(), 0U);
+  const bgv::Sequence rows(std::move(numbers));
+  auto out = std::make_shared<bgv::Factored>();
+  out->bodies = ring.zero(block.count);
+  std::vector<bgv::Link> links;
+  for (const auto& [ciphertext, shift] : block.parts) {
+    if (shift > kDigitBits) throw_too_wide_to_flood();
+    const bgv::Factored& part = *bgv::as_factored(*ciphertext);
+    const auto power = static_cast<int>(shift);
+    out->bounds = out->bounds + Bounds{std::ldexp(part.bounds.value, power),
+                                       std::ldexp(part.bounds.noise, power)};
+    links.push_back(
+        {part.masks, rows, rows, bgv::Sequence<std::int64_t>::constant(std::int64_t{1} << shift)});
+    for (std::size_t i = 0; i < ring.limbs(); ++i) {
+      bgv::apply(links.back(), part.bodies.limb(i), out->bodies.limb(i), ring.prime(i));
+    }
+  }
+  if (out->bounds.value > scheme.limits().value) throw_too_wide_to_flood();
+  out->masks = std::make_shared<bgv::Masks>(block.count, std::move(links));
+  return out;
 }
 
 // Checks the rows' bounds, and then finishes ciphertexts that have their masks.
@@ -56,7 +84,8 @@ class Flooder {
     if (bgv::flooding_bits(bounds.noise, offsets_.size()) > bits_) {
       throw CapacityError(
           "these values hold too much noise for flooding to hide it; hide the query once, as the "
-          "last step, and with fewer values, or encrypt under a key with more primes than "
+          "last step, and with fewer or narrower values, or encrypt under a key with more primes "
+          "than "
           "he.BGV.roomy() has");
     }
     if (bounds.value > scheme_.limits().value) throw_too_wide_to_flood();
@@ -104,8 +133,11 @@ class Flooder {
     std::iota(ids.begin(), ids.end(), 0);
     key_.context().require_same(check_terms(terms, {ids, count}));
     const auto block = factored_sums(terms, {ids, count}, job).blocks().front();
-    if (block->parts.size() > 1 || block->parts.front().shift != 0) throw_too_wide_to_flood();
-    sums_ = {block, factored_parts(*block).front()};
+    if (block->parts.size() == 1 && block->parts.front().shift == 0) {
+      sums_ = {block, factored_parts(*block).front()};
+    } else {
+      sums_ = in_one_part(*block, scheme_);
+    }
   }
 
   const rlwe::PublicKey& key_;

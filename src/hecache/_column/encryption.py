@@ -92,11 +92,14 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
         term = Term(store, range(size), fixed.multiplier**power)
         return Linear(size, (term,), 0, fixed.denominator**power)
 
+    bits = 0
+    if options.bound is not None:
+        bits = (math.ceil(options.exact_bound() / fixed.unit) - 1).bit_length()
     if fixed.places is None:
-        store = encrypt_integers(fixed.values, digits, encrypter, options.packed, job)
+        store = encrypt_integers(fixed.values, digits, encrypter, options.packed, job, bits)
     else:
         store = _core.encrypt_decimals(
-            encrypter, fixed.values, fixed.places, digits, options.packed, job
+            encrypter, fixed.values, fixed.places, digits, options.packed, job, bits
         )
     squares = None
     if options.variance:
@@ -150,11 +153,16 @@ def _past_bound(rows: integers.Mask, options: Options) -> RowError:
 
 
 def encrypt_integers(
-    values: integers.Array, digits: int, encrypter: _core.Encrypter, packed: bool, job: Job
+    values: integers.Array,
+    digits: int,
+    encrypter: _core.Encrypter,
+    packed: bool,
+    job: Job,
+    declared_bits: int = 0,
 ) -> _core.Store:
-    if values.dtype == np.int64:
-        values = np.require(values, requirements=["C", "A"])
-        return _core.encrypt_integers(encrypter, values, digits, packed, job)
+    if values.dtype == np.int64 or 0 < declared_bits < 63:
+        values = np.require(values, np.int64, ["C", "A"])
+        return _core.encrypt_integers(encrypter, values, digits, packed, job, declared_bits)
     return _core.encrypt_digits(encrypter, integers.split(values, digits), packed, job)
 
 

@@ -22,6 +22,11 @@ unsigned widest_flooding(const Bounds& limits) {
   return static_cast<unsigned>(std::ilogb(rlwe::kTailFactor * limits.noise) - 1);
 }
 
+bool can_flood(const hecache::Scheme& scheme) {
+  return scheme.tag() == SchemeTag::kBgv && flooding_bits(rlwe::public_key_noise(scheme.slots()),
+                                                          1) <= widest_flooding(scheme.limits());
+}
+
 SecretPolynomial sample_flooding(Generator& generator, const Ring& ring, std::size_t width,
                                  unsigned bits, std::uint64_t factor) {
   // Below the usual primes, for which lifting is then quickest.

@@ -10,6 +10,7 @@
 #include "hecache/random/generator.hpp"
 #include "hecache/ring/ring.hpp"
 #include "hecache/schemes/bounds.hpp"
+#include "hecache/schemes/scheme.hpp"
 
 namespace hecache::bgv {
 
@@ -25,6 +26,9 @@ double flooding_noise(unsigned bits);
 
 // The most bits whose `flooding_noise` takes at most about half of the limit.
 unsigned widest_flooding(const Bounds& limits);
+
+// Whether the scheme is BGV, with room to flood a fresh ciphertext.
+bool can_flood(const hecache::Scheme& scheme);
 
 // `width` coefficients, each `factor` times an integer that is exactly uniform on
 // [-2^bits, 2^bits). No branch or address depends on a sample.
