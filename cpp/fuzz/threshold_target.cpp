@@ -82,7 +82,7 @@ struct Ceremony {
     SecretBuffer<Seed> seeds(group.pieces_of(1U << party).size() * group.holders());
     seeds.wipe();
     const Polynomial zero = group.ring().zero(group.ring().size());
-    return {group, party, zero, zero, std::move(seeds)};
+    return {group, party, {}, zero, zero, std::move(seeds)};
   }
 
   static std::vector<Bytes> views(const std::vector<Blob>& blobs) {
@@ -145,7 +145,7 @@ std::vector<Input> threshold_samples() {
   }
   const Polynomial& zero = share.public_key()->b();
   samples.push_back(
-      {blob_of(wire::write_key(rlwe::PublicKey(share.group().scheme(), zero, zero, 3)))});
+      {blob_of(wire::write_key(rlwe::PublicKey(share.group().scheme(), zero, zero, {3, {}})))});
   return samples;
 }
 

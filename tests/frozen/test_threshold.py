@@ -47,11 +47,12 @@ def test_the_specification():
     assert key_id == share.key_id == hashlib.sha256(b"\1" + public.getvalue()).digest()[:16]
     public.parameters()
     assert (public.polynomial(4096), public.polynomial(4096)) == (share.b, share.a)
-    assert public.read() == b"\3"
+    assert public.read() == b"\3" + share.ceremony
 
     found, state = open_envelope(read("north.state"), 24, (2,))
     assert (found, state.read(len(share.group)), state.get("B")) == (group_id, share.group, 0)
     _, ceremony, *commitments = (state.read(32) for _ in range(5))
+    assert ceremony == share.ceremony
     found, hello = open_envelope(read("north.hello"), 20, (2,))
     assert (found, read_name(hello), hello.read(32)) == (group_id, "north", commitments[0])
     assert (len(hello.read()), state.read()) == (2 * 4096 * 100 // 8, b"")

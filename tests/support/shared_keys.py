@@ -101,7 +101,7 @@ def read_share(data):
     share = SimpleNamespace(key_id=key_id, body=body, names=read_names(body))
     share.threshold = body.get("B")
     share.group = data[36 : 36 + body.tell()]
-    share.party = body.get("B")
+    share.party, share.ceremony = body.get("B"), body.read(32)
     share.b, share.correction = body.polynomial(body.n), body.polynomial(body.n)
     common = Stream(hashed(b"hecache common 1", share.group))
     common.n, common.primes = body.n, body.primes

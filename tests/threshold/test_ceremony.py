@@ -131,6 +131,20 @@ def test_an_offer_is_bound_to_its_hello_and_its_private_parts_are_authenticated(
             party.finish([*offers[:2], flipped(offers[2], at)])
 
 
+def test_the_fingerprint_covers_every_hello(tmp_path):
+    """The same secrets, where south's hello reaches the others with another reading key."""
+    parties, hellos = begun(Group(NAMES, scheme=SMALL))
+    parties[0].save(tmp_path / "state")
+    twin = he.load_key(tmp_path / "state")
+    offers = [party.offer(hellos) for party in parties]
+    own = twin.offer([hellos[0], flipped(hellos[1], 6 + 32), hellos[2]])
+    with pytest.raises(he.WrongKeyError, match="answers other hellos"):
+        twin.finish([own, *offers[1:]])
+    seen, usual = own[42:74], offers[0][42:74]
+    others = [with_body(each, each[36:-16].replace(usual, seen)) for each in offers[1:]]
+    assert twin.finish([own, *others]).id != parties[1].finish(offers).id
+
+
 def test_the_rounds_come_in_order(tmp_path):
     parties, hellos, offers = offered()
     with pytest.raises(ValueError, match="'north' has made no offer"):
@@ -206,7 +220,8 @@ def test_the_public_key_stays_shared_wherever_it_goes(public, tmp_path):
         with pytest.raises(ValueError, match="a shared key cannot hide values"):
             pd.Series(["Ada"]).he.encrypt(each, hide=True)
     data = (tmp_path / "shared.pub").read_bytes()
-    for body in (data[36:-17], data[36:-17] + b"\2", data[36:-17] + b"\1"):
-        (tmp_path / "shared.pub").write_bytes(with_body(data, body))
+    ordinary, digest = data[36:-49], data[-48:-16]
+    for end in (b"", b"\3", b"\2" + digest, b"\1" + digest, b"\3" + digest[::-1]):
+        (tmp_path / "shared.pub").write_bytes(with_body(data, ordinary + end))
         with pytest.raises(he.CorruptDataError):
             he.load_key(tmp_path / "shared.pub")

@@ -234,8 +234,8 @@ std::shared_ptr<Share> Party::finish(std::span<const Bytes> offers) {
       take_seeds(sender, reader, own, seeds);
     });
   }
-  auto share = std::make_shared<Share>(group_, party_, std::move(b), std::move(correction),
-                                       std::move(seeds));
+  auto share = std::make_shared<Share>(group_, party_, ceremony_, std::move(b),
+                                       std::move(correction), std::move(seeds));
   seed_ = {};
   return share;
 }

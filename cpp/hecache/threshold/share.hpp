@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "hecache/threshold/group.hpp"
+#include "hecache/threshold/messages.hpp"
 
 namespace hecache::threshold {
 
@@ -14,7 +15,7 @@ namespace hecache::threshold {
 class Share {
  public:
   // `seeds` has, for each piece of this party, one from each holder.
-  Share(Group group, std::size_t party, Polynomial b, Polynomial correction,
+  Share(Group group, std::size_t party, const Digest& ceremony, Polynomial b, Polynomial correction,
         SecretBuffer<Seed> seeds);
   static std::shared_ptr<Share> read(Reader& reader);
   void write(Writer& writer) const;

@@ -17,13 +17,14 @@ namespace {
   throw Error("the data uses a scheme that this release does not know; upgrade hecache");
 }
 
-// A shared key ends with the number of its parties. Any other ending is the caller's to refuse.
+// A shared key ends with its `Sharing`. Any other ending is the caller's to refuse.
 std::shared_ptr<Key> with_parties(const std::shared_ptr<const rlwe::Scheme>& scheme,
                                   std::shared_ptr<rlwe::PublicKey> key, Reader& reader) {
-  if (scheme->tag() != SchemeTag::kBgv || reader.remaining() != 1) return key;
+  if (scheme->tag() != SchemeTag::kBgv || reader.remaining() != sizeof(rlwe::Sharing)) return key;
   const auto parties = Reader(reader).get<std::uint8_t>();
   if (parties < 2 || parties > rlwe::kMaxParties) return key;
-  return std::make_shared<rlwe::PublicKey>(scheme, key->b(), key->a(), reader.get<std::uint8_t>());
+  const rlwe::Sharing sharing{reader.get<std::uint8_t>(), reader.get<Seed>()};
+  return std::make_shared<rlwe::PublicKey>(scheme, key->b(), key->a(), sharing);
 }
 
 }  // namespace

@@ -28,11 +28,11 @@ std::uint64_t constant_of_product(kernels::ConstResidues x, kernels::ConstResidu
 }  // namespace
 
 PublicKey::PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a,
-                     std::uint8_t parties)
+                     const Sharing& sharing)
     : scheme_(std::move(scheme)),
       b_(std::move(b)),
       a_(std::move(a)),
-      parties_(parties),
+      sharing_(sharing),
       context_{scheme_, fingerprint(*scheme_)} {}
 
 std::shared_ptr<PublicKey> PublicKey::read(const std::shared_ptr<const Scheme>& scheme,
@@ -42,7 +42,9 @@ std::shared_ptr<PublicKey> PublicKey::read(const std::shared_ptr<const Scheme>& 
 
 void PublicKey::write(Writer& writer) const {
   write_public_key(writer, scheme_->ring(), b_, a_);
-  if (parties_ > 1) writer.put<std::uint8_t>(parties_);
+  if (parties() == 1) return;
+  writer.put<std::uint8_t>(parties());
+  writer.bytes(sharing_.ceremony);
 }
 
 FreshZero PublicKey::encrypt_zero() const {
@@ -57,7 +59,7 @@ FreshZero PublicKey::zero_from(Generator& generator) const {
   const SmallPolynomial e0 = sample_error(generator, ring.size());
   const SmallPolynomial e1 = sample_error(generator, ring.size());
 
-  auto zero = scheme_->blank(public_key_noise(ring.size(), parties_));
+  auto zero = scheme_->blank(public_key_noise(ring.size(), parties()));
   zero->c0 = Polynomial(ring.limbs(), ring.size());
   zero->c1 = Polynomial(ring.limbs(), ring.size());
   SecretBuffer<std::uint64_t> scratch(ring.size());
@@ -74,7 +76,7 @@ std::unique_ptr<Ciphertext> PublicKey::unsafe_errorless_zero() const {
   Generator generator;
   const SmallPolynomial u = sample_ternary(generator, ring.size());
 
-  auto zero = scheme_->blank(public_key_noise(ring.size(), parties_));
+  auto zero = scheme_->blank(public_key_noise(ring.size(), parties()));
   zero->slots_are_coefficients = true;
   zero->c0 = Polynomial(ring.limbs(), 1);
   zero->c1 = Polynomial(ring.limbs(), ring.size());

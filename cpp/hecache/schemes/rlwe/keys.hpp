@@ -1,6 +1,7 @@
 // Ring-LWE keys. Below, t is the scheme's error factor, s and u are ternary, and e is an error.
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "hecache/random/samplers.hpp"
@@ -15,19 +16,26 @@ inline constexpr std::size_t kMaxParties = 10;
 SecretPolynomial mask_product(const Ring& ring, const Ciphertext& ciphertext,
                               const SecretPolynomial& factor, std::size_t width);
 
+// How a shared key was made. Its id covers this, so parties with one id saw the same ceremony.
+struct Sharing {
+  std::uint8_t parties = 1;
+  std::array<std::byte, 32> ceremony{};
+};
+
 // (b, a) with b = t*e - a*s, both transformed. In a shared key, s and e are sums with a term from
 // each of several parties.
 class PublicKey final : public Key {
  public:
   PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a,
-            std::uint8_t parties = 1);
+            const Sharing& sharing = {});
   static std::shared_ptr<PublicKey> read(const std::shared_ptr<const Scheme>& scheme,
                                          Reader& reader);
 
   [[nodiscard]] const Scheme& scheme() const { return *scheme_; }
   [[nodiscard]] const Polynomial& b() const { return b_; }
   [[nodiscard]] const Polynomial& a() const { return a_; }
-  [[nodiscard]] std::uint8_t parties() const { return parties_; }
+  [[nodiscard]] std::uint8_t parties() const { return sharing_.parties; }
+  [[nodiscard]] const Sharing& sharing() const { return sharing_; }
 
   [[nodiscard]] const Context& context() const override { return context_; }
   // (b*u + t*e0, a*u + t*e1)
@@ -44,7 +52,7 @@ class PublicKey final : public Key {
   std::shared_ptr<const Scheme> scheme_;
   Polynomial b_;
   Polynomial a_;
-  std::uint8_t parties_;
+  Sharing sharing_;
   Context context_;
 };
 
