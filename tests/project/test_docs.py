@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.optional import require_openfhe
+from tests.support.optional import require_flower, require_openfhe
 from tests.support.paths import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "datasets" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -23,6 +23,8 @@ def test_examples(page, tmp_path, monkeypatch):
     """A page's examples build on each other, and hold their own assertions."""
     if page.name.startswith("openfhe"):
         require_openfhe()
+    if page.name == "flower.md":
+        require_flower()
     monkeypatch.chdir(tmp_path)
     exec(compile("\n".join(examples(page)), str(page), "exec"), {})
 

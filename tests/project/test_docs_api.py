@@ -10,6 +10,7 @@ import pandas as pd
 import hecache as he
 import hecache.dask
 from tests.support import paths, public_api
+from tests.support.optional import HAS_FLOWER
 
 PAGE = paths.DOCS / "reference" / "api.md"
 
@@ -58,7 +59,8 @@ def listed(section):
 
 def test_the_page_matches_the_package():
     missing = public_names()
-    for names in map(listed, PAGE.read_text().split("\n## ")):
+    sections = PAGE.read_text().split("\n## ")
+    for names in (listed(each) for each in sections if HAS_FLOWER or not each.startswith("Flower")):
         owners = names & missing.keys()
         assert names == owners.union(*map(missing.pop, owners))
     assert missing == {}

@@ -2,16 +2,20 @@
 
 import difflib
 import inspect
+import re
 
 import pytest
 
 from tests.support import paths, public_api
+from tests.support.optional import HAS_FLOWER
 
 PINNED = paths.ROOT / "tests" / "public_api.txt"
 
 
 def test_the_public_surface_is_the_pinned_one():
-    pinned, found = PINNED.read_text().splitlines(), public_api.lines()
+    text = PINNED.read_text()
+    text = text if HAS_FLOWER else re.sub(r"(?m)(^hecache\.flower.*\n)+\n", "", text)
+    pinned, found = text.splitlines(), public_api.lines()
     changes = "\n".join(difflib.unified_diff(pinned, found, "pinned", "found", n=0, lineterm=""))
     assert not changes, (
         f"{changes}\nA released line must keep working. Make a new name private, or pin it with "

@@ -8,6 +8,8 @@ import pytest
 
 from hecache.openfhe import _wheel
 
+HAS_FLOWER = sys.version_info >= (3, 11)
+
 
 def require_openfhe():
     """OpenFHE's module. Without it the test is skipped, unless CI is known to have it."""
@@ -22,6 +24,6 @@ def require_openfhe():
 
 def require_flower():
     """Flower needs Python 3.11. Its telemetry is off before it is imported."""
-    if sys.version_info < (3, 11):
+    if not HAS_FLOWER:
         pytest.skip("Flower needs Python 3.11", allow_module_level=True)
     os.environ |= {"FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1"}

@@ -18,6 +18,7 @@ import hecache as he
 from hecache import _cli, _core
 from hecache.sql._engines.mysql import libraries as _libraries
 from tests.support import paths
+from tests.support.optional import HAS_FLOWER
 
 # Users get these from a function or a method, so their constructors may change.
 NOT_CONSTRUCTED = {
@@ -77,6 +78,7 @@ def modules():
     package = Path(he.__file__).parent
     paths = (path.relative_to(package.parent).with_suffix("") for path in package.rglob("*.py"))
     names = sorted(".".join(path.parts).removesuffix(".__init__") for path in paths)
+    names = [name for name in names if HAS_FLOWER or name != "hecache.flower"]
     return [importlib.import_module(name) for name in names if "._" not in name]
 
 

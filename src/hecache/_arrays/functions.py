@@ -71,7 +71,7 @@ def _matmul(a: Any, b: Any) -> Any:
 
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = as_tensor(a), as_tensor(b)
-    pair = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    pair: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     left, right = axes_of(pair[0], a.ndim), axes_of(pair[1], b.ndim)
     if (shared := [a.shape[k] for k in left]) != [b.shape[k] for k in right]:
         raise ValueError(f"shapes {a.shape} and {b.shape} differ along the axes to be summed")

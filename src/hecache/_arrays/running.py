@@ -43,7 +43,7 @@ def total(column: NumericColumn) -> NumericColumn | None:
     if not answers.has_short_weights(linear):
         return None
     term = _added(linear, column.nulls, _WHOLE_BITS)
-    return term and replace(column, values=replace(linear, terms=(term,)))
+    return None if term is None else replace(column, values=replace(linear, terms=(term,)))
 
 
 def _added(linear: Linear, nulls: Mask | None, digit_bits: int) -> Term | None:
