@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hecache import _core
-from hecache._column import arithmetic, chains, decryption, finishing
+from hecache._column import arithmetic, chains, compaction, decryption, finishing
 from hecache._column.numeric import NumericColumn, from_clear
 from hecache._numbers import clear, number_type
 
@@ -180,6 +180,10 @@ class EncryptedNumber(Operators):
 
     def __eq__(self, other: object) -> bool:
         return False if any(check() for check in ZERO_CHECKS) else self._compare(other)
+
+    def compact(self, evaluation: Any = None, *, hide_query: bool = False) -> EncryptedNumber:
+        """The same number in a ciphertext of its own, as `Series.he.compact` does it."""
+        return EncryptedNumber(compaction.compactor(evaluation, hide_query)(self._column))
 
     def _decrypt(self, key: _core.SecretKey, what: str, exact: bool) -> Any:
         decryption.require_key(self._column, key, what)

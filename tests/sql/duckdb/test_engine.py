@@ -19,6 +19,8 @@ from hecache.sql._engines.duckdb.engine import DuckDB
 from hecache.sql._types import ClearType
 from tests.support.duckdb_engine import ROWS, decrypted, opened, parsed, pointer, read, whole
 
+TIME = pd.Series(pd.to_datetime(["2024-03-31 00:30:00.000001"]))
+
 
 @pytest.fixture
 def loads(monkeypatch):
@@ -188,8 +190,8 @@ def test_a_named_index_counts_as_columns(key, tmp_path, index):
         (pd.Categorical(["a"]), pd.Categorical(["b"])),
         (pd.Categorical(["a"]), ["b"]),
         (pd.Categorical(["z"], ordered=True), pd.Categorical(["a"], ["z", "a"], ordered=True)),
-        (COLUMNS["seconds"][:1], COLUMNS["nanoseconds"][:1]),
-        (COLUMNS["zoned"][:1], COLUMNS["zoned"][:1].dt.tz_convert("UTC")),
+        (TIME.dt.as_unit("s"), TIME.dt.as_unit("ns")),
+        (TIME.dt.tz_localize("Europe/Berlin"), TIME.dt.tz_localize("UTC")),
     ],
 )
 def test_harmless_differences_between_files(key, tmp_path, first, second):

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "hecache/base/errors.hpp"
+#include "hecache/schemes/bgv/flooding.hpp"
 #include "hecache/schemes/rlwe/key_parts.hpp"
-#include "hecache/schemes/rlwe/keys.hpp"
 
 namespace hecache::bgv {
 namespace {
@@ -34,11 +34,16 @@ std::size_t levels_for(std::size_t count) {
   return static_cast<std::size_t>(std::countr_zero(std::bit_ceil(count)));
 }
 
-std::size_t bytes_of_entries(const Ring& ring, unsigned digit_bits) {
-  std::size_t entry = sizeof(Seed);
+std::size_t bytes_of_polynomial(const Ring& ring) {
+  std::size_t bytes = 0;
   for (std::size_t i = 0; i < ring.limbs(); ++i) {
-    entry += kernels::packed_size(ring.size(), ring.prime(i).bits());
+    bytes += kernels::packed_size(ring.size(), ring.prime(i).bits());
   }
+  return bytes;
+}
+
+std::size_t bytes_of_entries(const Ring& ring, unsigned digit_bits) {
+  const std::size_t entry = bytes_of_polynomial(ring) + sizeof(Seed);
   return levels_for(ring.size()) * entries_in_level(ring, digit_bits) * entry;
 }
 
@@ -224,6 +229,9 @@ std::shared_ptr<EvaluationKey> EvaluationKey::generate(const SecretKey& key, Job
   const SecretPolynomial& negated = dynamic_cast<const rlwe::SecretKey&>(key).negated();
   const unsigned bits = choose_digit_bits(*scheme);
   std::shared_ptr<EvaluationKey> out(new EvaluationKey(key.context(), bits));
+  if (flooding_bits(out->packing_noise(ring.size()), 1) <= widest_flooding(scheme->limits())) {
+    out->public_ = std::dynamic_pointer_cast<const rlwe::PublicKey>(key.public_key());
+  }
 
   job.expect(out->levels_.size() * entries_in_level(ring, bits));
   job.parallel_for(out->levels_.size(), [&](std::size_t j) {
@@ -266,6 +274,7 @@ void EvaluationKey::write(Writer& writer) const {
       }
     }
   }
+  if (public_) public_->write(writer);
 }
 
 std::shared_ptr<EvaluationKey> EvaluationKey::read(const Context& context, Reader& reader) {
@@ -288,6 +297,11 @@ std::shared_ptr<EvaluationKey> EvaluationKey::read(const Context& context, Reade
         out->add_entry(level, i, k, b, ring.expand(seed), seed);
       }
     }
+  }
+  if (reader.remaining() >= 2 * bytes_of_polynomial(ring)) {
+    out->public_ = rlwe::PublicKey::read({context.scheme, &scheme}, reader);
+    require_valid(out->public_->context().key_id == context.key_id,
+                  "its public key does not match its id");
   }
   return out;
 }

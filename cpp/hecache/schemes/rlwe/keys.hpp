@@ -1,6 +1,7 @@
 // Ring-LWE keys. Below, t is the scheme's error factor, s and u are ternary, and e is an error.
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "hecache/random/samplers.hpp"
@@ -9,16 +10,32 @@
 
 namespace hecache::rlwe {
 
-// (b, a) with b = t*e - a*s, both transformed.
+inline constexpr std::size_t kMaxParties = 10;
+
+// The first `width` coefficients of c1 times `factor`, which is transformed.
+SecretPolynomial mask_product(const Ring& ring, const Ciphertext& ciphertext,
+                              const SecretPolynomial& factor, std::size_t width);
+
+// How a shared key was made. Its id covers this, so parties with one id saw the same ceremony.
+struct Sharing {
+  std::uint8_t parties = 1;
+  std::array<std::byte, 32> ceremony{};
+};
+
+// (b, a) with b = t*e - a*s, both transformed. In a shared key, s and e are sums with a term from
+// each of several parties.
 class PublicKey final : public Key {
  public:
-  PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a);
+  PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a,
+            const Sharing& sharing = {});
   static std::shared_ptr<PublicKey> read(const std::shared_ptr<const Scheme>& scheme,
                                          Reader& reader);
 
   [[nodiscard]] const Scheme& scheme() const { return *scheme_; }
   [[nodiscard]] const Polynomial& b() const { return b_; }
   [[nodiscard]] const Polynomial& a() const { return a_; }
+  [[nodiscard]] std::uint8_t parties() const { return sharing_.parties; }
+  [[nodiscard]] const Sharing& sharing() const { return sharing_; }
 
   [[nodiscard]] const Context& context() const override { return context_; }
   // (b*u + t*e0, a*u + t*e1)
@@ -35,19 +52,25 @@ class PublicKey final : public Key {
   std::shared_ptr<const Scheme> scheme_;
   Polynomial b_;
   Polynomial a_;
+  Sharing sharing_;
   Context context_;
 };
+
+inline bool is_shared(const Key& key) {
+  const auto* own = dynamic_cast<const PublicKey*>(&key);
+  return own != nullptr && own->parties() > 1;
+}
 
 class SecretKey final : public hecache::SecretKey {
  public:
   SecretKey(std::shared_ptr<const PublicKey> public_key, SmallPolynomial secret);
   static std::shared_ptr<SecretKey> generate(const std::shared_ptr<const Scheme>& scheme);
+  // Over a given a, with s and e drawn in that order. Stored ceremonies rely on these draws.
+  static std::shared_ptr<SecretKey> generate(const std::shared_ptr<const Scheme>& scheme,
+                                             Generator& generator, Polynomial a);
   static std::shared_ptr<SecretKey> read(const std::shared_ptr<const Scheme>& scheme,
                                          Reader& reader);
 
-  // The first `width` coefficients of -c1*s.
-  [[nodiscard]] SecretPolynomial mask_product(const Ciphertext& ciphertext,
-                                              std::size_t width) const;
   // The coefficients of c0 + c1*s, as many as c0 has.
   [[nodiscard]] SecretPolynomial phase(const Ciphertext& ciphertext) const;
   // -s, transformed.
