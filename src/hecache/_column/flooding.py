@@ -43,7 +43,7 @@ def flooded(column: NumericColumn, key: _core.EvaluationKey | _core.Key) -> Nume
 
 
 def _checked(column: NumericColumn) -> Linear:
-    if column.variances is not None:
+    if column.is_finished:
         raise ValueError(
             "the key holder finishes this result from its sums and counts, which would show; hide "
             "the sums that it is made of instead"

@@ -19,7 +19,7 @@ from hecache.sql._engines.duckdb.engine import DuckDB
 from hecache.sql._types import ClearType
 from tests.support.duckdb_engine import ROWS, decrypted, opened, parsed, pointer, read, whole
 
-TIME = pd.Series(pd.to_datetime(["2024-03-31 00:30:00.000001"]))
+TIME = pd.Series(pd.to_datetime(["2024-03-31 00:30:00.000001"]).as_unit("ns"))
 
 
 @pytest.fixture
@@ -190,8 +190,8 @@ def test_a_named_index_counts_as_columns(key, tmp_path, index):
         (pd.Categorical(["a"]), pd.Categorical(["b"])),
         (pd.Categorical(["a"]), ["b"]),
         (pd.Categorical(["z"], ordered=True), pd.Categorical(["a"], ["z", "a"], ordered=True)),
-        (TIME.dt.as_unit("s"), TIME.dt.as_unit("ns")),
-        (TIME.dt.tz_localize("Europe/Berlin"), TIME.dt.tz_localize("UTC")),
+        (TIME.dt.floor("s").dt.as_unit("s"), TIME + pd.Timedelta(1)),
+        (TIME.dt.tz_localize("Europe/Paris"), TIME.dt.tz_localize("UTC")),
     ],
 )
 def test_harmless_differences_between_files(key, tmp_path, first, second):
