@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,10 +13,10 @@ import pandas as pd
 
 from hecache import _core
 from hecache._arrays.tensor import EncryptedTensor, as_stored
-from hecache._column import answers
+from hecache._column import answers, formula
 from hecache._column.number import EncryptedNumber
 from hecache._column.numeric import NumericColumn
-from hecache._column.row_map import slot_array
+from hecache._column.row_map import Linear, slot_array
 from hecache._keys.keys import SecretKey
 from hecache._numbers import clear, integers
 from hecache._pandas import accessors, label_tables
@@ -106,22 +108,61 @@ class Settled(NamedTuple):
         return [store for _, column in self.columns for store in column.stores()]
 
     def layout(self) -> bytes:
-        """A hash of the clear numbers of each row, by which `x` differs from `2 * x + 1`."""
+        """A hash of the clear numbers and steps of each row, which tell `x` from `2 * x + 1`."""
         digest = hashlib.sha256()
         for _, column in self.columns:
             kept = ~column.null_mask()
-            for linear in column.linears():
-                weights: integers.Integers = 0
-                for term in linear.terms:
-                    is_linked = (slot_array(term.slots) >= 0).astype(np.int64)
-                    weights = integers.add(weights, integers.multiply(term.weights, is_linked))
-                for each in (weights, linear.offset, linear.denominator):
-                    digest.update(_canonical(integers.as_array(each, len(column))[kept]))
+            if column.is_finished:
+                lists = [_row_hashes(column.values)]
+            else:
+                lists = [each for linear in column.linears() for each in _clear_numbers(linear)]
+            for each in lists:
+                digest.update(_canonical(each[kept]))
         return digest.digest()
 
     def key(self, parts: Messages) -> SecretKey:
         """One that decrypts `answer`, and nothing else."""
         return SecretKey(_core.combine_parts(self.stores(), self.layout(), listed(parts, "part")))
+
+
+def _clear_numbers(linear: Linear) -> list[integers.Array]:
+    weights: integers.Integers = 0
+    for term in linear.terms:
+        is_linked = (slot_array(term.slots) >= 0).astype(np.int64)
+        weights = integers.add(weights, integers.multiply(term.weights, is_linked))
+    return [integers.as_array(x, linear.size) for x in (weights, linear.offset, linear.denominator)]
+
+
+def _row_hashes(values: Linear) -> integers.Array:
+    """Row by row, since a stored copy may hold the same rows in other pieces."""
+
+    @functools.cache
+    def hashed(name: str, *numbers: int) -> int:
+        text = name + "".join(f",{each:x}" for each in numbers)
+        return int.from_bytes(hashlib.sha256(text.encode()).digest(), "big")
+
+    def of_rows(name: str, lists: Iterable[list[int]]) -> list[int]:
+        return [hashed(name, *row) for row in zip(*lists, strict=True)]
+
+    def of_linear(linear: Linear) -> list[int]:
+        return of_rows("linear", (each.tolist() for each in _clear_numbers(linear)))
+
+    def of_step(part: formula.Formula, operands: list[list[int]]) -> list[int]:
+        arrays = [each.tolist() for each in part.arrays]
+        if part.step == "take":
+            # Row -1 finds the zero at the end.
+            rows = [*itertools.chain(*operands), hashed("linear", 0, 0, 1)]
+            return [rows[each] for each in arrays[0]]
+        if part.step == "windows":
+            before = [0, *itertools.accumulate(operands[0])]
+            return [hashed("windows", before[b] - before[a]) for a, b in zip(*arrays, strict=True)]
+        if part.step == "solve":
+            sums = hashed("sums", *operands[0])
+            return [hashed("solve", sums, row) for row in range(part.size)]
+        places = [[part.setting] * part.size] if part.step in formula.ROUNDINGS else []
+        return of_rows(part.step, [*operands, *arrays, *places])
+
+    return np.array(formula.fold(values, of_linear, of_step), dtype=object)
 
 
 def _canonical(numbers: integers.Array) -> bytes:

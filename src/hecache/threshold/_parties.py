@@ -12,12 +12,13 @@ from hecache import _core
 from hecache._base.arguments import check_count
 from hecache._base.disk import StrPath
 from hecache._base.job import Job
+from hecache._column import disclosure, formula
 from hecache._column.answers import clear_rows, held_beside_rows
 from hecache._column.numeric import NumericColumn
-from hecache._column.row_map import slot_array
+from hecache._column.row_map import Linear, slot_array
 from hecache._keys import keys
 from hecache._keys.schemes import BGV
-from hecache._numbers.integers import Indices
+from hecache._numbers.integers import Indices, Mask
 from hecache.errors import WrongKeyError
 from hecache.threshold._answers import Messages, Settled, listed, settled
 
@@ -202,18 +203,27 @@ class Share(_Secret):
                 f"{what} was encrypted under key {column.key_id:.8}, not {self.id:.8}; load a "
                 "share of the key that encrypted it"
             )
-        singles = np.zeros(len(column), bool)
-        for term in column.terms():
+        if column.is_finished:
+            # A finished row is free of single rows, as of ciphertexts, if all its operands are.
+            free = formula.fold(column.values, self._free_of_single_rows, disclosure.clear_rows)
+        else:
+            free = np.logical_and.reduce(list(map(self._free_of_single_rows, column.linears())))
+        return np.flatnonzero(~free)
+
+    def _free_of_single_rows(self, linear: Linear) -> Mask:
+        free = np.ones(linear.size, bool)
+        for term in linear.terms:
             # Slot -1 finds the False at the end.
             of_slots = np.append(self._key.find_single_rows(term.store), False)
-            singles |= of_slots[slot_array(term.slots)]
-        return np.flatnonzero(singles)
+            free &= ~of_slots[slot_array(term.slots)]
+        return free
 
     def inspect(self, answer: Any) -> pd.DataFrame:
         """What a part for this answer would open, with a row for each encrypted column.
 
         `values` counts its encrypted values, and `single_rows` those that are seen to come from
-        one row. `carried_rows` counts the operands and partial sums that would be opened too.
+        one row, or to have such an operand. `carried_rows` counts the operands and partial sums
+        that would be opened too, such as both sides of a ratio.
         """
         columns = settled(answer).columns
         found = [
@@ -232,11 +242,20 @@ class Share(_Secret):
             singles = self._single_rows(column, what)
             if len(singles) and not allow_single_rows:
                 where = f" at position {singles[0]}" if len(column) > 1 else ""
+                if column.is_finished:
+                    where = f", as an operand of its value{where}"
                 raise ValueError(
                     f"{what} would open a single row{where}, so {self.name!r} gives no part; "
                     "leave out values of one row, or pass allow_single_rows=True"
                 )
             if not allow_carried_rows and (carried := held_beside_rows(column)):
+                if column.is_finished and disclosure.extra_values(column.values):
+                    raise ValueError(
+                        f"{what} is finished after decryption, from {carried:,} other values that "
+                        f"would be opened: {'; '.join(disclosure.shown(column.values))}. So "
+                        f"{self.name!r} gives no part; if the parties agree to open those, pass "
+                        "allow_carried_rows=True"
+                    )
                 raise ValueError(
                     f"{what} would also open {carried:,} operands or partial sums, so "
                     f"{self.name!r} gives no part; encrypt with the same decimals= and use short "
@@ -259,7 +278,8 @@ class Share(_Secret):
             answer: An encrypted number, Series, DataFrame or tensor, or a list or a dict of them.
             among: The parties that will each give a part, this one too. By default all.
             allow_single_rows: Also open values that are seen to come from one row.
-            allow_carried_rows: Also open operands and partial sums that cannot be added up.
+            allow_carried_rows: Also open operands and partial sums that cannot be added up, such
+                as the sums behind a ratio, a correlation or a regression.
 
         Raises:
             ValueError: The answer needs one of those two options, or `among` has too few parties.
