@@ -259,6 +259,12 @@ def broadcast(tensor: EncryptedTensor, shape: Shape) -> NumericColumn:
 def combined(
     operation: arithmetic.Operation, a: EncryptedTensor, b: EncryptedTensor
 ) -> EncryptedTensor:
+    is_product = operation is arithmetic.multiply and b._column.key_id is not None
+    if (is_product or operation is arithmetic.power) and a._column.key_id is not None:
+        raise TypeError(
+            "a product or a power of encrypted tensors needs the plaintext; decrypt one side, or "
+            "multiply the arrays first and encrypt the result"
+        )
     shape = np.broadcast_shapes(a.shape, b.shape)
     column = operation(broadcast(a, shape), broadcast(b, shape))
     if operation in (arithmetic.add, arithmetic.subtract):
