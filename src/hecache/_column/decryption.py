@@ -58,7 +58,8 @@ def decrypt_term(term: Term, key: _core.SecretKey, job: Job, divisor: int) -> Ar
     if isinstance(term.slots, range):
         return numbers[term.slots.start : term.slots.stop]
     # Slot -1 finds the zero at the end.
-    return np.append(numbers, np.zeros(1, dtype=numbers.dtype))[term.slots]
+    padded: Array = np.append(numbers, np.zeros(1, dtype=numbers.dtype))
+    return padded[term.slots]
 
 
 def decrypt_numerators(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[Array, int]:

@@ -61,7 +61,8 @@ def extra_values(values: Linear) -> int:
 def clear_rows(part: Formula, operands: list[Mask]) -> Mask:
     """The rows of a step that depend on no ciphertext, given those of its operands."""
     if part.step == "take":
-        return np.hstack([*operands, [True]])[part.arrays[0]]
+        taken: Mask = np.hstack([*operands, [True]])[part.arrays[0]]
+        return taken
     if part.step == "windows":
         before = np.append(0, np.cumsum(~operands[0]))
         return np.asarray(before[part.arrays[0]] == before[part.arrays[1]])

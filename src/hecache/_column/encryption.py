@@ -20,6 +20,7 @@ from hecache._column.row_map import Linear, Term
 from hecache._numbers import clear as clear_numbers
 from hecache._numbers import fixed_point, integers, number_type
 from hecache._numbers.clear import Clear, RowError
+from hecache._numbers.floats import AnyFloat
 from hecache._numbers.fixed_point import FixedPoint
 from hecache.errors import CapacityError
 
@@ -64,7 +65,7 @@ class Options:
     def exact_bound(self) -> Fraction:
         """A float stands for its digits and its binary value alike, so take the larger."""
         bound = self.bound
-        if isinstance(bound, float | np.floating):
+        if isinstance(bound, AnyFloat):
             return max(Fraction(*bound.as_integer_ratio()), Fraction(str(bound)))
         return Fraction(bound if isinstance(bound, Decimal | Fraction) else int(bound))
 

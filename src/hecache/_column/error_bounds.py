@@ -79,7 +79,8 @@ def _total(linear: Linear, field: int) -> Array:
 
 
 def _raised(values: Array) -> Array:
-    return values * _MARGIN + _TINY
+    raised: Array = values * _MARGIN + _TINY
+    return raised
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -96,7 +97,9 @@ def _scaled(values: Array, top: Integers, bottom: Integers) -> Array:
     divide: Any = np.frompyfunc(_divide, 2, 2)
     ratios, exponents = divide(integers.as_objects(tops), integers.as_objects(bottoms))
     products = _product(values, ratios.astype(np.float64))
-    return np.where(products == 0, 0.0, np.ldexp(products, exponents.astype(np.int32)) + _TINY)
+    raised = np.ldexp(products, exponents.astype(np.int32)) + _TINY
+    scaled: Array = np.where(products == 0, 0.0, raised)
+    return scaled
 
 
 def _divide(top: int, bottom: int) -> tuple[float, int]:

@@ -136,7 +136,7 @@ def taken(operands: Sequence[Linear], rows: Indices, starts: Indices) -> Linear:
         which = owners(rows, starts)
         used = np.unique(which[which >= 0])
         if len(used) < len(operands):
-            operands = [operands[k] for k in used]
+            operands = [operands[k] for k in used.tolist()]
             shifts = starts[used] - np.cumsum([0, *(each.size for each in operands[:-1])])
             rows = np.where(rows < 0, -1, rows - shifts[np.searchsorted(used, which)])
     if any(isinstance(each, Formula) for each in operands):

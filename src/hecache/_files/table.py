@@ -192,7 +192,7 @@ def read_grid(
             cells = pa.chunked_array([some.columns[at] for at in chosen], pa.string())
             sized = np.flatnonzero(filled(cells).reshape(-1, some.size).any(axis=0))
             if len(sized):
-                lowest = some.part(sized[-1], sized[-1] + 1)
+                lowest = some.part(int(sized[-1]), int(sized[-1]) + 1)
                 break
         progress(block.size)
     without_last = survey

@@ -15,6 +15,7 @@ from hecache._base.job import Job
 from hecache._numbers import integers
 from hecache._numbers.clear import Clear, RowError
 from hecache._numbers.decimals import rounded
+from hecache._numbers.floats import AnyFloat
 from hecache._numbers.integers import Array, Mask
 from hecache.errors import CapacityError
 
@@ -49,7 +50,7 @@ class FixedPoint:
     def numerators(self) -> Array:
         if self.places is None:
             return self.values
-        scaled = np.rint(self.values * 10.0**self.places)
+        scaled: Array = np.rint(self.values * 10.0**self.places)
         if self.nulls is not None:
             scaled[self.nulls] = 0
         return scaled.astype(np.int64)
@@ -247,7 +248,7 @@ def _ratio(value: Any, row: int) -> tuple[int, int]:
         numerator, denominator = value.as_integer_ratio()
         power = 10 ** max(-exponent, 0)
         return numerator * (power // denominator), power
-    if isinstance(value, float | np.floating):
+    if isinstance(value, AnyFloat):
         if math.isinf(value):
             raise _infinite(row)
         return (isinstance(value, float) and short_decimal(value)) or value.as_integer_ratio()

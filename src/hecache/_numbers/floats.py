@@ -11,6 +11,9 @@ from hecache._numbers import integers
 from hecache._numbers.integers import Array, Integers
 from hecache.errors import CapacityError
 
+# NumPy declares as_integer_ratio for each of these, and not for their base.
+AnyFloat = float | np.float16 | np.float32 | np.longdouble
+
 
 def _exactly_as(values: Integers, dtype: Any) -> Any:
     """`values` as floats, or None if that would round them."""
@@ -24,7 +27,7 @@ def _exactly_as(values: Integers, dtype: Any) -> Any:
     largest = integers.magnitude(values)
     if largest <= 2**53:
         return values
-    fits = largest < 2**62 and (values.astype(dtype).astype(np.int64) == values).all()
+    fits = largest < 2**62 and np.array_equal(values.astype(dtype).astype(np.int64), values)
     return values if fits else None
 
 

@@ -71,7 +71,8 @@ def _distinct(array: Any) -> tuple[Any, Indices]:
 
 
 def _through(table: Indices, codes: Array) -> Indices:
-    return np.append(table, -1)[codes]
+    found: Indices = np.append(table, -1)[codes]
+    return found
 
 
 def _encode_categories(series: pd.Series, canonical: bool) -> Encoded:

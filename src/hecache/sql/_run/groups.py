@@ -49,7 +49,7 @@ class Numbered(Found):
 
     def rows(self, probes: Sequence[Vector], size: int, *, only: bool = False) -> Indices:
         wanted = indices(probes[0])
-        rows = np.full(max(self.ids.max(initial=0), wanted.max(initial=0)) + 1, -1)
+        rows: Indices = np.full(max(self.ids.max(initial=0), wanted.max(initial=0)) + 1, -1)
         rows[self.ids] = np.arange(self.size)
         return rows[wanted]
 

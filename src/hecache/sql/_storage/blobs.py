@@ -201,7 +201,7 @@ def join(
         sizes = np.array([len(each) for each in multipliers])
         firsts, starts = np.cumsum(sizes) - sizes, store.block_starts()
         # There is always a term, to name the key.
-        for k in range(max(sizes.max(), 1)):
+        for k in range(sizes.max(initial=1)):
             start = np.append(np.where(k < sizes, starts.take(firsts + k, mode="clip"), -1), -1)
             where = np.where(start[which] < 0, -1, start[which] + slots)
             filler = next((each[k] for each in multipliers if k < len(each)), 1)
