@@ -300,5 +300,10 @@ def test_a_shared_key_opens_a_hidden_answer():
     public = shares[0].public
     sums = pd.Series(VALUES).he.encrypt(public).groupby(LABELS).sum()
     answer = sums.he.compact(public, hide_query=True)
-    parts = [share.decrypt_part(answer, among=["north", "south"]) for share in shares[:2]]
+    assert shares[0].inspect(answer).single_rows.tolist() == [12]
+    for unknown in answer, answer.sum(), answer[:1] * 3:
+        with pytest.raises(ValueError, match="as a hidden query always needs"):
+            shares[0].decrypt_part(unknown)
+    among = ["north", "south"]
+    parts = [share.decrypt_part(answer, among, allow_single_rows=True) for share in shares[:2]]
     assert he.threshold.combine(answer, parts).equals(pd.Series(VALUES).groupby(LABELS).sum())

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "hecache/schemes/bgv/factored_decryption.hpp"
+#include "hecache/schemes/bgv/flooding.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
 
 namespace hecache::threshold {
@@ -157,6 +158,8 @@ SecretPolynomial Answer::products(const SecretPolynomial& factor, Job& job) cons
 void find_single_rows(const rlwe::PublicKey& key, const Store& store, std::span<bool> out) {
   // Two rows have at least the square root of 2 times the noise of one.
   constexpr double kBelowTwoRows = 1.2;
+  // Only flooding gives this much more, since no slot has room for such weights.
+  constexpr auto kFlooded = static_cast<double>(std::uint64_t{1} << bgv::kStatisticalBits);
   key.context().require_same(store.context());
   const Ring& ring = key.scheme().ring();
   const double fresh = rlwe::public_key_noise(ring.size(), key.parties());
@@ -170,7 +173,8 @@ void find_single_rows(const rlwe::PublicKey& key, const Store& store, std::span<
       for_each_held(*part.ciphertext, block->count, [&](std::uint32_t slot, double fraction) {
         const Source source = sums != nullptr ? sources[slot] : Source{0, 1};
         const double noise = bounds.noise * fraction / fresh;
-        out[slot] |= !source.is_mixed && noise < kBelowTwoRows * source.weight;
+        out[slot] |=
+            noise >= kFlooded || (!source.is_mixed && noise < kBelowTwoRows * source.weight);
       });
     }
     out = out.subspan(block->count);

@@ -50,7 +50,7 @@ class Answer {
 
 // For each slot of a store under this key, whether one of its coefficients is seen to come from a
 // single row. That goes by the noise bound and the map, so once a sum is no longer factored, a row
-// of weight w passes for w rows.
+// of weight w passes for w rows. A hidden query could be any row, and so counts as one.
 void find_single_rows(const rlwe::PublicKey& key, const Store& store, std::span<bool> out);
 
 }  // namespace hecache::threshold

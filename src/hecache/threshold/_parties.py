@@ -234,7 +234,8 @@ class Share(_Secret):
                 where = f" at position {singles[0]}" if len(column) > 1 else ""
                 raise ValueError(
                     f"{what} would open a single row{where}, so {self.name!r} gives no part; "
-                    "leave out values of one row, or pass allow_single_rows=True"
+                    "leave out values of one row, or pass allow_single_rows=True, as a hidden "
+                    "query always needs"
                 )
             if not allow_carried_rows and (carried := held_beside_rows(column)):
                 raise ValueError(
@@ -258,7 +259,7 @@ class Share(_Secret):
         Args:
             answer: An encrypted number, Series, DataFrame or tensor, or a list or a dict of them.
             among: The parties that will each give a part, this one too. By default all.
-            allow_single_rows: Also open values that are seen to come from one row.
+            allow_single_rows: Also open values that are seen to come from one row, or are hidden.
             allow_carried_rows: Also open operands and partial sums that cannot be added up.
 
         Raises:
