@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "bindings/bindings.hpp"
+#include "hecache/base/memory.hpp"
 #include "hecache/threshold/files.hpp"
 #include "hecache/wire/column_format.hpp"
 #include "hecache/wire/envelope.hpp"
@@ -64,6 +65,7 @@ py::bytes write_column(const py::buffer& layout, const std::vector<const Store*>
   wire::write_column(counter, source.bytes(), stores);
   py::bytes out(nullptr, counter.size());
   Writer writer({reinterpret_cast<std::byte*>(PyBytes_AS_STRING(out.ptr())), counter.size()});
+  memory::prefer_huge_pages(PyBytes_AS_STRING(out.ptr()), counter.size());
   {
     const WithoutGil released;
     wire::write_column(writer, source.bytes(), stores);
@@ -79,6 +81,14 @@ py::tuple read_column(const py::buffer& data) {
   }();
   const py::bytes layout(reinterpret_cast<const char*>(column.layout.data()), column.layout.size());
   return py::make_tuple(layout, std::move(column.stores));
+}
+
+// Takes the last bytes out of the list. If nothing else holds them, they grow with no copy.
+py::bytes pop_and_extend(const py::list& parts, const py::bytes& tail) {
+  PyObject* whole = py::bytes(parts.attr("pop")()).release().ptr();
+  PyBytes_Concat(&whole, tail.ptr());
+  if (whole == nullptr) throw py::error_already_set();
+  return py::reinterpret_steal<py::bytes>(whole);
 }
 
 py::bytes checksum(const py::buffer& data) {
@@ -104,6 +114,7 @@ void bind_wire(py::module_& module) {
   module.def("read_evaluation_key", read_evaluation_key);
   module.def("write_column", write_column);
   module.def("read_column", read_column);
+  module.def("pop_and_extend", pop_and_extend);
   module.def("checksum", checksum);
 }
 

@@ -182,6 +182,16 @@ void release(void* address, std::size_t bytes) noexcept {
   return_cell(address, granules(bytes));
 }
 
+void prefer_huge_pages([[maybe_unused]] void* address,
+                       [[maybe_unused]] std::size_t bytes) noexcept {
+#ifdef MADV_HUGEPAGE
+  if (bytes < 2 * kSlabBytes) return;
+  // Whole pages around it, since advice on only a part of a mapping would stop it from growing.
+  const std::size_t before = offset_in_slab(address) % static_cast<std::size_t>(getpagesize());
+  madvise(static_cast<std::byte*>(address) - before, before + bytes, MADV_HUGEPAGE);
+#endif
+}
+
 void wipe(void* address, std::size_t bytes) noexcept {
   if (bytes == 0) return;
   std::memset(address, 0, bytes);

@@ -12,6 +12,9 @@ inline constexpr std::size_t kAlignment = 64;
 void* allocate(std::size_t bytes);
 void release(void* address, std::size_t bytes) noexcept;
 
+// For memory from elsewhere that is about to be filled.
+void prefer_huge_pages(void* address, std::size_t bytes) noexcept;
+
 // Writes zeros that the compiler may not optimise away.
 void wipe(void* address, std::size_t bytes) noexcept;
 // The same for a forked child, which drops whole pages and so need not copy them first.

@@ -187,6 +187,9 @@ def _call(function: Any, inputs: Any, options: dict[str, Any]) -> Any:
         owner = getattr(function, "__self__", None)
         prefix = f"{owner.__name__}." if isinstance(owner, np.ufunc) else ""
         refuse(f"NumPy's {prefix}{function.__name__}")
+    for name in ("dtype", "casting", "where", "initial", "returned"):
+        if options.pop(name, None) is not None:
+            raise TypeError(f"{function.__name__} takes no {name}= with a tensor; leave it out")
     return FUNCTIONS[function](*inputs, **options)
 
 

@@ -7,7 +7,6 @@ end says what they make up.
 from __future__ import annotations
 
 import functools
-import io
 import json
 import math
 from collections.abc import Callable
@@ -148,7 +147,7 @@ def _read_key(details: Any, part: memoryview, budget: Budget) -> Any:
     require(details is None and part[_KIND_AT] in (_PUBLIC, _EVALUATION), "a key is not public")
     key: keys.PublicKey | keys.EvaluationKey
     if part[_KIND_AT] == _PUBLIC:
-        key = keys.PublicKey(_core.read_key(part, None))
+        key = keys.from_core(_core.read_key(part, None))
     else:
         key = keys.EvaluationKey(_core.read_evaluation_key(part))
     budget.spend_on_scheme(key._key.scheme)
@@ -163,20 +162,7 @@ READERS: dict[str, Callable[[Any, memoryview, Budget], Any]] = {
 }
 
 
-class _Parts:
-    """A BytesIO grows the bytes that it starts with in place, so a lone tensor is never copied."""
-
-    def __init__(self) -> None:
-        self.file = io.BytesIO()
-
-    def append(self, part: bytes) -> None:
-        if self.file.seek(0, io.SEEK_END):
-            self.file.write(part)
-        else:
-            self.file = io.BytesIO(part)
-
-
-def _node(value: Any, parts: _Parts, depth: int) -> Any:
+def _node(value: Any, parts: list[bytes], depth: int) -> Any:
     if depth > _MAX_DEPTH:
         raise ValueError(f"lists and dicts may be nested {_MAX_DEPTH} deep; flatten the value")
     if isinstance(value, np.bool_ | np.integer | np.float16 | np.float32):
@@ -208,15 +194,16 @@ def dumps(value: Any) -> bytes:
     a list, tuple or dict of those. Plain numbers, text and None may stand beside them, and stay
     readable. Anything else, such as a secret key or a clear array, raises TypeError.
     """
-    parts = _Parts()
+    parts: list[bytes] = []
     index = json.dumps(_node(value, parts, 0), separators=(",", ":")).encode()
     if len(index) > _MAX_INDEX_BYTES:
         raise CapacityError(
             f"the lists, dicts and text take more than {_MAX_INDEX_BYTES >> 20} MiB; put many "
             "numbers in one tensor, or dump the value in pieces"
         )
-    parts.append(envelope(_KIND, index))
-    return parts.file.getvalue()
+    tail = envelope(_KIND, index)
+    # Copying a large tensor would take as long as writing it.
+    return _core.pop_and_extend(parts, tail) if len(parts) == 1 else b"".join([*parts, tail])
 
 
 def _envelopes(data: memoryview) -> list[memoryview]:
