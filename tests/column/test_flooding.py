@@ -217,7 +217,7 @@ def test_the_widest_values(roomy, hide):
 @pytest.mark.parametrize("bound", [2**31 + 1, 2**32, 10**10, 2**47])
 def test_wide_numbers_fit_one_slot_by_their_bound(roomy, hide, hidden, bound):
     plain = pd.Series([bound, -bound, bound - 1, 2**31, -(2**31) - 1, 0] * 4, dtype=object)
-    column = plain.he.encrypt(roomy.public, bound=bound)
+    column = plain.astype("int64").he.encrypt(roomy.public, bound=bound)
     for query in (
         lambda x: x[:12],
         lambda x: (x * WEIGHTS[:24]).groupby(np.arange(24) // 2).sum() + 7,
@@ -225,7 +225,7 @@ def test_wide_numbers_fit_one_slot_by_their_bound(roomy, hide, hidden, bound):
     ):
         answer = hide(twelve(query(column)))
         assert roomy.decrypt(answer).tolist() == twelve(query(plain)).tolist()
-        assert len(envelope(answer)) == len(envelope(hidden["groups"]))
+        assert opened(envelope(answer))[0] == opened(envelope(hidden["groups"]))[0]
     with pytest.raises(he.CapacityError, match="fit one slot"):
         hide(column * (2**61 // bound))
 
