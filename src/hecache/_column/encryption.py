@@ -20,8 +20,8 @@ from hecache._column.row_map import Linear, Term
 from hecache._numbers import clear as clear_numbers
 from hecache._numbers import fixed_point, integers, number_type
 from hecache._numbers.clear import Clear, RowError
-from hecache._numbers.floats import AnyFloat
 from hecache._numbers.fixed_point import FixedPoint
+from hecache._numbers.floats import AnyFloat
 from hecache.errors import CapacityError
 
 FLOAT_BITS = 256
