@@ -182,6 +182,9 @@ class Schedule {
     const std::int64_t last = store_.start(block + 1);
     if (plain_) return collect_run(first, last, at, end, cells[0]);
     const bool one_weight = term_.weights.size() == 1;
+    if (!one_weight && groups_.ids.empty() && map_.listed == nullptr) {
+      return collect_weighted_run(first, last, at, end, cells[0]);
+    }
     for (; at < end; ++at) {
       const std::size_t row = row_at(at);
       const std::int64_t slot = map_[row];
@@ -216,6 +219,26 @@ class Schedule {
     }
     cell.weights.assign(cell.slots.size(), term_.weights[0]);
     return at + cell.slots.size();
+  }
+
+  // The same for one group of consecutive slots, with a weight for each row.
+  std::size_t collect_weighted_run(std::int64_t first, std::int64_t last, std::size_t at,
+                                   std::size_t end, Cell& cell) const {
+    const auto weights =
+        term_.weights.subspan(at, std::min(end - at, static_cast<std::size_t>(last - map_[at])));
+    cell.slots.resize(weights.size());
+    cell.weights.resize(weights.size());
+    auto slot = static_cast<std::uint32_t>(map_[at] - first);
+    std::size_t kept = 0;
+    // A row of weight 0 is overwritten by the next, which spares a branch that is hard to predict.
+    for (const std::int64_t weight : weights) {
+      cell.slots[kept] = slot++;
+      cell.weights[kept] = weight;
+      kept += weight != 0 ? 1 : 0;
+    }
+    cell.slots.resize(kept);
+    cell.weights.resize(kept);
+    return at + weights.size();
   }
 
   const SumTerm& term_;

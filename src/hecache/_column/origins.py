@@ -54,9 +54,10 @@ class Labels:
 
     def numbered(self) -> tuple[list[Origin | None], Indices]:
         """The different origins, and which of them each block has."""
-        numbers: dict[Origin | None, int] = {}
-        which = [numbers.setdefault(each, len(numbers)) for each in self.origins]
-        return list(numbers), np.array(which, dtype=np.int64)
+        if len(known := list(dict.fromkeys(self.origins.tolist()))) == 1:
+            return known, np.zeros(len(self.origins), np.int64)
+        numbers = {each: k for k, each in enumerate(known)}
+        return known, np.array([numbers[each] for each in self.origins], dtype=np.int64)
 
 
 _LABELS: weakref.WeakKeyDictionary[_core.Store, Labels] = weakref.WeakKeyDictionary()

@@ -6,6 +6,7 @@ Each statistic has two halves. The sums of several batches of rows can be added 
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,14 +15,13 @@ import numpy as np
 from hecache._column import arithmetic, finishing, numeric, reductions
 from hecache._column.formula import Formula
 from hecache._column.numeric import NumericColumn
+from hecache._column.origins import Factors
 from hecache._column.row_map import Linear
 from hecache._column.sums import Groups, sum_rows
 from hecache._numbers import integers, least_squares
 from hecache._numbers.integers import Array, Indices, Mask
 from hecache._numbers.number_type import FLOAT
 
-# The positions of the columns that are multiplied. With none, the sum is the count of the rows.
-Factors = tuple[int, ...]
 Pair = tuple[int, int]
 
 _LIMB_BITS = 20
@@ -41,12 +41,19 @@ def _limbs(values: Array) -> Array:
     return limbs
 
 
+def _fit_a_word(*factors: Array) -> bool:
+    """Whether the sum of the products of these arrays' rows can be taken in int64."""
+    are_words = all(each.dtype == np.int64 for each in factors)
+    return are_words and math.prod(map(integers.magnitude, factors)) * len(factors[0]) < 2**63
+
+
+def _sum(a: Array) -> int:
+    return int(a.sum()) if _fit_a_word(a) else _dot(a, np.ones(len(a), np.int64))
+
+
 def _dot(a: Array, b: Array) -> int:
     """Exactly, and without a Python object for each row."""
-    if (
-        integers.magnitude(a) * integers.magnitude(b) * len(a) < 2**63
-        and a.dtype == b.dtype == np.int64
-    ):
+    if _fit_a_word(a, b):
         return int(a @ b)
     total = 0
     for start in range(0, len(a), _LIMB_ROWS):
@@ -71,7 +78,7 @@ class _Sums:
         self._rows: tuple[frozenset[int], Groups] = frozenset(), groups
 
     def of(self, wanted: Sequence[Factors], among: Sequence[int]) -> list[NumericColumn]:
-        """Over the rows that are null in none of the columns `among`."""
+        """Over the rows that are null in none of the columns `among`. `()` gives their count."""
         nullable = frozenset(self._with_nulls.intersection(among))
         if nullable != self._rows[0]:
             masks = (self._columns[i].null_mask() for i in nullable)
@@ -91,10 +98,9 @@ class _Sums:
         scales = [each.denominator for each in own]
         if groups.count == 1 and all(not x.terms and isinstance(x.denominator, int) for x in own):
             rows = slice(None) if groups.ids is None else groups.ids >= 0
-            a, b, *_ = (
-                integers.as_array(x, groups.rows)[rows] for x in (*(x.offset for x in own), 1)
-            )
-            return Linear(1, (), _dot(a, b), functools.reduce(integers.multiply, scales))
+            arrays = [integers.as_array(x.offset, groups.rows)[rows] for x in own]
+            total = _dot(*arrays) if len(arrays) == 2 else _sum(*arrays)
+            return Linear(1, (), total, functools.reduce(integers.multiply, scales))
         try:
             return sum_rows(functools.reduce(arithmetic.multiply, columns).values, groups)
         except TypeError as error:

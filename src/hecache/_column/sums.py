@@ -185,6 +185,12 @@ def row_sums(linear: Linear, nulls: Mask | None) -> Term:
     return _sum_terms(linear.terms, groups, may_work_out=False)
 
 
+def _all_bits(count: int) -> Bits:
+    bits = np.full(count // 8 + 1, 255, np.uint8)
+    bits[-1] = (1 << count % 8) - 1
+    return bits
+
+
 def _sum_masked(terms: tuple[Term, ...], ids: Indices | None) -> Term | None:
     """The sum of one group, if each term is a mask over a run, and all weights have one size."""
     kept = None if ids is None else pack_bits(ids >= 0)
@@ -196,7 +202,7 @@ def _sum_masked(terms: tuple[Term, ...], ids: Indices | None) -> Term | None:
         elif kept is not None and (run := plain_run(term)):
             found.append((term.store, run[0].start, kept, run[1]))
         elif len(terms) == 1 and (run := plain_run(term)) and len(run[0]) >= _LONG_RUN:
-            found.append((term.store, run[0].start, pack_bits(np.ones(len(run[0]), bool)), run[1]))
+            found.append((term.store, run[0].start, _all_bits(len(run[0])), run[1]))
         else:
             return None
     factor, *others = {abs(weight) for *_, weight in found}

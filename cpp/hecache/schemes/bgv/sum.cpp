@@ -126,10 +126,56 @@ class MaskedSum {
   Waiting waiting_;
 };
 
+// Adds polynomials a few at a time, since memory delivers several streams faster than one.
+class BatchedSum {
+ public:
+  explicit BatchedSum(const Ring& ring) : ring_(ring) {}
+
+  [[nodiscard]] bool empty() const { return sum_.empty(); }
+
+  // Unless the addend `lasts` until `finish`, it is read at once.
+  void add(const Polynomial& addend, bool lasts) {
+    if (empty()) sum_ = ring_.zero(ring_.size());
+    if (!lasts) {
+      ring_.add(sum_, addend);
+      return;
+    }
+    waiting_[count_++] = &addend;
+    if (count_ == kBatch) add_waiting();
+  }
+
+  Polynomial finish() {
+    add_waiting();
+    return std::move(sum_);
+  }
+
+ private:
+  static constexpr std::size_t kBatch = 6;
+
+  void add_waiting() {
+    std::array<kernels::ConstResidues, kBatch> limbs;
+    for (std::size_t i = 0; i < ring_.limbs(); ++i) {
+      for (std::size_t k = 0; k < count_; ++k) limbs[k] = waiting_[k]->limb(i);
+      kernels::add_all(sum_.limb(i), std::span(limbs).first(count_), ring_.prime(i));
+    }
+    count_ = 0;
+  }
+
+  const Ring& ring_;
+  Polynomial sum_;
+  std::array<const Polynomial*, kBatch> waiting_{};
+  std::size_t count_ = 0;
+};
+
 class RingAccumulator final : public Accumulator {
  public:
   explicit RingAccumulator(const Scheme& scheme)
-      : scheme_(scheme), ring_(scheme.ring()), c0_(ring_.zero(1)), masked_(ring_) {}
+      : scheme_(scheme),
+        ring_(scheme.ring()),
+        c0_(ring_.zero(1)),
+        whole_c0_(ring_),
+        whole_c1_(ring_),
+        masked_(ring_) {}
 
   void add(Operand& any, const Weights& weights) override {
     auto& operand = dynamic_cast<RingOperand&>(any);
@@ -162,11 +208,15 @@ class RingAccumulator final : public Accumulator {
   }
 
   std::vector<std::unique_ptr<Ciphertext>> finish(const Bounds& bounds) override {
-    if (!whole_.c0.empty()) {
+    // `masked_` refers to this until it finishes.
+    rlwe::Ciphertext added;
+    if (!whole_c0_.empty()) {
+      added.c0 = whole_c0_.finish();
+      added.c1 = whole_c1_.finish();
       std::vector<std::uint32_t> slots(ring_.size());
       std::ranges::generate(slots, [next = 0U]() mutable { return next++; });
       const std::vector<std::int64_t> ones(ring_.size(), 1);
-      RingOperand whole(ring_, whole_);
+      RingOperand whole(ring_, added);
       add_many(whole, {slots, ones}, true);
     }
     if (!masked_.empty()) masked_.finish(c0_, started(c1_));
@@ -209,8 +259,8 @@ class RingAccumulator final : public Accumulator {
   }
 
   void add_whole(RingOperand& operand) {
-    ring_.add(started(whole_.c0), operand.c0());
-    ring_.add(started(whole_.c1), operand.c1());
+    whole_c0_.add(operand.c0(), true);
+    whole_c1_.add(operand.c1(), !operand.is_seeded());
   }
 
   void add_many(RingOperand& operand, const Weights& weights, bool ones) {
@@ -288,7 +338,8 @@ class RingAccumulator final : public Accumulator {
   Polynomial c1_;       // transformed
   Polynomial shifted_;  // more of c1, as coefficients
   // Ciphertexts whose every slot counts once are added up first, and weighted together.
-  rlwe::Ciphertext whole_;
+  BatchedSum whole_c0_;
+  BatchedSum whole_c1_;
   MaskedSum masked_;
 };
 
