@@ -133,6 +133,15 @@ def test_rows_of_a_frame_that_have_come_apart_are_refused(key):
     assert rows(he.sql.query(sql, tables, key)) == expected
 
 
+def test_an_answer_holds_no_product_with_a_column_that_was_not_selected(key):
+    tables = {"t": sales().he.encrypt(key, columns=SECRET, products=True)}
+    alone = he.sql.query("SELECT id, a FROM t WHERE g = 1", tables)
+    assert pickle.loads(pickle.dumps(alone)).a.he.info()["carried_rows"] == 0
+    pair = he.sql.query("SELECT a, b FROM t", tables)
+    assert pair.he.info()["products"].to_dict() == {"a": 2, "b": 1}
+    assert key.decrypt((pair.a * pair.b).sum()) == (sales().a * sales().b).sum()
+
+
 def test_explain_says_who_multiplies_and_who_finishes(url, key):
     with he.sql.connect(url, key) as owner, he.sql.connect(url) as db:
         owner.write("t", sales(), encrypt=SECRET, products=[("a", "b")])

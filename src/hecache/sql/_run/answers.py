@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from hecache._column import lots
 from hecache._column.numeric import NumericColumn
 from hecache._numbers import integers, number_type
 from hecache._numbers.number_type import Family, NumberType
@@ -80,7 +81,13 @@ def _series(run: Run, label: str, value: Value, vector: Vector, exact: bool) -> 
 
 def columns(run: Run, *, exact: bool) -> list[pd.Series]:
     parts = zip(run.plan.labels, results(run.plan), run.finish().results, strict=True)
-    return [_series(run, *own, exact) for own in parts]
+    found = [_series(run, *own, exact) for own in parts]
+    # A product with a column that was not selected would show the key holder that column.
+    arrays = enumerate(each.array for each in found)
+    numbers = {i: each._column for i, each in arrays if isinstance(each, EncryptedArray)}
+    for i, column in lots.among_themselves(numbers).items():
+        found[i] = pd.Series(EncryptedArray(column), name=found[i].name)
+    return found
 
 
 def answer(run: Run, *, exact: bool) -> pd.DataFrame:
