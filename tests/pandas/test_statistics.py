@@ -192,3 +192,18 @@ def test_clear_data_is_left_to_pandas():
     assert plain.x.corr(plain.n) == pd.Series.corr.__wrapped__(plain.x, plain.n)
     with pytest.raises(TypeError, match="missing 1 required positional argument: 'other'"):
         plain.x.corr()
+
+
+def test_booleans_are_not_rounded(key):
+    flags = pd.Series([True, False])
+    assert key.decrypt(flags.he.encrypt(key).round(-1)).equals(flags.round(-1))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("rows", [17 * 4096, 17 * 4096 + 3])
+@pytest.mark.parametrize("is_public", [False, True])
+def test_sums_of_many_whole_blocks_are_exact(key, rows, is_public):
+    plain = pd.DataFrame(np.random.default_rng(0).integers(-9, 9, (rows, 3)), columns=[*"abw"])
+    t = plain.he.encrypt(key.public if is_public else key, columns=[*"ab"], products=[("a", "b")])
+    for total in (lambda x: (x.a * x.b).sum()), (lambda x: (x.a * x.w)[5000:].sum()):
+        assert key.decrypt(total(t)) == total(plain)

@@ -187,6 +187,11 @@ def numeric_columns(table: Any) -> Any:
     return table._get_numeric_data()
 
 
+def block_dtypes(table: Any) -> Iterator[Any]:
+    """Every dtype of a table at least once. `dtypes` takes longer than pandas' quickest methods."""
+    return (block.dtype for block in table._mgr.blocks)
+
+
 def data_of(source: Any) -> Any:
     """The Series or the table that a method of groups, of windows or of that data works on."""
     if isinstance(source, pd.Series | pd.DataFrame):

@@ -134,6 +134,8 @@ class Computation(Operators, ColumnArray[NumericColumn]):
         """The key holder rounds, and so also sees the values before that."""
         if out is not None:
             refuse("round with out=")
+        # pandas rounds no booleans.
+        decimals = 0 if self._column.type.family == "bool" else decimals
         return type(self)(finishing.rounded(self._column, decimals))
 
     def interpolate(self, *, copy: bool, axis: int = 0, **options: Any) -> Any:

@@ -22,7 +22,7 @@ from hecache._pandas.array import EncryptedArray, EncryptedDtype
 
 def _is_encrypted(data: Any) -> bool:
     if isinstance(data, pd.DataFrame):
-        return any(isinstance(each, EncryptedDtype) for each in data.dtypes)
+        return any(isinstance(each, EncryptedDtype) for each in compat.block_dtypes(data))
     return isinstance(data, pd.Series) and isinstance(data.dtype, EncryptedDtype)
 
 
