@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from hecache import _core
 from hecache._column import serial
 from hecache._column.numeric import NumericColumn
 from hecache._files.decrypted import Decimals
+from hecache._numbers import least_squares
 from hecache._pandas.array import EncryptedArray
 
 PLAIN = pd.DataFrame({"a": [101, 203, 307, 409, 503, 601], "b": [11, 13, 17, 19, 23, 29]})
@@ -137,6 +139,32 @@ def test_a_malformed_formula_is_refused(key, steps):
     assert key.decrypt(EncryptedArray(parsed([leaf(), step("root")]))).tolist() == [2, 2]
     with pytest.raises(he.CorruptDataError, match="malformed"):
         parsed(steps)
+
+
+def test_a_small_formula_cannot_fill_the_memory(key, monkeypatch):
+    monkeypatch.setattr("hecache._base.memory.available_memory", lambda: 2**28)
+    long = leaf(200_000)
+    long["linear"]["offset"] = hex(2**4000)
+    steps = [long, step("windows", arrays=["0x0", hex(200_000)])]
+    with pytest.raises(he.CapacityError, match="GB of memory"):
+        key.decrypt(EncryptedArray(parsed(steps)))
+
+
+def test_steps_on_long_numbers_are_limited_in_all(t, key, monkeypatch):
+    monkeypatch.setattr("hecache._column.decryption._MOST_LONG_WORK", 2**30)
+    long = t.a.sum() / t.b.sum()
+    for _ in range(10):
+        long = long * long
+    assert key.decrypt(long / long) == 1
+    with pytest.raises(he.CapacityError, match="too many steps"):
+        key.decrypt(sum([long] * 40) / long)
+
+
+def test_the_same_sums_are_solved_once(key):
+    steps = [leaf(3), step("solve", setting=["x"]), step("solve", setting=["y"])]
+    with mock.patch.object(least_squares, "solve", wraps=least_squares.solve) as solve:
+        assert key.decrypt(EncryptedArray(parsed([*steps, step("add", [1, 2])]))).tolist() == [2, 0]
+    assert solve.call_count == 1
 
 
 def test_the_command_line_writes_infinities_and_exact_decimals(key, tmp_path):

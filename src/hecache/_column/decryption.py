@@ -12,6 +12,7 @@ import numpy as np
 
 from hecache import _core
 from hecache._base.job import Job
+from hecache._base.memory import require_memory
 from hecache._column import formula, openfhe
 from hecache._column.error_bounds import is_approximate
 from hecache._column.formula import Formula
@@ -29,6 +30,8 @@ from hecache.errors import CapacityError, WrongKeyError
 _NO_ROUNDING = decimal.Context(prec=decimal.MAX_PREC)
 # Marks exact results that are not all of one type; it is never a column's type.
 _EXACT = NumberType("float", "object")
+# A step on long numbers costs its rows times the square of their bits, as finding a gcd does.
+_MOST_LONG_WORK = 2**44
 # What each step of a formula does with the values of its operands, and then its arrays.
 _ROW_STEPS: dict[str, Callable[..., Ratios]] = {
     "add": ratios.add,
@@ -86,14 +89,36 @@ def decrypt_ratios(linear: Linear, key: _core.SecretKey, job: Job) -> tuple[Arra
     return numerators, integers.multiply(linear.denominator, divisor << places)
 
 
-def _step(part: Formula, operands: list[Ratios]) -> Ratios:
-    if part.step == "take":
-        return ratios.taken(operands, *part.arrays)
-    if part.step in formula.ROUNDINGS:
-        return ratios.rounded(operands[0], part.setting, away=part.step == "round away")
-    if part.step == "solve":
-        return least_squares.solve(operands[0], part.setting)
-    return _ROW_STEPS[part.step](*operands, *part.arrays)
+class _Steps:
+    """Takes one formula's steps, of which a few stored bytes could otherwise ask too much."""
+
+    def __init__(self) -> None:
+        self._long_work = 0
+        self._solved: dict[Linear, Ratios] = {}
+
+    def __call__(self, part: Formula, operands: list[Ratios]) -> Ratios:
+        if part.step == "take":
+            return ratios.taken(operands, *part.arrays)
+        self._require_room(operands)
+        if part.step in formula.ROUNDINGS:
+            return ratios.rounded(operands[0], part.setting, away=part.step == "round away")
+        if part.step == "solve":
+            if (sums := part.operands[0]) not in self._solved:
+                self._solved[sums] = least_squares.solve(operands[0], part.setting)
+            return self._solved[sums]
+        return _ROW_STEPS[part.step](*operands, *part.arrays)
+
+    def _require_room(self, operands: list[Ratios]) -> None:
+        sizes = [(len(each.tops), each.long_bits()) for each in operands]
+        # A step holds about four arrays of numbers as long as its operands' together.
+        memory = 4 * sum(rows * bits for rows, bits in sizes) // 8
+        require_memory(memory, "finishing this result exactly", "decrypt fewer rows at a time")
+        self._long_work += sum(rows * bits**2 for rows, bits in sizes if bits > integers.MAX_BITS)
+        if self._long_work > _MOST_LONG_WORK:
+            raise CapacityError(
+                f"this result has too many steps on numbers of more than {integers.MAX_BITS:,} "
+                "bits; decrypt an earlier result, and take the other steps in the clear"
+            )
 
 
 def finished(column: NumericColumn, key: _core.SecretKey | None, job: Job) -> Ratios:
@@ -106,7 +131,7 @@ def finished(column: NumericColumn, key: _core.SecretKey | None, job: Job) -> Ra
         return Ratios(*decrypt_ratios(linear, key, job))
 
     if column.is_finished:
-        return formula.fold(pruned(column.values, column.nulls, summing=False), opened, _step)
+        return formula.fold(pruned(column.values, column.nulls, summing=False), opened, _Steps())
     rows = opened(column.values)
     if column.nulls is not None:
         rows.tops[column.nulls] = 0

@@ -38,6 +38,11 @@ class Ratios(NamedTuple):
         """The rows that are infinite or NaN."""
         return np.broadcast_to(np.asarray(self.bottoms == 0, bool), len(self.tops))
 
+    def long_bits(self) -> int:
+        """The length of the longest number that is held as a Python integer, or else 0."""
+        fields = (x for x in (self.tops, self.bottoms) if isinstance(x, int) or x.dtype != np.int64)
+        return max(map(_bits, fields), default=0)
+
 
 def _bits(values: Integers) -> int:
     return integers.magnitude(values).bit_length()
