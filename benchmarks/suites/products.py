@@ -17,6 +17,8 @@ from hecache.reproduce._harness import tpch
 from hecache.reproduce._harness.measure import Timing, measure
 
 _PAIR = [("a", "b")]
+# Lattigo's tuned set-up relies on these limits too.
+_BOUNDS = {"a": 105_000, "b": 50}
 # The wide table has 35 ciphertexts for each block of rows, so it gets fewer rows.
 _WIDE_ROWS = 1_000_000
 
@@ -30,12 +32,16 @@ def run(workload: Workload) -> Iterator[Row]:
     def revenue(table: pd.DataFrame) -> Any:
         return key.decrypt((table.a * table.b).sum(), exact=True)
 
-    table = clear.he.encrypt(key.public, products=_PAIR)
-    ours = measure(lambda: revenue(table), lambda found: found == total, workload.repeats)
+    def summing(bound: Any) -> Timing:
+        table = clear.he.encrypt(key.public, products=_PAIR, bound=bound)
+        return measure(lambda: revenue(table), lambda found: found == total, workload.repeats)
+
+    ours = {"with `bound=`": summing(_BOUNDS), "by default": summing(None)}
     for setup in native.SETUPS:
         with closing(native.Lattigo(f"products-{setup}", workload, quantities)) as rival:
             theirs = rival.time_sum(workload.repeats)
-        yield speedup("`(t.a * t.b).sum()`", ours, f"{native.NAME}, {setup}", theirs, 10)
+        for how, own in ours.items():
+            yield speedup(f"`(t.a * t.b).sum()`, {how}", own, f"{native.NAME}, {setup}", theirs, 10)
 
     def encrypting(products: Any) -> Timing:
         return measure(

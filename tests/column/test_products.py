@@ -233,6 +233,19 @@ def test_settings_carry_over_and_widths_follow_the_factors(key):
     assert small.he.info().equals(large.he.info())
 
 
+@pytest.mark.parametrize(
+    ("a", "b", "bits"),
+    [(2**16, 2**15, 32), (2**16 + 1, 2**15, 64), (2**32, 2**31, 64), (2**47, 2**48, 96)],
+)
+def test_bounds_narrow_a_product(key, a, b, bits):
+    pairs = itertools.product([a, a - 1, -a, 0], [b, 1 - b, -b])
+    clear = pd.DataFrame(pairs, columns=list("ab"), dtype=object)
+    for rows in clear, clear[-1:]:
+        t = rows.he.encrypt(key, products=[("a", "b")], bound={"a": a, "b": b})
+        assert (t.a * t.b).he.info()["width_bits"] == bits
+        assert_same(key, t.a * t.b, rows.a * rows.b)
+
+
 def test_each_product_is_stored_once(key):
     clear = pd.DataFrame(dict.fromkeys("abcde", CLEAR.a[:4096]))
     plain, t = (clear.he.encrypt(key, products=each, variance=each) for each in (False, True))

@@ -106,12 +106,13 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
     return NumericColumn(linear(store, 1), clear.type, nulls, squares)
 
 
-def slot_integers(clear: Clear, options: Options, job: Job) -> integers.Array:
-    """What `encrypt` puts in the slots, under an exact scheme with digits. A null gives 0."""
+def slot_integers(clear: Clear, options: Options, job: Job) -> tuple[integers.Array, int | None]:
+    """What `encrypt` puts in the slots under an exact scheme with digits, where a null gives 0, and
+    the largest magnitude that `bound` allows there."""
     if clear.type.family == "float" and clear.values.dtype == object:
         clear = _as_floats(clear, rounding=options.decimals is not None)
     fixed = fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
-    return fixed.numerators()
+    return fixed.numerators(), _allowed(fixed, options, clear.type.family in ("decimal", "float"))
 
 
 def _encrypt_whole(
@@ -212,13 +213,19 @@ def _as_floats(clear: Clear, rounding: bool) -> Clear:
     return Clear(clear.values.astype(np.float64), clear.type, clear.nulls)
 
 
+def _allowed(fixed: FixedPoint, options: Options, fractional: bool) -> int | None:
+    """The largest numerator within `bound`, if there is one."""
+    if options.bound is None:
+        return None
+    limit = options.exact_bound() / fixed.unit
+    # A value within the bound may be rounded up past it.
+    return round(limit) if fractional and options.decimals is not None else math.floor(limit)
+
+
 def _width(fixed: FixedPoint, options: Options, fractional: bool) -> int:
     """The number of 32-bit digits: by `bound` if there is one, and otherwise by the data."""
     largest = fixed.largest
-    if options.bound is not None:
-        limit = options.exact_bound() / fixed.unit
-        # A value within the bound may be rounded up past it.
-        allowed = round(limit) if fractional and options.decimals is not None else math.floor(limit)
+    if (allowed := _allowed(fixed, options, fractional)) is not None:
         if largest > allowed:
             raise _past_bound(np.abs(integers.narrowed(fixed.numerators())) > allowed, options)
         largest = allowed

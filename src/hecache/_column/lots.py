@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -48,7 +49,7 @@ def with_pairs(wanted: Iterable[Factors]) -> list[Factors]:
 
 def add_products(
     columns: Columns,
-    slots: Mapping[int, Array],
+    slots: Mapping[int, tuple[Array, int | None]],
     wanted: Collection[Factors],
     encrypter: _core.Encrypter,
     packed: bool,
@@ -56,18 +57,20 @@ def add_products(
 ) -> None:
     """Makes a lot of columns that were just encrypted, whose stores hold the integers in `slots`.
 
-    `wanted` is as `with_pairs` gives it. Nothing else may refer to the columns yet.
+    Those come with the owner's bound on them, if there is one. `wanted` is as `with_pairs` gives
+    it. Nothing else may refer to the columns yet.
     """
     stores = {at: columns[at].values.terms[0].store for at in slots}
-    # A product is as wide as its factors together, so its width tells nothing new.
     digits = {at: s.summarize().widest_shift // DIGIT_BITS + 1 for at, s in stores.items()}
-    size = len(next(iter(slots.values())))
-    _require_room(encrypter, size, sum(digits[at] for each in wanted for at in each), packed)
+    # A product's width follows from its factors' bounds or widths, and never from its values.
+    limits = {at: bound or 2 ** (DIGIT_BITS * digits[at] - 1) for at, (_, bound) in slots.items()}
+    widths = {each: integers.digit_count(math.prod(limits[at] for at in each)) for each in wanted}
+    _require_room(encrypter, len(next(iter(stores.values()))), sum(widths.values()), packed)
 
     held: dict[int, dict[Factors, _core.Store]] = {at: {} for at in slots}
-    for factors in wanted:
-        numbers = [(slots[at], digits[at]) for at in factors]
-        held[factors[0]][factors] = _encrypt_product(numbers, encrypter, packed, job)
+    for factors, width in widths.items():
+        numbers = [(slots[at][0], digits[at]) for at in factors]
+        held[factors[0]][factors] = _encrypt_product(numbers, width, encrypter, packed, job)
 
     lot = secrets.token_hex(origins.LOT_BYTES)
     for at, store in stores.items():
@@ -76,14 +79,17 @@ def add_products(
 
 
 def _encrypt_product(
-    factors: list[tuple[Array, int]], encrypter: _core.Encrypter, packed: bool, job: Job
+    factors: list[tuple[Array, int]], width: int, encrypter: _core.Encrypter, packed: bool, job: Job
 ) -> _core.Store:
-    """Each factor comes with its number of digits."""
+    """Each factor comes with its number of digits, and `width` digits hold the product."""
     if sum(integers.magnitude(values).bit_length() for values, _ in factors) < 64:
         exact = functools.reduce(np.multiply, (integers.narrowed(values) for values, _ in factors))
-        return encrypt_integers(exact, sum(digits for _, digits in factors), encrypter, packed, job)
+        return encrypt_integers(exact, width, encrypter, packed, job)
     planes = functools.reduce(_long_product, itertools.starmap(integers.split, factors))
-    return _core.encrypt_digits(encrypter, planes, packed, job)
+    if width < len(planes):
+        # A top digit of 2^31 has carried into the next.
+        planes[width - 1] += planes[width] << DIGIT_BITS
+    return _core.encrypt_digits(encrypter, planes[:width], packed, job)
 
 
 def _long_product(a: Indices, b: Indices) -> Indices:
@@ -175,7 +181,6 @@ def rebuild_products(
         (term,) = fresh[at].values.terms
         assert np.all(fresh[at].values.denominator == old[at].values.denominator)
         assert integers.equals(term.weights, 1)
-        slots[at] = np.where(
-            old[at].null_mask(), 0, decrypt_numerators(old[at].values, key, job)[0]
-        )
+        numerators, _ = decrypt_numerators(old[at].values, key, job)
+        slots[at] = np.where(old[at].null_mask(), 0, numerators), None
     add_products(fresh, slots, wanted, encrypter, packed, job)
