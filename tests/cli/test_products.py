@@ -32,3 +32,19 @@ def test_products(run, key, option, count):
 )
 def test_bad_products(run, option, message):
     assert message in run(f"{ENCRYPT} --products {option}", status=1).err
+
+
+@pytest.mark.parametrize(("option", "bits"), [("", 64), ("--bound 100", 32)])
+def test_only_a_given_bound_narrows_a_product(run, option, bits):
+    run(f"{ENCRYPT} --products price,units {option}")
+    t = he.read_parquet("t.parquet")
+    assert (t.Price * t.units).he.info()["width_bits"] == bits
+
+
+def test_info_says_what_a_finished_result_shows(run):
+    run(ENCRYPT)
+    t = he.read_parquet("t.parquet")
+    t.assign(ratio=t.Price / t.units).he.to_parquet("answer.parquet")
+    (line,) = (each for each in run("info answer.parquet").out.splitlines() if "key holder" in each)
+    assert line.startswith("ratio")
+    assert "the numerator and the denominator" in line

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._cli import console, key_files
+from hecache._column.encryption import SurveyedBound
 from hecache._files import FileError, ReadOptions, Source, header, open_table, targets
 from hecache._files.accents import Accents
 from hecache._files.frames import frames, require_plain_types
@@ -167,7 +168,7 @@ def _products(given: list[list[str]], amounts: list[str]) -> bool | list[list[st
 
 def _largest(source: Source) -> dict[str, Decimal]:
     return {
-        name: bound
+        name: SurveyedBound(bound)
         for name, bound in source.bounds.items()
         if not pa.types.is_floating(source.schema.field(name).type)
     }

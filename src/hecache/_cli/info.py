@@ -97,4 +97,7 @@ def _details(parts: list[dict[str, Any]]) -> str:
         if each["carried_rows"] > each["nulls"]
     ):
         details.append(f"carries at least {counted(carried, 'other value')}")
+    shown = (phrase for each in parts for phrase in each["key_holder_sees"].split("; ")[1:])
+    if operands := "; ".join(dict.fromkeys(shown)):
+        details.append(f"shows the key holder {operands}")
     return ", ".join(details)

@@ -28,6 +28,10 @@ FLOAT_BITS = 256
 _MAX_BITS = integers.MAX_BITS // 2
 
 
+class SurveyedBound(Decimal):
+    """A bound that was read off the data. It is secret, so it must not narrow a product."""
+
+
 @dataclass(frozen=True)
 class Options:
     """The checked arguments of `encrypt`."""
@@ -108,10 +112,12 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
 
 def slot_integers(clear: Clear, options: Options, job: Job) -> tuple[integers.Array, int | None]:
     """What `encrypt` puts in the slots under an exact scheme with digits, where a null gives 0, and
-    the largest magnitude that `bound` allows there."""
+    the largest magnitude that a public `bound` allows there."""
     if clear.type.family == "float" and clear.values.dtype == object:
         clear = _as_floats(clear, rounding=options.decimals is not None)
     fixed = fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
+    if isinstance(options.bound, SurveyedBound):
+        return fixed.numerators(), None
     return fixed.numerators(), _allowed(fixed, options, clear.type.family in ("decimal", "float"))
 
 
