@@ -6,6 +6,7 @@ import contextlib
 import io
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -38,9 +39,9 @@ def read_up_to(file: Any, size: int) -> bytearray:
 
 
 @contextlib.contextmanager
-def in_memory(source: Any = None) -> Iterator[BinaryIO]:
-    """A file with a descriptor that is on no disk. It holds the rest of `source`."""
-    with open(os.memfd_create("hecache"), "w+b") as file:
+def scratch(source: Any = None) -> Iterator[BinaryIO]:
+    """A file with a descriptor and no name. It holds the rest of `source`."""
+    with tempfile.TemporaryFile() as file:
         if source is not None:
             shutil.copyfileobj(source, file, _STEP)
             file.flush()
@@ -50,7 +51,7 @@ def in_memory(source: Any = None) -> Iterator[BinaryIO]:
 @contextlib.contextmanager
 def once_complete(target: Any) -> Iterator[BinaryIO]:
     """What is written reaches the file object `target` only if nothing fails before."""
-    with in_memory() as draft:
+    with scratch() as draft:
         yield draft
         draft.seek(0)
         while piece := draft.read(_STEP):

@@ -61,7 +61,7 @@ def _written(frame: pd.DataFrame) -> bytes:
     file = io.BytesIO()
     FrameAccessor(frame).to_parquet(file)
     file.seek(0)
-    with streams.in_memory(file) as copy:
+    with streams.scratch(file) as copy:
         try:
             _WaryReader(copy, file.getbuffer(), Budget(math.inf))
         except ValueError as problem:
@@ -86,7 +86,7 @@ def _read_frame(details: Any, part: memoryview, budget: Budget) -> pd.DataFrame:
     body = wire.body_of(part, _KIND)
     if details is not None or body is None:
         raise ValueError("a part is no table")
-    with streams.in_memory(io.BytesIO(body)) as file:
+    with streams.scratch(io.BytesIO(body)) as file:
         try:
             reader = _WaryReader(file, body, budget)
             return reader.read(range(len(reader)))

@@ -343,7 +343,7 @@ class Reader:
 @contextlib.contextmanager
 def open_reader(path: Any, columns: Any = None, filters: Any = None) -> Iterator[Reader]:
     if streams.is_file(path):
-        with streams.in_memory(path) as copied:
+        with streams.scratch(path) as copied:
             yield Reader(copied, streams.name_of(path), columns, filters)
         return
     target = local_path(path)
