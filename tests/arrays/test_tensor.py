@@ -94,6 +94,7 @@ class Chain:
         return function, operand()
 
 
+@pytest.mark.filterwarnings("ignore:numpy.dot received arrays:DeprecationWarning")
 @pytest.mark.parametrize("seed", range(4))
 def test_random_chains(key, seed):
     chain = Chain(seed, key if seed % 2 else key.public)

@@ -350,6 +350,7 @@ def test_random_chains_with_products(key):
     assert outcomes["right"] > outcomes["refused"] > 0
 
 
+@pytest.mark.filterwarnings("ignore:The behavior of array concatenation with empty:FutureWarning")
 def test_random_chains_that_the_key_holder_finishes(key):
     """Sums come first, since a finished row cannot be summed."""
     evaluation, outcomes = key.evaluation_key(), Counter()

@@ -1,5 +1,6 @@
 """What could never match, or would be in no meaningful order, is an error with a remedy."""
 
+import contextlib
 import sqlite3
 from collections import defaultdict
 from contextlib import nullcontext
@@ -171,7 +172,7 @@ PLAINTEXT = [
     "t.groupby('dept').size().to_json()",
     "t.groupby('dept').size().to_json(orient='split')",
     "t.groupby(['year', 'dept']).size().unstack().to_json(orient='records')",
-    "x.to_sql('t', sqlite3.connect(':memory:'))",
+    "x.to_sql('t', database)",
     "x.he.encrypt(key)",
     "x.he.encrypt(key, hide=True)",
     "t.pay * x",
@@ -225,8 +226,9 @@ def two(labels):
 @pytest.fixture(scope="module")
 def names(key):
     clear = payroll()
-    modules = {"pd": pd, "np": np, "sqlite3": sqlite3, "defaultdict": defaultdict}
-    return modules | {"by": by, "two": two, "key": key, "clear": clear, "t": protect(clear, key)}
+    own = {"by": by, "two": two, "key": key, "clear": clear, "t": protect(clear, key)}
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        yield own | {"pd": pd, "np": np, "database": database, "defaultdict": defaultdict}
 
 
 @pytest.fixture(scope="module")

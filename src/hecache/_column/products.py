@@ -24,7 +24,8 @@ from hecache._numbers.integers import Indices, Integers, Mask
 _NOT_STORED = (
     "their product was not stored. Encrypt the columns together, as in df.he.encrypt(key, "
     'products=[("a", "b")]) or products=True, or one column with variance=True for its square; '
-    "or leave one of them clear. A sum or a mean has no products (see docs/reference/products.md)"
+    "or leave one of them clear. A sum or a mean has no products (see docs/reference/products.md). "
+    "Under OpenFHE's keys, hand the columns over with he.openfhe"
 )
 _NOT_PAIRED = (
     "some rows pair values that were not encrypted in one row of one table, as after a shift, a "

@@ -247,7 +247,7 @@ class SeriesAccessor:
     def repack(self, key: AnyKey = None) -> pd.Series:
         """Fresh ciphertexts of just these rows, under the same key. This needs the secret key.
 
-        The result carries no other value, and has all the room of a new column.
+        The result has all the room of a new column. A ratio or the like keeps its operands.
         """
         if labels.column_of(self._series) is not None:
             return self._series.copy()
