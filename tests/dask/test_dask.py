@@ -302,7 +302,7 @@ def test_overwriting(key, folder):
     with pytest.raises(FileExistsError, match="never replaced"):
         stored.he.to_parquet(folder.parent, overwrite=True)
     with pytest.raises(TypeError, match="cannot be multiplied"):
-        (stored.pay**4).he.to_parquet(folder, overwrite=True)
+        (stored.pay * stored.pay * stored.pay).he.to_parquet(folder, overwrite=True)
     with pytest.raises(TypeError, match="all plaintext"):
         stored[["age"]].he.to_parquet(folder, overwrite=True)
     for write in (dd.to_parquet, dd.DataFrame.to_parquet):
