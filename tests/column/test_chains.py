@@ -4,7 +4,6 @@ import itertools
 import operator
 import pickle
 from collections import Counter
-from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -17,47 +16,23 @@ from hypothesis import strategies as st
 import hecache as he
 from hecache._column import answers
 from hecache._pandas.array import EncryptedArray
+from tests.support.chains import (
+    DECIMALS,
+    INTEGERS,
+    KINDS,
+    MOMENTS,
+    OPERANDS,
+    combined,
+    exact,
+    is_factored,
+    near_powers,
+    series,
+)
 
 SCHEMES = {
     "default": he.BGV(),
     "tight": he.BGV(prime_bits=(30, 30), plaintext_modulus=2**34),
 }
-
-
-def near_powers(*exponents):
-    """Integers at the edges of digits, floats and machine words."""
-    return st.builds(
-        lambda sign, exponent, step: sign * 2**exponent + step,
-        st.sampled_from([1, -1]),
-        st.sampled_from(exponents),
-        st.integers(-1, 1),
-    )
-
-
-INTEGERS = st.integers(-9, 9) | near_powers(31, 32, 53, 62, 63, 64, 100)
-DECIMALS = st.builds(lambda n, places: Decimal(f"{n}e-{places}"), INTEGERS, st.integers(0, 4))
-# Eighths are the same as short decimals and in binary.
-FLOATS = st.integers(-(10**9), 10**9).map(lambda n: n / 8)
-KINDS = [INTEGERS, DECIMALS, FLOATS]
-OPERANDS = [*KINDS, near_powers(200, 1500, 2100), st.fractions(-9, 9, max_denominator=50)]
-MOMENTS = [lambda x, y: x, lambda x, y: y, operator.mul]
-
-
-def exact(value):
-    return None if pd.isna(value) else Fraction(value)
-
-
-def combined(operation, left, right):
-    pairs = zip(left, right, strict=True)
-    return [None if a is None or b is None else operation(a, b) for a, b in pairs]
-
-
-def series(values):
-    return pd.Series(values, dtype=float if float in map(type, values) else object)
-
-
-def is_factored(hidden):
-    return any(store.has_factored for store in hidden.array._column.stores())
 
 
 class Chain:
@@ -243,108 +218,6 @@ def test_random_chains(scheme):
             outcomes["refused"] += 1
         else:
             outcomes["right"] += 1
-
-    run()
-    assert outcomes["right"] > outcomes["refused"] > 0
-
-
-class TableChain:
-    """A table with stored products beside its exact rows, in which each value has its source."""
-
-    def __init__(self, key, draw):
-        self.key, self.draw, self.lots = key, draw, itertools.count()
-        self.hidden, self.rows = self.batch(draw(st.integers(1, 5)))
-
-    def some(self, strategy, size):
-        return self.draw(st.lists(strategy, min_size=size, max_size=size))
-
-    def batch(self, size):
-        kinds = {
-            name: self.draw(st.sampled_from(KINDS)) for name in self.draw(st.permutations("abc"))
-        }
-        clear = {n: self.some(st.one_of(k, k, k, st.none()), size) for n, k in kinds.items()}
-        table = pd.DataFrame({name: series(values) for name, values in clear.items()})
-        lot = next(self.lots)
-        rows = {n: [(exact(x), (lot, i)) for i, x in enumerate(clear[n])] for n in "abc"}
-        products = [("a", "b", "c"), ("a", "a"), ("b", "b")]
-        return table.he.encrypt(self.key, columns=list("abc"), products=products), rows
-
-    def step_take(self):
-        size = len(self.hidden)
-        labels = self.some(st.integers(0, size), self.draw(st.integers(1, 6)))
-        rows = {n: [[*own, (None, None)][i] for i in labels] for n, own in self.rows.items()}
-        return self.hidden.reindex(labels), rows
-
-    def step_concat(self):
-        hidden, rows = self.batch(self.draw(st.integers(1, 3)))
-        return pd.concat([hidden, self.hidden]), {n: rows[n] + self.rows[n] for n in rows}
-
-    def step_clear(self):
-        name, size = self.draw(st.sampled_from("abc")), len(self.hidden)
-        weights = self.some(INTEGERS.filter(bool), size)
-        addends = self.some(DECIMALS, size)
-        own = [
-            (None if x is None else x / w + Fraction(c), source)
-            for (x, source), w, c in zip(self.rows[name], weights, addends, strict=True)
-        ]
-        column = self.hidden[name] / series(weights) + series(addends)
-        return self.hidden.assign(**{name: column}), self.rows | {name: own}
-
-    def step_fill(self):
-        rows = {
-            n: [(exact(0), None) if x is None else (x, s) for x, s in self.rows[n]] for n in "abc"
-        }
-        return self.hidden.fillna(0), rows
-
-    def step_mix_rows(self):
-        order = self.draw(st.permutations(range(len(self.hidden))))
-        hidden = self.hidden.assign(b=self.hidden.b.take(order).array)
-        return hidden, self.rows | {"b": [self.rows["b"][i] for i in order]}
-
-    def step_pickle(self):
-        return pickle.loads(pickle.dumps(self.hidden)), self.rows
-
-    def step_arrow(self):
-        return pa.table(self.hidden).to_pandas(), self.rows
-
-    def check(self, names, polynomial):
-        """Whether the rows are paired. If so they must be right, and otherwise right or refused."""
-        rows = [
-            tuple(zip(*row, strict=True)) for row in zip(*map(self.rows.get, names), strict=True)
-        ]
-        is_paired = all(len(set(sources) - {None}) <= 1 for _, sources in rows)
-        expected = [None if None in values else polynomial(*values) for values, _ in rows]
-        try:
-            result = polynomial(*map(self.hidden.get, names))
-        except TypeError:
-            assert not is_paired
-            return "refused"
-        assert list(map(exact, self.key.decrypt(result, exact=True))) == expected
-        assert self.key.decrypt(result.sum(), exact=True) == sum(filter(None, expected))
-        return "right"
-
-
-# The last has so many terms that like ones are merged between its multiplications.
-POLYNOMIALS = [
-    ("ab", lambda a, b: (a - b + 1) ** 2),
-    ("cb", lambda c, b: c * b),
-    ("abc", lambda a, b, c: a * (1 - b) * (1 + c)),
-    ("abc", lambda a, b, c: (a * b + a + b + a * 3 + b / 7 - 1) * c + (a + b) ** 2),
-]
-
-
-@pytest.mark.filterwarnings("ignore:an encrypted column is being stored with a clear value")
-def test_random_chains_with_products(key):
-    outcomes = Counter()
-    steps = [getattr(TableChain, name) for name in vars(TableChain) if name.startswith("step_")]
-
-    @given(st.data())
-    def run(data):
-        chain = TableChain(key, data.draw)
-        for step in data.draw(st.lists(st.sampled_from(steps), min_size=3, max_size=6)):
-            hidden, chain.rows = step(chain)
-            chain.hidden = hidden.reset_index(drop=True)
-            outcomes[chain.check(*data.draw(st.sampled_from(POLYNOMIALS)))] += 1
 
     run()
     assert outcomes["right"] > outcomes["refused"] > 0
