@@ -5,12 +5,12 @@ import pytest
 
 import hecache as he
 from hecache.openfhe import _wheel
-from hecache.reproduce import silca, smuche
+from hecache.reproduce import _papers, silca, smuche, streche
+from hecache.reproduce._caches import bases, report, turns
 from hecache.reproduce._caches import costs as _cache_costs
 from hecache.reproduce._caches import experiment as _cache_experiment
 from hecache.reproduce._caches import tables as _cache_tables
-from hecache.reproduce._caches.bases import time_packed
-from hecache.reproduce._harness import server
+from hecache.reproduce._harness import sampling, server
 
 
 @pytest.fixture(autouse=True)
@@ -41,8 +41,13 @@ def test_a_wrong_decryption_stops_the_run(ckks, monkeypatch):
     pool = _cache_costs.make_cache("ZeroPool", capacity=1)
     with pytest.raises(AssertionError, match="wrong result"):
         _cache_costs.costs(ckks, pool, [[19.99]] * 2)
-    with pytest.raises(AssertionError, match="wrong result"):
-        time_packed(ckks, pd.Series([19.99, 5.0]))
+    for method in (
+        turns.fresh(ckks, [[19.99]]),
+        turns.cached(ckks, pool, [[19.99]]),
+        turns.packed(bases.OURS, "CKKS", ckks, pd.Series([19.99, 5.0])),
+    ):
+        with pytest.raises(AssertionError, match="wrong result"):
+            next(method)
 
 
 @pytest.mark.parametrize(("capacity", "problem"), [(1, "ran out"), (3, "was not empty")])
@@ -50,6 +55,66 @@ def test_online_and_drained_runs_cannot_mix(ckks, capacity, problem):
     pool = _cache_costs.make_cache("ZeroPool", capacity=capacity)
     with pytest.raises(AssertionError, match=problem):
         _cache_costs.costs(ckks, pool, [[1, 2]] * 2)
+
+
+def test_a_turn_needs_a_cache_that_lasts(ckks):
+    pool = _cache_costs.make_cache("ZeroPool", capacity=1)
+    with pytest.raises(AssertionError, match="ran out"):
+        next(turns.cached(ckks, pool, [[1, 2]]))
+
+
+@pytest.mark.once
+def test_a_full_run_takes_all_of_a_short_column_and_samples_a_long_one(monkeypatch):
+    monkeypatch.setenv("HECACHE_REPRODUCE", "full")
+    monkeypatch.setattr(sampling, "TARGET", float("inf"))
+    columns = [_cache_experiment.Column(n, pd.Series(range(n)), bits=12) for n in (141, 2_001)]
+    table, _ = _cache_experiment.compare("BGV", [], columns)
+    each = table[table["method"] != "Packed"]
+    found = set(each[["rows", "sample", "origin"]].itertuples(index=False, name=None))
+    assert found == {(141, 141, "measured"), (2_001, 128, "scaled")}
+    assert (table["interval"] > 0).all()
+
+
+def test_a_speedup_is_over_the_same_form_base_and_cost():
+    rows = [
+        ("a", "online", "Rache, as published", 12.0, 0.03),
+        ("a", "online", "Rache, repaired", 20.0, 0.0),
+        ("b", "online", "Rache, as published", 99.0, 0.0),
+        ("a", "drained", "Rache, as published", 99.0, 0.0),
+        ("a", "online", "Fresh", 8.0, 0.0),
+        ("a", "online", "Silca, as published", 4.0, 0.04),
+        ("a", "online", "Silca, repaired", 2.0, 0.0),
+    ]
+    table = pd.DataFrame(rows, columns=["base", "cost", "method", "seconds", "interval"])
+    over_rache, over_fresh = report.over(
+        table.assign(dataset="d", origin="measured"), "Silca", ["Rache", "Fresh"]
+    ).values()
+    assert over_rache["ratio"].tolist() == [3, 10] and over_fresh["ratio"].tolist() == [2, 4]
+    assert over_rache["interval"].tolist() == pytest.approx([0.05, 0])
+
+
+def test_the_papers_times_give_its_printed_speedups():
+    theirs = report.beside(_papers.paper("streche", "table_5"), "HElib", pd.DataFrame())
+    found = report.speedups(theirs, "AStreche", "Rache")
+    assert len(found) == 7
+    assert found["ratio"].tolist() == pytest.approx(found["speedup"].tolist(), abs=0.1)
+
+
+@pytest.mark.once
+def test_a_figure_has_the_papers_speedup_beside_ours():
+    result = streche.table_6()
+    online = result.table[result.table["cost"] == "online"]
+    ours = online[online["origin"] != "paper"].set_index("method")["seconds"]
+    (axes,) = result.plot().axes
+    heights = [bar.get_height() for bar in axes.patches]
+    assert heights == pytest.approx([2.5, ours["Fresh"] / ours["FStreche, as published"]])
+    assert "2 of 200,000" in repr(result) and "±" in repr(result)
+
+
+def test_a_missed_target_is_told():
+    (met,) = report.interval_notes(pd.DataFrame({"interval": [0.1, None]}))
+    (missed,) = report.interval_notes(pd.DataFrame({"interval": [0.1, 0.11, None]}))
+    assert "within 10%" in met and "1 of 2 wider than 10%" in missed
 
 
 def test_samples_are_labelled_and_pools_are_sized():

@@ -66,10 +66,9 @@ def figure_3() -> _result.Result:
     columns, absent = _cache_experiment.load_columns()
     ours, left_out = _cache_experiment.compare("CKKS", ["Rache+", "Silca"], columns)
     table = _cache_report.beside(_papers.paper("silca", "figure_3"), "HElib", ours)
-    title = "Silca, Figure 3: time to encrypt each data set under CKKS"
-    return _cache_report.dataset_figure(
-        title, table, "Silca", [f"{_ENDS_ONLY}."], absent + left_out
-    )
+    title = "Silca, Figure 3: Silca's speed-up on seven data sets, under CKKS"
+    claims = _cache_report.over(table, "Silca", [_cache_experiment.FRESH, "Rache+"])
+    return _cache_report.answer(title, table, claims, [f"{_ENDS_ONLY}."], absent + left_out)
 
 
 def figure_4() -> _result.Result:
@@ -77,12 +76,13 @@ def figure_4() -> _result.Result:
     columns, absent = _cache_experiment.load_columns(truncated=True)
     ours, left_out = _cache_experiment.compare("BGV", ["Rache", "SilcaZ"], columns)
     table = _cache_report.beside(_papers.paper("silca", "figure_4"), "HElib", ours)
-    title = "Silca, Figure 4: time to encrypt each data set under BGV"
+    title = "Silca, Figure 4: SilcaZ's speed-up on seven data sets, under BGV"
     note = (
         f"{_ENDS_ONLY}. Of fresh BGV it says only that P_RetailPrice and O_TotalPrice took over "
         "24 hours."
     )
-    return _cache_report.dataset_figure(title, table, "SilcaZ", [note], absent + left_out)
+    claims = _cache_report.over(table, "SilcaZ", ["Rache", _cache_experiment.FRESH])
+    return _cache_report.answer(title, table, claims, [note], absent + left_out)
 
 
 def in_mysql() -> _result.Result:

@@ -3,11 +3,12 @@
 from hecache.reproduce import _papers
 from hecache.reproduce._caches import experiment as _cache_experiment
 from hecache.reproduce._caches import fill as _cache_fill
+from hecache.reproduce._caches import mysql as _cache_mysql
 from hecache.reproduce._caches import report as _cache_report
 from hecache.reproduce._caches import tables as _cache_tables
 from hecache.reproduce._harness import result as _result
 
-__all__ = ["table_1", "table_2", "table_3", "table_4", "table_5", "table_6"]
+__all__ = ["in_mysql", "table_1", "table_2", "table_3", "table_4", "table_5", "table_6"]
 
 
 def table_1() -> _result.Result:
@@ -38,27 +39,31 @@ def table_4() -> _result.Result:
     )
 
 
+def _against(
+    title: str, name: str, caches: list[str], baseline: str, *, truncated: bool
+) -> _result.Result:
+    """The last of `caches` against `baseline`. The paper's speed-ups are those that it prints."""
+    columns, absent = _cache_experiment.load_columns(truncated=truncated)
+    ours, left_out = _cache_experiment.compare("CKKS", caches, columns)
+    table = _cache_report.beside(_papers.paper("streche", name), "HElib", ours)
+    claim = _cache_report.speedups(table, caches[-1], baseline)
+    table["speedup"] = table["speedup"].fillna(claim["ratio"])
+    claims = {f"{caches[-1]} over {baseline}": claim.assign(ratio=table["speedup"])}
+    return _cache_report.answer(title, table, claims, [], absent + left_out)
+
+
 def table_5() -> _result.Result:
     """Table 5: AStreche against Rache under CKKS, on the data sets truncated to integers."""
-    columns, absent = _cache_experiment.load_columns(truncated=True)
-    ours, left_out = _cache_experiment.compare("CKKS", ["Rache", "AStreche"], columns)
-    ours = _cache_report.with_speedups(ours, "AStreche", "Rache")
-    table = _cache_report.beside(_papers.paper("streche", "table_5"), "HElib", ours)
     title = "Streche, Table 5: AStreche against Rache, on integers under CKKS"
-    notes = ["A speed-up is over Rache in the same form, on the same base."]
-    return _cache_report.dataset_table(
-        title, table, "AStreche", "seconds", notes, absent + left_out
-    )
+    return _against(title, "table_5", ["Rache", "AStreche"], "Rache", truncated=True)
 
 
 def table_6() -> _result.Result:
     """Table 6: FStreche against fresh CKKS."""
-    columns, absent = _cache_experiment.load_columns()
-    ours, left_out = _cache_experiment.compare("CKKS", ["FStreche"], columns)
-    ours = _cache_report.with_speedups(ours, "FStreche", _cache_experiment.FRESH)
-    table = _cache_report.beside(_papers.paper("streche", "table_6"), "HElib", ours)
     title = "Streche, Table 6: FStreche against fresh CKKS"
-    notes = ["A speed-up is over fresh encryption on the same base."]
-    return _cache_report.dataset_table(
-        title, table, "FStreche", "seconds", notes, absent + left_out
-    )
+    return _against(title, "table_6", ["FStreche"], _cache_experiment.FRESH, truncated=False)
+
+
+def in_mysql() -> _result.Result:
+    """Tables 5 and 6 in the paper's setting: through the loadable functions in a server."""
+    return _cache_mysql.streche_tables()

@@ -1,17 +1,13 @@
-"""The base schemes under the caches, OpenFHE's and hecache's, and packed encryption on each."""
+"""The base schemes under the caches, OpenFHE's and hecache's."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import pandas as pd
-
 import hecache as he
 from hecache.openfhe import _wheel
 from hecache.openfhe._backend import _PRIME_BITS
-from hecache.reproduce._caches.costs import agree
-from hecache.reproduce._harness.measure import Timing, environment, measure
-from hecache.reproduce._harness.mode import pick
+from hecache.reproduce._harness.measure import environment
 
 OPENFHE, OURS = "OpenFHE", "hecache"
 
@@ -22,8 +18,6 @@ SCHEMES: dict[tuple[str, str], Any] = {
     (OURS, "CKKS"): he.caches.Smuche().scheme(),
     (OURS, "BGV"): he.caches.SilcaZ().scheme(),
 }
-# Short enough to keep memory small, and to end before a progress bar would appear.
-_PACKED_BATCH = 2**18
 # Past 2^32, OpenFHE's own Decrypt is off by a factor, which only the backend corrects.
 _SMALL_MODULUS = 2**32 - 2**20 + 1
 
@@ -79,31 +73,3 @@ class BareOpenFhe:
         plain = self.context.Decrypt(self._keys.secretKey, ciphertext)
         values = plain.GetPackedValue() if self._is_exact else plain.GetRealPackedValue()
         return list(values[: self.slots])
-
-    def time_packed(self, column: pd.Series) -> Timing:
-        values = column.head(self.slots * pick(quick=1, full=4)).tolist()
-        blocks = [values[at : at + self.slots] for at in range(0, len(values), self.slots)]
-
-        def is_right(ciphertexts: list[Any]) -> bool:
-            found = [value for each in ciphertexts for value in self.decrypt(each)]
-            return agree(found[: len(values)], values)
-
-        timing = measure(lambda: list(map(self.encrypt, blocks)), is_right, pick(quick=1, full=2))
-        return timing.scaled(-(-len(column) // self.slots) / len(blocks))
-
-
-def time_packed(key: he.SecretKey, column: pd.Series) -> Timing:
-    """hecache's packed encryption on one thread. In full mode every row is really encrypted."""
-    taken = column.head(pick(quick=2**14, full=len(column)))
-    encryptor = he.Encryptor(key.public, threads=1)
-
-    def time_batch(batch: pd.Series) -> float:
-        return measure(
-            lambda: batch.he.encrypt(encryptor),
-            lambda encrypted: agree(key.decrypt(encrypted), batch),
-            repeats=2 if len(taken) < _PACKED_BATCH else 0,
-        ).median
-
-    starts = range(0, len(taken), _PACKED_BATCH)
-    seconds = sum(time_batch(taken.iloc[at : at + _PACKED_BATCH]) for at in starts)
-    return Timing(seconds, seconds).scaled(len(column) / len(taken))

@@ -23,15 +23,12 @@ FRACTION_BITS = 14
 
 @dataclass(frozen=True)
 class Costs:
-    """Seconds, and bytes of single-use ciphertexts. All but the first two are for one value."""
+    """Seconds. All but the first are for one value."""
 
     first_fill: float
-    # The share of the first fill that made the reused pivots.
-    pivots: float
     online: Timing
     offline: float
     drained: float
-    pool_bytes: float
 
 
 def make_cache(name: str, *, published: bool = False, **settings: Any) -> Any:
@@ -48,6 +45,11 @@ def agree(found: Any, expected: Any) -> bool:
     return found.shape == expected.shape and bool(np.all(abs(found - expected) <= TOLERANCE))
 
 
+def decrypts_to(key: he.SecretKey, numbers: Sequence[Any], values: Sequence[float]) -> bool:
+    found = [key.decrypt(number) for number in numbers]
+    return found == list(values) if key._key.is_exact else agree(found, values)
+
+
 def time_each(
     key: he.SecretKey,
     encryptor: he.Encryptor,
@@ -57,16 +59,12 @@ def time_each(
     """The time for one value, over batches of one length. The first only warms up."""
     waiting = iter(batches)
 
-    def encrypt() -> tuple[Sequence[float], list[Any]]:
+    def encrypt() -> tuple[list[Any], Sequence[float]]:
         values = next(waiting)
-        return values, [encryptor.encrypt(value) for value in values]
+        return [encryptor.encrypt(value) for value in values], values
 
-    def is_right(result: tuple[Sequence[float], list[Any]]) -> bool:
-        values, numbers = result
-        found = [key.decrypt(number) for number in numbers]
-        return found == list(values) if key._key.is_exact else agree(found, values)
-
-    return measure(encrypt, is_right, len(batches) - 1, prepare).scaled(1 / len(batches[0]))
+    timing = measure(encrypt, lambda result: decrypts_to(key, *result), len(batches) - 1, prepare)
+    return timing.scaled(1 / len(batches[0]))
 
 
 def costs(key: he.SecretKey, cache: Any, batches: Batches) -> Costs:
@@ -78,7 +76,7 @@ def costs(key: he.SecretKey, cache: Any, batches: Batches) -> Costs:
         def fill() -> None:
             start = time.perf_counter()
             encryptor.fill()
-            fills.append((time.perf_counter() - start, encryptor.stats))
+            fills.append(time.perf_counter() - start)
 
         online = time_each(key, encryptor, batches, fill)
         used = encryptor.stats
@@ -91,15 +89,6 @@ def costs(key: he.SecretKey, cache: Any, batches: Batches) -> Costs:
             require(
                 empty.stats.hits == before.hits, f"a drained {type(cache).__name__} was not empty"
             )
-    (first_fill, full), *refills = fills
-    # What a drained cache still holds is its pivots.
-    single_use = full.available - before.available
-    each_bytes = (full.cache_bytes - before.cache_bytes) / max(single_use, 1)
-    return Costs(
-        first_fill=first_fill,
-        pivots=first_fill * before.available / full.available,
-        online=online,
-        offline=statistics.median(seconds for seconds, _ in refills) / size if used.hits else 0.0,
-        drained=drained.median,
-        pool_bytes=used.hits / (size * len(batches)) * each_bytes,
-    )
+    first_fill, *refills = fills
+    offline = statistics.median(refills) / size if used.hits else 0.0
+    return Costs(first_fill, online, offline, drained.median)

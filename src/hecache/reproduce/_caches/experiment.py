@@ -6,6 +6,7 @@ pivots or digits that the largest value needs.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,27 +15,34 @@ import pandas as pd
 
 import hecache as he
 from hecache.reproduce import datasets
-from hecache.reproduce._caches.bases import OPENFHE, BareOpenFhe, make_keys, time_packed
-from hecache.reproduce._caches.costs import FRACTION_BITS, Batches, costs, make_cache, time_each
-from hecache.reproduce._harness.measure import sample
+from hecache.reproduce._caches import turns
+from hecache.reproduce._caches.bases import OURS, SCHEMES, make_keys
+from hecache.reproduce._caches.costs import FRACTION_BITS, make_cache
 from hecache.reproduce._harness.mode import pick
+from hecache.reproduce._harness.sampling import batches, interleave
 
 FRESH, POOL, PACKED = "Fresh", "ZeroPool", "Packed"
 PUBLISHED, REPAIRED = "as published", "repaired"
 COSTS = ("online", "offline", "drained")
-COLUMNS = ["dataset", "rows", "base", "method", "cost", "seconds", "pool_gigabytes", "origin"]
-NO_SMUCHE = "Smuche on OpenFHE's base, which does not expose the polynomials that it works on"
+COLUMNS = [
+    *("dataset", "rows", "base", "method", "cost"),
+    *("seconds", "interval", "sample", "pool_gigabytes", "origin"),
+]
+NO_SMUCHE = "OpenFHE's base, which does not expose the polynomials that Smuche works on"
+# A full run takes every value of a column up to this long, which Covid19 and Bitcoin are.
+_WHOLE = 2_000
 
 
 @dataclass(frozen=True)
 class Column:
-    """Values, with the digits that hold them."""
+    """Values, with the digits that hold them, and the number that a full run takes in a turn."""
 
     name: Any
     values: pd.Series
     bits: int
     places: int = 0
     fraction_bits: int = 0
+    batch: int = 8
 
 
 def load_columns(
@@ -57,9 +65,12 @@ def load_columns(
 
 
 def _settings(name: str, column: Column, batch: int) -> dict[str, int]:
-    """Enough for any one batch, whichever buffers it draws on."""
+    """Enough for one batch."""
     radix = {"pivots": column.bits, "fraction_pivots": column.fraction_bits, "zeros": batch}
     digits = len(str(int(column.values.max())))
+    # No buffer of FStreche's is drawn on more than 0.3 times a digit on average, besides once for
+    # the leading zero. Seven standard deviations more outlast any run.
+    draws = 0.3 * batch * max(digits, column.places)
     return {
         "Rache": radix,
         "AStreche": {**radix, "copies": pick(quick=2, full=4)},
@@ -69,71 +80,63 @@ def _settings(name: str, column: Column, batch: int) -> dict[str, int]:
         "FStreche": {
             "digits": digits,
             "fraction_digits": column.places,
-            "buffer_length": batch * (2 * max(digits, column.places) + 1),
+            "buffer_length": batch + math.ceil(draws + 7 * math.sqrt(draws)),
         },
     }[name]
 
 
-def _batches(column: Column, size: int) -> Batches:
-    """Batches that each span the column. A column of that size is simply repeated."""
-    count = pick(quick=2, full=4)
-    if size * count > len(column.values):
-        return [sample(column.values, size).tolist()] * count
-    values = sample(column.values, size * count).tolist()
-    return [values[start::count] for start in range(count)]
+def _methods(
+    base: str, scheme: str, key: he.SecretKey, caches: Sequence[str], column: Column
+) -> Iterator[tuple[str, turns.Turns]]:
+    batch = pick(quick=1, full=column.batch)
+    yield FRESH, turns.fresh(key, batches(column.values, batch))
+    for label in caches:
+        name = label.removesuffix("+")
+        for form in (PUBLISHED, REPAIRED):
+            cache = make_cache(name, published=form == PUBLISHED, **_settings(name, column, batch))
+            yield f"{label}, {form}", turns.cached(key, cache, batches(column.values, batch))
+    yield POOL, turns.cached(key, make_cache(POOL, capacity=batch), batches(column.values, batch))
+    yield PACKED, turns.packed(base, scheme, key, column.values)
 
 
-def _cached(
-    key: he.SecretKey, label: str, column: Column, batch: int
-) -> Iterator[tuple[str, str, float, float]]:
-    """The method, the cost, and the seconds and bytes for the whole column."""
-    name, rows = label.removesuffix("+"), len(column.values)
-    if name == POOL:
-        caches = {POOL: make_cache(POOL, capacity=batch)}
-    else:
-        settings = _settings(name, column, batch)
-        caches = {
-            f"{label}, {form}": make_cache(name, published=form == PUBLISHED, **settings)
-            for form in (PUBLISHED, REPAIRED)
-        }
-    for method, cache in caches.items():
-        each = costs(key, cache, _batches(column, batch))
-        yield method, "online", each.online.median * rows, each.pool_bytes * rows
-        yield method, "offline", each.pivots + each.offline * rows, 0.0
-        yield method, "drained", each.pivots + each.drained * rows, 0.0
+def _records(
+    base: str, scheme: str, key: he.SecretKey, caches: Sequence[str], columns: Sequence[Column]
+) -> Iterator[tuple[Any, ...]]:
+    """One interleaved run of every method on all of `columns`."""
+    whole = [-(-len(each.values) // each.batch) for each in columns if len(each.values) <= _WHOLE]
+    found = interleave(
+        (
+            turns.named((column.name, len(column.values), method), each)
+            for column in columns
+            for method, each in _methods(base, scheme, key, caches, column)
+        ),
+        least=pick(quick=2, full=max([16, *whole])),
+    )
+    for ((name, rows, method), cost), each in found.items():
+        if cost in COSTS:
+            pool = found.get(((name, rows, method), "bytes")) if cost == "online" else None
+            gigabytes = pool.mean * rows / 1e9 if pool else 0.0
+            origin = "measured" if each.sample >= rows else "scaled"
+            figures = each.mean * rows, each.interval, each.sample, gigabytes
+            yield name, rows, base, method, cost, *figures, origin
 
 
 def compare(
-    scheme: str, caches: Sequence[str], columns: Sequence[Column], *, whole: bool = False
+    scheme: str, caches: Sequence[str], columns: Sequence[Column], *, together: bool = False
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Time fresh encryption, both forms of `caches`, ZeroPool and packing, on both bases.
+    """Time fresh encryption, both forms of `caches`, ZeroPool and packing, on each base.
 
-    With `whole`, hecache's base takes every value instead of a sample. Returns a table with
-    COLUMNS, and what was left out.
+    The methods take turns on a column. With `together`, the columns take turns as well. Returns a
+    table with COLUMNS, and what was left out.
     """
-    keys, left_out = make_keys(scheme)
-    records = []
-    for base, key in keys.items():
-        usable = [name for name in caches if (base, name) != (OPENFHE, "Smuche")]
-        bare = BareOpenFhe(scheme, packed=True) if base == OPENFHE else None
-        for column in columns:
-            rows = len(column.values)
-            size = pick(quick=1, full=4) if bare else rows if whole else pick(quick=4, full=16)
-            where = column.name, rows, base
-            origin = "measured" if size == rows else "scaled"
-            fresh = time_each(key, he.Encryptor(key.public), _batches(column, size)).median * rows
-            # With no cache to drain, the two costs are one.
-            records += [(*where, FRESH, cost, fresh, 0.0, origin) for cost in COSTS[::2]]
-            for name in (*usable, POOL):
-                # FStreche spends a dozen ciphertexts or two on a value.
-                batch = max(size // 4, 1) if name == "FStreche" else size
-                origin = "measured" if batch == rows else "scaled"
-                records += [
-                    (*where, method, cost, seconds, pool / 1e9, origin)
-                    for method, cost, seconds, pool in _cached(key, name, column, batch)
-                ]
-            packed = bare.time_packed(column.values) if bare else time_packed(key, column.values)
-            records += [(*where, PACKED, c, packed.median, 0.0, packed.origin) for c in COSTS[::2]]
     if "Smuche" in caches:
-        left_out.append(NO_SMUCHE)
+        keys, left_out = {OURS: SCHEMES[OURS, scheme].keygen()}, [NO_SMUCHE]
+    else:
+        keys, left_out = make_keys(scheme)
+    records = [
+        record
+        for base, key in keys.items()
+        for run in ([columns] if together else [[column] for column in columns])
+        for record in _records(base, scheme, key, caches, run)
+    ]
     return pd.DataFrame(records, columns=COLUMNS), left_out

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import random
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ import hecache as he
 from hecache.reproduce._caches.bases import make_keys
 from hecache.reproduce._caches.costs import agree, make_cache
 from hecache.reproduce._caches.experiment import POOL, REPAIRED
-from hecache.reproduce._caches.report import in_order
+from hecache.reproduce._caches.report import in_order, interval_notes, whose
 from hecache.reproduce._harness.machine import cores, thread_counts
 from hecache.reproduce._harness.measure import (
     in_new_process,
@@ -24,6 +25,7 @@ from hecache.reproduce._harness.measure import (
 )
 from hecache.reproduce._harness.mode import mode, pick
 from hecache.reproduce._harness.result import Result
+from hecache.reproduce._harness.sampling import Observation, interleave
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,10 +33,12 @@ if TYPE_CHECKING:
 # What the Streche paper caches, by its section 6.3.
 _CIPHERTEXTS = {"CKKS": 200_000, "BGV": 50_000}
 _THREADS = (1, 2, 4, 8, 16, 32, 64, 96)
-_COLUMNS = ["scheme", "base", "method", "threads", "seconds", "gigabytes", "origin"]
+_NAMES = ["scheme", "base", "method", "threads"]
+_COLUMNS = [*_NAMES, "seconds", "interval", "gigabytes", "memory_interval", "sample", "origin"]
 _PACKED = "Packed ZeroPool"
 
 _Caches = tuple[tuple[str, str], ...]
+_Round = dict[tuple[Any, ...], Observation]
 
 
 def _cache_of(name: str) -> Any:
@@ -50,12 +54,11 @@ def _cache_of(name: str) -> Any:
     return make_cache(name, **settings[name])
 
 
-def _fill(encryptor: he.Encryptor) -> tuple[float, float]:
-    """Seconds and gigabytes for each ciphertext."""
+def _fill(encryptor: he.Encryptor) -> dict[str, Observation]:
     resident, start = reset_peak_memory(), time.perf_counter()
     encryptor.fill()
     seconds, made = time.perf_counter() - start, encryptor.stats.available
-    return seconds / made, (peak_memory() - resident) / 1e9 / made
+    return {"seconds": (seconds, made), "gigabytes": ((peak_memory() - resident) / 1e9, made)}
 
 
 def _check(key: he.SecretKey, encryptor: he.Encryptor, rows: int) -> None:
@@ -64,49 +67,72 @@ def _check(key: he.SecretKey, encryptor: he.Encryptor, rows: int) -> None:
     require(is_right and encryptor.stats.hits > 0, "a filled cache gave a wrong result")
 
 
-def _fill_all(caches: _Caches) -> tuple[list[tuple[Any, ...]], list[str]]:
-    """Runs in a new process and keeps every cache, so that no fill gets freed memory to reuse."""
-    records: list[tuple[Any, ...]] = []
-    left_out, filled = [], []
+def _fill_all(caches: _Caches) -> tuple[_Round, list[str]]:
+    """Runs in a new process and keeps every cache, so that no fill gets freed memory to reuse.
+
+    A name ends with the number of ciphertexts that the paper's number of values takes.
+    """
+    left_out, runs = [], []
     for scheme, name in caches:
         keys, missing = make_keys(scheme)
         left_out += missing
-        target = _CIPHERTEXTS[scheme]
-        for (base, key), threads in product(keys.items(), thread_counts(_THREADS)):
-            for kind in (name, POOL):
-                encryptor = he.Encryptor(key.public, _cache_of(kind), threads)
-                seconds, size = _fill(encryptor)
-                counts = {POOL if kind == POOL else f"{name}, {REPAIRED}": target}
-                slots = key._key.slots if kind == POOL else 1
-                if slots > 1:
-                    counts[_PACKED] = -(-target // slots)
-                filled.append((key, encryptor, slots))
-                records += [
-                    (scheme, base, method, threads, seconds * count, size * count, "scaled")
-                    for method, count in counts.items()
-                ]
+        runs += list(product([scheme], keys.items(), (name, POOL), thread_counts(_THREADS)))
+    found: _Round = {}
+    filled = []
+    for at in random.sample(range(len(runs)), len(runs)):
+        scheme, (base, key), kind, threads = runs[at]
+        encryptor = he.Encryptor(key.public, _cache_of(kind), threads)
+        target, slots = _CIPHERTEXTS[scheme], key._key.slots if kind == POOL else 1
+        counts = {POOL if kind == POOL else f"{kind}, {REPAIRED}": target}
+        if slots > 1:
+            counts[_PACKED] = -(-target // slots)
+        for (method, count), (unit, seen) in product(counts.items(), _fill(encryptor).items()):
+            found[at, scheme, base, method, threads, count, unit] = seen
+        filled.append((key, encryptor, slots))
     for each in filled:
         _check(*each)
-    return records, left_out
+    return found, left_out
 
 
 @cache
 def _measured(caches: _Caches, mode: str) -> tuple[list[tuple[Any, ...]], list[str]]:
     """One run in each mode serves both the figure of time and the figure of memory."""
-    return in_new_process(_fill_all, caches)
+    left_out: list[str] = []
+
+    def rounds() -> Iterator[_Round]:
+        while True:
+            found, left_out[:] = in_new_process(_fill_all, caches)
+            yield found
+
+    found = interleave([rounds()], least=pick(quick=1, full=5), most=20)
+    records = []
+    for at, *names, count in sorted({name[:-1] for name in found}, key=lambda n: (n[0], -n[-1])):
+        spent, size = (found[(at, *names, count, unit)] for unit in ("seconds", "gigabytes"))
+        figures = spent.mean * count, spent.interval, size.mean * count, size.interval
+        records.append((*names, *figures, spent.sample, "scaled"))
+    return records, left_out
 
 
 def _draw(title: str, table: pd.DataFrame, values: Sequence[str]) -> Figure:
+    """The paper's cache alone: its gain from threads, or its memory."""
     from hecache.reproduce._harness import plot
 
-    rows, bases = list(product(values, _CIPHERTEXTS)), list(table["base"].unique())
-    page, axes = plot.figure(title, len(bases), len(rows), height=1.2 + 2 * len(rows), sharey="row")
-    for panel, ((column, scheme), base) in zip(axes, product(rows, bases), strict=True):
-        part = table[(table["scheme"] == scheme) & (table["base"] == base)]
-        label = f"{column} for\n{_CIPHERTEXTS[scheme]:,} ciphertexts" if base == bases[0] else ""
-        plot.lines(panel, part, "threads", column, label=label, xlabel="threads", logx=True)
-        panel.set_title(f"{scheme}: " + ("the paper, on HElib" if label else f"{base}'s base"))
-    return plot.legend(page, columns=4)
+    table = table[~table["method"].str.contains(POOL)].assign(whose=whose)
+    first = table.groupby(["scheme", "base"])["seconds"].transform("first")
+    table = table.assign(seconds=first / table["seconds"])
+    page, axes = plot.figure(title, 2, len(values), height=1.1 + 2.6 * len(values))
+    for panel, (column, scheme) in zip(axes, product(values, _CIPHERTEXTS), strict=True):
+        rows, is_time = table[table["scheme"] == scheme], column == "seconds"
+        label = "times as fast as one thread" if is_time else column
+        options: dict[str, Any] = {"xlabel": "threads", "log": is_time, "logx": True}
+        plot.lines(panel, rows, "threads", column, "whose", label=label, **options)
+        if is_time:
+            panel.set_yticks(_THREADS[:7], [str(gain) for gain in _THREADS[:7]])
+            panel.set_yticks([], minor=True)
+        else:
+            panel.set_ylim(0, 1.1 * rows[column].max())
+        panel.set_title(f"{_CIPHERTEXTS[scheme]:,} ciphertexts under {scheme}")
+    return plot.legend(page)
 
 
 def filling(
@@ -118,24 +144,23 @@ def filling(
     table = pd.concat([theirs.assign(base="HElib"), ours], ignore_index=True)[_COLUMNS]
     if cores() < _THREADS[-1]:
         left_out = [*left_out, f"our runs on more threads than this machine's {cores()}"]
+    rows = table.sort_values("scheme", ascending=False, kind="stable")
+    units = {"seconds": rows, "gigabytes": rows.assign(interval=rows["memory_interval"])}
     shown = {
-        column: in_order(
-            table.dropna(subset=column).sort_values("scheme", ascending=False, kind="stable"),
-            ["scheme", "base", "method"],
-            "threads",
-            column,
-        ).sort_index(axis=1)
-        for column in values
+        unit: in_order(units[unit].dropna(subset=unit), _NAMES[:3], "threads", unit)
+        for unit in values
     }
     notes = [
         note,
-        "Ours are scaled to 200,000 ciphertexts under CKKS and 50,000 under BGV. A packed pool "
-        "serves that many values with a few dozen. Memory is the growth of the resident set.",
+        f"Each of ours is scaled from {ours['sample'].min():,} to {ours['sample'].max():,} "
+        "ciphertexts, to 200,000 under CKKS and 50,000 under BGV. A packed pool serves that many "
+        "values with a few dozen. Memory is the growth of the resident set.",
+        *interval_notes(pd.concat(units[unit] for unit in values)),
     ]
     return Result(
         title,
         table,
-        shown=pd.concat(shown).fillna(""),
+        shown=pd.concat(shown).sort_index(axis=1).fillna(""),
         draw=lambda: _draw(title, table, values),
         notes=notes,
         left_out=left_out,

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from hecache.reproduce._caches.bases import OPENFHE, OURS
-from hecache.reproduce._caches.experiment import COSTS, REPAIRED
+from hecache.reproduce._caches.experiment import COSTS, PACKED, PUBLISHED, REPAIRED
 from hecache.reproduce._harness.cells import cell
 from hecache.reproduce._harness.result import Result, wide
+from hecache.reproduce._harness.sampling import TARGET
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PANELS = {"online": "online, while the cache lasts", "drained": "drained, with no offline work"}
+_ROWS = ["cost", "base", "method"]
 
 
 def beside(theirs: pd.DataFrame, base: str, ours: pd.DataFrame) -> pd.DataFrame:
@@ -26,105 +27,153 @@ def beside(theirs: pd.DataFrame, base: str, ours: pd.DataFrame) -> pd.DataFrame:
 
 def in_order(table: pd.DataFrame, index: list[str], columns: str, values: str) -> pd.DataFrame:
     """A labelled pivot whose rows keep the table's order at every level."""
-    rows = pd.MultiIndex.from_frame(table[index].drop_duplicates())
+    rows = table[index].drop_duplicates().set_index(index).index
     return wide(table, index, columns, values).reindex(rows)
 
 
-def by_cost(table: pd.DataFrame, columns: str, values: str) -> pd.DataFrame:
-    """A block of rows for each cost."""
-    shown = in_order(table, ["cost", "base", "method"], columns, values)
-    return shown.loc[[cost for cost in COSTS if cost in set(table["cost"])]]
+def whose(table: pd.DataFrame) -> pd.Series:
+    """The name of each row's base in a legend."""
+    return ("the paper, on " + table["base"]).where(
+        table["origin"] == "paper", table["base"] + "'s base"
+    )
 
 
-def with_speedups(ours: pd.DataFrame, cache: str, baseline: str) -> pd.DataFrame:
-    """Add how many times as fast `cache` is as `baseline`, in the same form if that has forms."""
-    seconds = ours.set_index(["dataset", "base", "cost", "method"])["seconds"].to_dict()
-
-    def speedup(dataset: str, base: str, cost: str, method: str) -> float:
-        name, _, form = method.partition(", ")
-        if name != cache or cost == "offline":
-            return float("nan")
-        where = dataset, base, cost
-        other = seconds.get((*where, f"{baseline}, {form}")) or seconds[(*where, baseline)]
-        return float(other / seconds[(*where, method)])
-
-    return ours.assign(speedup=[speedup(*row) for row in seconds])
-
-
-def pool_note(table: pd.DataFrame, cache: str) -> list[str]:
-    """What it would take to keep up the online rate for the longest column."""
-    if "pool_gigabytes" not in table:
+def interval_notes(table: pd.DataFrame) -> list[str]:
+    """What ± means, and whether the run reached its target."""
+    intervals = table.get("interval", pd.Series(dtype=float)).dropna()
+    if intervals.empty:
         return []
-    online = table[(table["cost"] == "online") & (table["rows"] == table["rows"].max())]
+    wider = int((intervals > TARGET).sum())
+    outcome = (
+        f"The run reached its limit of rounds with {wider} of {len(intervals)} wider than"
+        if wider
+        else "Every measurement's is within"
+    )
+    return [f"± is the 95% confidence interval. {outcome} {TARGET:.0%}."]
+
+
+def ratio(table: pd.DataFrame, exact: pd.Series) -> pd.Series:
+    """A ratio for each row. One from the paper's times keeps no more digits than they have."""
+    return exact.where(table["origin"] != "paper", exact.map(lambda each: float(f"{each:.3g}")))
+
+
+def speedups(
+    table: pd.DataFrame, cache: str, baseline: str, values: str = "seconds", x: str = "dataset"
+) -> pd.DataFrame:
+    """The rows of `cache`, with how many times as fast it is as `baseline` in the column `ratio`.
+
+    A baseline that is a cache is taken in the same form. The intervals are added as if the two
+    times were independent, which errs on the wide side, since they share their drift.
+    """
+    table = table.assign(interval=table.get("interval", np.nan))
+    parts = table["method"].str.partition(", ")
+    table = table.assign(name=parts[0], form=parts[2])
+    own = table[(table["name"] == cache) & (table["cost"] != "offline")]
+    other = table[table["name"] == baseline]
+    keys = [x, "base", "cost", *(["form"] if (other["form"] != "").any() else [])]
+    other = own[keys].join(other.set_index(keys)[[values, "interval"]], on=keys)
+    found = own.assign(
+        ratio=ratio(own, other[values] / own[values]),
+        interval=np.hypot(own["interval"], other["interval"]),
+    )
+    return found.dropna(subset="ratio")
+
+
+def _draw(title: str, claims: Mapping[str, pd.DataFrame], x: str, label: str) -> Figure:
+    """A panel for each claim that the paper has figures for, in its setting."""
+    from hecache.reproduce._harness import plot
+
+    panels = {name: rows for name, rows in claims.items() if (rows["origin"] == "paper").any()}
+    page, axes = plot.figure(title, rows=len(panels), height=1 + 2.5 * len(panels))
+    for panel, (heading, rows) in zip(axes, panels.items(), strict=True):
+        rows = rows[(rows["cost"] == "online") & rows["method"].str.endswith(PUBLISHED)]
+        # Our runs give the order, and a quick run's few columns the choice.
+        order = rows.loc[rows["origin"] != "paper", x].unique().tolist()
+        rows = rows[rows[x].isin(order)].assign(whose=whose)
+        plot.ratios(panel, rows, x, "whose", groups=order, label=label)
+        panel.set_title(f"{heading}: online, as published", loc="left")
+        panel.set_xlabel("" if x == "dataset" else x)
+    return plot.legend(page)
+
+
+def _unlabelled(table: pd.DataFrame) -> pd.DataFrame:
+    """Without "(scaled)" in every cell, for tables that have the sample sizes beside them."""
+    return table.assign(origin=table["origin"].replace("scaled", "measured"))
+
+
+def _samples(ours: pd.DataFrame, x: str) -> pd.DataFrame:
+    """Methods that take turns have one sample size, except for packing."""
+    counts = zip(ours["sample"].astype(int), ours["rows"].astype(int), strict=True)
+    text = [
+        f"{n:,} of {rows:,}" if n < rows else f"all {rows:,}" + f", {n:,} in total" * (n > rows)
+        for n, rows in counts
+    ]
+    methods = ours["method"].where(ours["method"] == PACKED, "each but Packed")
+    sizes = _unlabelled(ours).assign(method=methods, sample=text, interval=0.0)
+    return in_order(sizes.drop_duplicates(["base", "method", x]), ["base", "method"], x, "sample")
+
+
+def _pool_note(ours: pd.DataFrame, cache: str) -> str:
+    """What it would take to keep up the online rate for the longest column."""
+    online = ours[(ours["cost"] == "online") & (ours["rows"] == ours["rows"].max())]
     needs = [
         f"{cell(row.pool_gigabytes)} GB on {row.base}'s base"
         for row in online[online["method"] == f"{cache}, {REPAIRED}"].itertuples()
     ]
-    return [
+    return (
         f"An online time holds only while single-use ciphertexts last. For all of "
-        f"{online['dataset'].iloc[0]}, repaired {cache} would have to hold "
-        f"{' or '.join(needs)} (scaled). Without that memory, and the offline time beforehand, "
-        "the drained time applies."
-    ]
+        f"{online['dataset'].iloc[0]}, repaired {cache} would have to hold {' or '.join(needs)}. "
+        "Without that memory, and the offline time beforehand, the drained time applies."
+    )
 
 
-def draw_datasets(title: str, table: pd.DataFrame, values: str) -> Figure:
-    """A panel for each base and cost. The paper's bars stand in the first."""
-    from hecache.reproduce._harness import plot
-
-    bases = [base for base in (OPENFHE, OURS) if base in set(table["base"])]
-    panels = [(base, cost) for base in bases for cost in _PANELS]
-    page, axes = plot.figure(title, rows=len(panels), height=1.1 + 2 * len(panels), sharey=True)
-    theirs, ours = (table[(table["origin"] == "paper") == flag] for flag in (True, False))
-    order = {name: place for place, name in enumerate(ours["dataset"].unique())}
-    theirs = theirs[theirs["dataset"].isin(order)]
-    for panel, (base, cost) in zip(axes, panels, strict=True):
-        rows = ours[(ours["base"] == base) & (ours["cost"] == cost)]
-        heading = f"{base}'s base: {_PANELS[cost]}"
-        if panel is axes[0] and len(theirs):
-            rows = pd.concat([rows, theirs])
-            heading += f"; the paper's are on {theirs['base'].iloc[0]}"
-        plot.bars(panel, rows, "dataset", values, label=values)
-        panel.set_title(heading, loc="left")
-    return plot.legend(page, columns=4)
-
-
-def dataset_table(
+def answer(
     title: str,
     table: pd.DataFrame,
-    cache: str,
-    values: str,
+    claims: Mapping[str, pd.DataFrame],
     notes: Sequence[str],
     left_out: Sequence[str],
+    *,
+    values: str = "seconds",
+    x: str = "dataset",
+    label: str = "times as fast",
 ) -> Result:
-    """Speed-ups and then times, with a column for each data set."""
-    blocks = {"speed-up": by_cost(table.dropna(subset="speedup"), "dataset", "speedup")}
-    blocks[values] = by_cost(table, "dataset", values)
-    has_ours = bool((table["origin"] != "paper").any())
+    """A plot and a table of the ratios in `claims`, and then every time and sample size."""
+    ours = table[table["origin"] != "paper"]
+    order = list(dict.fromkeys([*ours[x], *table[x]]))
+
+    def pivot(rows: pd.DataFrame, index: list[str], column: str) -> pd.DataFrame:
+        shown = in_order(_unlabelled(rows), index, x, column)
+        return shown[[name for name in order if name in shown]]
+
+    ratios = {
+        name: pivot(rows.sort_values("cost", ascending=False, kind="stable"), _ROWS, "ratio")
+        for name, rows in claims.items()
+        if len(rows)
+    }
+    details = {}
+    for cost in COSTS:
+        # Only what uses up ciphertexts has an offline time.
+        if len(rows := table[(table["cost"] == cost) & (table[values] > 0)]):
+            details[f"{cost.capitalize()} {values}"] = pivot(rows, _ROWS[1:], values)
+    notes = [*notes, *interval_notes(table)]
+    if len(ours):
+        details["Values timed. The time for a longer column is scaled"] = _samples(ours, x)
+        if x == "dataset":
+            notes.append(_pool_note(ours, next(iter(claims.values()))["name"].iloc[0]))
     return Result(
         title,
         table,
-        shown=pd.concat(blocks).fillna(""),
-        draw=(lambda: draw_datasets(title, table, values)) if has_ours else None,
-        notes=[*notes, *pool_note(table, cache)],
+        shown=pd.concat(ratios).reindex(columns=order).dropna(axis=1, how="all").fillna(""),
+        details=details,
+        draw=(lambda: _draw(title, claims, x, label)) if len(ours) else None,
+        notes=notes,
         left_out=left_out,
     )
 
 
-def dataset_figure(
-    title: str, table: pd.DataFrame, cache: str, notes: Sequence[str], left_out: Sequence[str]
-) -> Result:
-    """A plot of every data set, and the three costs of the longest."""
-    if "rows" not in table:
-        shown = in_order(table, ["base", "method"], "dataset", "seconds")
-        return Result(title, table, shown=shown, notes=notes, left_out=left_out)
-    longest = table.loc[table["rows"].idxmax(), "dataset"]
-    shown = in_order(table[table["dataset"] == longest], ["base", "method"], "cost", "seconds")
-    return Result(
-        title,
-        table,
-        shown=shown[list(COSTS)].rename_axis(columns=f"seconds for {longest}"),
-        draw=lambda: draw_datasets(title, table, "seconds"),
-        notes=[*notes, *pool_note(table, cache)],
-        left_out=left_out,
-    )
+def over(
+    table: pd.DataFrame, cache: str, baselines: Sequence[str], values: str = "seconds"
+) -> dict[str, pd.DataFrame]:
+    """The claims that `cache` is faster than each of `baselines`."""
+    return {f"{cache} over {name}": speedups(table, cache, name, values) for name in baselines}

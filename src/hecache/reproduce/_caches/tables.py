@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ import pandas as pd
 
 import hecache as he
 from hecache.reproduce import datasets
-from hecache.reproduce._caches.bases import OPENFHE, BareOpenFhe, make_keys, time_packed
-from hecache.reproduce._caches.costs import agree, costs, make_cache, time_each
-from hecache.reproduce._harness.measure import measure
+from hecache.reproduce._caches import report, turns
+from hecache.reproduce._caches.bases import OPENFHE, BareOpenFhe, make_keys
+from hecache.reproduce._caches.costs import agree, make_cache
 from hecache.reproduce._harness.mode import pick
-from hecache.reproduce._harness.result import Result, wide
+from hecache.reproduce._harness.result import Result
+from hecache.reproduce._harness.sampling import batches, interleave, repeated
 from hecache.reproduce._papers import paper
 
 _STATISTICS = ["rows", "minimum", "maximum", "mean", "deviation"]
@@ -45,42 +47,46 @@ def statistics(title: str) -> Result:
     return Result(title, table, shown=shown, left_out=left_out)
 
 
-def _on_openfhe(scheme: str, values: pd.Series, repeats: int) -> Iterator[tuple[str, float]]:
+def _on_openfhe(scheme: str, values: pd.Series) -> Iterator[tuple[str, turns.Turns]]:
     bare = BareOpenFhe(scheme, packed=False)
     context, numbers = bare.context, values.tolist()
     pairs = [(number, bare.encrypt([number])) for number in numbers]
 
-    def seconds(step: Callable[[float, Any], Any], expected: pd.Series) -> float:
-        return measure(
-            lambda: [step(*pair) for pair in pairs],
-            lambda results: agree([bare.decrypt(each)[0] for each in results], expected),
-            repeats,
-        ).median / len(pairs)
+    def each(step: Callable[[float, Any], Any], expected: pd.Series) -> turns.Turns:
+        return repeated(
+            "online",
+            lambda batch: [step(*pair) for pair in batch],
+            repeat(pairs),
+            lambda results, _: agree([bare.decrypt(result)[0] for result in results], expected),
+        )
 
-    yield "Enc", seconds(lambda m, _: bare.encrypt([m]), values)
-    yield "EvalAdd", seconds(lambda _, c: context.EvalAdd(c, pairs[0][1]), values + numbers[0])
-    yield "EvalAddPlain", seconds(lambda m, c: context.EvalAdd(c, bare.operand(m)), 2 * values)
-    yield (
-        "EvalMulPlain",
-        seconds(lambda _, c: context.EvalMult(c, bare.operand(_FACTOR)), _FACTOR * values),
-    )
+    yield "Enc", each(lambda m, _: bare.encrypt([m]), values)
+    yield "EvalAdd", each(lambda _, c: context.EvalAdd(c, pairs[0][1]), values + numbers[0])
+    yield "EvalAddPlain", each(lambda m, c: context.EvalAdd(c, bare.operand(m)), 2 * values)
+    product = each(lambda _, c: context.EvalMult(c, bare.operand(_FACTOR)), _FACTOR * values)
+    yield "EvalMulPlain", product
 
 
 def _on_ours(
-    scheme: str, key: he.SecretKey, values: pd.Series, repeats: int
-) -> Iterator[tuple[str, float]]:
+    scheme: str, key: he.SecretKey, values: pd.Series
+) -> Iterator[tuple[str, turns.Turns]]:
     """hecache's operators only note what to do, so each step is timed where it is really done."""
-    count, batches = len(values), [values.tolist()] * (1 + repeats)
-    yield "Enc", time_each(key, he.Encryptor(key.public), batches).median
+    count = len(values)
+    yield "Enc", turns.fresh(key, batches(values, count))
     # Long enough that the call's own cost is a small part.
     many = pd.concat([values] * 8, ignore_index=True)
-    column = many.he.encrypt(key.public, packed=False)
-    total = measure(column.sum, lambda found: agree(key.decrypt(found), many.sum()), repeats)
-    yield "EvalAdd", total.median / (len(many) - 1)
-    yield "EvalAddPlain", costs(key, make_cache("ZeroPool", capacity=count), batches).online.median
+    sums = repeated(
+        "online",
+        lambda column: column.sum(),
+        repeat(many.he.encrypt(key.public, packed=False)),
+        lambda total, _: agree(key.decrypt(total), many.sum()),
+    )
+    yield "EvalAdd", sums
+    pool = make_cache("ZeroPool", capacity=count)
+    yield "EvalAddPlain", turns.cached(key, pool, batches(values, count))
     name = "Silca" if scheme == "CKKS" else "SilcaZ"
     masks = make_cache(name, published=True, buffer_length=count)
-    yield "EvalMulPlain", costs(key, masks, batches).online.median
+    yield "EvalMulPlain", turns.cached(key, masks, batches(values, count))
 
 
 def operations(title: str, scheme: str, theirs: pd.DataFrame) -> Result:
@@ -88,27 +94,43 @@ def operations(title: str, scheme: str, theirs: pd.DataFrame) -> Result:
     keys, left_out = make_keys(scheme)
     drawn = pd.Series(np.random.default_rng(0).uniform(1, 20_000, 2**14))
     drawn = drawn if scheme == "CKKS" else drawn.astype("int64")
-    values, repeats = drawn.head(pick(quick=2, full=16)), pick(quick=1, full=5)
+    values = drawn.head(pick(quick=1, full=16))
     records = []
     for base, key in keys.items():
-        if base == OPENFHE:
-            seconds = dict(_on_openfhe(scheme, values, repeats))
-            packed = BareOpenFhe(scheme, packed=True).time_packed(block := drawn.head(2**13))
-        else:
-            seconds = dict(_on_ours(scheme, key, values, repeats))
-            packed = time_packed(key, block := drawn)
-        seconds[_PACKED] = packed.median / len(block)
-        records += [
-            (base, name, each * 1e6, seconds["Enc"] / each) for name, each in seconds.items()
-        ]
-    ours = pd.DataFrame(records, columns=["base", "operation", "microseconds", "speedup"])
+        steps = dict(
+            _on_openfhe(scheme, values) if base == OPENFHE else _on_ours(scheme, key, values)
+        )
+        steps[_PACKED] = turns.packed(base, scheme, key, drawn)
+        found = interleave(turns.named(*step) for step in steps.items())
+        for name in steps:
+            each, whole = found[name, "online"], found["Enc", "online"]
+            speedup = whole.mean / each.mean
+            spread = 0.0 if each is whole else float(np.hypot(each.interval, whole.interval))
+            records.append(
+                (base, name, each.mean * 1e6, each.interval, each.sample, speedup, spread)
+            )
+    figures = ["microseconds", "interval", "sample", "speedup", "speedup_interval"]
+    ours = pd.DataFrame(records, columns=["base", "operation", *figures])
     table = pd.concat([theirs.assign(base="HElib"), ours.assign(origin="measured")])
     table = table.reset_index(drop=True)
-    blocks = {"microseconds": "microseconds", "times as fast as Enc": "speedup"}
-    shown = {name: wide(table, "operation", "base", column) for name, column in blocks.items()}
+    counts = ours.assign(origin="measured", interval=0.0)
+    blocks = {
+        "microseconds": report.in_order(table, ["operation"], "base", "microseconds"),
+        "values timed": report.in_order(counts, ["operation"], "base", "sample"),
+    }
+    ratios = table.assign(interval=table["speedup_interval"])
+    shown = report.in_order(ratios, ["operation"], "base", "speedup")
     notes = [
         "EvalAddPlain is all that ZeroPool does online. On hecache's base it is timed as that, "
         "EvalAdd as a step of a sum, and EvalMulPlain as the online step of Silca or SilcaZ as "
-        "published. Each includes its call from Python."
+        "published. Each includes its call from Python.",
+        *report.interval_notes(table),
     ]
-    return Result(title, table, shown=pd.concat(shown, axis=1), notes=notes, left_out=left_out)
+    return Result(
+        title,
+        table,
+        shown=shown.rename_axis(columns="times as fast as Enc"),
+        details={"The times": pd.concat(blocks, axis=1)},
+        notes=notes,
+        left_out=left_out,
+    )

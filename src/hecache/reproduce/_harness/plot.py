@@ -42,12 +42,12 @@ PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, INDIGO, WINE, GREY, BLACK)
 _NAMES = {
     BLUE: ("hecache", "packed", "bgv"),
     SKY: ("zeropool", "bgv + zeropool", "algorithm 2, overflow groups"),
-    GREY: ("fresh", "no encryption"),
+    GREY: ("fresh", "no encryption", "the paper"),
     ORANGE: ("rache", "paillier", "openfhe"),
     GREEN: ("silca", "fstreche", "smuche", "fahe1", "triple des", "tenseal"),
-    PINK: ("astreche", "fahe2", "paillier, algorithm 3", "32 slots", "heu"),
+    PINK: ("astreche", "fahe2", "algorithm 3, our variant", "heu"),
     RED: ("paillier + zeropool", "aes", "phe"),
-    WINE: ("63 slots",),
+    INDIGO: ("algorithm 3, as published",),
     BLACK: ("streche",),
 }
 _COLOURS = {name: colour for colour, names in _NAMES.items() for name in names}
@@ -156,6 +156,31 @@ def bars(
             _key(axes, Patch(facecolor=colour[name], label=str(name)))
     for origin in _origins(table):
         _key(axes, Patch(**_fill("#555555", origin), label=_LEGEND[origin]))
+
+
+def ratios(
+    axes: Axes, table: pd.DataFrame, x: str, by: str, *, groups: list[Any], label: str
+) -> None:
+    """Numbered bars of the column `ratio` on a linear axis, with a line at 1.
+
+    Each `by` keeps its place in every group. The paper's is hollow, and ours has its `interval`.
+    """
+    series = list(table[by].unique())
+    colour, width = colours(series), 0.84 / max(len(series), 3)
+    for slot, name in enumerate(series):
+        rows = table[table[by] == name]
+        places = rows[x].map(groups.index) + (slot - (len(series) - 1) / 2) * width
+        look = _fill(colour[name], "paper" if (rows["origin"] == "paper").all() else "measured")
+        # A quick run's interval can be wider than its bar, and would flatten all the others.
+        spread = rows["ratio"] * rows["interval"].fillna(0).clip(upper=1)
+        drawn = axes.bar(places, rows["ratio"], width * 0.9, yerr=spread, ecolor=BLACK, **look)
+        numbers = [f"{v:.{2 if v < 0.995 else 1 if v < 9.95 else 0}f}" for v in rows["ratio"]]
+        axes.bar_label(drawn, numbers, padding=2, fontsize=9)
+        _key(axes, Patch(label=str(name), **look))
+    axes.axhline(1, color=BLACK, linewidth=0.8, linestyle="--", zorder=0.9)
+    axes.set_xticks(range(len(groups)), [cell(group) for group in groups])
+    axes.set(ylabel=label, xlim=(-0.6, len(groups) - 0.4))
+    axes.margins(y=0.14)
 
 
 def lines(

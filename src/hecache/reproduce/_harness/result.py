@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import html
 import io
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -30,17 +31,21 @@ class Result:
         *,
         draw: Callable[[], Figure] | None = None,
         shown: pd.DataFrame | None = None,
+        details: Mapping[str, pd.DataFrame] | None = None,
         notes: Iterable[str] = (),
         left_out: Iterable[str] = (),
     ) -> None:
-        """`shown` is displayed in place of `table`; if it is empty, only the plot is."""
+        """`shown` is displayed in place of `table`, unless it is empty, and then `details`.
+
+        The keys of `details` are their captions.
+        """
         if "origin" in table and (unknown := set(table["origin"]) - set(ORIGINS)):
             raise ValueError(f"the origin {unknown.pop()!r} is not one of {ORIGINS}")
         self.title = title
         self.table = table
         self.left_out = tuple(dict.fromkeys(left_out))
         self._draw = draw if len(table) else None
-        self._shown = table if shown is None else shown
+        self._shown = {title: table if shown is None else shown, **(details or {})}
         self._notes = [*notes, *(f"Left out: {part}" for part in self.left_out)]
 
     def plot(self) -> Figure | None:
@@ -53,20 +58,20 @@ class Result:
             return self._draw()
 
     def __repr__(self) -> str:
-        table = [self._cells().to_string(index=self._has_index())] if len(self._shown) else []
-        return "\n".join([self.title, *table, *self._notes])
-
-    def _has_index(self) -> bool:
-        index = self._shown.index
-        return any(index.names) or not pd.api.types.is_integer_dtype(index)
-
-    def _cells(self) -> pd.DataFrame:
-        return self._shown.astype(object).map(cell)
+        lines = []
+        for caption, table in self._shown.items():
+            lines.append(caption)
+            if len(table):
+                lines.append(_cells(table).to_string(index=_has_index(table)))
+        return "\n".join([*lines, *self._notes])
 
     def _repr_html_(self) -> str:
-        table = self._cells().to_html(index=self._has_index(), border=0) if len(self._shown) else ""
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes)
-        return f"<p><b>{html.escape(self.title)}</b></p>{table}{notes}"
+        parts = []
+        for caption, table in self._shown.items():
+            parts.append(f"<p><b>{html.escape(caption)}</b></p>")
+            if len(table):
+                parts.append(_cells(table).to_html(index=_has_index(table), border=0))
+        return "".join([*parts, *(f"<p>{html.escape(note)}</p>" for note in self._notes)])
 
     def _png(self) -> bytes | None:
         if (figure := self.plot()) is None:
@@ -80,24 +85,39 @@ class Result:
         from IPython.display import publish_display_data
 
         # A front end shows one form of each output, so the plot is an output of its own.
-        publish_display_data({"text/plain": repr(self), "text/html": self._repr_html_()})
         if png := self._png():
             publish_display_data({"text/plain": self.title, "image/png": png})
+        publish_display_data({"text/plain": repr(self), "text/html": self._repr_html_()})
+
+
+def _has_index(table: pd.DataFrame) -> bool:
+    return any(table.index.names) or not pd.api.types.is_integer_dtype(table.index)
+
+
+def _cells(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype(object).map(cell)
+
+
+def _labelled(value: object, origin: str, interval: float) -> str:
+    if pd.isna(value):
+        return ""
+    if origin == "paper":
+        # The paper's figures stand as it prints them, unrounded.
+        return f"{value:,.12g} (paper)" if isinstance(value, float) else f"{cell(value)} (paper)"
+    # Rounded up, so that an interval never looks narrower than it is.
+    spread = f" ±{math.ceil(100 * interval)}%" if interval > 0 else ""
+    return cell(value) + spread + (" (scaled)" if origin == "scaled" else "")
 
 
 def wide(
     table: pd.DataFrame, index: str | list[str], columns: str | list[str], values: str
 ) -> pd.DataFrame:
-    """A pivot to show, in the table's order, that keeps the labels "(paper)" and "(scaled)"."""
-    labels = {"paper": " (paper)", "measured": "", "scaled": " (scaled)"}
-    # The paper's figures stand as it prints them, unrounded.
-    text = [
-        (f"{value:,.12g}" if origin == "paper" and isinstance(value, float) else cell(value))
-        + labels[origin]
-        if pd.notna(value)
-        else ""
-        for value, origin in zip(table[values], table["origin"], strict=True)
-    ]
+    """A pivot to show, in the table's order, that keeps the labels "(paper)" and "(scaled)".
+
+    A column `interval`, if any, has the relative half-width of each value's confidence interval.
+    """
+    cells = table.reindex(columns=[values, "origin", "interval"])
+    text = [_labelled(*row) for row in cells.itertuples(index=False)]
     pivot = table.assign(**{values: text}).pivot_table(
         values, index, columns, aggfunc="; ".join, sort=False, observed=True
     )
