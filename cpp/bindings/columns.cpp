@@ -118,7 +118,7 @@ void bind_encryption(py::module_& module) {
       });
   module.def("encrypt_integer_slots", [](const Encrypter& encrypter, const Integers& values,
                                          double bound, bool packed, const py::object& control) {
-    const Slots all{{view(values), bound}};
+    const Slots all{{view(values), bound}, encrypter.context().scheme->is_exact() ? 0U : 1U};
     return run(control, [&](Job& job) { return encrypt_slots(encrypter, all, packed, job); });
   });
   module.def("encrypt_real_slots", [](const Encrypter& encrypter, const Array<double>& values,

@@ -4,6 +4,7 @@ They need no wheel of OpenFHE's.
 """
 
 import math
+import pickle
 from decimal import Decimal
 
 import pandas as pd
@@ -92,6 +93,15 @@ def test_columns_under_imported_keys(read):
     table = read(FOLDER / "openfhe" / "ckks-table.parquet").he.decrypt(imported("ckks", "secret"))
     assert table["dose"].tolist() == within(1.3e-5, [1 / 3, -2.5, 100])
     pd.testing.assert_series_equal(table["count"], pd.Series([7, -8, 0], name="count"))
+
+
+def test_a_number_that_has_spent_a_level():
+    folder = paths.FROZEN / "v2" / "lowered"
+    number = pickle.loads((folder / "number.pickle").read_bytes())
+    again = pickle.dumps(number)
+    for each in (number, pickle.loads(again)):
+        assert he.load_key(folder / "secret.key").decrypt(each, exact=True) == Decimal("-19.99")
+    assert b"\x89HECACHE\x02\x00" in again
 
 
 @pytest.mark.parametrize(("scheme", "expected"), [("bgv", 3), ("ckks", within(1e-5, 0.5))])

@@ -55,7 +55,8 @@ FStreche::FStreche(const std::shared_ptr<const Key>& key, const Settings& settin
   const auto highest = static_cast<double>(power(places.whole - 1));
   ability<RatioProducts>(*key).multiply_ratio(*trial, weight_of(highest, 1, false));
   const double terms = 1 + places.whole + places.fraction;
-  require_room({.value = terms * trial->bounds.value, .noise = terms * trial->bounds.noise});
+  const Bounds& each = trial->bounds;
+  require_room({imported() ? 0 : terms * each.value, terms * each.noise, terms * each.error});
 }
 
 void FStreche::add_digit(Ciphertext& sum, std::size_t first, std::uint64_t digit,
@@ -67,6 +68,7 @@ void FStreche::add_digit(Ciphertext& sum, std::size_t first, std::uint64_t digit
   multiply(*other, 1 - 2 * static_cast<std::int64_t>(rest < 0));
   add(*term, *other);
   multiply_ratio(*term, weight);
+  if (imported()) term->bounds.value = 0;
   add(sum, *term);
 }
 
@@ -106,6 +108,7 @@ std::unique_ptr<Ciphertext> FStreche::encrypt(const Message& message) const {
     // The rounding to the last place, and that of the product before it.
     sum->bounds.error = round_up(sum->bounds.error + 0.5 / static_cast<double>(steps) + 0x1p-53);
   }
+  if (imported()) sum->bounds.value = message.bound;
   return std::move(sum).release();
 }
 

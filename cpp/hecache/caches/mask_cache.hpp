@@ -67,6 +67,7 @@ class MaskCache : public PaperCache {
   MaskCache(const std::shared_ptr<const Key>& key, const Settings& settings, Values values);
 
   [[nodiscard]] const std::vector<std::int64_t>& values() const { return values_.each; }
+  [[nodiscard]] double mask_bound() const { return values_.bound; }
   // Counts as an encryption if the buffer is empty.
   [[nodiscard]] Mask take(std::size_t buffer) const { return buffers_.take(buffer); }
   // A fresh mask that is not counted, with which a constructor tries the key's room.

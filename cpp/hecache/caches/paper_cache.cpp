@@ -1,15 +1,28 @@
 #include "hecache/caches/paper_cache.hpp"
 
+#include <algorithm>
+#include <string>
 #include <utility>
 
 #include "hecache/base/errors.hpp"
+#include "hecache/schemes/openfhe/scheme.hpp"
 
 namespace hecache {
+
+bool is_imported(const Key& key) {
+  return dynamic_cast<const openfhe::Scheme*>(key.context().scheme.get()) != nullptr;
+}
+
+double largest_value(const Key& key) {
+  constexpr double kDigit = 0x1p31;
+  return is_imported(key) ? std::min(key.context().scheme->limits().value, kDigit) : kDigit;
+}
 
 PaperCache::PaperCache(std::shared_ptr<const Key> key, const Form& form, std::size_t table_size,
                        Table::Maker make_entry)
     : key_(std::move(key)),
       as_published_(form.as_published),
+      imported_(is_imported(*key_)),
       table_(table_size, std::move(make_entry)),
       zeros_(key_, as_published_ ? 0 : form.zeros,
              !as_published_ && form.zeros > 0 && form.refill) {}
@@ -34,6 +47,12 @@ CacheStats PaperCache::stats() const {
 }
 
 void PaperCache::throw_no_room() const {
+  if (imported_) {
+    const std::string setting = scheme().is_exact() ? "MultiplicativeDepth" : "ScalingModSize";
+    throw CapacityError(
+        "this OpenFHE context has too little room to compute on the cache's results; raise its " +
+        setting + ", leave its ScalingTechnique at FLEXIBLEAUTOEXT, or use smaller settings");
+  }
   throw CapacityError("this " + scheme().name() +
                       " key has too little room for the cache's results; use a key from the "
                       "cache's .scheme(), or smaller settings");
@@ -41,6 +60,9 @@ void PaperCache::throw_no_room() const {
 
 void PaperCache::require_room(const Bounds& worst) const {
   if (!(worst.load(scheme().limits()) <= 1)) throw_no_room();
+  if (imported_ && !dynamic_cast<const openfhe::Scheme&>(scheme()).is_usable(worst)) {
+    throw_no_room();
+  }
 }
 
 void PaperCache::add(Ciphertext& sum, const Ciphertext& other) const {

@@ -13,6 +13,13 @@
 
 namespace hecache {
 
+// Whether the key is from OpenFHE. Its slots hold whole values, and may be too narrow for a cache's
+// steps. Those may wrap around the modulus as long as the result fits, so under such a key a cache
+// clears Bounds::value on the way, and gives the result its message's bound.
+[[nodiscard]] bool is_imported(const Key& key);
+// No message that the column layer makes for a paper's cache has a larger bound.
+[[nodiscard]] double largest_value(const Key& key);
+
 // What the papers' caches share: one value a ciphertext, counted operations, a table of reused
 // ciphertexts, and the single-use zeros that repair them.
 class PaperCache : public Cache {
@@ -41,13 +48,15 @@ class PaperCache : public Cache {
   [[nodiscard]] const Key& key() const { return *key_; }
   [[nodiscard]] const Scheme& scheme() const { return *context().scheme; }
   [[nodiscard]] bool as_published() const { return as_published_; }
+  [[nodiscard]] bool imported() const { return imported_; }
   [[nodiscard]] std::shared_ptr<const Ciphertext> entry(std::size_t index) const {
     return table_.at(index);
   }
   // Counts as an encryption if the pool is empty.
   [[nodiscard]] FreshZero take_zero() const { return zeros_.take(); }
 
-  // Throws CapacityError if `worst` is past the key's limits. A constructor calls it.
+  // Throws CapacityError if `worst` is past the key's limits, or leaves OpenFHE no room to compute
+  // under an imported key. A constructor calls it.
   void require_room(const Bounds& worst) const;
 
   // The scheme's operations. All but `copy` are counted, and throw CapacityError past a limit.
@@ -66,6 +75,7 @@ class PaperCache : public Cache {
 
   std::shared_ptr<const Key> key_;
   bool as_published_;
+  bool imported_;
   Table table_;
   ZeroPool zeros_;
   mutable std::atomic<std::size_t> additions_ = 0;

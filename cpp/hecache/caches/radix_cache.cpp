@@ -27,6 +27,17 @@ std::size_t pivot_count(const RadixCache::Powers& powers) {
   return (powers.whole + powers.fraction) * powers.copies;
 }
 
+// The most ciphertexts in a result. Three are a zero, and the pivot that is taken from itself when
+// there is no term.
+double term_count(std::size_t uses, std::size_t positions) {
+  return static_cast<double>(uses * positions + 3);
+}
+
+// A real is rounded to the finest pivot, and a pivot such as 0.1 is not quite a double.
+double rounding_error(const RadixCache::Powers& powers, double terms) {
+  return 0.5 / power_of(powers.radix, powers.fraction) + terms * 0x1p-53;
+}
+
 std::unique_ptr<Ciphertext> encrypt_whole(const Key& key, double value) {
   return key.encrypt(message_of(static_cast<std::int64_t>(value), value));
 }
@@ -45,6 +56,7 @@ std::unique_ptr<Ciphertext> make_entry(const Key& key, const RadixCache::Powers&
     // Schemes keep integers and reals apart. A result's error follows from its noise instead.
     entry->bounds.error = 0;
   }
+  if (is_imported(key)) entry->bounds.value = 0;
   // This expands a seeded mask now, rather than at every use.
   key.context().scheme->multiply(*entry, 1);
   return entry;
@@ -58,12 +70,12 @@ RadixCache::RadixCache(const std::shared_ptr<const Key>& key, const Form& form,
                  [key, powers](std::size_t index) { return make_entry(*key, powers, index); }),
       powers_(powers),
       largest_(std::min(power_of(powers.radix, powers.whole) - 1, kLargestMessage)) {
+  if (imported()) {
+    set_imported_bounds(uses);
+    return;
+  }
   const double radix = powers.radix;
   const double top = power_of(powers.radix, powers.whole - 1);
-  // Three more are a zero, and the pivot that is taken from itself when there is no term.
-  const auto terms = [&](std::size_t positions) {
-    return static_cast<double>(uses * positions + 3);
-  };
 
   // Bounds.value has a scheme's own unit. Before they cancel, the terms reach at most radix + 1
   // times the sum of all pivots.
@@ -73,18 +85,40 @@ RadixCache::RadixCache(const std::shared_ptr<const Key>& key, const Form& form,
   // No pivot, and no zero, is noisier than the largest pivot.
   const auto probe = encrypt_whole(*key, top);
   const double noise = probe->bounds.noise;
-  const double all_terms = terms(powers.whole + powers.fraction);
+  const double all_terms = term_count(uses, powers.whole + powers.fraction);
   // The margin covers the upward rounding of every addition's bounds.
   require_room({reach * 1.001, all_terms * noise * 1.001});
 
-  integer_bounds_ = {unit * largest_, round_up(terms(powers.whole) * noise)};
+  integer_bounds_ = {unit * largest_, round_up(term_count(uses, powers.whole) * noise)};
   if (scheme().is_exact()) return;
-  // A real is rounded to the finest pivot, and a pivot such as 0.1 is not quite a double.
-  const double rounding = 0.5 / power_of(powers.radix, powers.fraction) + all_terms * 0x1p-53;
+  const double rounding = rounding_error(powers, all_terms);
   probe->bounds = {round_up(unit * (largest_ + rounding)), round_up(all_terms * noise)};
   scheme().add_plain(*probe, message_of(0.0, 0));  // makes the bounds those of a real
   real_bounds_ = probe->bounds;
   real_bounds_.error = round_up(real_bounds_.error + rounding);
+}
+
+void RadixCache::set_imported_bounds(std::size_t uses) {
+  const double radix = powers_.radix;
+  const double top = power_of(powers_.radix, powers_.whole - 1);
+  if (top > scheme().limits().value) {
+    throw CapacityError(
+        "the slots of this OpenFHE context have too little room for the largest pivot; give the "
+        "cache fewer pivots, or leave `pivots` out");
+  }
+  // Every term has the error of a zero, and a part that is in proportion to its value. The terms'
+  // values add up to at most `tops` times the largest pivot.
+  const Bounds zero = encrypt_whole(key(), 0)->bounds;
+  const double tops = static_cast<double>(uses) * radix / (radix - 1) + 2;
+  const double encoding = tops * encrypt_whole(key(), top)->bounds.error;
+  const auto bounds_of = [&](double terms) {
+    return Bounds{0, round_up(terms * zero.noise), round_up(terms * zero.error + encoding)};
+  };
+  const double all_terms = term_count(uses, powers_.whole + powers_.fraction);
+  integer_bounds_ = bounds_of(term_count(uses, powers_.whole));
+  real_bounds_ = bounds_of(all_terms);
+  require_room(real_bounds_);
+  real_bounds_.error = round_up(real_bounds_.error + rounding_error(powers_, all_terms));
 }
 
 void RadixCache::add_pivot(std::unique_ptr<Ciphertext>& sum, std::size_t position,
@@ -147,6 +181,7 @@ std::unique_ptr<Ciphertext> RadixCache::encrypt(const Message& message) const {
   auto out = combine(gather(digits.span(), powers_.fraction - places), value < 0);
   if (!as_published()) add(*out, take_zero());
   out->bounds = real ? real_bounds_ : integer_bounds_;
+  if (imported()) out->bounds.value = message.bound;
   return out;
 }
 

@@ -46,6 +46,7 @@ class RadixCache : public PaperCache {
   [[nodiscard]] std::unique_ptr<Ciphertext> reused_zero() const;
 
  private:
+  void set_imported_bounds(std::size_t uses);
   [[nodiscard]] std::unique_ptr<Ciphertext> combine(Terms terms, bool negative) const;
 
   Powers powers_;

@@ -14,13 +14,13 @@ namespace hecache {
 //   repaired      Enc(r_j) + (m - r_j), which is an ordinary encryption of m
 class Silca final : public MaskCache {
  public:
-  // `range` is N, from 2 to 2^31.
+  // `range` is N, from 2 to 2^31. It is lowered to what a slot of an imported key holds.
   Silca(const std::shared_ptr<const Key>& key, const Settings& settings, std::uint64_t range);
 
   [[nodiscard]] std::unique_ptr<Ciphertext> encrypt(const Message& message) const override;
 
  private:
-  static Values draw_values(std::uint64_t range);
+  static Values draw_values(const Key& key, std::uint64_t range);
 
   double range_;
   double least_value_;

@@ -45,7 +45,7 @@ SilcaZ::SilcaZ(const std::shared_ptr<const Key>& key, const Settings& settings)
   // second 1 is for a scheme whose encoding of the addend carries too.
   const double noise = make(0)->bounds.noise + 2;
   noise_ = round_up(as_published() ? noise * static_cast<double>(t_.value()) / 2 : noise);
-  require_room({.value = kLargestValue, .noise = noise_});
+  require_room({.value = largest_value(*key), .noise = noise_});
 }
 
 std::unique_ptr<Ciphertext> SilcaZ::encrypt(const Message& message) const {

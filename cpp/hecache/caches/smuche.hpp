@@ -12,7 +12,6 @@
 #include <memory>
 
 #include "hecache/caches/paper_cache.hpp"
-#include "hecache/schemes/rlwe/keys.hpp"
 
 namespace hecache {
 
@@ -31,15 +30,21 @@ class Smuche final : public PaperCache {
     std::int64_t multiplier;
   };
 
+  // Under an imported key, of a result within `bound` from a pivot no finer than 1 / steps, but
+  // for its rounding. They follow the message's bound, since few contexts have room for 2^31.
+  [[nodiscard]] Bounds imported_bounds(double bound, std::int64_t steps) const;
   [[nodiscard]] Product nearest_product(double value) const;
   [[nodiscard]] std::unique_ptr<Ciphertext> randomised(Product product, const Bounds& bounds) const;
 
-  std::shared_ptr<const rlwe::PublicKey> public_;
+  std::shared_ptr<const Key> public_;
   std::int64_t radix_;
   std::int64_t steps_;  // radix^precision
   // Those of the worst value, since a result's own would give its multiplier away.
   Bounds integer_bounds_;
   Bounds real_bounds_;
+  // Under an imported key, of the coarsest pivot and the finest.
+  Bounds coarsest_;
+  Bounds finest_;
 };
 
 }  // namespace hecache

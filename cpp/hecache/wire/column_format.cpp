@@ -11,6 +11,7 @@
 #include "hecache/bigint/words.hpp"
 #include "hecache/schemes/bgv/mask_format.hpp"
 #include "hecache/schemes/fahe/fahe.hpp"
+#include "hecache/schemes/openfhe/ciphertext.hpp"
 #include "hecache/wire/envelope.hpp"
 #include "hecache/wire/registry.hpp"
 
@@ -151,6 +152,9 @@ std::vector<Store> read_stores(Reader& reader, const Context& context, std::size
 
 std::uint16_t version_of(const Block& block) {
   const bool plain = std::ranges::all_of(block.parts, [](const Part& part) {
+    if (const auto* slots = dynamic_cast<const openfhe::Ciphertext*>(part.ciphertext.get())) {
+      return !slots->lowered;
+    }
     const auto* ring = dynamic_cast<const rlwe::Ciphertext*>(part.ciphertext.get());
     return ring == nullptr || bgv::is_plain(*ring);
   });

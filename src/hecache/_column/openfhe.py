@@ -21,6 +21,7 @@ from hecache.errors import CapacityError
 _LARGEST_DIVISOR = 2**53
 # The error bound of CKKS grows with the bound on a value, so a larger one has to be asked for.
 _USUAL_BOUND = 2**27
+_LARGEST_IN_A_PAPER_CACHE = 2**31
 
 
 def encrypt_ratios(
@@ -38,7 +39,7 @@ def encrypt_ratios(
     allowed = math.floor(Fraction(limit) * (1 if encrypter.is_exact else denominator))
     if integers.magnitude(numerators) > allowed:
         raise _past_limit(np.abs(integers.narrowed(numerators)) > allowed, encrypter, denominator)
-    if encrypter.is_exact:
+    if encrypter.is_exact or denominator == 1:
         whole = np.require(numerators, np.int64, ["C", "A"])
         store = _core.encrypt_integer_slots(encrypter, whole, limit, packed, job)
         return _rows(store, denominator)
@@ -106,6 +107,8 @@ def _limit(encrypter: _core.Encrypter, bound: Fraction | float | None) -> float:
     """The public bound on a slot, which never follows the data."""
     limit = encrypter.scheme.slot_limit
     assert limit is not None
+    if isinstance(encrypter, _core.Cache) and not isinstance(encrypter, _core.ZeroPool):
+        limit = min(limit, _LARGEST_IN_A_PAPER_CACHE)
     if bound is None:
         return limit if encrypter.is_exact else min(limit, _USUAL_BOUND)
     return float(min(bound, limit))
@@ -113,7 +116,17 @@ def _limit(encrypter: _core.Encrypter, bound: Fraction | float | None) -> float:
 
 def _past_limit(rows: integers.Mask, encrypter: _core.Encrypter, scale: int) -> RowError:
     limit = _limit(encrypter, math.inf)
-    if not encrypter.is_exact:
+    if limit != encrypter.scheme.slot_limit:
+        problem = (
+            f"is past ±{int(limit):,} at the column's scale, the most that a paper's cache takes; "
+            "use the key itself or a ZeroPool"
+        )
+        if not encrypter.is_exact:
+            problem = (
+                f"is past ±{_USUAL_BOUND:,}, which needs bound=; a paper's cache takes up to "
+                f"±{int(limit):,}, so use the key itself or a ZeroPool for larger values"
+            )
+    elif not encrypter.is_exact:
         problem = (
             f"is past ±{limit:.6g}, the most that this OpenFHE context holds; scale the values "
             "down, or use a lower ScalingModSize or a larger FirstModSize"

@@ -22,6 +22,8 @@ class _PaperCache(_Cache):
     _BASES: ClassVar[tuple[str, ...]]
     # What the published form gives away, to follow "<name> as published".
     _LEAK: ClassVar[str]
+    # Why it cannot run under one of OpenFHE's two schemes, to follow "since it".
+    _NEED: ClassVar[str] = ""
 
     unsafe_as_published: bool = field(default=False, kw_only=True)
 
@@ -53,9 +55,14 @@ class _PaperCache(_Cache):
         raise NotImplementedError
 
     def _build(self, key: _core.Key) -> _core.Cache:
-        name = type(self).__name__
-        if key.has_whole_slots or key.scheme.name not in self._BASES:
-            found = "a key imported from OpenFHE" if key.has_whole_slots else key.scheme.name
+        name, found = type(self).__name__, key.scheme.name
+        if key.has_whole_slots:
+            if found.removeprefix("OpenFHE ") not in self._BASES:
+                raise ValueError(
+                    f"{name} cannot run under a key imported from {found}, since it {self._NEED}; "
+                    f"import the key of a {self._BASES[0]} context, or use he.caches.ZeroPool()"
+                )
+        elif found not in self._BASES:
             raise ValueError(
                 f"{name} runs on {', '.join(self._BASES)}, not on {found}; make a key with the "
                 "cache's .scheme().keygen(), or use he.caches.ZeroPool()"

@@ -15,7 +15,8 @@ _BUFFERS = 20
 class FStreche(_MaskCache):
     """Streamed caching on CKKS: two single-use ciphertexts for each decimal digit, and one zero.
 
-    An empty buffer falls back to fresh encryption. On OpenFHE it needs `he.openfhe.CKKS(depth=2)`.
+    An empty buffer falls back to fresh encryption. On OpenFHE it spends a level, and so needs a
+    depth of 2.
 
     Args:
         digits: Places before the point, from 1 to 10. Ten hold any value. With fewer, a float may
@@ -29,6 +30,7 @@ class FStreche(_MaskCache):
 
     _BASES = ("CKKS", "OpenFHE CKKS")
     _LEAK = "shows how many digits a value has, in its timing and its bounds"
+    _NEED = "multiplies ciphertexts by fractions"
 
     digits: int = 10
     fraction_digits: int = 6

@@ -9,9 +9,9 @@ from hecache import _core
 from hecache.caches._base import _PaperCache
 
 
-def _exponent_within(radix: int, bits: int) -> int:
-    """The largest k with radix^k at most 2^bits."""
-    return max(k for k in range(bits + 1) if radix**k <= 2**bits)
+def _exponent_within(radix: int, limit: float) -> int:
+    """The largest k with radix^k at most the limit, which is at most 2^53."""
+    return sum(radix**k <= limit for k in range(1, 54))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +30,14 @@ class _RadixCache(_PaperCache):
         self._check_flag("refill")
         # Every power of the radix that is used is then exactly a float.
         if self.pivots is not None:
-            self._check_count("pivots", 1, _exponent_within(self.radix, 53) + 1)
+            self._check_count("pivots", 1, _exponent_within(self.radix, 2**53) + 1)
         if self.fraction_pivots is not None:
-            self._check_count("fraction_pivots", 0, _exponent_within(self.radix, 52))
+            self._check_count("fraction_pivots", 0, _exponent_within(self.radix, 2**52))
 
     def _make_as(self, kind: type[_core._RadixCache], key: _core.Key, copies: int) -> _core.Cache:
-        enough = _exponent_within(self.radix, 31) + 1
-        whole = self.pivots or enough
+        enough = _exponent_within(self.radix, 2**31) + 1
+        fitting = _exponent_within(self.radix, min(key.scheme.slot_limit or 2**31, 2**31)) + 1
+        whole = self.pivots or fitting
         fraction = enough if self.fraction_pivots is None else self.fraction_pivots
         if key.is_exact:
             fraction = 0

@@ -30,12 +30,13 @@ class Silca(_MaskCache):
         buffer_length: Ciphertexts in each buffer, of 256 KiB with the default scheme. See
             `buffer_length_for`.
         refill: Keep the buffers full from a background thread.
-        unsafe_as_published: Return Enc(r) * (m / r), as the paper does. On OpenFHE this needs
-            `he.openfhe.CKKS(depth=2)`.
+        unsafe_as_published: Return Enc(r) * (m / r), as the paper does. On OpenFHE this spends a
+            level, and so needs a depth of 2.
     """
 
     _BASES = ("CKKS", "OpenFHE CKKS")
     _LEAK = _SHOWS_ZERO
+    _NEED = "divides by a real, where SilcaZ divides modulo the plaintext modulus"
 
     range: int = _LARGEST_RANGE
     buffer_length: int = 8
@@ -83,6 +84,7 @@ class SilcaZ(_MaskCache):
 
     _BASES = ("BGV", "OpenFHE BGV")
     _LEAK = _SHOWS_ZERO
+    _NEED = "divides modulo a prime plaintext modulus, where Silca divides by a real"
 
     buffer_length: int = 8
     refill: bool = True

@@ -2,10 +2,12 @@
 // first half is the message at z^(5^j), and of the second half at z^(-5^j). The flexible scaling
 // techniques keep every slot multiplied by a factor that the ciphertext states.
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 #include <vector>
 
+#include "hecache/schemes/abilities.hpp"
 #include "hecache/schemes/openfhe/scheme.hpp"
 #include "hecache/schemes/openfhe/slot_order.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
@@ -38,7 +40,7 @@ std::int64_t largest(std::span<const std::int64_t> values) {
   return most;
 }
 
-class Bgv final : public Scheme {
+class Bgv final : public Scheme, public ModularValues {
  public:
   Bgv(Parameters given, std::size_t size)
       : Scheme(std::move(given), size), tables_(plaintext_tables(parameters())), places_(size) {
@@ -59,6 +61,22 @@ class Bgv final : public Scheme {
 
   [[nodiscard]] SchemeTag tag() const override { return SchemeTag::kOpenFheBgv; }
   [[nodiscard]] std::string name() const override { return "OpenFHE BGV"; }
+  [[nodiscard]] std::uint64_t plaintext_modulus() const override { return t().value(); }
+
+  // An estimate, like those by which OpenFHE chooses its primes. Dividing out the extra prime
+  // leaves a rounding of variance N / 18. The product of two noises t*v is then t * t*v^2 *
+  // sqrt(N), or twice that if they are one and the same, and has to stay under a quarter of what is
+  // left.
+  [[nodiscard]] bool is_usable(const Bounds& bounds) const override {
+    // OpenFHE has made room for its own ciphertexts.
+    if (bounds.noise <= 2 * rlwe::public_key_noise(ring().size())) return true;
+    const auto size = static_cast<double>(ring().size());
+    const double rounding = is_extended() ? std::sqrt(size / 18) : 0;
+    const double noise =
+        static_cast<double>(t().value()) * (bounds.noise / extra_prime() + rounding);
+    const double product = 2 * std::sqrt(size) * noise * noise;
+    return rlwe::kTailFactor * product <= ring().modulus() / extra_prime() / 4;
+  }
 
   void decode(const Ciphertext& ciphertext, std::span<const std::int64_t> digits,
               Plaintext out) const override {

@@ -21,6 +21,8 @@ class Ciphertext final : public hecache::Ciphertext {
   CiphertextData data;
   // It came from OpenFHE, so `bounds` are only the widest that can be stored.
   bool foreign = false;
+  // Under CKKS: it is our own, but has spent a level on a product with a real.
+  bool lowered = false;
   // Under CKKS, unless it is 0: each slot is an integer over this, and decrypts to that integer.
   std::uint64_t divisor = 0;
 
@@ -29,7 +31,8 @@ class Ciphertext final : public hecache::Ciphertext {
     if (new_divisor > kMaxDivisor || !(bounds.error * static_cast<double>(new_divisor) < 0.25)) {
       throw CapacityError(
           "this CKKS context is too coarse to keep these integers or decimals exact; encrypt them "
-          "as floats, pass fewer decimals= or a lower bound=, or raise OpenFHE's ScalingModSize");
+          "as floats, pass fewer decimals= or a lower bound=, raise OpenFHE's ScalingModSize, or "
+          "give a paper's cache more places after the point than they have");
     }
     divisor = new_divisor;
     bounds.error = 0;

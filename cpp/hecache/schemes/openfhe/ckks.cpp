@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "hecache/schemes/abilities.hpp"
 #include "hecache/schemes/openfhe/embedding.hpp"
 #include "hecache/schemes/openfhe/scheme.hpp"
 #include "hecache/schemes/rlwe/noise.hpp"
@@ -22,14 +23,14 @@ constexpr double kLargestForeign = 0x1p70;
 constexpr double kNoiseShare = 0x1p-10;
 constexpr double kLowRadix = std::uint64_t{1} << Encoded::kLowBits;
 
-class Ckks final : public Scheme {
+class Ckks final : public Scheme, public RatioProducts {
  public:
   Ckks(Parameters given, std::size_t most_slots)
       : Scheme(std::move(given), most_slots), embedding_(checked_slots()) {
     require_supported(parameters().plaintext_modulus < 60, "a ScalingModSize of 60 or more",
                       "use OpenFHE's 64-bit build");
     // As in OpenFHE, a value has only to fit a fresh ciphertext. The encoder has a limit too.
-    const double first = fresh_scale();
+    const double first = extra_prime() * level_scale();
     const double room = std::min(ring().modulus() / 2, kLowRadix * 0x1p50);
     const double limit = std::min(room / first * (1 - kNoiseShare), 0x1p52);
     CiphertextData form;
@@ -42,6 +43,7 @@ class Ckks final : public Scheme {
   [[nodiscard]] SchemeTag tag() const override { return SchemeTag::kOpenFheCkks; }
   [[nodiscard]] std::string name() const override { return "OpenFHE CKKS"; }
   [[nodiscard]] bool is_exact() const override { return false; }
+  [[nodiscard]] bool is_usable(const Bounds& bounds) const override { return bounds.error < 0.25; }
 
   [[nodiscard]] Grid grid(const hecache::Ciphertext& any) const override {
     const Ciphertext& ciphertext = cast(any);
@@ -82,7 +84,67 @@ class Ckks final : public Scheme {
     for (std::size_t j = 0; j < reals.size(); ++j) reals[j] = step(j) / factor;
   }
 
+  // Spends a level, as OpenFHE's EvalMult does. The ciphertext is one mask or the sum of two, and
+  // `product_bound` holds for each.
+  void multiply_ratio(hecache::Ciphertext& any, const Ratio& ratio) const override {
+    Ciphertext& ciphertext = cast(any);
+    require_fresh(ciphertext);
+    const Bounds after = ratio_bounds(ciphertext.bounds, ratio);
+    const double room = ring().modulus() / 2 / fresh().scaling_factor / level_scale();
+    if (main_limbs() < 3 || !(2 * after.value + after.error <= room * (1 - kNoiseShare)) ||
+        !(after.noise <= limits().noise)) {
+      throw CapacityError(
+          "this OpenFHE context has too little room for a product with a real, which spends a "
+          "level and has to leave one; raise its MultiplicativeDepth, to 2 at least");
+    }
+
+    const double quotient = std::abs(ratio.numerator) / static_cast<double>(ratio.denominator);
+    const auto size = static_cast<Uint128>(quotient * level_scale());
+    const std::int64_t sign = 1 - 2 * static_cast<std::int64_t>(std::signbit(ratio.numerator));
+    for (Polynomial& element : ciphertext.data.elements) {
+      for (std::size_t i = 0; i < element.limbs(); ++i) {
+        const Modulus& q = ring().prime(i);
+        kernels::scale(element.limb(i), element.limb(i), q.multiply(q.reduce(size), q.lift(sign)),
+                       q);
+      }
+      if (is_extended()) divide_by_extra_prime(element);
+    }
+    lower(ciphertext);
+    ciphertext.bounds = after;
+  }
+
  private:
+  [[nodiscard]] Bounds ratio_bounds(const Bounds& before, const Ratio& ratio) const {
+    const double scale = level_scale();
+    // Dividing by the extra prime moves each coefficient of c0 and c1 by up to a half.
+    const double rounding = static_cast<double>(ring().size() + 1) / 2;
+    // The rest of a mask's error is in proportion to its value, and so to the product.
+    const double absolute = noise_error(before.noise) + 2 * message_error(0, 1);
+    const double cut = (before.value + before.error) / scale;  // the multiplier becomes an integer
+    const double error = absolute * ratio.bound + 2 * message_error(ratio.product_bound, 1) + cut +
+                         2 * static_cast<double>(slots()) * rounding / (scale * scale);
+    return {ratio.product_bound,
+            round_up(before.noise * ratio.bound * scale / extra_prime() + rounding),
+            round_up(error + std::ldexp(1.0, kExponent))};
+  }
+
+  // Rounds to the nearest, and leaves the last limb of no use.
+  void divide_by_extra_prime(Polynomial& element) const {
+    const std::size_t last = main_limbs();
+    const Modulus& extra = ring().prime(last);
+    SecretBuffer<std::int64_t> remainder(ring().size());
+    kernels::inverse(element.limb(last), ring().tables(last));
+    kernels::center(remainder, element.limb(last), extra);
+    SecretBuffer<std::uint64_t> limb(ring().size());
+    for (std::size_t i = 0; i < last; ++i) {
+      const Modulus& q = ring().prime(i);
+      kernels::lift(limb, remainder, extra.value() / 2, q);
+      kernels::forward(limb, ring().tables(i));
+      kernels::subtract(limb, element.limb(i), limb, q);
+      kernels::scale(element.limb(i), limb, q.inverse(q.reduce(extra.value())), q);
+    }
+  }
+
   [[nodiscard]] double prime(std::size_t i) const {
     return static_cast<double>(ring().prime(i).value());
   }
@@ -97,12 +159,8 @@ class Ckks final : public Scheme {
     return slots();
   }
 
-  [[nodiscard]] double fresh_scale() const {
-    if (is_fixed()) return nominal_scale();
-    const bool extended = parameters().scaling == Scaling::kFlexibleAutoExt;
-    const std::size_t top = ring().limbs() - (extended ? 2 : 1);
-    const double scale = top == 0 ? nominal_scale() : prime(top);
-    return extended ? prime(top + 1) * scale : scale;
+  [[nodiscard]] double level_scale() const override {
+    return is_fixed() || main_limbs() == 1 ? nominal_scale() : prime(main_limbs() - 1);
   }
 
   // The n real parts of the embedding's coefficients, and then the n imaginary ones.
@@ -187,11 +245,11 @@ class Ckks final : public Scheme {
 
   // Rounding 2n coefficients; the transform, there and back; and the sum of each one's digits,
   // whose terms come to at most thrice its size.
-  [[nodiscard]] double message_error(double bound) const override {
+  [[nodiscard]] double message_error(double bound, std::size_t count) const override {
     const auto n = static_cast<double>(slots());
     const double digits = 12 * static_cast<double>(ring().limbs()) * 0x1p-53;
     const double relative = 2 * embedding_.relative_error() + digits;
-    return n / fresh().scaling_factor + relative * std::sqrt(n) * bound;
+    return n / fresh().scaling_factor + relative * std::sqrt(static_cast<double>(count)) * bound;
   }
 
   void check_scale(const CiphertextData& data) const override {

@@ -66,6 +66,20 @@ std::unique_ptr<Ciphertext> PublicKey::seal(const Message* message) const {
   return out;
 }
 
+std::unique_ptr<Ciphertext> PublicKey::unsafe_errorless_zero() const {
+  const Ring& ring = scheme_->ring();
+  auto out = scheme_->blank(rlwe::public_key_noise(ring.size()));
+  Generator generator;
+  const SmallPolynomial u = sample_ternary(generator, ring.size());
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    const auto c1 = out->data.elements[1].limb(i);
+    rlwe::transform_small(c1, u, 1, ring.tables(i));
+    kernels::multiply(out->data.elements[0].limb(i), b_.limb(i), c1, ring.prime(i));
+    kernels::multiply(c1, a_.limb(i), c1, ring.prime(i));
+  }
+  return out;
+}
+
 SecretKey::SecretKey(std::shared_ptr<const Scheme> scheme, SmallPolynomial secret,
                      std::shared_ptr<const PublicKey> public_key)
     : scheme_(std::move(scheme)),

@@ -28,6 +28,8 @@ class PublicKey final : public Key {
       const Message& message) const override {
     return seal(&message);
   }
+  // (b*u, a*u). It decrypts to zero, but without errors it hides nothing from whoever has this key.
+  [[nodiscard]] std::unique_ptr<Ciphertext> unsafe_errorless_zero() const;
   void write(Writer& writer) const override;
 
  private:

@@ -16,6 +16,9 @@ namespace {
 
 constexpr std::size_t kLongestTag = 256;
 
+// Stored with a ciphertext.
+enum class Origin : std::uint8_t { kFresh = 0, kForeign = 1, kLowered = 2 };
+
 // By the 2018 Homomorphic Encryption Standard, for a ternary secret, as in OpenFHE.
 void require_secure(const Parameters& parameters) {
   constexpr std::array kBits = {27, 54, 109, 218, 438, 881};
@@ -123,7 +126,7 @@ void Scheme::set_up(CiphertextData fresh, const Bounds& limits) {
   require_supported(limits.noise >= rlwe::public_key_noise(ring().size()),
                     "a modulus with so little room for noise", "raise the MultiplicativeDepth");
   fresh_ = std::move(fresh);
-  fresh_.noise_scale_degree = parameters_.scaling == Scaling::kFlexibleAutoExt ? 2 : 1;
+  fresh_.noise_scale_degree = is_extended() ? 2 : 1;
   limits_ = limits;
 }
 
@@ -173,21 +176,42 @@ std::unique_ptr<Ciphertext> Scheme::adopt(CiphertextData data) const {
   return out;
 }
 
+void Scheme::require_fresh(const Ciphertext& ciphertext) const {
+  if (ciphertext.foreign || ciphertext.divisor != 0 || ciphertext.lowered) {
+    throw std::invalid_argument("only a fresh ciphertext can take a message or a multiplier");
+  }
+}
+
+void Scheme::lower(Ciphertext& ciphertext) const {
+  ciphertext.lowered = true;
+  CiphertextData& data = ciphertext.data;
+  data.level = is_extended() ? 1 : 0;
+  data.noise_scale_degree = 2;
+  data.scaling_factor = level_scale() * level_scale();
+  if (!is_extended()) return;
+  for (Polynomial& element : data.elements) {
+    Polynomial kept(main_limbs(), ring().size());
+    for (std::size_t i = 0; i < kept.limbs(); ++i) {
+      std::ranges::copy(element.limb(i), kept.limb(i).begin());
+    }
+    element.set_zero();  // it may be a cache's secret
+    element = std::move(kept);
+  }
+}
+
 Encoded Scheme::admit(Ciphertext& ciphertext, const Message& message) const {
   if (message.size() > slots()) throw std::invalid_argument("the message has too many values");
-  if (ciphertext.foreign || ciphertext.divisor != 0) {
-    throw std::invalid_argument("a message can only be added to a fresh ciphertext");
-  }
+  require_fresh(ciphertext);
   Bounds& bounds = ciphertext.bounds;
   const double value = bounds.value == 0 ? message.bound : round_up(bounds.value + message.bound);
   if (!(value <= limits_.value)) {
     throw CapacityError(
-        "the slots of this OpenFHE context are too narrow for this operation; encrypt with the key "
-        "itself or a ZeroPool");
+        "the slots of this OpenFHE context have too little room for this operation; encrypt with "
+        "the key itself or a ZeroPool");
   }
   Encoded encoded = encode(message);
   bounds.value = value;
-  bounds.error = round_up(bounds.error + message_error(message.bound));
+  bounds.error = round_up(bounds.error + message_error(message.bound, message.size()));
   return encoded;
 }
 
@@ -213,9 +237,33 @@ bool Scheme::try_add(hecache::Ciphertext& sum, const hecache::Ciphertext& other)
   if (a.foreign || b.foreign || a.divisor != 0 || b.divisor != 0 || bounds.load(limits_) > 1) {
     return false;
   }
-  for (std::size_t k = 0; k < 2; ++k) ring().add(a.data.elements[k], b.data.elements[k]);
+  if (a.lowered != b.lowered) {
+    if (a.lowered || a.bounds.value != 0) return false;
+    lower(a);  // a zero is one at any scale
+  }
+  for (std::size_t k = 0; k < 2; ++k) {
+    Polynomial& element = a.data.elements[k];
+    for (std::size_t i = 0; i < element.limbs(); ++i) {
+      kernels::add(element.limb(i), element.limb(i), b.data.elements[k].limb(i), ring().prime(i));
+    }
+  }
   a.bounds = bounds;
   return true;
+}
+
+std::unique_ptr<hecache::Ciphertext> Scheme::copy(const hecache::Ciphertext& ciphertext) const {
+  return std::make_unique<Ciphertext>(cast(ciphertext));
+}
+
+void Scheme::multiply(hecache::Ciphertext& ciphertext, std::int64_t factor) const {
+  require_fresh(cast(ciphertext));
+  ciphertext.bounds = product_bounds(ciphertext.bounds, factor);
+  for (Polynomial& element : cast(ciphertext).data.elements) {
+    for (std::size_t i = 0; i < element.limbs(); ++i) {
+      const Modulus& q = ring().prime(i);
+      kernels::scale(element.limb(i), element.limb(i), q.lift(factor), q);
+    }
+  }
 }
 
 Bounds Scheme::weigh(const hecache::Ciphertext& /*ciphertext*/, const Norms& /*norms*/) const {
@@ -268,8 +316,8 @@ void Scheme::write_ciphertext(Writer& writer, const hecache::Ciphertext& ciphert
                               std::size_t /*count*/) const {
   const Ciphertext& own = cast(ciphertext);
   const CiphertextData& data = own.data;
-  writer.put<std::uint8_t>(own.foreign ? 1 : 0);
   if (own.foreign) {
+    writer.put<Origin>(Origin::kForeign);
     writer.put<std::uint8_t>(static_cast<std::uint8_t>(data.elements.size()));
     writer.put<std::uint8_t>(static_cast<std::uint8_t>(data.elements.front().limbs()));
     writer.put<std::uint32_t>(data.level);
@@ -278,6 +326,7 @@ void Scheme::write_ciphertext(Writer& writer, const hecache::Ciphertext& ciphert
     writer.put<std::uint64_t>(data.scaling_factor_int);
     writer.put<std::uint32_t>(data.slots);
   } else {
+    writer.put<Origin>(own.lowered ? Origin::kLowered : Origin::kFresh);
     writer.put<std::uint64_t>(own.divisor);
   }
   for (const Polynomial& element : data.elements) {
@@ -289,9 +338,10 @@ std::unique_ptr<hecache::Ciphertext> Scheme::read_ciphertext(Reader& reader,
                                                              std::size_t count) const {
   auto out = std::make_unique<Ciphertext>();
   CiphertextData& data = out->data;
-  const auto origin = reader.get<std::uint8_t>();
-  require_valid(origin <= 1, "a ciphertext is of an unknown form");
-  out->foreign = origin == 1;
+  const auto origin = reader.get<Origin>();
+  require_valid(origin <= (is_exact() ? Origin::kForeign : Origin::kLowered),
+                "a ciphertext is of an unknown form");
+  out->foreign = origin == Origin::kForeign;
   std::size_t elements = 2;
   std::size_t limbs = ring().limbs();
   if (out->foreign) {
@@ -305,6 +355,10 @@ std::unique_ptr<hecache::Ciphertext> Scheme::read_ciphertext(Reader& reader,
     data.slots = reader.get<std::uint32_t>();
   } else {
     copy_form(data, fresh_);
+    if (origin == Origin::kLowered) {
+      lower(*out);
+      limbs = main_limbs();
+    }
     out->divisor = reader.get<std::uint64_t>();
     require_valid(out->divisor <= (is_exact() ? 0 : Ciphertext::kMaxDivisor),
                   "a divisor is out of range");

@@ -46,13 +46,20 @@ class Scheme : public hecache::Scheme {
   // `digits` are the coefficients of the message plus noise, as Ring::mixed_radix gives them.
   virtual void decode(const Ciphertext& ciphertext, std::span<const std::int64_t> digits,
                       Plaintext out) const = 0;
+  // Whether OpenFHE can still compute on ciphertexts with this noise and error. Under BGV the
+  // product of two has to decrypt, and under CKKS their integers have to be told apart.
+  [[nodiscard]] virtual bool is_usable(const Bounds& bounds) const = 0;
 
   [[nodiscard]] std::size_t slots() const final { return parameters_.batch_size; }
   [[nodiscard]] std::size_t ciphertext_memory(std::size_t count) const final;
   [[nodiscard]] Bounds limits() const final { return limits_; }
   void add_plain(hecache::Ciphertext& ciphertext, const Message& message) const final;
+  // Both have one form, unless `sum` is a fresh zero.
   [[nodiscard]] bool try_add(hecache::Ciphertext& sum,
                              const hecache::Ciphertext& other) const final;
+  [[nodiscard]] std::unique_ptr<hecache::Ciphertext> copy(
+      const hecache::Ciphertext& ciphertext) const final;
+  void multiply(hecache::Ciphertext& ciphertext, std::int64_t factor) const final;
 
   // These three throw Error: sums across slots are left to OpenFHE.
   [[nodiscard]] Bounds weigh(const hecache::Ciphertext& ciphertext, const Norms& norms) const final;
@@ -71,11 +78,30 @@ class Scheme : public hecache::Scheme {
   // For the constructors. `fresh` has no elements.
   void set_up(CiphertextData fresh, const Bounds& limits);
   [[nodiscard]] const CiphertextData& fresh() const { return fresh_; }
+  // Throws std::invalid_argument unless it is our own, in the fresh form and not yet made exact.
+  void require_fresh(const Ciphertext& ciphertext) const;
+
+  // FLEXIBLEAUTOEXT has a small last prime, which OpenFHE divides out before the first product.
+  [[nodiscard]] bool is_extended() const {
+    return parameters_.scaling == Scaling::kFlexibleAutoExt;
+  }
+  [[nodiscard]] std::size_t main_limbs() const { return ring().limbs() - (is_extended() ? 1 : 0); }
+  [[nodiscard]] double extra_prime() const {
+    return is_extended() ? static_cast<double>(ring().primes().back()) : 1;
+  }
+
+  // Under CKKS, the scale of a fresh ciphertext without the extra prime.
+  [[nodiscard]] virtual double level_scale() const { return 1; }
+  // Under CKKS, gives it the form of OpenFHE's own product with a real: that scale squared, and no
+  // extra prime. The other residues stay as they are.
+  void lower(Ciphertext& ciphertext) const;
 
   [[nodiscard]] virtual Encoded encode(const Message& message) const = 0;
-  // What noise, and a message of this bound, each add to Bounds::error.
+  // What noise, and a message of `count` values within this bound, each add to Bounds::error.
   [[nodiscard]] virtual double noise_error(double /*noise*/) const { return 0; }
-  [[nodiscard]] virtual double message_error(double /*bound*/) const { return 0; }
+  [[nodiscard]] virtual double message_error(double /*bound*/, std::size_t /*count*/) const {
+    return 0;
+  }
   // The fields of a ciphertext that only one of the schemes uses.
   virtual void check_scale(const CiphertextData& data) const = 0;
 
