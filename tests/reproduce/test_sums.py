@@ -1,6 +1,7 @@
 """The experiments of the FAHE and Packed Paillier notebooks."""
 
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from hecache.reproduce import fahe, packed_paillier
 from hecache.reproduce._fahe import operations as _fahe_operations
 from hecache.reproduce._fahe import sql as _fahe_sql
 from hecache.reproduce._harness import server
-from hecache.reproduce._packed_paillier import salaries
+from hecache.reproduce._packed_paillier import ranges, salaries, stored_products
 
 pytestmark = pytest.mark.once
 
@@ -34,7 +35,7 @@ def test_the_papers_bound():
 
 
 @pytest.mark.parametrize(
-    "method", packed_paillier._methods(salaries.ALGORITHM_3, salaries.OVERFLOW)
+    "method", packed_paillier._methods(salaries.PUBLISHED, salaries.VARIANT, salaries.OVERFLOW)
 )
 def test_a_total_that_is_off_by_one_stops_the_run(method):
     stored = salaries.store(method, 200)
@@ -62,8 +63,60 @@ def test_algorithm_3_levels_off_while_algorithm_2_grows():
     result = packed_paillier.figure_10()
     counts = result.table.pivot_table("multiplications", "percent", "method")
     assert counts[salaries.ALGORITHM_2].tolist() == pytest.approx(counts.index / 100, abs=0.03)
-    assert (counts[salaries.ALGORITHM_3] <= counts[salaries.ALGORITHM_2].clip(upper=0.33)).all()
+    assert (counts[salaries.VARIANT] <= counts[salaries.ALGORITHM_2].clip(upper=0.33)).all()
+    # Section 7.4: as published it loses at a low selectivity, and wins from 35%.
+    wins = counts[salaries.PUBLISHED] < counts[salaries.ALGORITHM_2]
+    assert wins.to_dict() == {5: False, 35: True, 65: True}
     assert "(scaled)" in repr(result)
+
+
+def listed_multiplications(stored, weights):
+    """The paper's listing, step by step, on sets. Nothing is multiplied by an empty product."""
+    size, count, used = stored.shape[1], 0, np.zeros(weights.shape[1], int)
+    for first, subsets in zip(range(0, len(weights), size), stored, strict=True):
+        known = [{bit for bit in range(size) if subset >> bit & 1} for subset in subsets]
+        for position, column in enumerate(weights[first : first + size].T):
+            if wanted := set(np.flatnonzero(column)):
+                nearest = min(known, key=lambda subset: len(subset ^ wanted))
+                count += len(nearest ^ wanted) - (not nearest)
+                used[position] += 1
+            known.append(wanted)
+    return count + (used - 1).clip(0).sum()
+
+
+@pytest.mark.parametrize(("segment", "percent"), [(1, 50), (4, 3), (7, 50), (7, 100), (16, 60)])
+def test_stored_products_follow_the_papers_listing(segment, percent):
+    # The last block and the last segment are both short.
+    key, values, where = (
+        salaries.paillier_key(),
+        salaries.salaries(600),
+        salaries.chosen(600, percent),
+    )
+    column = stored_products.StoredProducts(salaries._paillier_blocks(600, 1), key.public, segment)
+    column.total(~where)
+    answer = column.total(where)
+    assert answer.average(key) == Fraction(int(values[where].sum()), int(where.sum()))
+    weights = np.pad(where, (0, 8)).reshape(-1, 32)
+    assert answer.multiplications == listed_multiplications(column._subsets, weights)
+
+
+def test_stored_products_refuse_a_slice_that_would_overflow():
+    with pytest.raises(AssertionError, match="overflow"):
+        stored_products.encrypt(np.full(64, 2**31), salaries.paillier_key().public)
+
+
+def test_only_the_indexed_range_is_filtered_by_the_database():
+    frame = pd.DataFrame({"age": range(18, 90), "salary": salaries.salaries(72)})
+    with ranges._database(salaries.BGV, frame) as db:
+        for query, on_age in ranges._QUERIES.items():
+            sql = "SELECT AVG(salary) FROM {} WHERE " + query
+            assert "_he_order_1" in str(db.explain(sql.format("employees")))
+            assert "_he_order_1" not in str(db.explain(sql.format("unindexed")))
+            every = pd.DataFrame({"salary": range(20_000, 200_001)})
+            shares = [t.eval(c.lower()).mean() for t, c in ((every, query), (frame, on_age))]
+            assert shares[0] == pytest.approx(shares[1], abs=1e-4)
+            with pytest.raises(AssertionError, match="wrong result"):
+                ranges._seconds(db, frame + 1, "employees", query)
 
 
 @pytest.mark.parametrize("operation", ["Encryption", "Decryption", "Addition"])

@@ -16,16 +16,19 @@ from hecache.reproduce._harness import measure as _measure
 from hecache.reproduce._harness import mode as _mode
 from hecache.reproduce._harness import result as _result
 from hecache.reproduce._leaks import layouts as _layouts
+from hecache.reproduce._packed_paillier import ranges as _ranges
 from hecache.reproduce._packed_paillier import salaries as _salaries
 
 if _typing.TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["encryption", "figure_9", "figure_10", "figure_11", "worked_examples"]
+__all__ = ["encryption", "figure_9", "figure_10", "figure_11", "range_query", "worked_examples"]
 
 # Section 7.3.
 _PAPER_ROWS = 50_000_000
 _PERCENTS = (5, 15, 25, 35, 45, 55, 65)
+_LONGEST_OWN_SEGMENT = 12
+_ALGORITHM_3 = (_salaries.PUBLISHED, _salaries.VARIANT)
 _LABELS = {"seconds": "Seconds (scaled)", "multiplications": "Multiplications a row"}
 _NO_NUMBERS = "The paper's text gives no times for this figure, so only ours are drawn. It says: "
 
@@ -126,16 +129,47 @@ def figure_9() -> _result.Result:
     )
 
 
+def range_query() -> _result.Result:
+    """Experiment 1's query on the encrypted column, and section 6.2's, through the order index."""
+    table = _pd.DataFrame(_ranges.rows())
+    cases = ["query", "method"]
+    seconds = table.pivot_table("seconds", cases, "filter", sort=False)
+    shown = (1000 * seconds).add_suffix(", ms").rename_axis(columns=None)
+    shown["order index / clear index"] = seconds[_ranges.INDEXED] / seconds[_ranges.AGE]
+    spreads = table.groupby(cases)
+    shown["runs"], shown["widest interval, ±%"] = (
+        spreads["runs"].max(),
+        spreads["interval"].max() * 100,
+    )
+    return _result.Result(
+        f"AVG(salary) over a range of {table['rows'].max():,} rows in SQLite, with decryption",
+        table,
+        shown=shown,
+        notes=[
+            "The paper gives no times. It says that the two indexes take about the same "
+            "(sections 3.4 and 7.2), which would be a ratio of 1.",
+            "The three ways take turns. Each time is a mean, with a 95% confidence interval.",
+        ],
+    )
+
+
 def figure_10() -> _result.Result:
     """Experiments 2 and 3: AVG by selectivity, scaled to the paper's 50 million rows.
 
     `multiplications` are Paillier's, counted on the sample, for each row of the table.
     """
-    rows = []
-    for method in _methods(_salaries.ALGORITHM_2, _salaries.ALGORITHM_3):
-        stored = _salaries.store(method, _salaries.sample_rows(method))
-        percents = _mode.pick(quick=_PERCENTS[::3], full=_PERCENTS)
-        rows += [_scaled(_query(method, stored, percent)) for percent in percents]
+    columns = {
+        method: _salaries.store(method, _salaries.sample_rows(method))
+        for method in _methods(_salaries.ALGORITHM_2, *_ALGORITHM_3)
+    }
+    # The methods take turns, so that a slow spell of the machine does not fall on one alone.
+    rows = [
+        _scaled(_query(method, stored, percent))
+        for percent in _mode.pick(quick=_PERCENTS[::3], full=_PERCENTS)
+        for method, stored in columns.items()
+    ]
+    published = columns[_salaries.PUBLISHED]
+    preparation = published.preparation * _PAPER_ROWS / len(published.values)
     table = _pd.DataFrame(rows).drop(columns="key holder's seconds")
     title = f"Figure 10: AVG by selectivity, scaled to {_PAPER_ROWS:,} rows"
 
@@ -165,7 +199,12 @@ def figure_10() -> _result.Result:
         table,
         draw=draw,
         shown=shown.rename(columns="{}%".format).rename_axis(columns=None),
-        notes=[_NO_NUMBERS + says],
+        notes=[
+            _NO_NUMBERS + says,
+            "As published, Algorithm 3 stores products and inverses that triple the column's size. "
+            f"Making them takes {preparation:,.0f} seconds (scaled), once, which is not in its "
+            "times above. Our variant stores nothing.",
+        ],
     )
 
 
@@ -179,12 +218,13 @@ def _bound(slots: int, segment: int) -> float:
     return expected / (slots * segment) + 1 / segment
 
 
-def _segment(s: int, segment: int) -> dict[str, _typing.Any]:
+def _segment(method: str, s: int, segment: int) -> dict[str, _typing.Any]:
     size, repeats = _mode.pick(quick=(3840, 0), full=(38_400, 1))
-    stored = _salaries.store_paillier(size, 3, segment=segment, s=s)
+    stored = _salaries.store(method, size, segment=segment, s=s)
     slots = _salaries.paillier_key(s)._key.slots
-    row = _scaled(_salaries.query(stored, 50, repeats))
-    return {"slots": slots, "segment": segment, "bound": _bound(slots, segment), **row}
+    row = {"method": method, **_scaled(_salaries.query(stored, 50, repeats))}
+    bound = _bound(slots, segment) if method == _salaries.PUBLISHED else _math.nan
+    return {"slots": slots, "segment": segment, "bound": bound, **row}
 
 
 def figure_11() -> _result.Result:
@@ -193,46 +233,60 @@ def figure_11() -> _result.Result:
     `multiplications` are counted, for each row of the table, and `bound` is the paper's formula.
     """
     exponents, segments = _mode.pick(
-        quick=((1,), (1, 5, 12)), full=((1, 2), (1, 2, 3, 4, 5, 6, 7, 8, 10, 12))
+        quick=((1,), (1, 5, 16)), full=((1, 2), (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16))
     )
-    table = _pd.DataFrame([_segment(s, segment) for s in exponents for segment in segments])
-    table = table.drop(columns="key holder's seconds")
+    table = _pd.DataFrame(
+        _segment(method, s, segment)
+        for s in exponents
+        for segment in segments
+        for method in _ALGORITHM_3
+        if method == _salaries.PUBLISHED or segment <= _LONGEST_OWN_SEGMENT
+    ).drop(columns="key holder's seconds")
     paper = _papers.paper("packed_paillier", "analysis")
     title = "Figure 11: Algorithm 3 by the size of a segment, at 50% selectivity"
 
     def draw() -> Figure:
         from hecache.reproduce._harness import plot as _plot
 
-        page, (left, right) = _plot.figure(title, 2, height=4)
-        times = table.assign(method=table["slots"].astype(str) + " slots a block")
-        counts = _pd.concat(
-            [
-                times.assign(origin="measured"),
-                times.assign(multiplications=times["bound"], origin="paper").query("segment > 1"),
-            ]
-        )
+        page, panels = _plot.figure(title, 2, len(exponents), height=1 + 2.8 * len(exponents))
         options: dict[str, _typing.Any] = {"xlabel": "Blocks in a segment", "log": False}
-        _plot.lines(left, times, "segment", "seconds", label="The server's seconds", **options)
-        _plot.lines(
-            right, counts, "segment", "multiplications", label="Multiplications a row", **options
-        )
-        left.set(
-            title=f"Time, scaled to {_PAPER_ROWS:,} rows",
-            xticks=segments,
-            ylim=(0, times["seconds"].max() * 1.05),
-        )
-        right.set(title="Our count, and the paper's formula", xticks=segments, ylim=(0, 0.6))
-        return _plot.legend(page)
+        for (slots, times), left, right in zip(
+            table.groupby("slots"), panels[::2], panels[1::2], strict=True
+        ):
+            bounds = times.assign(multiplications=times["bound"], origin="paper")
+            counts = _pd.concat([times.assign(origin="measured"), bounds.query("segment > 1")])
+            _plot.lines(left, times, "segment", "seconds", label="The server's seconds", **options)
+            _plot.lines(
+                right,
+                counts,
+                "segment",
+                "multiplications",
+                label="Multiplications a row",
+                **options,
+            )
+            left.set(
+                title=f"{slots} slots: time, scaled to {_PAPER_ROWS:,} rows",
+                xticks=segments,
+                ylim=(0, times["seconds"].max() * 1.05),
+            )
+            right.set(
+                title=f"{slots} slots: counts, and the paper's bound",
+                xticks=segments,
+                ylim=(0, 0.6),
+            )
+        return _plot.legend(page, 3)
 
     labels = _LABELS | {"bound": "The paper's bound"}
-    shown = table.rename(columns=labels).melt(["slots", "segment"], list(labels.values()), "")
+    shown = table.rename(columns=labels)
+    shown = shown.melt(["slots", "method", "segment"], list(labels.values()), "").dropna()
+    shown = shown.sort_values("slots", kind="stable")
     stated = paper.iloc[0]
     best = min(range(1, 17), key=lambda segment: _bound(stated["slots"], segment))
     return _result.Result(
         title,
         table,
         draw=draw,
-        shown=shown.pivot_table("value", ["slots", ""], "segment", sort=False),
+        shown=shown.pivot_table("value", ["slots", "", "method"], "segment", sort=False),
         notes=[
             _NO_NUMBERS + "the time changes little from 5 to 16 blocks a segment (section 7.5).",
             f"For {stated['slots']} slots, the paper's least bound is {stated['multiplications']}, "
@@ -240,5 +294,5 @@ def figure_11() -> _result.Result:
             f"here, gives {_bound(stated['slots'], best):.4f} at {best}. The bounds "
             "above are that formula at our numbers of slots.",
         ],
-        left_out=["segments of 13 to 16 blocks, since hecache's have at most 12."],
+        left_out=[f"our variant past {_LONGEST_OWN_SEGMENT} blocks, which is its longest segment."],
     )

@@ -28,6 +28,7 @@ from hecache.reproduce._harness.measure import (
     require_full_pool,
 )
 from hecache.reproduce._harness.mode import pick
+from hecache.reproduce._packed_paillier import stored_products
 
 with importing("cryptography"):
     from cryptography.hazmat.decrepit.ciphers.algorithms import TripleDES
@@ -38,7 +39,8 @@ Row = dict[str, Any]
 
 CLEAR, DES, AES, BGV = "No encryption", "Triple DES", "AES-128", "Packed BGV"
 OVERFLOW = "Algorithm 2, overflow groups"
-ALGORITHM_2, ALGORITHM_3 = "Paillier, Algorithm 2", "Paillier, Algorithm 3"
+ALGORITHM_2 = "Paillier, Algorithm 2"
+PUBLISHED, VARIANT = "Algorithm 3, as published", "Algorithm 3, our variant"
 
 
 def salaries(rows: int) -> pd.Series:
@@ -99,18 +101,21 @@ class Stored:
     reveal: Callable[[Any], Any] | None = None
     # Of each query so far, where they are counted.
     multiplications: list[int] = field(default_factory=list)
+    # Seconds spent on what is stored beside the column.
+    preparation: float = 0.0
 
 
 def sample_rows(method: str) -> int:
     """As many rows as a notebook has time for."""
-    if method in (ALGORITHM_2, ALGORITHM_3, OVERFLOW):
+    if method in (ALGORITHM_2, PUBLISHED, VARIANT, OVERFLOW):
         return pick(quick=3840, full=57_600)
     if method == DES:
         return pick(quick=100_000, full=1_000_000)
     return pick(quick=100_000, full=5_000_000)
 
 
-def store(method: str, rows: int) -> Stored:
+def store(method: str, rows: int, *, segment: int = 7, s: int = 1) -> Stored:
+    """`segment` and `s` are for Algorithm 3. Section 4.2 finds 7 blocks to be the best segment."""
     values = salaries(rows)
     if method == CLEAR:
         array = values.to_numpy()
@@ -124,11 +129,29 @@ def store(method: str, rows: int) -> Stored:
     if method == BGV:
         column = values.he.encrypt(bgv_key().public)
         return Stored(values, lambda where: column[where].mean(), bgv_key().decrypt)
-    # Section 4.2 finds 7 blocks to be the best segment.
-    return store_paillier(rows, 2) if method == ALGORITHM_2 else store_paillier(rows, 3, segment=7)
+    if method == PUBLISHED:
+        return _store_published(rows, segment, s)
+    return (
+        _store_ours(rows, 2, None, s) if method == ALGORITHM_2 else _store_ours(rows, 3, segment, s)
+    )
 
 
-def store_paillier(rows: int, algorithm: int, *, segment: int | None = None, s: int = 1) -> Stored:
+def _store_published(rows: int, segment: int, s: int) -> Stored:
+    key, blocks, counts = paillier_key(s), _paillier_blocks(rows, s), []
+    with environment(HECACHE_THREADS="1"):
+        start = time.perf_counter()
+        column = stored_products.StoredProducts(blocks, key.public, segment)
+        seconds = time.perf_counter() - start
+
+    def average(where: Mask) -> stored_products.Answer:
+        answer = column.total(where)
+        counts.append(answer.multiplications)
+        return answer
+
+    return Stored(salaries(rows), average, lambda answer: answer.average(key), counts, seconds)
+
+
+def _store_ours(rows: int, algorithm: int, segment: int | None, s: int) -> Stored:
     column, counts = _paillier_column(rows, s), []
 
     def average(where: Mask) -> Any:
@@ -144,6 +167,11 @@ def store_paillier(rows: int, algorithm: int, *, segment: int | None = None, s: 
 def _paillier_column(rows: int, s: int) -> pd.Series:
     """Kept, since encrypting takes longer than the queries do."""
     return salaries(rows).he.encrypt(paillier_key(s).public)
+
+
+@cache
+def _paillier_blocks(rows: int, s: int) -> stored_products.Ciphertexts:
+    return stored_products.encrypt(salaries(rows).to_numpy(), paillier_key(s).public)
 
 
 def is_average(found: Any, values: pd.Series, where: Mask) -> bool:
