@@ -97,14 +97,17 @@ def in_mysql() -> _result.Result:
     table = _cache_report.beside(theirs, "HElib in MySQL", ours)
     table = table.sort_values("scheme", ascending=False, kind="stable", ignore_index=True)
     shown = _cache_report.in_order(table, ["scheme", "base", "method"], "cost", "seconds")
+    sizes = ours.reindex(columns=["scheme", "method", "sample"]).drop_duplicates()
     return _result.Result(
         f"Silca, Figures 3 and 4 in the server: seconds to encrypt {name}",
         table,
         shown=shown[[cost for cost in _cache_experiment.COSTS if cost in shown]],
+        details={"Values timed": sizes.set_index(["scheme", "method"])} if len(ours) else None,
         notes=[
             "The timed statement is SELECT he_sum(he_encrypt_<method>(@key, price)), whose total "
             "is decrypted and checked. The functions run only the repaired forms, with default "
-            "pivots. The online times are scaled from a sample that the cache could hold."
+            "pivots. The online times are scaled from batches that the cache could hold.",
+            *_cache_report.interval_notes(table),
         ],
         left_out=left_out,
     )
