@@ -114,7 +114,9 @@ def both_forms(*caches):
         both_forms("Rache", "AStreche", "FStreche"),
         both_forms("Rache", "Smuche"),
         _fahe_sql._METHODS,
-        packed_paillier._methods(salaries.ALGORITHM_2, salaries.ALGORITHM_3, salaries.OVERFLOW),
+        packed_paillier._methods(
+            salaries.ALGORITHM_2, salaries.PUBLISHED, salaries.VARIANT, salaries.OVERFLOW
+        ),
     ],
 )
 def test_a_method_keeps_its_own_colour(methods):

@@ -96,13 +96,24 @@ def in_mysql() -> _result.Result:
     theirs = theirs[theirs["dataset"] == name].drop(columns="dataset")
     table = _cache_report.beside(theirs, "HElib in MySQL", ours)
     table = table.sort_values("scheme", ascending=False, kind="stable", ignore_index=True)
-    shown = _cache_report.in_order(table, ["scheme", "base", "method"], "cost", "seconds")
-    sizes = ours.reindex(columns=["scheme", "method", "sample"]).drop_duplicates()
+    claims = _pd.concat(
+        _cache_report.speedups(table, cache, baseline, x="scheme").assign(
+            claim=f"{cache} over {baseline}"
+        )
+        for cache, baseline in (("Silca", "Fresh"), ("Silca", "Rache+"), ("SilcaZ", "Rache"))
+    )
+    times = _cache_report.in_order(table, ["scheme", "base", "method"], "cost", "seconds")
+    details = {"Seconds": times[[cost for cost in _cache_experiment.COSTS if cost in times]]}
+    if len(ours):
+        sizes = ours[["scheme", "method", "sample"]].drop_duplicates()
+        details["Values timed"] = sizes.set_index(["scheme", "method"])
+    title = f"Silca, Figures 3 and 4 in the server: speed-ups on {name}"
     return _result.Result(
-        f"Silca, Figures 3 and 4 in the server: seconds to encrypt {name}",
+        title,
         table,
-        shown=shown[[cost for cost in _cache_experiment.COSTS if cost in shown]],
-        details={"Values timed": sizes.set_index(["scheme", "method"])} if len(ours) else None,
+        shown=_cache_report.in_order(claims, ["claim", "base", "method"], "cost", "ratio"),
+        details=details,
+        draw=(lambda: _cache_report.draw_in_server(title, claims)) if len(ours) else None,
         notes=[
             "The timed statement is SELECT he_sum(he_encrypt_<method>(@key, price)), whose total "
             "is decrypted and checked. The functions run only the repaired forms, with default "

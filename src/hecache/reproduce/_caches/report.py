@@ -96,6 +96,19 @@ def _draw(title: str, claims: Mapping[str, pd.DataFrame], x: str, label: str) ->
     return plot.legend(page)
 
 
+def draw_in_server(title: str, claims: pd.DataFrame) -> Figure:
+    """A group of bars for each `claim`. A server runs only the repaired forms."""
+    from hecache.reproduce._harness import plot
+
+    rows = claims[claims["cost"] == "online"]
+    ours = rows["base"] + f" ({REPAIRED})"
+    rows = rows.assign(whose=whose(rows).where(rows["origin"] == "paper", ours))
+    page, (panel,) = plot.figure(title)
+    groups = rows["claim"].unique().tolist()
+    plot.ratios(panel, rows, "claim", "whose", groups=groups, label="times as fast, online")
+    return plot.legend(page)
+
+
 def _unlabelled(table: pd.DataFrame) -> pd.DataFrame:
     """Without "(scaled)" in every cell, for tables that have the sample sizes beside them."""
     return table.assign(origin=table["origin"].replace("scaled", "measured"))

@@ -175,7 +175,8 @@ def ratios(
         spread = rows["ratio"] * rows["interval"].fillna(0).clip(upper=1)
         drawn = axes.bar(places, rows["ratio"], width * 0.9, yerr=spread, ecolor=BLACK, **look)
         numbers = [f"{v:.{2 if v < 0.995 else 1 if v < 9.95 else 0}f}" for v in rows["ratio"]]
-        axes.bar_label(drawn, numbers, padding=2, fontsize=9)
+        backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+        axes.bar_label(drawn, numbers, padding=3, fontsize=9, bbox=backing)
         _key(axes, Patch(label=str(name), **look))
     axes.axhline(1, color=BLACK, linewidth=0.8, linestyle="--", zorder=0.9)
     axes.set_xticks(range(len(groups)), [cell(group) for group in groups])
