@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "decrypted.hpp"
@@ -94,6 +95,24 @@ TEST(Repeats, CountEachTime) {
   EXPECT_THROW(weighted_sums({&huge, 1}, {}, job), CapacityError);
   const SumTerm outside{{&store, {nullptr, 1, 2}}, one};
   EXPECT_THROW(weighted_sums({&outside, 1}, {}, job), std::invalid_argument);
+}
+
+TEST(Summary, GivesTheWidthOfNumbersBeyondTheRangeOfADouble) {
+  const auto key = rlwe::SecretKey::generate(
+      std::make_shared<bgv::Scheme>(Ring::with_bits(2048, std::vector{53U}), 1ULL << 33U));
+  const auto bits = [&](const std::vector<std::pair<double, unsigned>>& bounds_and_shifts) {
+    const Values zero = {0};
+    const auto block = std::make_shared<Block>();
+    for (const auto& [bound, shift] : bounds_and_shifts) {
+      block->parts.push_back({key->encrypt({std::span(zero), bound}), shift});
+    }
+    return Store(key->context(), {block}).summarize().largest_bits;
+  };
+  EXPECT_EQ(bits({}), 0);
+  EXPECT_EQ(bits({{3, 0}, {3, 2}}), 4);
+  EXPECT_EQ(bits({{7, 0}, {0, Block::kMaxShift}}), 3);
+  EXPECT_EQ(bits({{7, 0}, {2, 2000}, {3, 2001}}), 2003);
+  EXPECT_EQ(bits({{4, Block::kMaxShift}, {7, 0}}), Block::kMaxShift + 2);
 }
 
 }  // namespace

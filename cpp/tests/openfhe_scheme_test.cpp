@@ -1,3 +1,4 @@
+#include <gmpxx.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "hecache/random/gaussian_loop.hpp"
 #include "hecache/schemes/openfhe/embedding.hpp"
 #include "hecache/schemes/openfhe/interop.hpp"
 #include "hecache/schemes/openfhe/keys.hpp"
@@ -58,6 +60,27 @@ TEST(OpenFheScheme, ErrorsFollowTheDiscreteGaussian) {
   // With 26 degrees of freedom, each side fails about once in 10^9 runs.
   EXPECT_LT(chi_squared, 95);
   EXPECT_GT(chi_squared, 2);
+}
+
+TEST(OpenFheScheme, TheGaussianTableIsWithinOneOfItsDefinition) {
+  const auto wide = [](double x) { return mpf_class(x, 256); };
+  // exp(-1 / (2 * deviation^2)), by its series. Its power k^2 is the weight of k.
+  mpf_class base = wide(0);
+  mpf_class term = wide(1);
+  for (int k = 1; k < 40; ++k) {
+    base += term;
+    term /= wide(-2 * k) * kGaussianDeviation * kGaussianDeviation;
+  }
+  std::vector<mpf_class> above(80, wide(0));
+  for (std::size_t k = above.size() - 1; k > 0; --k) {
+    mpf_pow_ui(term.get_mpf_t(), base.get_mpf_t(), k * k);
+    above[k - 1] = above[k] + 2 * term;
+  }
+  for (std::size_t k = 0; k < above.size(); ++k) {
+    const long stored = k < gaussian::kLargest ? gaussian::kTails.at(k) : 0;
+    term = above[k] / (1 + above[0]) * 0x1p62 - stored;
+    EXPECT_LT(std::abs(term.get_d()), 1) << k;
+  }
 }
 
 TEST(OpenFheScheme, EveryKernelSetDrawsTheSameErrors) {

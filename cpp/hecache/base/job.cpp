@@ -4,7 +4,7 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <system_error>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -47,7 +47,8 @@ void Job::parallel_for(std::size_t count, const std::function<void(std::size_t)>
   std::mutex mutex;
   std::condition_variable helper_finished;
   std::size_t finished = 0;
-  std::vector<std::jthread> helpers;
+  // Apple's libc++ long had no std::jthread. Nothing below throws before these are joined.
+  std::vector<std::thread> helpers;
   helpers.reserve(std::min(threads_, count));
   try {
     while (helpers.size() + 1 < std::min(threads_, count)) {
@@ -58,8 +59,8 @@ void Job::parallel_for(std::size_t count, const std::function<void(std::size_t)>
         helper_finished.notify_one();
       });
     }
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-    // The system has no more threads to give; those that started share the work.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The system has no more threads or memory to give; those that started share the work.
   }
 
   guarded(run_tasks);
@@ -69,7 +70,7 @@ void Job::parallel_for(std::size_t count, const std::function<void(std::size_t)>
                                     [&] { return finished == helpers.size(); });
   };
   while (!all_finished()) guarded([&] { advance(0); });
-  helpers.clear();
+  for (std::thread& helper : helpers) helper.join();
   failed_ = false;
   if (failure) std::rethrow_exception(failure);
 }

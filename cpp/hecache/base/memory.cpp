@@ -199,9 +199,13 @@ void wipe(void* address, std::size_t bytes) noexcept {
 }
 
 void forget(void* address, std::size_t bytes) noexcept {
+  // Only Linux promises that the pages are gone. Elsewhere the same call succeeds as a mere hint.
+#ifdef __linux__
   const auto page = static_cast<std::size_t>(getpagesize());
   const bool whole_pages = (reinterpret_cast<std::uintptr_t>(address) | bytes) % page == 0;
-  if (!whole_pages || madvise(address, bytes, MADV_DONTNEED) != 0) wipe(address, bytes);
+  if (whole_pages && madvise(address, bytes, MADV_DONTNEED) == 0) return;
+#endif
+  wipe(address, bytes);
 }
 
 }  // namespace hecache::memory

@@ -11,8 +11,9 @@ FixedBase::FixedBase(const Integer& base, Integer low, Integer high, std::size_t
     : low_(std::move(low)),
       high_(std::move(high)),
       teeth_(std::clamp<std::size_t>(
-          std::bit_width(kMaxBytes / kCombs / ((low_.bits() + high_.bits()) / 8 + 1) / 2), 1,
-          kMaxTeeth)),
+          static_cast<std::size_t>(
+              std::bit_width(kMaxBytes / kCombs / ((low_.bits() + high_.bits()) / 8 + 1) / 2)),
+          1, kMaxTeeth)),
       spacing_((exponent_bits + kCombs * teeth_ - 1) / (kCombs * teeth_)) {
   table_.reserve(kCombs << teeth_);
   Digits tooth{base % low_, base / low_ % high_};

@@ -4,13 +4,18 @@
 
 #include <algorithm>
 #include <bit>
-#include <type_traits>
 #include <utility>
 
 namespace hecache::words {
 namespace {
 
-static_assert(std::is_same_v<mp_limb_t, std::uint64_t> && GMP_NAIL_BITS == 0);
+static_assert(GMP_NUMB_BITS == 64 && GMP_NAIL_BITS == 0);
+
+// A limb is an unsigned long, and on macOS a word is an unsigned long long.
+mp_limb_t* limbs(std::uint64_t* words) { return reinterpret_cast<mp_limb_t*>(words); }
+const mp_limb_t* limbs(const std::uint64_t* words) {
+  return reinterpret_cast<const mp_limb_t*>(words);
+}
 
 constexpr std::uint64_t kOnes = ~std::uint64_t{0};
 
@@ -31,7 +36,8 @@ Secret power_of_two(std::size_t exponent) {
 
 Secret reduce(Secret number, View modulus) {
   Secret room = scratch(mpn_sec_div_r_itch(length(number), length(modulus)));
-  mpn_sec_div_r(number.data(), length(number), modulus.data(), length(modulus), room.data());
+  mpn_sec_div_r(limbs(number.data()), length(number), limbs(modulus.data()), length(modulus),
+                limbs(room.data()));
   return copy_of(number.span().first(modulus.size()));
 }
 
@@ -67,7 +73,7 @@ void clear(Span number, std::size_t first, std::size_t end) {
 }
 
 void add(Span sum, View addend) {
-  mpn_add(sum.data(), sum.data(), length(sum), addend.data(), length(addend));
+  mpn_add(limbs(sum.data()), limbs(sum.data()), length(sum), limbs(addend.data()), length(addend));
 }
 
 void add_shifted(Span sum, std::uint64_t addend, std::size_t shift) {
@@ -81,14 +87,14 @@ void add_multiple(Span sum, View addend, std::uint64_t factor) {
   if (factor == 1) {
     add(sum, addend);
   } else {
-    mpn_addmul_1(sum.data(), addend.data(), length(addend), factor);
+    mpn_addmul_1(limbs(sum.data()), limbs(addend.data()), length(addend), factor);
   }
 }
 
 void multiply(Span product, View wide, View narrow) {
   Secret room = scratch(mpn_sec_mul_itch(length(wide), length(narrow)));
-  mpn_sec_mul(product.data(), wide.data(), length(wide), narrow.data(), length(narrow),
-              room.data());
+  mpn_sec_mul(limbs(product.data()), limbs(wide.data()), length(wide), limbs(narrow.data()),
+              length(narrow), limbs(room.data()));
 }
 
 Secret divide_power_of_two(std::size_t exponent, View divisor) {
@@ -96,8 +102,8 @@ Secret divide_power_of_two(std::size_t exponent, View divisor) {
   Secret quotient(power.size() - divisor.size() + 1);
   Secret room = scratch(mpn_sec_div_qr_itch(length(power), length(divisor)));
   std::size_t used = quotient.size();
-  quotient[used - 1] = mpn_sec_div_qr(quotient.data(), power.data(), length(power), divisor.data(),
-                                      length(divisor), room.data());
+  quotient[used - 1] = mpn_sec_div_qr(limbs(quotient.data()), limbs(power.data()), length(power),
+                                      limbs(divisor.data()), length(divisor), limbs(room.data()));
   while (quotient[used - 1] == 0) --used;
   return copy_of(quotient.span().first(used));
 }
@@ -108,7 +114,7 @@ void draw_below(Span out, View limit, Generator& generator) {
     generator.fill(out);
     // A top word that is too large says nothing of the others, so they can stay.
     while ((out.back() &= mask) > limit.back()) generator.fill(out.last(1));
-  } while (mpn_cmp(out.data(), limit.data(), length(limit)) >= 0);
+  } while (mpn_cmp(limbs(out.data()), limbs(limit.data()), length(limit)) >= 0);
 }
 
 Reducer::Reducer(View modulus, std::size_t width) : modulus_(copy_of(modulus)) {
@@ -130,7 +136,8 @@ Secret Reducer::remainder(View number) const {
     const std::size_t used = upper.size() + factor.size();
     multiply(out.first(used), upper, factor);
     std::ranges::fill(out.subspan(used), 0);
-    out[kept] = mpn_add_n(out.data(), out.data(), number.data(), length(out) - 1);
+    out[kept] =
+        mpn_add_n(limbs(out.data()), limbs(out.data()), limbs(number.data()), length(out) - 1);
     number = out;
     std::swap(first, second);
   }

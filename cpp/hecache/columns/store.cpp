@@ -7,6 +7,26 @@
 #include <utility>
 
 namespace hecache {
+namespace {
+
+// A shift can pass the range of a double, so the total is kept in units of 2^scale.
+double largest_bits(const Scheme& scheme, const Block& block) {
+  constexpr int kWidestTerm = 1000;  // which leaves room for Block::kMaxParts of them
+  double total = 1;
+  int scale = 0;
+  for (const auto& [ciphertext, shift] : block.parts) {
+    int exponent = 0;
+    const double fraction = std::frexp(scheme.grid(*ciphertext).largest, &exponent);
+    if (fraction == 0) continue;
+    exponent += static_cast<int>(shift);
+    const int next_scale = std::max(scale, exponent - kWidestTerm);
+    total = std::ldexp(total, scale - next_scale) + std::ldexp(fraction, exponent - next_scale);
+    scale = next_scale;
+  }
+  return std::log2(total) + scale;
+}
+
+}  // namespace
 
 bool is_factored(const Block& block) {
   return !block.parts.empty() && bgv::as_factored(*block.parts.front().ciphertext) != nullptr;
@@ -44,17 +64,14 @@ Store::Summary Store::summarize() const {
   for (const auto& block : blocks_) {
     for (const bgv::Factored* part : factored_parts(*block)) masks.push_back(part->masks.get());
     double error = 0;
-    long double largest = 1;  // a shift can pass the range of a double
     for (const auto& [ciphertext, shift] : block->parts) {
       ++summary.ciphertexts;
       summary.memory += ciphertext->memory();
       summary.widest_shift = std::max(summary.widest_shift, shift);
       summary.load = std::max(summary.load, ciphertext->bounds.load(limits));
-      largest += std::ldexp(static_cast<long double>(scheme().grid(*ciphertext).largest),
-                            static_cast<int>(shift));
       error = round_up(error + std::ldexp(ciphertext->bounds.error, static_cast<int>(shift)));
     }
-    summary.largest_bits = std::max(summary.largest_bits, static_cast<double>(std::log2(largest)));
+    summary.largest_bits = std::max(summary.largest_bits, largest_bits(scheme(), *block));
     summary.error = std::max(summary.error, error);
   }
   for (const bgv::Masks* each : masks) summary.depth = std::max(summary.depth, each->depth);

@@ -2,6 +2,7 @@
 // plain loop, which each kernel set's compiler flags vectorise.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -12,8 +13,42 @@ inline constexpr std::size_t kLargest = 29;
 inline constexpr unsigned kHalfBits = 31;
 inline constexpr std::int32_t kHalfMask = 0x7fffffff;
 
-// Entry k of `tails` is the high half, and entry kLargest + k the low half, of 2^62 times the
-// probability of a magnitude above k. Sample i comes from random[i] and random[count + i].
+// 2^62 times the probability of a magnitude above k, to within 1, for kGaussianDeviation. A double
+// is too narrow to compute these, and not every platform has a wider type.
+inline constexpr std::array<std::int64_t, kLargest> kTails = {
+    4034947292193273282,
+    2936775803024591243,
+    1989114103752666399,
+    1247874522271775642,
+    722358471353036552,
+    384655036568969341,
+    187953804630399798,
+    84105169886396408,
+    34409721623316895,
+    12854398236312970,
+    4379888505611122,
+    1359959509464344,
+    384518543514933,
+    98938826351561,
+    23155120804596,
+    4926810037897,
+    952707020874,
+    167373876571,
+    26707324497,
+    3869755761,
+    509046042,
+    60781646,
+    6586598,
+    647684,
+    57786,
+    4677,
+    343,
+    23,
+    1,
+};
+
+// Entry k of `tails` is the high half, and entry kLargest + k the low half, of kTails[k]. Sample i
+// comes from random[i] and random[count + i].
 using Invert = void(std::int8_t* out, const std::int32_t* random, std::size_t count,
                     const std::int32_t* tails);
 Invert invert_avx2;

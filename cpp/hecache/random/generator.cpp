@@ -1,5 +1,7 @@
 #include "hecache/random/generator.hpp"
 
+// macOS declares getentropy in the first of these, and POSIX in the second.
+#include <sys/random.h>
 #include <unistd.h>
 
 #ifdef __x86_64__

@@ -77,7 +77,9 @@ Embedding::Embedding(std::size_t size)
 }
 
 // A stage loses under 8 units of rounding (Higham, "Accuracy and Stability of Numerical
-// Algorithms", theorem 24.2). The twist and the factor count as two more stages.
+// Algorithms", theorem 24.2). The twist and the factor count as two more stages. Where a long
+// double is only a double, as on Apple silicon, a twiddle is off by up to 3 units, and a stage
+// loses under 9. The two stages whose twiddles are exact lose 1 each, which makes up for 14 others.
 double Embedding::relative_error() const { return (std::countr_zero(size()) + 2) * 8 * 0x1p-53; }
 
 void Embedding::to_slots(Complexes values) const {

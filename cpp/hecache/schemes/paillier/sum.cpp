@@ -110,7 +110,7 @@ class Sum final : public Accumulator {
     auto bits = static_cast<std::uint64_t>(std::abs(weight));
     lane.bound = round_up(lane.bound + bound * static_cast<double>(bits));
     std::vector<Plane>& planes = weight < 0 ? lane.negative : lane.positive;
-    planes.resize(std::max<std::size_t>(planes.size(), std::bit_width(bits)));
+    planes.resize(std::max(planes.size(), static_cast<std::size_t>(std::bit_width(bits))));
     for (; bits != 0; bits &= bits - 1) {
       planes[static_cast<std::size_t>(std::countr_zero(bits))].waiting |= 1ULL << batch_.size();
     }
