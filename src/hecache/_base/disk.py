@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import errno
+import fcntl
 import os
 import re
 import secrets
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -16,9 +18,13 @@ from typing import BinaryIO
 StrPath = str | os.PathLike[str]
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_UNSUPPORTED = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL)
-# From Linux's fcntl.h and fs.h.
-_AT_FDCWD, _RENAME_NOREPLACE, _RENAME_EXCHANGE = -100, 1, 2
+_UNSUPPORTED = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL)
+if sys.platform == "darwin":
+    # From fcntl.h and stdio.h, where the flags are RENAME_EXCL and RENAME_SWAP.
+    _RENAME, _AT_FDCWD, _RENAME_NOREPLACE, _RENAME_EXCHANGE = "renameatx_np", -2, 4, 2
+else:
+    # From Linux's fcntl.h and fs.h.
+    _RENAME, _AT_FDCWD, _RENAME_NOREPLACE, _RENAME_EXCHANGE = "renameat2", -100, 1, 2
 
 
 def local_path(path: StrPath) -> Path:
@@ -54,7 +60,7 @@ def atomic_file(path: Path, *, overwrite: bool, mode: int = 0o666) -> Iterator[B
                     os.fchmod(descriptor, old_mode)
             yield file
             file.flush()
-            os.fsync(descriptor)
+            _sync(descriptor)
             if unnamed is not None:
                 _give_name(descriptor, draft if overwrite else path)
         if overwrite:
@@ -69,9 +75,17 @@ def sync_folder(folder: Path) -> None:
     with contextlib.suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        # There fsync stops at the drive's cache. Not every file system can go further.
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 @contextlib.contextmanager
@@ -158,7 +172,7 @@ def exchange(draft: Path, path: Path) -> None:
 
 
 def _rename(draft: Path, path: Path, flags: int) -> None:
-    rename = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+    rename = getattr(ctypes.CDLL(None, use_errno=True), _RENAME, None)
     if not rename or rename(_AT_FDCWD, bytes(draft), _AT_FDCWD, bytes(path), flags):
         code = ctypes.get_errno() if rename else errno.ENOSYS
         raise OSError(code, os.strerror(code), str(path))

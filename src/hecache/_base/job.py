@@ -18,13 +18,18 @@ _R = TypeVar("_R")
 QUIET_SECONDS = 2.0
 
 
+def cores() -> int:
+    """The number of processors that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def default_threads() -> int:
     """HECACHE_THREADS, or else the number of processors that this process may use."""
     setting = os.environ.get("HECACHE_THREADS", "").strip()
     if not setting:
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return cores()
     if not setting.isdecimal() or not 0 < int(setting) < 2**16:
         raise ValueError(
             f"HECACHE_THREADS is {setting!r}; set it to a number of threads, such as 4, or unset it"

@@ -33,7 +33,8 @@ def _exactly_as(values: Integers, dtype: Any) -> Any:
 
 def as_floats(numerators: Array, denominator: Integers, base: str) -> Array:
     """Each quotient, correctly rounded."""
-    if base == "longdouble":
+    # On Apple silicon a long double is a double, whose overflow is caught below.
+    if base == "longdouble" and np.dtype(base).itemsize > 8:
         wide = np.frompyfunc(np.longdouble, 1, 1)
         pair = (integers.as_array(each, 1) for each in (numerators, denominator))
         top, bottom = (wide(integers.as_objects(each)).astype(np.longdouble) for each in pair)

@@ -1,17 +1,14 @@
 """What the figures were measured on."""
 
-import os
 import platform
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from hecache import build_info
+from hecache._base.job import cores as cores
 from hecache.reproduce._harness.mode import mode
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 def thread_counts(wanted: Iterable[int]) -> list[int]:
@@ -20,7 +17,8 @@ def thread_counts(wanted: Iterable[int]) -> list[int]:
 
 
 def processor() -> str:
-    model = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    info = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    model = re.search(r"^model name\s*: (.+)$", info, re.MULTILINE)
     return f"{model[1] if model else platform.machine()}, {cores()} cores"
 
 

@@ -10,6 +10,7 @@ import os
 import selectors
 import socket
 import ssl
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -26,10 +27,15 @@ from hecache.sql._proxy.settings import Settings
 from hecache.sql._proxy.tables import Source
 from hecache.sql._proxy.wire import Wire
 
+if sys.platform == "darwin":
+    _KEEP_IDLE, _LONGEST_PATH = socket.TCP_KEEPALIVE, 103
+else:
+    _KEEP_IDLE, _LONGEST_PATH = socket.TCP_KEEPIDLE, 107
+
 # A peer that has vanished is noticed after two minutes, and its transaction is then undone.
 _TCP_OPTIONS = {
     socket.TCP_NODELAY: 1,
-    socket.TCP_KEEPIDLE: 60,
+    _KEEP_IDLE: 60,
     socket.TCP_KEEPINTVL: 10,
     socket.TCP_KEEPCNT: 6,
 }
@@ -66,16 +72,20 @@ def on_socket(path: Path) -> Iterator[socket.socket]:
     if os.path.lexists(path):
         raise FileExistsError(f"{path} is in use; stop what uses it, or give --socket another path")
     with socket.socket(socket.AF_UNIX) as listener:
-        # Linux creates the file with this mode, so it is never open to others.
-        os.fchmod(listener.fileno(), 0o600)
+        if sys.platform == "linux":
+            # The file is created with this mode, so it is never open to others.
+            os.fchmod(listener.fileno(), 0o600)
         try:
             listener.bind(os.fspath(path))
         except OSError as problem:
             raise OSError(
                 f"cannot listen on {path} ({problem.strerror or problem}); give --socket a path of "
-                "up to 107 bytes, in a folder that you can write to"
+                f"up to {_LONGEST_PATH} bytes, in a folder that you can write to"
             ) from None
         try:
+            if sys.platform != "linux":
+                # Nobody can connect before the socket listens.
+                path.chmod(0o600)
             listener.listen()
             yield listener
         finally:

@@ -43,7 +43,7 @@ class ParquetFile:
         # What DuckDB opens.
         self.address = str(self._path)
         if _UNSAFE.search(self.address):
-            self.address = f"/proc/self/fd/{cleanup.enter_context(self._path.open('rb')).fileno()}"
+            self.address = f"/dev/fd/{cleanup.enter_context(self._path.open('rb')).fileno()}"
         with open(self.address, "rb") as file:
             self._stamp = _stamp(os.fstat(file.fileno()))
             self._reader = reader = Reader(file, str(path), None, None)
