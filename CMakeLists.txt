@@ -8,6 +8,7 @@ string(REGEX REPLACE "^version = \"(.+)\"$" "\\1" HECACHE_VERSION "${version_lin
 project(hecache LANGUAGES CXX)
 
 option(HECACHE_TESTS "Build the C++ tests" OFF)
+option(HECACHE_BATCH "Compile each folder of the library as one source, which is quicker" OFF)
 option(HECACHE_WERROR "Treat compiler warnings as errors" OFF)
 set(HECACHE_SANITIZE "" CACHE STRING "With Clang: address (with undefined and libFuzzer) or thread")
 
@@ -34,6 +35,10 @@ endif()
 
 if(HECACHE_SANITIZE)
   include(cpp/sanitize.cmake)
+endif()
+if(HECACHE_BATCH)
+  # In a batch, a file sees the private names of the files before it, and GCC takes it for a header.
+  add_compile_options(-Wno-shadow $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
 
 add_subdirectory(cpp)

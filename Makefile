@@ -40,7 +40,7 @@ build_sanitized = flock build/$(1) cmake --build build/$(1) --target $(2)
 
 .PHONY: help demo test lint format bench notebooks dist build build310 clean system servers configure-cpp \
 	lint-python lint-cpp test-cpp test-python test-python310 test-notebooks \
-	fuzz clang configure-address test-address test-fuzz test-threads
+	fuzz clang configure-address test-address test-fuzz test-threads test-arm build-macos
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -117,6 +117,13 @@ test-threads: | clang ## The pools' tests under ThreadSanitizer, if the kernel l
 	$(call configure_sanitized,thread)
 	$(call build_sanitized,thread,hecache_tests)
 	scripts/thread-sanitizer.sh build/thread/cpp/hecache_tests --gtest_brief=1 $(ARGS)
+
+test-arm: | system ## GoogleTest, cross-built for 64-bit Arm, under qemu; not part of `test`
+	@scripts/system-packages.sh g++-aarch64-linux-gnu qemu-user
+	scripts/arm.sh $(WERROR) $(ARGS)
+
+build-macos: .venv/.has-build .venv/.has-macos | system ## Cross-compile for macOS; not part of `test`
+	scripts/macos.sh $(WERROR)
 
 test-python: build servers .venv/.has-test ## pytest on the default Python; ARGS go to pytest
 	$(BIN)/python $(PYTEST) $(ARGS)

@@ -28,6 +28,12 @@ else()
   list(REMOVE_ITEM core_sources ${avx2_sources} ${avx512_sources})
 endif()
 
+# On macOS GMP's limb is not the type of our words, which its inline functions read and write.
+if(APPLE)
+  set_source_files_properties(hecache/bigint/words.cpp PROPERTIES
+    COMPILE_OPTIONS -fno-strict-aliasing)
+endif()
+
 file(GLOB test_sources CONFIGURE_DEPENDS tests/*_test.cpp)
 
 # ThreadSanitizer gets the tests of the pools and of jobs, and only the code that those need.
@@ -43,7 +49,7 @@ target_include_directories(hecache SYSTEM PUBLIC "${GMP_INCLUDE_DIR}")
 target_compile_definitions(hecache PUBLIC HECACHE_VERSION="${HECACHE_VERSION}")
 target_link_libraries(hecache PUBLIC OpenSSL::Crypto Threads::Threads "${GMP_LIBRARY}")
 
-if(HECACHE_SANITIZE)
+if(HECACHE_BATCH)
   hecache_batch_by_folder(hecache)
 endif()
 
@@ -69,7 +75,7 @@ if(HECACHE_TESTS)
   find_path(MYSQL_INCLUDE_DIR mysql.h PATH_SUFFIXES mariadb mysql REQUIRED)
   target_include_directories(hecache_tests SYSTEM PRIVATE "${MYSQL_INCLUDE_DIR}")
   # The tests stand in for a server, whose error function is looked up by name.
-  target_link_options(hecache_tests PRIVATE "LINKER:--export-dynamic-symbol=my_message_sql")
+  set_target_properties(hecache_tests PROPERTIES ENABLE_EXPORTS ON)
   target_link_libraries(hecache_tests PRIVATE hecache_guard GTest::gtest_main)
   target_compile_options(hecache_tests PRIVATE -O0)
   hecache_batch_by_folder(hecache_tests)

@@ -2,8 +2,7 @@
 
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -fno-omit-frame-pointer")
 add_compile_definitions(HECACHE_SANITIZE)
-# In a batch, a file sees the private names of the files before it.
-add_compile_options(-Wno-shadow)
+set(HECACHE_BATCH ON)
 
 if(HECACHE_SANITIZE STREQUAL "address")
   # The assertions catch an index past a span or a vector that stays inside its allocation.
