@@ -6,6 +6,8 @@ set(CMAKE_SYSTEM_PROCESSOR arm64)
 set(CMAKE_CXX_COMPILER "$ENV{ZIG}" c++ -target aarch64-macos.13.3)
 # Zig turns both on unless it optimises.
 set(CMAKE_CXX_FLAGS_INIT "-g0 -fno-sanitize=undefined")
+# Zig ignores -bundle, and would link a program.
+set(CMAKE_MODULE_LINKER_FLAGS_INIT -shared)
 set(CMAKE_CXX_ARCHIVE_CREATE "\"$ENV{ZIG}\" ar qcs <TARGET> <OBJECTS>")
 set(CMAKE_CXX_ARCHIVE_FINISH "")
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)

@@ -89,6 +89,8 @@ void Generator::fill_from_schedule([[maybe_unused]] std::span<std::byte> out) {
     position_ += count;
     out = out.subspan(count);
   }
+#else
+  static_cast<void>(position_);
 #endif
 }
 

@@ -25,7 +25,7 @@ void write_dropped(Writer& writer, const std::vector<bool>& dropped, std::size_t
   const auto bitmap = writer.reserve((dropped.size() + 7) / 8);
   std::ranges::fill(bitmap, std::byte{0});
   for (std::size_t slot = 0; !bitmap.empty() && slot < dropped.size(); ++slot) {
-    bitmap[slot / 8] |= static_cast<std::byte>(dropped[slot]) << (slot % 8);
+    bitmap[slot / 8] |= static_cast<std::byte>(dropped[slot] ? 1 : 0) << (slot % 8);
   }
 }
 
