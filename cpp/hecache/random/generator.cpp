@@ -1,5 +1,7 @@
 #include "hecache/random/generator.hpp"
 
+// macOS declares getentropy in the first of these, and POSIX in the second.
+#include <sys/random.h>
 #include <unistd.h>
 
 #ifdef __x86_64__
@@ -87,6 +89,8 @@ void Generator::fill_from_schedule([[maybe_unused]] std::span<std::byte> out) {
     position_ += count;
     out = out.subspan(count);
   }
+#else
+  static_cast<void>(position_);
 #endif
 }
 
