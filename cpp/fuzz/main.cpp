@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <cwchar>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <locale>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -56,6 +58,20 @@ void mutate_copies(std::span<std::uint8_t> data, std::size_t at) {
   }
 }
 
+// Python decodes a message as UTF-8. A party's name may take it past ASCII.
+bool is_printable(const std::string& text) {
+  static const std::locale utf8("C.UTF-8");
+  const auto& decoder = std::use_facet<std::codecvt<wchar_t, char, std::mbstate_t>>(utf8);
+  std::wstring wide(text.size(), L' ');
+  std::mbstate_t state{};
+  const char* const end = text.data() + text.size();
+  const char* read = nullptr;
+  wchar_t* written = nullptr;
+  decoder.in(state, text.data(), end, read, wide.data(), wide.data() + wide.size(), written);
+  return read == end &&
+         std::ranges::all_of(wide, [](wchar_t c) { return (c >= L' ' && c <= L'~') || c >= 0xa0; });
+}
+
 }  // namespace
 
 void check(bool condition, const char* problem) {
@@ -75,8 +91,7 @@ bool succeeds(const std::function<void()>& step) {
   } catch (const std::exception& problem) {
     check(false, problem.what());
   }
-  check(std::ranges::all_of(last_refusal, [](char c) { return c >= ' ' && c <= '~'; }),
-        "a message is not printable");
+  check(is_printable(last_refusal), "a message is not printable");
   return false;
 }
 
