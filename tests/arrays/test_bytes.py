@@ -5,7 +5,6 @@ import collections
 import io
 import json
 import random
-import struct
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,11 @@ import pytest
 
 import hecache as he
 from hecache import _core
-from hecache._parquet import chunks, description, manifest
+from hecache._parquet import chunks, description
 from tests.support import values
-from tests.support.values import sealed, split, with_index, with_part
+from tests.support.specification import sealed
+from tests.support.mutations import resealed_parquet
+from tests.support.values import split, with_index, with_part
 
 
 @pytest.fixture(scope="module")
@@ -167,26 +168,6 @@ def test_an_encoding_that_repeats_text_is_refused(key, monkeypatch):
     table.he.to_parquet(file)
     with pytest.raises(he.CorruptDataError, match="encoding"):
         he.loads(with_part(data, 0, sealed(split(data)[0], file.getvalue())))
-
-
-def resealed_parquet(original, changed):
-    """With true checksums over the changed bytes, by the layout of the original."""
-    footer = len(original) - 8 - int.from_bytes(original[-8:-4], "little")
-    entries = footer - 34 - int.from_bytes(original[footer - 34 : footer - 26], "little")
-    start = 12
-    for at in range(entries, footer - 34, 24):
-        [end] = struct.unpack_from("<Q", original, at)
-        parts = [bytes(changed[start:end])]
-        first = original.find(manifest.MARK, start, end)
-        if first >= 0 and original[first + 10] == 4:
-            last = first + len(split(original[first:])[0])
-            changed[first:last] = sealed(changed[first:], changed[first + 36 : last - 16])
-            parts = [bytes(changed[a:b]) for a, b in ((start, first), (first, last), (last, end))]
-        changed[at + 8 : at + 24], start = manifest.checksum(parts), end
-    changed[footer - 16 : footer] = _core.checksum(
-        changed[entries : footer - 16] + changed[footer:]
-    )
-    return changed
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -12,10 +12,7 @@ from hecache import _core
 from hecache._column import serial
 from hecache._pandas.array import EncryptedArray
 from hecache._parquet.writer import write_batches
-
-ODD = [None, True, -1, 0, 1, 2, 5, 8, 129, 2**62, 2**64, 1.5, float("nan"), "", "0x0", "-0x7"]
-ODD += ["0x" + "f" * 1024, "bool", "float16", "uint8", "decimal[object]", "Int8", [], {}, [[]]]
-ODD += ["decimal32(99, -999)[pyarrow]", "decimal128(0, 0)[pyarrow]", {"digits": 1, "width": 1}]
+from tests.support.mutations import ODD
 
 
 @pytest.fixture(scope="module")
