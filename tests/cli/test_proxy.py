@@ -55,7 +55,7 @@ def clients():
 
 @pytest.mark.server
 def test_a_session_from_start_to_signal(run, key):
-    """The guide's example ends its proxy with SIGTERM."""
+    """The test of the guide ends its proxy with SIGTERM."""
     programs = clients()
     with he.sql.connect("sqlite:///payroll.db", key) as db:
         db.write("turned", pd.DataFrame({"x": [1]}), encrypt=[])
@@ -105,6 +105,7 @@ def test_what_is_missing_is_named(run, monkeypatch):
         assert "--port" in run(f"{PROXY} {options}", 2).err
     assert "--tls-cert" in run(f"{PROXY} --port 0 --tls-key owner.pub", 2).err
     assert "TABLE.COLUMN" in run(f"{PROXY} --port 0 --require salary", 2).err
+    assert "--require must say" in run(f"{PROXY} --socket own.sock --require t.x=secret", 1).err
     assert "secret key" in run("proxy sqlite:///payroll.db --key owner.pub --port 0", 1).err
     assert "file.db" in run("proxy sqlite:// --key owner.key --socket own.sock", 1).err
     assert "107 bytes" in run(f"{PROXY} --socket nowhere/own.sock", 1).err

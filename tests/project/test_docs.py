@@ -1,9 +1,13 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import secrets
+import subprocess
+import sys
 
 import pytest
 
+import hecache as he
 from tests.support.optional import require_flower, require_openfhe
 from tests.support.paths import ROOT
 
@@ -18,14 +22,34 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+@pytest.fixture
+def running_proxy(tmp_path, monkeypatch):
+    """Started by the first such command in its guide, and stopped with SIGTERM."""
+    guide = (ROOT / "docs" / "guide" / "proxy.md").read_text()
+    command = re.search(r"^hecache proxy .*", guide, re.MULTILINE)[0].split()
+    he.keygen().save(tmp_path / "owner.key")
+    monkeypatch.setenv("HECACHE_PROXY_PASSWORD", secrets.token_hex(16))
+    arguments = [sys.executable, "-m", *command]
+    with subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE) as proxy:
+        try:
+            assert b"serving" in proxy.stderr.readline()
+            yield
+        finally:
+            proxy.terminate()
+    assert proxy.returncode == 0 and not (tmp_path / "payroll.sock").exists()
+    assert b"Cyril" not in (tmp_path / "payroll.db").read_bytes()
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=name_of)
-def test_examples(page, tmp_path, monkeypatch):
+def test_examples(page, tmp_path, monkeypatch, request):
     """A page's examples build on each other, and hold their own assertions."""
     if page.name.startswith("openfhe"):
         require_openfhe()
     if page.name == "flower.md":
         require_flower()
     monkeypatch.chdir(tmp_path)
+    if name_of(page) == "docs/guide/proxy.md":
+        request.getfixturevalue("running_proxy")
     exec(compile("\n".join(examples(page)), str(page), "exec"), {})
 
 

@@ -39,10 +39,13 @@ def _by_table(columns: list[str], option: str) -> dict[str, list[str]]:
 
 
 def _protections(columns: list[str]) -> dict[str, dict[str, str]]:
+    from hecache.sql._storage import trust
+
     found = {}
     for table, own in _by_table(columns, "--require").items():
         parts = (each.partition("=") for each in own)
         found[table] = {name: how or "encrypted" for name, _, how in parts}
+        trust.protections(found[table], "--require")
     return found
 
 
@@ -84,9 +87,6 @@ def proxy(
     max_packet: Annotated[
         int, _option("BYTES", "The longest packet from a client.", min=1024, max=2**30)
     ] = 2**24,
-    login_timeout: Annotated[
-        float, _option("SECONDS", "How long a client may take to log in.", min=0.01, max=3600)
-    ] = 10,
     require: Annotated[
         list[str] | None,
         _option(
@@ -130,8 +130,7 @@ def proxy(
             listener = stack.enter_context(server.on_port(host or "127.0.0.1", port or 0, tls))
             place = "{} port {}".format(*listener.getsockname())
         source = tables.Source(url, secret, stated, ordered)
-        limits = server.Limits(max_connections, max_packet, login_timeout)
-        own = server.Proxy(source, password, limits, tls)
+        own = server.Proxy(source, password, server.Limits(max_connections, max_packet), tls)
         for number in _SIGNALS:
             # nohup starts a process with SIGHUP ignored, and that must stay so.
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:

@@ -39,6 +39,8 @@ _TCP_OPTIONS = {
     socket.TCP_KEEPINTVL: 10,
     socket.TCP_KEEPCNT: 6,
 }
+# How long running statements may take once the proxy is told to stop.
+_GRACE_SECONDS = 10
 
 
 class Limits(NamedTuple):
@@ -118,6 +120,7 @@ class Proxy:
         self._digest = NativePasswordAuthPlugin.create_auth_string(password)
         self._clients: dict[threading.Thread, Wire] = {}
         self._lock = threading.Lock()
+        # Closing the button makes the bell readable, which wakes `serve`.
         self._bell, self._button = socket.socketpair()
         # Both quote statements in their messages.
         for name in ("mysql_mimic", "sqlglot"):
@@ -126,8 +129,8 @@ class Proxy:
     def stop(self) -> None:
         self._button.close()
 
-    def serve(self, listener: socket.socket, grace_seconds: float = 10) -> bool:
-        """Until `stop`. False if some client's statement is still running after that long more."""
+    def serve(self, listener: socket.socket) -> bool:
+        """Until `stop`. False if some client's statement has not ended in its time of grace."""
         listener.setblocking(False)
         identities = itertools.count(1)
         with self._bell, selectors.DefaultSelector() as selector:
@@ -144,7 +147,7 @@ class Proxy:
             threads = list(self._clients)
             for wire in self._clients.values():
                 wire.interrupt()
-        deadline = time.monotonic() + grace_seconds
+        deadline = time.monotonic() + _GRACE_SECONDS
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
         return not any(thread.is_alive() for thread in threads)
