@@ -14,14 +14,16 @@ from hecache.sql._change import update
 from hecache.sql._change.target import Target, managed
 from hecache.sql._parse import allowed, constants
 from hecache.sql._parse.nodes import Node, describe, has_aggregate, only, refuse
-from hecache.sql._storage import blocks as _blocks
-from hecache.sql._storage import catalog as _catalog
-from hecache.sql._storage import clear_types as _clear_types
-from hecache.sql._storage import conversions as _conversions
-from hecache.sql._storage import label_constants as _label_constants
-from hecache.sql._storage import plaintext as _plaintext
-from hecache.sql._storage import rules as _rules
-from hecache.sql._storage import write as _write
+from hecache.sql._storage import (
+    blocks,
+    catalog,
+    clear_types,
+    conversions,
+    label_constants,
+    plaintext,
+    rules,
+    write,
+)
 from hecache.sql._storage.catalog import AnyColumn, ClearColumn, EncryptedColumn, LabelColumn
 from hecache.sql._storage.plaintext import Plaintext
 from hecache.sql._storage.session import Session
@@ -52,8 +54,8 @@ def dropped_tables(session: Session, statement: exp.Drop) -> list[str]:
     names = []
     for node in statement.args.get("tables") or [statement.this]:
         only(node, "this")
-        _catalog.check_name(node.name, "table")
-        physical = _catalog.physical_tables(node.name)
+        catalog.check_name(node.name, "table")
+        physical = catalog.physical_tables(node.name)
         present = [each for each in physical if session.backend.column_names(each) is not None]
         if not present and not statement.args.get("exists"):
             raise ValueError(f"there is no table {node.name!r}; DROP TABLE IF EXISTS allows that")
@@ -72,11 +74,11 @@ def _delete(session: Session, statement: exp.Delete) -> int:
 
 def _value(session: Session, column: AnyColumn, node: Node) -> Any:
     if session.as_mysql:
-        node = _conversions.assigned(column, node)
+        node = conversions.assigned(column, node)
     if constants.is_constant(node):
         return constants.constant(node)
     if isinstance(node, exp.Var) and node.name.upper() == "DEFAULT":
-        return _rules.default(column)
+        return rules.default(column)
     if isinstance(column, LabelColumn) and (moment := constants.moment(node)):
         return moment
     if not isinstance(column, ClearColumn):
@@ -102,7 +104,7 @@ def _plaintext_of(session: Session, column: EncryptedColumn, values: list[Any]) 
     numerators = np.array([each.numerator for each in ratios], dtype=object)
     denominators = np.array([each.denominator for each in ratios], dtype=object)
     nulls = np.array([value is None for value in values])
-    return _plaintext.from_ratios(numerators, denominators, nulls, column, away=session.as_mysql)
+    return plaintext.from_ratios(numerators, denominators, nulls, column, away=session.as_mysql)
 
 
 def _insert(session: Session, statement: exp.Insert) -> int:
@@ -131,10 +133,10 @@ def _insert(session: Session, statement: exp.Insert) -> int:
         values = [_value(session, column, node) for node in nodes]
         if isinstance(column, ClearColumn):
             assert column.type is not None
-            series[column.name] = _clear_types.from_constants(values, column.type, column.name)
+            series[column.name] = clear_types.from_constants(values, column.type, column.name)
             continue
         if isinstance(column, LabelColumn):
-            series[column.name] = _label_constants.series(values, column)
+            series[column.name] = label_constants.series(values, column)
             continue
         kinds = constants.Number | EncryptedNumber | None
         if odd := [type(each).__name__ for each in values if not isinstance(each, kinds)]:
@@ -142,11 +144,11 @@ def _insert(session: Session, statement: exp.Insert) -> int:
         if not any(isinstance(value, EncryptedNumber) for value in values):
             known[column.name] = _plaintext_of(session, column, values)
         elif any(isinstance(value, constants.Number) for value in values):
-            _blocks.encrypter(session, f"encrypting values for column {column.name!r}")
+            blocks.encrypter(session, f"encrypting values for column {column.name!r}")
             assert session.encryptor is not None
             encrypt = session.encryptor.encrypt
             values = [encrypt(v) if isinstance(v, constants.Number) else v for v in values]
         series[column.name] = pd.Series(np.fromiter(values, object, len(values)), dtype=object)
     frame = pd.DataFrame(series, index=pd.RangeIndex(len(rows)))
-    _write.redefine(session, table, _write.append(session, table, frame, known))
+    write.redefine(session, table, write.append(session, table, frame, known))
     return len(rows)

@@ -25,14 +25,16 @@ from hecache.sql._parse import constants
 from hecache.sql._parse.nodes import Node, bare, describe, placeholder, refuse
 from hecache.sql._plan import linear
 from hecache.sql._plan.values import DECRYPT, Call, Clear, Constant, Value, constant, walk
-from hecache.sql._storage import blobs as _blobs
-from hecache.sql._storage import blocks as _blocks
-from hecache.sql._storage import clear_types as _clear_types
-from hecache.sql._storage import conversions as _conversions
-from hecache.sql._storage import plaintext as _plaintext
-from hecache.sql._storage import products as _products
-from hecache.sql._storage import rules as _rules
-from hecache.sql._storage import write as _write
+from hecache.sql._storage import (
+    blobs,
+    blocks,
+    clear_types,
+    conversions,
+    plaintext,
+    products,
+    rules,
+    write,
+)
 from hecache.sql._storage.blocks import Pointers
 from hecache.sql._storage.catalog import (
     ROW,
@@ -81,9 +83,9 @@ def _clear_value(session: Session, table: Table, column: ClearColumn, value: Val
     assert column.type is not None
     if not constants.is_constant(value.node):
         return session.backend.dialect().assigned(value.node, column.type)
-    series = _clear_types.from_constants([constants.constant(value.node)], column.type, column.name)
-    _rules.require_present(column, series.isna().any())
-    return placeholder(_write.stored(session.backend, table, column, series)[0].as_py())
+    series = clear_types.from_constants([constants.constant(value.node)], column.type, column.name)
+    rules.require_present(column, series.isna().any())
+    return placeholder(write.stored(session.backend, table, column, series)[0].as_py())
 
 
 def _require_private(column: EncryptedColumn, value: Value) -> None:
@@ -138,84 +140,84 @@ def _has_addend(value: Value) -> bool:
 
 
 def _with_increments(
-    session: Session, column: EncryptedColumn, split: _blobs.Split, values: Linear
-) -> _blobs.Split:
+    session: Session, column: EncryptedColumn, split: blobs.Split, values: Linear
+) -> blobs.Split:
     """Each block, plus a fresh encryption of what its rows gain."""
     assert session.key is not None
-    _blocks.encrypter(session, f"adding to column {column.name!r}")
+    blocks.encrypter(session, f"adding to column {column.name!r}")
     # Rows that share a slot and gain different amounts need a copy of the block each.
     layers: dict[tuple[int, int], dict[int, int]] = {}
     ranks: dict[tuple[int, int], dict[int, int]] = {}
     offsets = integers.as_array(values.offset, values.size)
-    gains = _plaintext.from_ratios(offsets, values.denominator, None, column, new=False)
+    gains = plaintext.from_ratios(offsets, values.denominator, None, column, new=False)
     keys = []
     rows = (split.blocks.tolist(), split.slots.tolist(), gains.numerators().tolist())
     for block, slot, gain in zip(*rows, strict=True):
         rank = ranks.setdefault((block, slot), {})
         keys.append((block, rank.setdefault(gain, len(rank))))
         layers.setdefault(keys[-1], {})[slot] = gain
-    blobs = []
-    with _blocks.job(session) as job:
+    sums = []
+    with blocks.job(session) as job:
         for (block, _), by_slot in layers.items():
             old = split.blobs[block]
-            spread = np.zeros(_blobs.slot_count(old), gains.numerators().dtype)
+            spread = np.zeros(blobs.slot_count(old), gains.numerators().dtype)
             spread[list(by_slot)] = list(by_slot.values())
             plain = replace(gains, fixed=replace(gains.fixed, values=spread))
             # The key itself, because a cache may hold one number in a block.
-            (added,) = _blobs.split(plain.encrypt(session.key._key, False, job)).blobs
-            blobs.append(_blobs.add(old, added))
+            (added,) = blobs.split(plain.encrypt(session.key._key, False, job)).blobs
+            sums.append(blobs.add(old, added))
     positions = {key: position for position, key in enumerate(layers)}
-    return _blobs.Split(blobs, np.array([positions[key] for key in keys]), split.slots)
+    return blobs.Split(sums, np.array([positions[key] for key in keys]), split.slots)
 
 
 def _combined(
     session: Session, table: Table, column: EncryptedColumn, new: NumericColumn, has_addend: bool
 ) -> tuple[Pointers, NumberType]:
     """Rows that all have an encrypted part, stored without decrypting them."""
-    scale = _plaintext.common_denominator(new.values.denominator)
+    scale = plaintext.common_denominator(new.values.denominator)
     if column.order_index:
         raise _needs_secret(column, "to keep its order index")
     if column.variance and new.squares is None:
         raise _needs_secret(column, "to keep its squares")
     if column.decimals is not None and not fits_places(scale, column.decimals):
         raise _needs_secret(column, f"to round to decimals={column.decimals}")
-    kind = _plaintext.holding(column.type, scale)
+    kind = plaintext.holding(column.type, scale)
     # Squares hold any addend as a weight, and their blocks have to stay in step with the values'.
     can_hide = session.encryptor is not None and not column.variance
     hides = can_hide and (has_addend or bool(np.any(new.values.offset != 0)))
     stored = replace(new, type=kind, values=replace(new.values, offset=0) if hides else new.values)
     try:
-        split, squares = _blocks.split(column, stored)
+        split, squares = blocks.split(column, stored)
     except ValueError:
         raise _needs_secret(column, "since its rows could no longer share blocks") from None
     if hides:
         split = _with_increments(session, column, split, new.values)
-    return _blocks.store(session, table, column, split, squares), kind
+    return blocks.store(session, table, column, split, squares), kind
 
 
 def _changes(
     session: Session, table: Table, column: EncryptedColumn, new: NumericColumn, has_addend: bool
 ) -> Iterator[_Change]:
     nulls = new.null_mask()
-    _rules.require_present(column, nulls.any())
+    rules.require_present(column, nulls.any())
     if len(rows := np.flatnonzero(nulls)):
-        yield rows, _blocks.nulls(column, len(rows)), column.type
+        yield rows, blocks.nulls(column, len(rows)), column.type
     if nulls.all():
         return
-    _blocks.require_key(column, new.key_id)
-    _blocks.require_key(column, session.key.id if session.key else None)
-    linked = np.zeros(len(new), bool) if session.secret else _blocks.linked(new.values) & ~nulls
+    blocks.require_key(column, new.key_id)
+    blocks.require_key(column, session.key.id if session.key else None)
+    linked = np.zeros(len(new), bool) if session.secret else blocks.linked(new.values) & ~nulls
     if len(rows := np.flatnonzero(linked)):
         yield rows, *_combined(session, table, column, new.select(rows), has_addend)
     if len(rows := np.flatnonzero(~linked & ~nulls)):
-        _blocks.encrypter(session, f"encrypting new values for column {column.name!r}")
+        blocks.encrypter(session, f"encrypting new values for column {column.name!r}")
         values = new.values.take(rows)
         ratios = integers.as_array(values.offset, len(rows)), values.denominator
         if session.secret:
-            with _blocks.job(session) as job:
+            with blocks.job(session) as job:
                 ratios = decryption.decrypt_ratios(values, session.secret._key, job)
-        plain = _plaintext.from_ratios(*ratios, None, column, away=session.as_mysql)
-        yield rows, _blocks.store_plaintext(session, table, column, plain), plain.type
+        plain = plaintext.from_ratios(*ratios, None, column, away=session.as_mysql)
+        yield rows, blocks.store_plaintext(session, table, column, plain), plain.type
 
 
 def _scaled(target: Target, value: Value) -> Value | None:
@@ -253,10 +255,10 @@ def _blocks_of(session: Session, table: Table, column: EncryptedColumn, where: s
 def run(session: Session, statement: exp.Update) -> int:
     target, backend = Target(session, statement), session.backend
     table, (where, params) = target.table, target.condition()
-    clear, given, hidden, labels = [], [], {}, {}
+    clear, given, numbers, labels = [], [], {}, {}
     for column, node in _assignments(target):
         if session.as_mysql:
-            node = _conversions.assigned(column, node)
+            node = conversions.assigned(column, node)
         if isinstance(column, LabelColumn):
             labels[column] = update_labels.source(table, column, node)
         elif isinstance(column, ClearColumn):
@@ -264,30 +266,30 @@ def run(session: Session, statement: exp.Update) -> int:
             sql, own = target.dialect.render(new_value)
             if not constants.is_constant(new_value):
                 chosen = f"FROM {target.sql} WHERE {where}"
-                _rules.require_computed(session, column, sql, chosen, params + own)
+                rules.require_computed(session, column, sql, chosen, params + own)
             clear.append(f"{backend.quote(column.name)} = {sql}")
             given += own
         else:
-            hidden[column] = _linear_value(target, column, target.value(node))
+            numbers[column] = _linear_value(target, column, target.value(node))
     set_clear = f"UPDATE {target.sql} SET {', '.join(clear)} WHERE "
-    if not hidden and not labels:
+    if not numbers and not labels:
         return backend.change(set_clear + where, given + params)
 
-    stale = table.products_of(hidden)
+    stale = table.products_of(numbers)
     if stale and session.secret is None:
-        factor = next(each for each in hidden if table.products_of([each]))
+        factor = next(each for each in numbers if table.products_of([each]))
         raise _needs_secret(factor, "to keep its products")
     # The rows are settled first, since the changes may alter what the condition matches.
     sql = f"SELECT {ROW} FROM {target.sql} WHERE {where}{backend.for_update}"
     matched = _matching(session, sql, params)
     step = _BATCH_ROWS
-    if hidden and session.encryptor and session.key:
-        step = _plaintext.batch_rows(session.key._key, _blocks.USUAL_DIGITS, step)
+    if numbers and session.encryptor and session.key:
+        step = plaintext.batch_rows(session.key._key, blocks.USUAL_DIGITS, step)
     changed = table
-    superseded: dict[EncryptedColumn, set[int]] = {column: set() for column in hidden}
-    for ids in _blocks.batches(matched, step):
-        these = _blocks.among(ROW, ids)
-        values = {c: _evaluate(session, target, c, v, these, len(ids)) for c, v in hidden.items()}
+    superseded: dict[EncryptedColumn, set[int]] = {column: set() for column in numbers}
+    for ids in blocks.batches(matched, step):
+        these = blocks.among(ROW, ids)
+        values = {c: _evaluate(session, target, c, v, these, len(ids)) for c, v in numbers.items()}
         texts = {c: update_labels.values(session, table, c, v, ids) for c, v in labels.items()}
         # Before the pointers change, since a clear value may ask whether an old one is NULL.
         if clear:
@@ -297,15 +299,15 @@ def run(session: Session, statement: exp.Update) -> int:
         for each, new in values.items():
             if session.secret is None:
                 superseded[each].update(_blocks_of(session, table, each, these))
-            has_addend = _has_addend(hidden[each])
+            has_addend = _has_addend(numbers[each])
             for rows, pointers, kind in _changes(session, table, each, new, has_addend):
                 backend.update(table.name, ROW, {ROW: pa.array(ids[rows]), **pointers})
                 changed = changed.retyped(each, kind)
         if stale:
-            key = _blocks.secret(session, stale[0], "keeping the products")
-            _products.refresh(session, changed, stale, ids, key)
+            key = blocks.secret(session, stale[0], "keeping the products")
+            products.refresh(session, changed, stale, ids, key)
     # Without the secret key, each UPDATE copies whole blocks, and there can be no vacuum.
-    for each, blocks in superseded.items():
-        _blocks.discard_unused(session, table, each, np.array(sorted(blocks), np.int64))
-    _write.redefine(session, table, changed)
+    for each, old in superseded.items():
+        blocks.discard_unused(session, table, each, np.array(sorted(old), np.int64))
+    write.redefine(session, table, changed)
     return len(matched)

@@ -151,7 +151,7 @@ class Server(Engine):
         """Groups the rows, counts values and sums products. It may leave out groups not wanted."""
 
     @abc.abstractmethod
-    def statements(self, keys: Sequence[str], products: Sequence[Product]) -> int:
+    def statements(self, products: Sequence[Product]) -> int:
         """How many times `sums` reads the rows."""
 
     @abc.abstractmethod

@@ -53,6 +53,10 @@ class StoredIndex(NamedTuple):
     unique: bool
 
 
+def backticked(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
 def retrying(action: Callable[[], _T]) -> _T:
     for attempt in range(_ATTEMPTS - 1):
         with contextlib.suppress(Conflict):

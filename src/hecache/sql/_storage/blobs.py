@@ -6,8 +6,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any, overload
 
 import numpy as np
@@ -281,13 +279,6 @@ def slot_count(blob: bytes) -> int:
 def add(a: bytes, b: bytes) -> bytes:
     """What he_add gives."""
     result = _core.sql_add(a, b)
-    assert result is not None
-    return result
-
-
-def multiply(blob: bytes, *factors: float | Decimal | Fraction) -> bytes:
-    """What he_multiply gives."""
-    result = _core.sql_multiply(blob, *map(str, factors))
     assert result is not None
     return result
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import datetime
 import decimal
-import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -14,19 +13,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hecache._pandas import compat
 from hecache.sql._storage.clear_types import to_arrow, widened_array
-from hecache.sql._types import KINDS, ClearType
+from hecache.sql._types import ClearType
 
 _EXACT = decimal.Context(prec=decimal.MAX_PREC)
-
-
-def _dtype(kind: ClearType) -> Any:
-    if match := re.fullmatch(r"(decimal\d+)\((\d+), (-?\d+)\)\[pyarrow\]", kind.dtype):
-        return pd.ArrowDtype(getattr(pa, match[1])(int(match[2]), int(match[3])))
-    if kind.dtype == "str" and compat.IS_PANDAS_2:
-        return np.dtype(object)
-    return pd.api.types.pandas_dtype(kind.dtype)
 
 
 def _decimal(value: Any, places: int) -> Decimal:
@@ -69,14 +59,14 @@ def _typed(plain: Any, kind: ClearType) -> pd.Series:
         if kind.ordered and not kind.has_own_order:
             every.sort()
         return pd.Series(pd.Categorical(plain, every, ordered=kind.ordered))
-    dtype = _dtype(kind)
+    dtype = kind.pandas_dtype()
     if kind.kind == "datetime":
         if zone := getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None):
             plain = plain.dt.tz_localize("UTC").dt.tz_convert(zone)
         typed, exact = plain.astype(dtype), to_arrow(plain)
         return typed if to_arrow(typed).cast(exact.type).equals(exact) else plain
     own = getattr(dtype, "numpy_dtype", dtype)
-    if kind.kind in KINDS[:3] and own.kind != "O":
+    if kind.kind in ("bool", "int", "float") and own.kind != "O":
         array = pa.array(plain, pa.uint64() if own == np.uint64 and _whole(plain) else None)
         narrow = array.cast(pa.from_numpy_dtype(own))
         if array.null_count < len(array) and not widened_array(narrow).cast(array.type).equals(

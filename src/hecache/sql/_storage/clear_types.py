@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hecache._pandas.label_types import NUMBERS
 from hecache._parquet import dtypes
 from hecache.errors import CapacityError
 from hecache.sql._types import (
-    KINDS,
     ClearType,
     as_stored,
     require_zone,
@@ -192,14 +192,14 @@ def _cast(array: Any, kind: ClearType, name: Any) -> Any:
     if array.null_count == len(array):
         return pa.nulls(len(array), _target(kind))
     is_double, array = array.type == pa.float64(), widened_array(array)
-    own, numbers, times = _kind(array, name), KINDS[:4], ("date", "datetime")
+    own, times = _kind(array, name), ("date", "datetime")
     if own == "datetime" and bool(array.type.tz) != kind.is_zoned:
         raise ValueError("only one of them has a time zone")
     if own == kind.kind:
         if kind.short_float and is_double:
             doubles = array.to_numpy(zero_copy_only=False)
             array = pa.array(as_stored(doubles, kind), from_pandas=True)
-    elif own in numbers and kind.kind in numbers:
+    elif own in NUMBERS and kind.kind in NUMBERS:
         array = array.cast(pa.int8()) if own == "bool" else array
         if kind.kind == "bool":
             if set(array.to_pylist()) - {0, 1, None}:

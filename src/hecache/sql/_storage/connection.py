@@ -161,6 +161,7 @@ class Connection:
                 session.admit(table)
                 if_exists(session, table)
                 return True
+            # An append looks too, since `exists` raises if only parts of the table are left.
             if if_exists != "replace" and catalog.exists(backend, name) and if_exists == "fail":
                 return False
             return None if backend.ddl_commits else create(session)

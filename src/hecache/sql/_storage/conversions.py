@@ -20,7 +20,7 @@ from hecache.sql._types import ClearType
 _NUMERIC = (*flow.ORDERING, *flow.EQUALITIES, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod)
 
 
-def _given(node: Node) -> Any:
+def given(node: Node) -> Any:
     """The value of a string or a parameter, or else None."""
     return value_of(own) if isinstance(own := bare(node), exp.Placeholder) else None
 
@@ -41,7 +41,7 @@ def _kind(column: AnyColumn) -> str | None:
 
 def assigned(column: AnyColumn, node: Node) -> Node:
     """The new value of a column in an INSERT or an UPDATE."""
-    value, kind = _given(node), _kind(column)
+    value, kind = given(node), _kind(column)
     if kind == "text" and constants.is_constant(node) and not node.find(exp.Placeholder):
         value = constants.constant(node)
     if kind in ("bool", *NUMBERS) and (number := _number(value)) is not None:
@@ -65,7 +65,7 @@ def unquote_operands(tree: Node, kinds: Kinds) -> None:
     revealed, changes = kinds.revealed(_plain), []
     for operation in tree.find_all(*_NUMERIC):
         operands = list(map(bare, operation.iter_expressions()))
-        numbers = [_number(_given(each)) for each in operands]
+        numbers = [_number(given(each)) for each in operands]
         if all(number is None for number in numbers):
             continue
         pairs = list(zip(operands, numbers, strict=True))

@@ -208,13 +208,11 @@ class Reader(Server):
         products: Sequence[Product],
         wanted: Indices | None,
     ) -> Sums:
-        if products:
-            self._backend.require_functions()
         sql, params = self.dialect.render(rows)
         return sums.fetch(self._backend, sql, params, keys, counted, _stored(products), wanted)
 
-    def statements(self, keys: Sequence[str], products: Sequence[Product]) -> int:
-        return sums.statements(keys, _stored(products))
+    def statements(self, products: Sequence[Product]) -> int:
+        return sums.statements(_stored(products))
 
     def moved_bytes(self, products: Sequence[Product], rows: int, groups: int) -> int:
         return sums.moved_bytes(_stored(products), rows, groups)

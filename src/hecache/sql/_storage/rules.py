@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hecache._pandas.label_types import NUMBERS
 from hecache.errors import Error
 from hecache.sql._parse.constants import as_decimal
 from hecache.sql._storage import clear_types, label_constants
 from hecache.sql._storage.catalog import AnyColumn, ClearColumn, LabelColumn, Table
 from hecache.sql._storage.session import Session
-from hecache.sql._types import KINDS
 
 
 class Violation(Error):
@@ -81,7 +81,7 @@ def default(column: AnyColumn) -> Any:
     if column.rules.now:
         now = dt.datetime.now(dt.timezone.utc).replace(tzinfo=None, microsecond=0)
         return now.date() if kind == "date" else now
-    if text is None or kind not in (*KINDS[:4], "bytes"):
+    if text is None or kind not in (*NUMBERS, "bytes"):
         return text
     return bytes.fromhex(text) if kind == "bytes" else as_decimal(text)
 

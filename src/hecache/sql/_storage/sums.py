@@ -20,6 +20,7 @@ from hecache._column.row_map import Linear
 from hecache._numbers import integers
 from hecache._numbers.integers import Indices
 from hecache.errors import CapacityError, Error
+from hecache.sql._run.runs import mismatch
 from hecache.sql._storage import blobs, catalog
 from hecache.sql._storage.backend import Backend, Conflict, Row
 
@@ -61,13 +62,6 @@ class Sums:
     def take(self, rows: Indices) -> Sums:
         counts, totals = [x[rows] for x in self.counts], [x.take(rows) for x in self.totals]
         return Sums(self.groups[rows], self.sizes[rows], counts, totals)
-
-
-def mismatch() -> Error:
-    return Error(
-        "the database grouped the same rows in two ways, as it may with very long text; group by "
-        "a shorter key, or raise the server's max_sort_length"
-    )
 
 
 def _require_sum(product: Product, count: int | None, blob: bytes | None) -> None:
@@ -265,7 +259,7 @@ def _batches(products: Sequence[Product]) -> list[list[int]]:
     return list(batches.values()) or [[]]
 
 
-def statements(keys: Sequence[str], products: Sequence[Product]) -> int:
+def statements(products: Sequence[Product]) -> int:
     """How many statements `fetch` takes its answer from. Each reads the rows once."""
     return len(_batches(products))
 

@@ -253,9 +253,6 @@ class Trust:
                     f"so somebody has replaced, dropped or edited the table; {_RECONNECT}"
                 )
 
-    def knows_key_of(self, name: str) -> bool:
-        return bool(self._seen_of(Table(name, ())).own)
-
     def require_same_key(self, table: Table) -> None:
         own = self._seen_of(table).own
         for column in table.protected:

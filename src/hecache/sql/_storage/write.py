@@ -85,7 +85,10 @@ def _warn_of_operands(column: EncryptedColumn, values: NumericColumn) -> None:
 def _adopt(
     session: Session, table: Table, column: EncryptedColumn, values: NumericColumn
 ) -> Plaintext | blocks.Pointers:
-    """Ciphertexts are stored as they are, unless the column needs something that they lack."""
+    """Stores ciphertexts as they are, and returns their pointers.
+
+    If the column needs what only the plaintext gives, this decrypts them and returns that instead.
+    """
     if values.null_mask().all():
         return blocks.nulls(column, len(values))
     blocks.require_key(column, values.key_id)
@@ -143,8 +146,8 @@ def _product(
     if len(plain) == len(factors):
         return products.of_plaintexts(column, plain)
     # A clear factor would be stored as a multiplier, which anyone can read.
-    hidden = [each for each in factors if isinstance(each, NumericColumn) and each.key_id]
-    if len(hidden) < len(factors) or (own := products.multiplied(hidden)) is None:
+    keyed = [each for each in factors if isinstance(each, NumericColumn) and each.key_id]
+    if len(keyed) < len(factors) or (own := products.multiplied(keyed)) is None:
         raise TypeError(
             f"table {table.name!r} stores the product {column.name}, and these encrypted rows do "
             "not bring it; encrypt its factors together, with products=, or give them all in the "
@@ -256,8 +259,8 @@ def append(
             arrays = {ROW: pa.array(np.arange(first + rows.start, first + rows.stop))}
             for each, series in clear:
                 arrays[each.name] = stored(backend, table, each, series.iloc[rows])
-            for hidden, plain in plaintexts.items():
-                arrays |= blocks.store_plaintext(session, table, hidden, plain.rows(rows))
+            for encrypted, plain in plaintexts.items():
+                arrays |= blocks.store_plaintext(session, table, encrypted, plain.rows(rows))
             backend.insert(table.name, arrays | {name: all_[rows] for name, all_ in kept.items()})
     return table
 

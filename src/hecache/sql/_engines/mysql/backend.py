@@ -21,7 +21,15 @@ from hecache.sql._engines.mysql.schema import Schema
 from hecache.sql._engines.sqlite.as_mysql import SQLiteAsMySQL
 from hecache.sql._engines.url import NO_DRIVER, MySQLURL
 from hecache.sql._storage import functions
-from hecache.sql._storage.backend import LOCK_SECONDS, Columns, Conflict, Duplicate, Row, TooLong
+from hecache.sql._storage.backend import (
+    LOCK_SECONDS,
+    Columns,
+    Conflict,
+    Duplicate,
+    Row,
+    TooLong,
+    backticked,
+)
 from hecache.sql._types import timestamp_text
 
 try:
@@ -196,7 +204,7 @@ class MySQL(Schema):
             raise ValueError(
                 f"a name on MySQL holds no emoji or other character past U+FFFF: {name!r}"
             )
-        return "`" + name.replace("`", "``") + "`"
+        return backticked(name)
 
     def identify(self, table: str) -> str:
         return table.lower() if self._ignores_case else table

@@ -12,6 +12,7 @@ from hecache.errors import Error
 from hecache.sql._engines.mysql import libraries as _libraries
 from hecache.sql._engines.mysql.libraries import ENCRYPTION, EVALUATION, Library
 from hecache.sql._engines.url import MySQLURL, parse_url
+from hecache.sql._storage.backend import backticked
 
 if TYPE_CHECKING:
     from pymysql.connections import Connection
@@ -78,7 +79,7 @@ class _Server:
     def answers(self, name: str) -> bool:
         """Whether our code runs under this name: it takes no arguments, or asks for some."""
         try:
-            self.run(f"SELECT {_quoted(name)}() LIMIT 0")
+            self.run(f"SELECT {backticked(name)}() LIMIT 0")
         except _RefusalError as refusal:
             if refusal.code in _NO_SUCH_FUNCTION:
                 return False
@@ -114,7 +115,7 @@ class _Server:
 
     def _create(self, name: str, function: _Function) -> None:
         kind = "AGGREGATE FUNCTION" if function.aggregate else "FUNCTION"
-        self.run(f"CREATE {kind} {_quoted(name)} RETURNS STRING SONAME %s", function.file)
+        self.run(f"CREATE {kind} {backticked(name)} RETURNS STRING SONAME %s", function.file)
 
     def _drop(self, name: str) -> None:
         # A library stays in memory after DROP FUNCTION, and its caches would with it.
@@ -122,16 +123,12 @@ class _Server:
             with suppress(_RefusalError):
                 self.run(f"DO {_CLEAR}()")
         try:
-            self.run(f"DROP FUNCTION {_quoted(name)}")
+            self.run(f"DROP FUNCTION {backticked(name)}")
         except _RefusalError as refusal:
             if refusal.code not in _NO_SUCH_FUNCTION:
                 raise
             # The server started without the file, and so has only the record.
             self.run("DELETE FROM mysql.func WHERE name = %s", name)
-
-
-def _quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
 
 
 @contextmanager

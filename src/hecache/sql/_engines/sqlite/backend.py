@@ -20,7 +20,15 @@ from hecache.sql._engines.sqlite import functions, types
 from hecache.sql._engines.sqlite.dialect import SQLiteDialect
 from hecache.sql._parse.dialect import Dialect
 from hecache.sql._storage import catalog
-from hecache.sql._storage.backend import LOCK_SECONDS, Backend, Columns, Duplicate, Row, StoredIndex
+from hecache.sql._storage.backend import (
+    LOCK_SECONDS,
+    Backend,
+    Columns,
+    Duplicate,
+    Row,
+    StoredIndex,
+    backticked,
+)
 from hecache.sql._types import ClearType, timestamp_text
 
 # SQLite's own wait cannot be interrupted, so it is short and repeated.
@@ -106,7 +114,7 @@ class SQLite(Backend):
 
     def quote(self, name: str) -> str:
         # SQLite would take an unknown name in double quotes for a string.
-        return "`" + name.replace("`", "``") + "`"
+        return backticked(name)
 
     def identify(self, table: str) -> str:
         return "".join(each.lower() if each.isascii() else each for each in table)
