@@ -111,6 +111,16 @@ def test_adding_columns_and_indexes(db, url):
     assert db.query("SELECT SUM(x) FROM staff").iloc[0, 0] == -6
 
 
+def test_an_added_serial_column_gives_no_number_twice(url, key):
+    with he.sql.connect(url, key) as db:
+        db.execute("CREATE TABLE t (x INT ENCRYPTED)")
+        db.execute("INSERT INTO t VALUES (10), (20)")
+        db.execute("ALTER TABLE t ADD id INT AUTO_INCREMENT")
+        db.execute("DELETE FROM t WHERE id = 2")
+        db.execute("INSERT INTO t (x) VALUES (30)")
+        assert rows_of(db.query("SELECT id, x FROM t ORDER BY id")) == [(1, 10), (3, 30)]
+
+
 def test_the_types_that_pandas_and_sqlalchemy_send(url, key):
     types = {
         "BIGINT": 2**62,
@@ -143,6 +153,7 @@ def test_what_is_refused(tmp_path, key):
         "a INT, FOREIGN KEY (a) REFERENCES staff (id)": "FOREIGN KEY",
         "a TEXT COLLATE utf8mb4_general_ci": "COLLATE",
         "a TIMESTAMP ON UPDATE CURRENT_TIMESTAMP": "ON UPDATE",
+        "a DATETIME DEFAULT (CURRENT_DATE)": "has a time of day",
         "a INT HIDEN": "HIDEN",
         "a INT /*!80000 NOT NULL */": "comment",
         "a INT HIDDEN TOKENIZED": "only one of",

@@ -113,4 +113,5 @@ def test_what_would_differ_is_refused(sqlite):
         ["i * 9223372036854775807", "d + 100000000000000000", "f * 1e308"], 1264
     )
     numbers |= {"d = 0.100000000000000000001": 1264, "(SELECT i FROM t)": 1242, "LEFT(s)": 1064}
+    numbers |= dict.fromkeys(["FLOOR(d, 1)", "TRUNCATE(d)"], 1064)
     assert {each: failure(sqlite, f"SELECT {each} FROM t")[0] for each in numbers} == numbers

@@ -127,6 +127,7 @@ def test_errors_have_mysqls_numbers(client):
         "SELECT 1; DELETE FROM staff": 1235,
         "SELECT * FROM elsewhere.staff": 1235,
         "LOAD DATA INFILE 'a' INTO TABLE staff": 1235,
+        "SHOW INDEX": 1064,
         "USE elsewhere": 1049,
         "SELECT @@nothing": 1193,
         "SET sql_mode = 'ANSI_QUOTES'": 1231,
@@ -135,6 +136,14 @@ def test_errors_have_mysqls_numbers(client):
         "ROLLBACK TO nowhere": 1305,
     }
     assert {sql: failure(client, sql)[0] for sql in numbers} == numbers
+    remedies = {
+        "DELETE FROM staff WHERE salary > 5": "CREATE ORDER INDEX",
+        "INSERT INTO staff SELECT * FROM staff": "INSERT their values",
+        "ALTER TABLE staff DROP name": "INSERT the rows",
+        "CREATE TABLE other AS SELECT 1": "INSERT the rows",
+    }
+    for sql, remedy in remedies.items():
+        assert remedy in (message := failure(client, sql)[1]) and "db." not in message
     assert rows(client, "SELECT COUNT(*) FROM staff") == [(3,)]
 
 

@@ -10,6 +10,7 @@ from fractions import Fraction
 import pandas as pd
 
 from hecache._numbers import number_type
+from hecache._pandas.label_types import NUMBERS
 from hecache._pandas.labels import checked_domain
 from hecache.errors import Error
 from hecache.sql._change.target import managed
@@ -41,7 +42,6 @@ _DTYPES = {
     "datetime": "datetime64[us]",
     "time": "time[object]",
 }
-_NUMBERS = KINDS[:4]
 
 
 def _dtype(declared: Column) -> str:
@@ -89,7 +89,7 @@ def _stored_default(backend: Backend, column: ClearColumn) -> object:
 
 def _encrypted(session: Session, declared: Column, position: int, own: Rules) -> EncryptedColumn:
     name, (kind, digits, places, unsigned) = declared.name, declared.type
-    if kind not in _NUMBERS:
+    if kind not in NUMBERS:
         raise TypeError(
             f"ENCRYPTED is for numbers, and column {name!r} holds {kind}; make it HIDDEN"
         )
@@ -282,6 +282,11 @@ def alter(backend: Backend, run: Transact, statement: Additions) -> None:
             if not isinstance(own, ClearColumn) and not isinstance(wanted, ClearColumn):
                 own = replace(own, order_index=wanted.order_index, signature=wanted.signature)
             table = table.with_column(own)
+        for each in table.columns[len(now.columns) :]:
+            if each.rules.serial:
+                # `_fill` gives the old rows their row numbers.
+                upcoming = each.rules._replace(serial=blocks.next_id(session, name, catalog.ROW))
+                table = table.with_column(replace(each, rules=upcoming))
         _fill(session, now, table)
         catalog.save(backend, table)
         session.trust.accept_change(table)

@@ -266,6 +266,11 @@ def _default(words: Words, column: Column) -> None:
     if column.default is None:
         word = words.take("NULL", "TRUE", "FALSE", *_NOW)
         if word in _NOW:
+            if word.endswith("DATE") and column.type.kind == "datetime":
+                refuse(
+                    f"{word} as the DEFAULT of column {column.name!r}, which has a time of day,",
+                    "write CURRENT_TIMESTAMP, or make the column a DATE",
+                )
             column.now = True
             if words.take("("):
                 words.constant()

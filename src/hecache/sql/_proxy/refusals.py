@@ -83,6 +83,9 @@ _REMEDIES = {
     r"^connect was told": "--require says",
     r"connect was not told to allow": "--allow-order-index does not list",
     r"(correct the call|pass (encrypted|order_index)=.*) to connect": "correct the proxy's options",
+    r"write the table with order_index=\[.*?\]": "give it one with CREATE ORDER INDEX",
+    r"pass them to db\.write with if_exists='append'": "SELECT them, and INSERT their values",
+    r"(replace it with|use) db\.write$": "INSERT the rows into a new table",
     r"\bdb\.query\b": "a SELECT",
 }
 # As much as MySQL's own client library keeps.

@@ -14,6 +14,7 @@ from hecache.sql._proxy.results import Rows, listing
 from hecache.sql._proxy.settings import Settings
 from hecache.sql._proxy.tables import Tables, plain_type
 from hecache.sql._storage import clear_types
+from hecache.sql._storage.backend import backticked
 from hecache.sql._storage.catalog import AnyColumn, Table
 
 _TYPES = {"bool": "tinyint(1)", "int": "bigint", "float": "double", "date": "date"}
@@ -47,7 +48,9 @@ def show(words: Words, tables: Tables, settings: Settings) -> Rows:
         table, indexes = tables.describe(_table(words, settings))
         creation = _creation(table, _types(table, tables), indexes)
         return listing(["Table", "Create Table"], [(table.name, creation)])
-    if words.take("INDEX", "INDEXES", "KEYS") and words.take("FROM", "IN"):
+    if words.take("INDEX", "INDEXES", "KEYS"):
+        if not words.take("IN"):
+            words.need("FROM")
         table, indexes = tables.describe(_table(words, settings))
         keys = [(each, *part) for each in indexes for part in enumerate(each.columns, 1)]
         return listing(_KEYS, [(table.name, int(not k.unique), k.name, *own) for k, *own in keys])
@@ -128,19 +131,15 @@ def _default(column: AnyColumn) -> str | None:
 
 def _protection(column: AnyColumn) -> str:
     how, _, domain = column.protection.partition(":")
-    own = how.upper() + (f"({_quoted(domain)})" if domain not in ("", column.name) else "")
+    own = how.upper() + (f"({backticked(domain)})" if domain not in ("", column.name) else "")
     return "" if how == "clear" else own
-
-
-def _quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
 
 
 def _creation(table: Table, types: list[str], indexes: list[Index]) -> str:
     """In MySQL's layout, which SQLAlchemy reads line by line."""
     lines = []
     for column, kind in zip(table.columns, types, strict=True):
-        parts = [_quoted(column.name), kind, *["NOT NULL"] * column.rules.required]
+        parts = [backticked(column.name), kind, *["NOT NULL"] * column.rules.required]
         if (default := _default(column)) is not None:
             text = default.replace("\\", "\\\\").replace("'", "''").replace("\n", "\\n")
             mark = "x" * kind.startswith(("varbinary", "longblob"))
@@ -148,8 +147,12 @@ def _creation(table: Table, types: list[str], indexes: list[Index]) -> str:
         parts += ["AUTO_INCREMENT"] * (column.rules.serial is not None)
         lines.append(" ".join([*parts, _protection(column)]).rstrip())
     for name, columns, unique in indexes:
-        key = "PRIMARY KEY" if name == PRIMARY else f"{'UNIQUE ' * unique}KEY {_quoted(name or '')}"
-        lines.append(f"{key} ({','.join(map(_quoted, columns))})")
+        key = (
+            "PRIMARY KEY"
+            if name == PRIMARY
+            else f"{'UNIQUE ' * unique}KEY {backticked(name or '')}"
+        )
+        lines.append(f"{key} ({','.join(map(backticked, columns))})")
     body = ",\n".join(f"  {line}" for line in lines)
     options = "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
-    return f"CREATE TABLE {_quoted(table.name)} (\n{body}\n) {options}"
+    return f"CREATE TABLE {backticked(table.name)} (\n{body}\n) {options}"

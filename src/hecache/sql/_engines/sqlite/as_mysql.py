@@ -31,10 +31,9 @@ from hecache.sql._parse.nodes import (
     placeholder,
     swap,
     too_deep,
-    value_of,
     words,
 )
-from hecache.sql._storage import clear_types
+from hecache.sql._storage import clear_types, conversions
 from hecache.sql._types import ClearType, timestamp
 
 _RENAMED = {"IF": "IIF", "GREATEST": "MAX", "LEAST": "MIN"}
@@ -186,7 +185,8 @@ class _Translation:
         if name in ("ADD", "SUB") and isinstance(b, exp.Interval):
             if (unit := b.text("unit").upper()) not in functions.UNITS:
                 unlike(f"an INTERVAL of {unit}", f"use {', '.join(functions.UNITS)}")
-            return _own("SHIFTED", a, b.this, placeholder(unit), placeholder(-(name == "SUB") | 1))
+            sign = -1 if name == "SUB" else 1
+            return _own("SHIFTED", a, b.this, placeholder(unit), placeholder(sign))
         kind, kinds = self._kind(node), {self._kind(a), self._kind(b)}
         if kind == "float" and kinds <= set(NUMBERS) and name != "MOD":
             return None
@@ -212,6 +212,8 @@ class _Translation:
             for each in arguments:
                 self._require_spelling(each)
         elif name in functions.ROUNDINGS:
+            if name != "ROUND" and len(arguments) != (2 if name == "TRUNCATE" else 1):
+                raise _wrong_arguments(name)
             is_double = self._kind(node) == "float"
             return _own(name, integer(int(is_double)), *arguments)
         if name in _RENAMED and len(arguments) < 2:
@@ -260,8 +262,7 @@ def _require_arguments(name: str, count: int) -> None:
 
 
 def _constant_text(node: Node) -> str | None:
-    value = value_of(own) if isinstance(own := bare(node), exp.Placeholder) else None
-    return value if isinstance(value, str) else None
+    return value if isinstance(value := conversions.given(node), str) else None
 
 
 def _converted(text: str, family: str) -> str | bytes | int | float | dt.datetime:
