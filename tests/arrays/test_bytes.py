@@ -15,8 +15,8 @@ import hecache as he
 from hecache import _core
 from hecache._parquet import chunks, description
 from tests.support import values
-from tests.support.specification import sealed
 from tests.support.mutations import resealed_parquet
+from tests.support.specification import sealed
 from tests.support.values import split, with_index, with_part
 
 
@@ -59,6 +59,8 @@ def test_what_must_not_travel_is_refused(key):
     for value in (key, he.Encryptor(key), party, np.ones(2), b"", {1: 2}, {2}, table[["x"]]):
         with pytest.raises(TypeError):
             he.dumps({"inside": [value]})
+    with pytest.raises(TypeError, match="not timedelta64"):
+        he.dumps(np.timedelta64(5, "ns"))
     with pytest.raises(TypeError, match="would refuse this table"):
         he.dumps(table.he.encrypt(key, columns=["x"]))
     endless = []

@@ -21,9 +21,9 @@ from tests.support.label_columns import (
     to_bytes,
     tokenize,
 )
-from tests.support.label_specification import resealed
 from tests.support.optional import require_openfhe
 from tests.support.paths import FROZEN
+from tests.support.specification import resealed
 
 VALUES = [b"ops", None, b"", b"ops", b"\x80\0", bytes(40)]
 BOTH = pytest.mark.parametrize("encrypt", [hide, tokenize])

@@ -19,7 +19,8 @@ from tests.support.label_columns import (
     to_bytes,
     tokenize,
 )
-from tests.support.label_specification import Fields, resealed
+from tests.support.label_specification import Fields
+from tests.support.specification import resealed
 
 VALUES = [b"ops", None, b"", b"ops", b"sales", bytes(40)]
 BOTH = pytest.mark.parametrize("encrypt", [hide, tokenize])

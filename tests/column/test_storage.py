@@ -18,6 +18,7 @@ from hecache import _core
 from hecache._column import serial
 from hecache._parquet import manifest as parquet_manifest
 from hecache._parquet.writer import write_batches
+from tests.support.specification import resealed
 
 
 @pytest.fixture(scope="module")
@@ -41,10 +42,6 @@ def flips(path, positions):
             os.pwrite(file.fileno(), bytes([data[position] ^ 1 << position % 8]), position)
             yield position
             os.pwrite(file.fileno(), data[position : position + 1], position)
-
-
-def resealed(envelope):
-    return envelope[:-16] + _core.checksum(envelope[:-16])
 
 
 def test_a_flipped_bit_in_any_byte(path, monkeypatch):

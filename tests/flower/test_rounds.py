@@ -12,6 +12,7 @@ import pytest
 import hecache as he
 from tests.support import values
 from tests.support.optional import require_flower
+from tests.support.specification import sealed
 
 require_flower()
 
@@ -158,13 +159,13 @@ def with_bounds(data, value, noise):
     body = bytearray(part[36:-16])
     at = body.index(struct.pack("<IHH", 4096, 1, 0)) + 8
     body[at : at + 16] = struct.pack("<dd", value, noise)
-    return values.with_part(data, 0, values.sealed(part, body))
+    return values.with_part(data, 0, sealed(part, body))
 
 
 def with_other_ring(data):
     other = he.BGV(prime_bits=(51, 51)).keygen().encrypt(np.zeros((70, 70)), decimals=7, bound=200)
     own, part = values.split(data)[0], values.split(new := he.dumps(other))[0]
-    return values.with_part(new, 0, values.sealed(own, part[36:-16]))
+    return values.with_part(new, 0, sealed(own, part[36:-16]))
 
 
 def again(change):

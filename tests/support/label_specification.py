@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from tests.support import specification as ring
-from tests.support.specification import MAGIC, Stream, checksum
+from tests.support.specification import MAGIC, Stream, resealed
 
 
 def hkdf(secret, salt, info):
@@ -19,12 +19,6 @@ def hkdf(secret, salt, info):
 
 def sha256(data):
     return hashlib.sha256(data).digest()
-
-
-def resealed(data):
-    """An envelope whose body was changed, with its length and its checksum put right."""
-    sealed = data[:28] + struct.pack("<Q", max(len(data) - 52, 0)) + data[36:-16]
-    return sealed + checksum(sealed)
 
 
 class Fields(Stream):

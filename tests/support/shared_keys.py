@@ -4,13 +4,12 @@ import functools
 import hashlib
 import itertools
 import math
-import struct
 from types import SimpleNamespace
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import hecache as he
-from tests.support.specification import Stream, centred, checksum, open_envelope
+from tests.support.specification import Stream, centred, open_envelope, sealed
 
 NAMES = ["north", "south", "west"]
 # Quick for Python's integers, and with little room beyond the flooding of a few values.
@@ -37,17 +36,11 @@ def opened(shares, answer, among=("north", "west"), exact=False, **allowed):
     return he.threshold.combine(answer, parts_of(shares, answer, among, **allowed), exact=exact)
 
 
-def with_body(message, body):
-    """The same envelope around other bytes."""
-    sealed = message[:28] + struct.pack("<Q", len(body)) + body
-    return sealed + checksum(sealed)
-
-
 def flipped(message, at):
     """With a bit of the body changed, and the checksum put right."""
     body = bytearray(message[36:-16])
     body[at] ^= 1
-    return with_body(message, bytes(body))
+    return sealed(message, bytes(body))
 
 
 def hashed(label, *fields):

@@ -17,6 +17,17 @@ def checksum(data):
     return AESGCM(bytes(32)).encrypt(bytes(12), b"", data)
 
 
+def sealed(head, body):
+    """An envelope with the first 28 bytes of `head`, and a true length and checksum."""
+    data = bytes(head[:28]) + struct.pack("<Q", len(body)) + bytes(body)
+    return data + checksum(data)
+
+
+def resealed(data):
+    """An envelope whose body was changed, with its length and its checksum put right."""
+    return sealed(data, data[36:-16])
+
+
 class Stream(io.BytesIO):
     def get(self, code):
         return struct.unpack("<" + code, self.read(struct.calcsize(code)))[0]

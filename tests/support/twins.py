@@ -10,8 +10,6 @@ import pytest
 
 import hecache as he
 
-PANDAS_2 = pd.__version__.startswith("2.")
-
 
 def clear_table():
     """x, n and m are the columns to encrypt."""

@@ -1,12 +1,11 @@
 """The bytes of he.dumps, taken apart and put together by docs/formats/values.md alone."""
 
 import json
-import struct
 
 import numpy as np
 import pandas as pd
 
-from hecache import _core
+from tests.support.specification import sealed
 
 ARRAY = np.array([[0.25, -1.5, np.nan], [3.0, 0.1, 7.0]])
 TABLE = pd.DataFrame(
@@ -29,12 +28,6 @@ def assert_sample(value, key):
     assert key.decrypt(total) == 42 and plain == [None, True, -(2**70), 0.1, "é"]
     assert key.decrypt(series).to_dict() == TABLE.pay.to_dict() and series.name == "pay"
     assert key.decrypt(table).fillna("").to_dict() == TABLE.fillna("").to_dict()
-
-
-def sealed(head, body):
-    """An envelope with the first 28 bytes of `head`, and a true length and checksum."""
-    data = bytes(head[:28]) + struct.pack("<Q", len(body)) + bytes(body)
-    return data + _core.checksum(data)
 
 
 def split(data):

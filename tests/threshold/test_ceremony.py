@@ -10,7 +10,8 @@ import pytest
 
 import hecache as he
 from hecache.threshold import Group
-from tests.support.shared_keys import NAMES, SMALL, ceremony, flipped, opened, with_body
+from tests.support.shared_keys import NAMES, SMALL, ceremony, flipped, opened
+from tests.support.specification import sealed
 
 GROUP = Group(NAMES, 2, scheme=SMALL)
 
@@ -98,8 +99,8 @@ def test_wrong_messages_name_their_party_and_change_nothing(noun):
         ([north, south, other_round[2]], ValueError, "of 'west' belongs to another round"),
         ([north, south, west[:-1]], he.CorruptDataError, "message 3.*'west'.*truncated"),
         ([north, b"junk", west], he.CorruptDataError, "message 2 cannot be read"),
-        ([north, south, with_body(west, west[36:-17])], he.CorruptDataError, "of 'west'"),
-        ([north, south, with_body(west, b"\1\xff")], he.CorruptDataError, "not printable"),
+        ([north, south, sealed(west, west[36:-17])], he.CorruptDataError, "of 'west'"),
+        ([north, south, sealed(west, b"\1\xff")], he.CorruptDataError, "not printable"),
         (north, TypeError, f"several {noun}s"),
         ([north, "south"], TypeError, "is bytes"),
     ]:
@@ -141,7 +142,7 @@ def test_the_fingerprint_covers_every_hello(tmp_path):
     with pytest.raises(he.WrongKeyError, match="answers other hellos"):
         twin.finish([own, *offers[1:]])
     seen, usual = own[42:74], offers[0][42:74]
-    others = [with_body(each, each[36:-16].replace(usual, seen)) for each in offers[1:]]
+    others = [sealed(each, each[36:-16].replace(usual, seen)) for each in offers[1:]]
     assert twin.finish([own, *others]).id != parties[1].finish(offers).id
 
 
@@ -222,6 +223,6 @@ def test_the_public_key_stays_shared_wherever_it_goes(public, tmp_path):
     data = (tmp_path / "shared.pub").read_bytes()
     ordinary, digest = data[36:-49], data[-48:-16]
     for end in (b"", b"\3", b"\2" + digest, b"\1" + digest, b"\3" + digest[::-1]):
-        (tmp_path / "shared.pub").write_bytes(with_body(data, ordinary + end))
+        (tmp_path / "shared.pub").write_bytes(sealed(data, ordinary + end))
         with pytest.raises(he.CorruptDataError):
             he.load_key(tmp_path / "shared.pub")

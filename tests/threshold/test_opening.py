@@ -19,8 +19,8 @@ from tests.support.shared_keys import (
     parts_of,
     read_part,
     two_of_three,
-    with_body,
 )
+from tests.support.specification import sealed
 
 
 @pytest.fixture(scope="module")
@@ -229,7 +229,7 @@ def test_wrong_parts_name_their_party(shares, table, plain):
         ([north, parts_of(strangers, foreign)[1]], he.WrongKeyError, "part of 'west' is for key"),
         ([north, west[:-3]], he.CorruptDataError, "message 2.*'west'"),
         ([north, flipped(west, -3)], he.CorruptDataError, "'north' and 'west' do not open"),
-        ([north, with_body(west, b"\4east" + west[41:-16])], ValueError, "'east' is not expected"),
+        ([north, sealed(west, b"\4east" + west[41:-16])], ValueError, "'east' is not expected"),
         ([north, shares["west"].group.join("west").hello()], ValueError, "hello of 'west'"),
         *(
             ([north, parts_of(shares, other)[1]], ValueError, "'west' is for another answer")
@@ -245,7 +245,7 @@ def test_one_party_cannot_stand_in_for_two(shares, table):
     answer = table.days.sum()
     north = parts_of(shares, answer)[0]
     with pytest.raises(he.CorruptDataError, match="do not open the answer"):
-        combine(answer, [north, with_body(north, b"\4west" + north[42:-16])])
+        combine(answer, [north, sealed(north, b"\4west" + north[42:-16])])
 
 
 def test_bad_requests(shares, table, key):
