@@ -118,4 +118,5 @@ def test_an_evaluation_key_is_described_and_refused(run, key):
     Path("plain.csv").write_text("x\n1\n")
     for line in ("encrypt plain.csv -o out.parquet", "decrypt payroll.parquet"):
         assert "server is an evaluation key" in run(f"{line} --key server", 1).err
+    assert "give --new-key" in run("rekey payroll.parquet --key owner.key --new-key server", 1).err
     assert "key" in run("decrypt payroll.parquet --key owner.key -o server --force", 1).err

@@ -116,6 +116,20 @@ def test_refusals(run, payroll, line, status, says):
     assert says in run(f"sql {line}", status).err
 
 
+def test_remedies_are_for_the_command_line(run):
+    Path("in.csv").write_text("a,b,x,y\np,q,1,2\n")
+    run("encrypt in.csv --tokenize a,b --key owner.key -o t.parquet")
+    he.CKKS().keygen().save("ckks.key")
+    for line, remedy in [
+        ("sql 'SELECT SUM(x * y) FROM t' t.parquet", "with --products, and"),
+        ("sql 'SELECT COUNT(*) FROM t WHERE a = b' t.parquet", "--tokenize COLUMN=DOMAIN"),
+        ("sql \"SELECT COUNT(*) FROM t WHERE a = 'p'\" t.parquet", "secret key; add --key\n"),
+        ("decrypt . --key owner.key", "is a folder; name one of its files"),
+        ("encrypt in.csv --products all --key ckks.key -o u.parquet", "from `hecache keygen`"),
+    ]:
+        assert remedy in run(line, 1).err
+
+
 def test_another_key_is_refused(run, payroll):
     he.keygen().save("other.key")
     for sql in "SELECT SUM(salary) FROM payroll", "SELECT id FROM payroll WHERE salary > 0":

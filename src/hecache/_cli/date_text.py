@@ -96,7 +96,7 @@ class DateText:
 
     @property
     def form(self) -> str | None:
-        """That of the texts, unless it is SQL's. Known after `settle` has given a type."""
+        """Their format for strptime, or None if it is SQL's. Ask once `settle` gives a type."""
         return self._forms[0] if self._forms else None
 
     def settle(self, used: Usage) -> Any:

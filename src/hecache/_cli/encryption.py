@@ -147,15 +147,17 @@ def _spellings(frame: pd.DataFrame, unchecked: list[str]) -> Iterator[str]:
             yield warning
 
 
+def _amount(flag: str, name: str, amounts: list[str]) -> str:
+    """The file's spelling of a column to encrypt that this flag names."""
+    alike = [each for each in amounts if header.key(each) == header.key(name)]
+    if name not in amounts and len(alike) != 1:
+        raise ValueError(f"{flag} names {name!r}; name a column to encrypt: {listed(amounts)}")
+    return name if name in amounts else alike[0]
+
+
 def _by_column(flag: str, given: Mapping[str, Any], amounts: list[str]) -> dict[str, Any]:
-    chosen = dict.fromkeys(amounts, given[""]) if "" in given else {}
-    for name in filter(None, given):
-        alike = [each for each in amounts if header.key(each) == header.key(name)]
-        found = [name] if name in amounts else alike
-        if len(found) != 1:
-            raise ValueError(f"{flag} names {name!r}; name a column to encrypt: {listed(amounts)}")
-        chosen[found[0]] = given[name]
-    return chosen
+    default = dict.fromkeys(amounts, given[""]) if "" in given else {}
+    return default | {_amount(flag, name, amounts): value for name, value in given.items() if name}
 
 
 def _products(given: list[list[str]], amounts: list[str]) -> bool | list[list[str]]:
@@ -163,7 +165,7 @@ def _products(given: list[list[str]], amounts: list[str]) -> bool | list[list[st
         return True
     if not all(2 <= len(names) <= 3 for names in given):
         raise ValueError("--products takes two or three columns, as in price,quantity, or just all")
-    return [[min(_by_column("--products", {n: 0}, amounts)) for n in names] for names in given]
+    return [[_amount("--products", name, amounts) for name in names] for names in given]
 
 
 def _largest(source: Source) -> dict[str, Decimal]:

@@ -13,10 +13,10 @@ from hecache._keys import default_key
 from hecache._keys.keys import EvaluationKey, PublicKey, SecretKey, key_kind, load_key
 from hecache.errors import WrongKeyError
 
-_VARIABLE, _NEW_VARIABLE = "HECACHE_PASSPHRASE", "HECACHE_NEW_PASSPHRASE"
+_VARIABLE = "HECACHE_PASSPHRASE"
 
 
-def _passphrase(path: Path, *, new: bool, variable: str = _VARIABLE) -> bytes:
+def ask_passphrase(path: Path, *, new: bool, variable: str = _VARIABLE) -> bytes:
     if given := os.environ.get(variable):
         return os.fsencode(given)
     if not (sys.stdin and sys.stdin.isatty()):
@@ -29,18 +29,20 @@ def _passphrase(path: Path, *, new: bool, variable: str = _VARIABLE) -> bytes:
     return typed.encode()
 
 
-def load(
-    path: Path | None, *, create: bool = False, variable: str = _VARIABLE
-) -> PublicKey | SecretKey:
+def load(path: Path | None, *, create: bool = False) -> PublicKey | SecretKey:
     """With no path, the library's default key, which `create` allows to be made."""
     if path is None:
         path = Path(os.environ.get("HECACHE_KEY") or default_key._config_path()).expanduser()
         if not path.exists():
             return default_key.default_key(create=create)
+    return _public_or_secret(path, "--key", _VARIABLE)
+
+
+def _public_or_secret(path: Path, flag: str, variable: str) -> PublicKey | SecretKey:
     key = load_any(path, variable)
     if isinstance(key, EvaluationKey):
         raise WrongKeyError(
-            f"{path} is an evaluation key, which can neither encrypt nor decrypt; give --key the "
+            f"{path} is an evaluation key, which can neither encrypt nor decrypt; give {flag} the "
             "public or the secret key"
         )
     if not isinstance(key, PublicKey | SecretKey):
@@ -54,7 +56,7 @@ def load(
 def load_any(path: Path, variable: str = _VARIABLE) -> object:
     # A pipe can be read only once, so there is no looking at its kind first.
     is_locked = key_kind(path) == "locked" or (not path.is_file() and os.environ.get(variable))
-    passphrase = _passphrase(path, new=False, variable=variable) if is_locked else None
+    passphrase = ask_passphrase(path, new=False, variable=variable) if is_locked else None
     try:
         return load_key(path, passphrase=passphrase)
     except WrongKeyError:
@@ -65,7 +67,7 @@ def load_any(path: Path, variable: str = _VARIABLE) -> object:
 
 def load_new(path: Path) -> PublicKey | SecretKey:
     """The second key of `hecache rekey`, whose passphrase is its own."""
-    return load(path, variable=_NEW_VARIABLE)
+    return _public_or_secret(path, "--new-key", "HECACHE_NEW_PASSPHRASE")
 
 
 def load_secret(path: Path | None) -> SecretKey:
@@ -78,17 +80,21 @@ def load_secret(path: Path | None) -> SecretKey:
     return key
 
 
+def require_new(*paths: Path) -> None:
+    for path in paths:
+        if os.path.lexists(path):
+            raise FileExistsError(
+                f"{path} exists, and no key file is ever replaced, since data under a lost key is "
+                "lost too; choose another name, or move that file away"
+            )
+
+
 def make(path: Path, scheme: str, *, lock: bool) -> None:
     if path.suffix.lower() == ".pub" or not path.name:
         raise ValueError(f"{path} cannot name a secret key; give a name such as owner.key")
     public = path.with_suffix(".pub") if path.suffix == ".key" else Path(f"{path}.pub")
-    for each in (path, public):
-        if os.path.lexists(each):
-            raise FileExistsError(
-                f"{each} exists, and keygen replaces nothing, since data under a lost key is lost "
-                "too; choose another name, or move that file away"
-            )
-    passphrase = _passphrase(path, new=True) if lock else None
+    require_new(path, public)
+    passphrase = ask_passphrase(path, new=True) if lock else None
     name = next(each for each in he.__all__ if each.lower() == scheme)
     key = getattr(he, name)().keygen()
     # The secret first: after a kill, a public key alone would encrypt what nobody can decrypt.

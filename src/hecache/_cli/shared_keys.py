@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import secrets
 from collections.abc import Iterator
@@ -22,15 +21,6 @@ from hecache.threshold._answers import settled
 
 # Above a decryption part of the largest answer, on the parameters that these commands use.
 _MAX_MESSAGE_BYTES = 2**31
-
-
-def _require_new(*paths: Path) -> None:
-    for path in paths:
-        if os.path.lexists(path):
-            raise FileExistsError(
-                f"{path} exists, and no key file is ever replaced; choose another name, or move "
-                "that file away"
-            )
 
 
 def _require_distinct(*paths: Path) -> None:
@@ -58,7 +48,8 @@ def _write(path: Path, message: bytes, force: bool) -> None:
 
 
 def _resume(state: Path) -> tuple[Party, bytes | None]:
-    passphrase = key_files._passphrase(state, new=False) if key_kind(state) == "locked" else None
+    is_locked = key_kind(state) == "locked"
+    passphrase = key_files.ask_passphrase(state, new=False) if is_locked else None
     party = load_key(state, passphrase=passphrase)
     if not isinstance(party, Party):
         raise WrongKeyError(
@@ -80,9 +71,9 @@ def hello(
 ) -> None:
     party = Group(parties, threshold).join(name)
     _require_distinct(state, target)
-    _require_new(state)
+    key_files.require_new(state)
     targets.check(target, [], force=force)
-    party.save(state, passphrase=key_files._passphrase(state, new=True) if lock else None)
+    party.save(state, passphrase=key_files.ask_passphrase(state, new=True) if lock else None)
     try:
         _write(target, party.hello(), force)
     except BaseException:
@@ -111,14 +102,14 @@ def offer(hellos: list[Path], state: Path, target: Path, *, force: bool) -> None
 
 def finish(offers: list[Path], state: Path, share_path: Path, public: Path) -> None:
     _require_distinct(state, share_path, public)
-    _require_new(share_path)
+    key_files.require_new(share_path)
     party, passphrase = _resume(state)
     with _messages(offers) as messages:
         share = party.finish(messages)
     # Parties that share a folder all write the same public key.
     is_written = key_kind(public) == "public" and load_key(public) == share.public
     if not is_written:
-        _require_new(public)
+        key_files.require_new(public)
     share.save(share_path, passphrase=passphrase)
     try:
         if not is_written:

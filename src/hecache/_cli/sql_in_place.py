@@ -8,8 +8,7 @@ from pathlib import Path
 from hecache._cli import answering, console, key_files, sql_analysis
 from hecache._cli.numeric_text import NumericText, needs_survey
 from hecache._files import targets
-from hecache._files.parquet_checks import refuse_locked
-from hecache._keys.keys import key_kind
+from hecache._files.stored import require_table
 from hecache._parquet import folder
 from hecache.sql import _query
 from hecache.sql._engines.duckdb.engine import DuckDB
@@ -26,7 +25,8 @@ def run(
     explain: bool,
 ) -> None:
     for path in paths:
-        _require_table(path)
+        path.stat()
+        require_table(path)
     if target:
         targets.check(target, [file for path in paths for file in folder.files(path)], force=force)
         _require_outside(target, paths)
@@ -42,14 +42,6 @@ def run(
         answering.require_target(target, query.plan.labels, stays_encrypted=query.stays_encrypted)
         answer = query.answer()
     answering.write(answer, target, key, force=force)
-
-
-def _require_table(path: Path) -> None:
-    path.stat()
-    if path.is_file():
-        if key_kind(path):
-            raise ValueError(f"{path} is a key file; name the Parquet file, and give keys to --key")
-        refuse_locked(path)
 
 
 def _require_outside(target: Path, paths: list[Path]) -> None:

@@ -31,6 +31,7 @@ _CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
 _GUESSED = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "gb18030", "big5"]
 _GUESSED += [f"cp{number}" for number in (874, 932, 949, *range(1250, 1257))]
 # A few Western European words fit several code pages about equally, and this is the commonest.
+# chardet takes no prior, and alone it reads a short file with "Hélène" or "£5" as cp1250.
 _PRIOR: dict[str | None, float] = {"cp1252": 1.5}
 _SAMPLE_LINES = 1000
 

@@ -18,10 +18,12 @@ _LONGEST_NAME = 4096
 
 
 def tidy(cell: str) -> str:
+    """A header's cell as a column's name."""
     return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", plain(cell)).split()))
 
 
 def key(name: str) -> str:
+    """The form in which names are compared: without case, spaces, underscores or hyphens."""
     return re.sub(r"[\s_]|(?<=\w)-(?=\w)", "", unicodedata.normalize("NFKC", tidy(name)).casefold())
 
 
@@ -35,7 +37,7 @@ def naming_rows(head: Sequence[Sequence[str]], names: Sequence[str]) -> list[int
 
 
 def find_header(head: Sequence[Sequence[str]], names: Sequence[str], options: ReadOptions) -> int:
-    """Its position from 0."""
+    """The position of the header's row, from 0."""
     sizes = [sum(bool(tidy(cell)) for cell in row) for row in head]
     if not any(sizes):
         raise FileError("the file is empty; it needs a header and rows")
@@ -55,7 +57,7 @@ def find_header(head: Sequence[Sequence[str]], names: Sequence[str], options: Re
 
 
 def numbered_header(head: Sequence[Sequence[str]], options: ReadOptions) -> list[str]:
-    """For a file that has none, as wide as most of its rows."""
+    """Names for a file that has no header, as many as most of its rows have cells."""
     rows = [row for at, row in enumerate(head, 1) if at not in options.skip_rows and any(row)]
     width = max(statistics.multimode(map(len, rows)), default=len(head[0]))
     return unique_names([""] * width)

@@ -13,7 +13,6 @@ from hecache._files.delimited import open_delimited
 from hecache._files.parquet import read_parquet
 from hecache._files.parquet_checks import refuse_locked
 from hecache._files.source import CHANGED, FileError, ReadOptions, Source
-from hecache._files.spelling import MARKS
 from hecache._files.table import read_grid
 
 _UNREAD = {
@@ -48,8 +47,6 @@ def open_table(
     every column that holds mostly numbers, except those that `labels` names likewise. These are
     read as clear columns are. Raises FileError, or OSError.
     """
-    if options.decimal not in (None, *MARKS):
-        raise FileError(f"--decimal takes . or , and not {options.decimal!r}")
     if any(row is not None and row < 1 for row in (options.header_row, *options.skip_rows)):
         raise FileError("--header-row and --skip-rows count rows from 1")
     if options.no_header:

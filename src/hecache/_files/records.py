@@ -92,7 +92,7 @@ class Records:
             if spilled.any():
                 remedy = f"put quotes around a cell that holds {delimiter!r}"
                 raise self._ragged(block, int(spilled.argmax()), remedy)
-            # So may every record's, if each has such an amount.
+            # If every amount is split like that, every record is too long and none stands out.
             for at in self._amounts if delimiter == "," else ():
                 split = matches(columns[at], r"^\D*\d{1,3}$") & matches(
                     columns[at + 1], r"^\d{3}\b"

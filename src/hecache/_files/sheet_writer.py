@@ -35,8 +35,8 @@ class _Sheet:
         self.book, self._to_excel = openpyxl.Workbook(), to_excel
         self.book.active.title = "Sheet1"
         self._styles: dict[tuple[str, bool], int] = {}
-        self.long: list[str] = []
-        self.long_count = 0
+        # Of the numbers that have too many digits for a cell: their count, and the first's place.
+        self.long_count, self.first_long = 0, ""
 
     def _style(self, form: str = "General", *, quoted: bool = False) -> int:
         from openpyxl.cell import Cell
@@ -67,7 +67,7 @@ class _Sheet:
                 ):
                     return self._number(number, place, _form(number, isinstance(value, Decimal)))
                 self.long_count += 1
-                self.long = self.long or [place]
+                self.first_long = self.first_long or place
         elif isinstance(value, datetime.date) and _fits_as_date(value):
             form = "yyyy-mm-dd" + " h:mm:ss" * isinstance(value, datetime.datetime)
             return self._number(self._to_excel(value), place, form)
@@ -119,7 +119,7 @@ def _fits_as_date(value: datetime.date) -> bool:
 
 
 def write_xlsx(tables: Iterable[Any], file: BinaryIO) -> list[str]:
-    """As write_csv."""
+    """Write Arrow tables, at least one, as one sheet. Returns warnings."""
     sheet, size = _Sheet(), 0
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         with archive.open(_PART, "w") as part:
@@ -132,8 +132,8 @@ def write_xlsx(tables: Iterable[Any], file: BinaryIO) -> list[str]:
             for name in rest.namelist():
                 if name != _PART:
                     archive.writestr(name, rest.read(name))
-    return [
-        f"wrote {counted(sheet.long_count, 'number')} as text, from cell {first}, since a "
-        f"spreadsheet would round past {_MAX_DIGITS} digits"
-        for first in sheet.long
-    ]
+    warning = (
+        f"wrote {counted(sheet.long_count, 'number')} as text, from cell {sheet.first_long}, since "
+        f"a spreadsheet would round past {_MAX_DIGITS} digits"
+    )
+    return [warning] if sheet.long_count else []

@@ -124,7 +124,7 @@ def is_number(text: str) -> bool:
 
 
 class Shapes:
-    """Of Arrow strings, at least one, with no nulls."""
+    """Sorts cells by their shapes. It takes Arrow strings, at least one, with no nulls."""
 
     def __init__(self, cells: Any) -> None:
         # The full-width forms of ASCII, which East Asian keyboards type, start with this byte.

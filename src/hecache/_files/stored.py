@@ -24,15 +24,19 @@ from hecache._parquet.schema import encrypted_column, require_distinct
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 
 
+def require_table(path: Path) -> None:
+    if key_kind(path):
+        raise ValueError(f"{path} is a key file; name the Parquet file, and give keys to --key")
+    if path.is_file():
+        refuse_locked(path)
+
+
 class Stored:
     """An index counts as columns, unless it is just row numbers with no name."""
 
     def __init__(self, path: Path, progress: Progress) -> None:
-        if key_kind(path):
-            raise ValueError(f"{path} is a key file; name the Parquet file, and give keys to --key")
+        require_table(path)
         self.path, self._progress = path, progress
-        if path.is_file():
-            refuse_locked(path)
         with open_reader(path) as reader:
             empty, schema = reader.read([]), reader.schema
             self.rows: int = reader.metadata.num_rows
@@ -43,7 +47,8 @@ class Stored:
         is_named = any(name is not None for name in empty.index.names)
         is_count = self._range or pd.api.types.is_integer_dtype(empty.index.dtype)
         self._has_index = bool(described) and (is_named or not is_count)
-        self._spans: set[str] = set()
+        # The columns that are given as text, such as periods.
+        self._as_text: set[str] = set()
         self.empty = self._flat(empty, 0)
         self.names: list[str] = list(self.empty.columns)
         self.encrypted = [n for n in self.names if isinstance(self.empty[n].dtype, EncryptedDtype)]
@@ -56,7 +61,7 @@ class Stored:
             )
             for each in schema
             if each.name in self.names and each.name not in self.encrypted + self.labels
-        } | dict.fromkeys(self._spans, pa.string())
+        } | dict.fromkeys(self._as_text, pa.string())
 
     def _flat(self, frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
         if self._has_index and self._range:
@@ -68,7 +73,7 @@ class Stored:
         # Arrow has periods and intervals only as the numbers behind them.
         for name, dtype in frame.dtypes.items():
             if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype) or has_text_categories(dtype):
-                self._spans.add(name)
+                self._as_text.add(name)
                 frame[name] = frame[name].astype("string")
         return frame
 
@@ -109,7 +114,7 @@ def clear_array(series: pd.Series, kind: Any = None) -> Any:
 
 
 def encrypted_columns(frame: pd.DataFrame) -> dict[str, NumericColumn]:
-    """Those of numbers."""
+    """The encrypted columns of numbers. `label_columns` has the hidden and tokenized ones."""
     found = {name: encrypted_column(series) for name, series in frame.items()}
     return {name: column for name, column in found.items() if column is not None}
 

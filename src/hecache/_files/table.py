@@ -39,6 +39,8 @@ _ROWS_PAST_CHANCE = 6
 
 
 class _Survey:
+    """What the first pass learns of every column, and of the rows that may be totals."""
+
     def __init__(
         self, header: Sequence[str], chosen: Sequence[int], options: ReadOptions, *, guessed: bool
     ) -> None:
@@ -78,10 +80,11 @@ class _Survey:
         return [EXACT.multiply(value, 2) == total for value, total in values if value]
 
     def is_total(self, row: Sequence[str]) -> bool:
-        """Of a labelled row. A firm named Total has other text too, or may equal one other row."""
+        """Whether a row labelled Total is one. A firm of that name has other text in its row."""
         cells = [row[column.position] for column in self.clear]
         texts = [cell for cell in cells if cell.strip() and not is_number(cell)]
         sums = self.sums(row)
+        # Beside one other row, a record may equal it by chance.
         return self.rows > 2 and len(texts) == 1 and bool(sums) and all(sums)
 
     def unlabelled(self, row: Sequence[str]) -> bool:

@@ -63,7 +63,7 @@ def column_text(array: Any) -> Any:
 
 
 def _csv_cells(column: Any, delimiter: str, alone: bool) -> tuple[Any, int]:
-    """And how many were kept from being formulas."""
+    """The quoted cells, and how many of them gained a ' so as not to be formulas."""
     texts, guarded = _texts(column), 0
     if isinstance(column, list) or column.type == pa.string():
         risky = matches(texts, _FORMULA)
