@@ -154,6 +154,8 @@ def test_arithmetic_on_their_numbers(ours, phe_key):
     for misuse in (lambda: x * x, lambda: native * x, lambda: 1 / x, lambda: float(x)):
         with pytest.raises(TypeError, match="decrypt"):
             misuse()
+    with pytest.raises(TypeError, match="a power"):
+        x**2
     with pytest.raises(ZeroDivisionError):
         x / 0
     with pytest.raises(TypeError, match="too wide for a column"):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from hecache import _core
 from hecache._column import arithmetic, decryption, row_map
-from hecache._column.number import EncryptedNumber, _operator, scalar_operand
+from hecache._column.number import EncryptedNumber, _operator, refusal, scalar_operand
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear
 from hecache._numbers import integers, number_type
@@ -121,6 +121,7 @@ class WholeNumber(EncryptedNumber):
     __rsub__ = _operator(arithmetic.subtract, True)
     __rmul__ = _operator(arithmetic.multiply, True)
     __rtruediv__ = _operator(arithmetic.divide, True)
+    __pow__ = refusal("a power of a number from python-paillier")
 
     def __neg__(self) -> WholeNumber:
         return self._scaled(Fraction(-1), self._type)
