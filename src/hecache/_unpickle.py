@@ -10,7 +10,6 @@ import copyreg
 import pickle
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -18,7 +17,7 @@ import pandas as pd
 from hecache import _core, paillier
 from hecache._arrays import wire
 from hecache._arrays.tensor import EncryptedTensor
-from hecache._column import hidden, products, reductions, serial, tokens
+from hecache._column import hidden, serial, tokens
 from hecache._column import paillier as phe_numbers
 from hecache._column.number import EncryptedNumber, box
 from hecache._keys import keys
@@ -103,18 +102,12 @@ def _layout_bytes(sealed: Sealed) -> bytes:
     return _core.write_column(members, [])
 
 
-def _number_bytes(own: EncryptedNumber) -> bytes:
-    """A single number is an answer, even if it is a row of a column, so it carries no product."""
-    column = reductions.folded(own._column)
-    return serial.to_bytes(replace(column, values=products.dropped(column.values)))
-
-
 def _register(kind: type[Any], load: Callable[[Any], Any], store: Callable[[Any], Any]) -> None:
     """In place of `__reduce__`, for which the lower layers would have to import this module."""
     copyreg.pickle(kind, lambda value: (load, (store(value),)))
 
 
-_register(EncryptedNumber, number, _number_bytes)
+_register(EncryptedNumber, number, lambda own: serial.number_to_bytes(own._column))
 _register(EncryptedArray, array, lambda own: serial.to_bytes(own._column))
 _register(EncryptedTensor, tensor, wire.dumps)
 for _dtype in (EncryptedDtype, HiddenDtype, TokenDtype):

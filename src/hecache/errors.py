@@ -6,7 +6,8 @@ __all__ = ["CapacityError", "CorruptDataError", "Error", "InsecureSchemeWarning"
 class Error(Exception):
     """The base of hecache's errors.
 
-    Raised itself for data from a newer release, and for a refusal where pandas drops a TypeError.
+    It is raised itself for data from a newer release, for a database's errors, and for a refusal
+    where pandas would drop a TypeError.
     """
 
 

@@ -6,7 +6,6 @@ The `phe` package itself is not needed.
 from __future__ import annotations
 
 import base64 as _base64
-import errno as _errno
 import json as _json
 import math as _math
 import re as _re
@@ -118,13 +117,8 @@ def save_key(key: _keys.PublicKey | _keys.SecretKey, path: _disk.StrPath) -> Non
     if isinstance(key, _keys.SecretKey):
         p, q = map(_key_text, _core.paillier_factors(key._key))
         fields = {**common, "key_ops": ["decrypt"], "p": p, "q": q, "pub": fields}
-    path = _disk.local_path(path)
-    try:
-        with _disk.atomic_file(path, overwrite=False, mode=key._FILE_MODE) as file:
-            file.write(_json.dumps(fields).encode() + b"\n")
-    except FileExistsError:
-        reason = "a key never overwrites a file; choose another name, or move that file away"
-        raise FileExistsError(_errno.EEXIST, reason, str(path)) from None
+    text = _json.dumps(fields).encode() + b"\n"
+    _keys.write_new(_disk.local_path(path), text, secret=isinstance(key, _keys.SecretKey))
 
 
 def loads(

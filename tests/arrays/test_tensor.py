@@ -219,6 +219,8 @@ def test_errors_say_where(key):
         (lambda: tensor / [1, 0, 1], ZeroDivisionError, "zero"),
         (lambda: tensor + np.ones(2), ValueError, "broadcast"),
         (lambda: tensor @ np.ones((1, 3)), ValueError, "matrix product"),
+        (lambda: tensor.T.ravel("A"), ValueError, "'C' or 'F'"),
+        (lambda: tensor - tensor.sum() * np.ones(3), TypeError, "keepdims=True"),
         (lambda: tensor.sum(2), ValueError, "axis=2"),
         (lambda: tensor[2], IndexError, "out of bounds"),
         (lambda: np.average(tensor, 0, [1, 2, 3]), ValueError, "one weight"),

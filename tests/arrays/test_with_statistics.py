@@ -45,6 +45,14 @@ def test_a_column_in_bytes_leaves_its_products_with_others_behind(owner, table):
         x * y
 
 
+def test_a_cell_in_bytes_leaves_its_products_behind(owner, table):
+    tensor = owner.encrypt(np.array([0]))
+    for leave in (sent, lambda cell: sent(np.where([True], cell, tensor))[0]):
+        x, y = leave(table.x[2]), leave(table.y[2])
+        assert [owner.decrypt(x), owner.decrypt(y)] == [4, 1]
+        assert not pd.DataFrame({"x": [x], "y": [y]}, dtype=table.x.dtype).he.info().products.any()
+
+
 def test_bytes_keep_finished_results(owner, table):
     def results(t):
         rows = t.assign(x=t.x.cumsum(), y=t.y / t.y.sum())
@@ -78,6 +86,15 @@ def test_a_hidden_query_holds_no_products(owner, table):
     assert table.he.info().products.any() and not hidden.he.info().products.any()
     with pytest.raises(he.CapacityError, match="fit one slot"):
         (table.x * table.y).sum().compact(owner.public, hide_query=True)
+
+
+def test_bounds_let_a_sum_of_products_be_hidden(owner):
+    plain = pd.DataFrame({"x": [2**20, -(2**20), 77], "y": [2**20, 5, -(2**19)]})
+    table = plain.he.encrypt(owner, products=[("x", "y")], variance=True, bound=2**20)
+    evaluation = owner.evaluation_key()
+    for other in "xy":
+        hidden = (table.x * table[other]).sum().compact(evaluation, hide_query=True)
+        assert owner.decrypt(sent(hidden)) == (plain.x * plain[other]).sum()
 
 
 def test_a_finished_result_cannot_be_hidden(owner, table):

@@ -48,3 +48,16 @@ def test_info_says_what_a_finished_result_shows(run):
     (line,) = (each for each in run("info answer.parquet").out.splitlines() if "key holder" in each)
     assert line.startswith("ratio")
     assert "the numerator and the denominator" in line
+
+
+def test_only_a_given_bound_shows_under_a_key_that_hides_queries(run):
+    he.BGV.roomy().keygen().public.save("roomy.pub")
+
+    def stored_bits(largest, option=""):
+        Path("in.csv").write_text(f"x\n1\n{largest}\n")
+        run(f"encrypt in.csv -o t.parquet --key roomy.pub --force {option}")
+        [store] = he.read_parquet("t.parquet").x.array._column.stores()
+        return store.summarize().largest_bits
+
+    assert stored_bits(2**35) == stored_bits(2**50)
+    assert stored_bits(2**35, f"--bound {2**40}") < 41

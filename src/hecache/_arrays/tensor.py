@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,7 +14,15 @@ from hecache import _core
 from hecache._arrays import running
 from hecache._base.job import Job
 from hecache._base.memory import require_memory
-from hecache._column import answers, arithmetic, compaction, decryption, encryption, reductions
+from hecache._column import (
+    answers,
+    arithmetic,
+    compaction,
+    decryption,
+    encryption,
+    products,
+    reductions,
+)
 from hecache._column.error_bounds import error_bound
 from hecache._column.number import EncryptedNumber, Operators, box, refusal, refuse, scalar_operand
 from hecache._column.numeric import NumericColumn, from_clear
@@ -60,7 +69,7 @@ class EncryptedTensor(Operators):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """What it decrypts to, unless integers have outgrown that."""
+        """What it decrypts to, unless integers have outgrown that or stand beside a NaN."""
         kind = self._column.type
         is_numpy = kind.backend != "object" and kind.family != "decimal"
         return np.dtype(kind.base if is_numpy else object)
@@ -96,7 +105,11 @@ class EncryptedTensor(Operators):
 
     def reshape(self, *shape: Any, order: Any = "C") -> EncryptedTensor:
         """The same elements in another shape."""
-        if order != "C":
+        if order not in ("C", "F"):
+            raise ValueError(
+                f"a tensor has no layout in memory; order is 'C' or 'F', not {order!r}"
+            )
+        if order == "F":
             return gathered(self._column, positions_of(self).reshape(*shape, order=order))
         return EncryptedTensor(self._column, _stand_in(self._shape).reshape(*shape).shape)
 
@@ -234,6 +247,11 @@ def _read(array: Any, what: str, read: Callable[[clear.Clear], NumericColumn]) -
     try:
         return EncryptedTensor(read(clear.from_array(array.ravel())), array.shape)
     except clear.RowError as error:
+        if is_encrypted(array.flat[error.row]):
+            raise TypeError(
+                "a column or a list of encrypted numbers is no tensor; to keep a sum or an element "
+                "as a tensor, use keepdims=True or a slice, and join tensors with np.concatenate"
+            ) from None
         index = ", ".join(map(str, np.unravel_index(error.row, array.shape)))
         raise error.at(f"element [{index}] of {what}") from None
 
@@ -244,7 +262,8 @@ def as_tensor(value: Any) -> EncryptedTensor:
         return value
     if value is not None and (column := scalar_operand(value)) is not None:
         arithmetic.require_linear(column)
-        return EncryptedTensor(column, ())
+        # A row of a table would bring its products with other columns along.
+        return EncryptedTensor(replace(column, values=products.dropped(column.values)), ())
     if not isinstance(value, list | tuple | range) and not hasattr(value, "__array__"):
         raise TypeError(f"expected a tensor, an array or a number, not {type(value).__name__}")
     return _read(value, "the clear operand", from_clear)

@@ -16,8 +16,8 @@ import numpy as np
 
 from hecache import _core
 from hecache._arrays.tensor import EncryptedTensor, as_stored
-from hecache._base.arguments import check_count
-from hecache._column import arithmetic, reductions, serial
+from hecache._base.arguments import check_count, require
+from hecache._column import arithmetic, serial
 from hecache._column.number import EncryptedNumber, box
 from hecache._column.numeric import NumericColumn
 from hecache._keys import keys
@@ -74,11 +74,6 @@ class Budget:
         return column
 
 
-def require(condition: object, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
-
-
 def envelope(kind: int, body: Any) -> bytes:
     return _core.write_envelope(kind, _VERSION, _NO_KEY, [np.frombuffer(body, np.uint8)])
 
@@ -110,7 +105,7 @@ def _write_tensor(tensor: EncryptedTensor) -> tuple[str, Any, bytes]:
 
 @write_part.register(EncryptedNumber)
 def _write_number(number: EncryptedNumber) -> tuple[str, Any, bytes]:
-    return "number", None, serial.to_bytes(reductions.folded(number._column))
+    return "number", None, serial.number_to_bytes(number._column)
 
 
 @write_part.register(keys.PublicKey)
@@ -165,7 +160,7 @@ READERS: dict[str, Callable[[Any, memoryview, Budget], Any]] = {
 def _node(value: Any, parts: list[bytes], depth: int) -> Any:
     if depth > _MAX_DEPTH:
         raise ValueError(f"lists and dicts may be nested {_MAX_DEPTH} deep; flatten the value")
-    if isinstance(value, np.bool_ | np.integer | np.float16 | np.float32):
+    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
         value = value.item()
     if value is None or isinstance(value, bool | str):
         return value

@@ -1,4 +1,4 @@
-"""Checks of arguments, with errors that name them."""
+"""Checks of arguments and of parsed fields, with errors that name them."""
 
 import operator
 
@@ -16,3 +16,9 @@ def check_count(name: str, value: object, minimum: int = 1) -> int:
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool):
         raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+def require(condition: object, problem: str) -> None:
+    """For a parser, whose caller rewords the ValueError as a CorruptDataError."""
+    if not condition:
+        raise ValueError(problem)

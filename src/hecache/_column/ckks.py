@@ -15,7 +15,7 @@ from hecache import _core
 from hecache._base.job import Job
 from hecache._column.row_map import Linear, Term
 from hecache._numbers import integers
-from hecache._numbers.clear import Clear, RowError
+from hecache._numbers.clear import Clear, infinite_at
 from hecache._numbers.integers import DIGIT_BITS, Array, Mask
 
 _NO_REALS = np.empty(0)
@@ -42,8 +42,7 @@ def finite_floats(clear: Clear) -> tuple[Array, Mask | None]:
     if has_nulls:
         values = np.where(nulls, 0.0, values)
     if (infinite := np.isinf(values)).any():
-        problem = "is infinite; replace it with a number or a null"
-        raise RowError(ValueError, int(infinite.argmax()), problem)
+        raise infinite_at(int(infinite.argmax()))
     return values, nulls if has_nulls else None
 
 

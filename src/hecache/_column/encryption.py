@@ -30,7 +30,7 @@ _MAX_BITS = integers.MAX_BITS // 2
 
 
 class SurveyedBound(Decimal):
-    """A bound that was read off the data. It is secret, so it must not narrow a product."""
+    """A bound that was read off the data. It is secret, so only the column's width may show it."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,15 @@ class Options:
         return Fraction(bound if isinstance(bound, Decimal | Fraction) else int(bound))
 
 
+def encode(clear: Clear, options: Options, job: Job) -> FixedPoint:
+    """The values as an exact scheme holds them. Raises RowError for one that it cannot hold."""
+    clear = _as_floats(clear, options)
+    return fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
+
+
 def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job) -> NumericColumn:
     """Raises RowError for a value that cannot be encrypted."""
-    if clear.type.family == "float" and clear.values.dtype == object:
-        clear = _as_floats(clear, rounding=options.decimals is not None)
+    clear = _as_floats(clear, options)
     if encrypter.has_whole_slots and options.variance:
         raise ValueError(
             "variance=True has no use under a key from OpenFHE; square and sum the values there, "
@@ -85,7 +90,7 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
         )
     if not encrypter.is_exact and clear.values.dtype.kind == "f" and options.decimals is None:
         return _encrypt_reals(clear, encrypter, options, job)
-    fixed = fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
+    fixed = encode(clear, options, job)
     digits = _width(fixed, options, clear.type.family in ("decimal", "float"))
     size = len(fixed.values)
     nulls = fixed.nulls.copy() if fixed.nulls is not None and fixed.nulls.any() else None
@@ -97,9 +102,11 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
         term = Term(store, range(size), fixed.multiplier**power)
         return Linear(size, (term,), 0, fixed.denominator**power)
 
-    bits = 0
-    if options.bound is not None:
+    # A key that can hide a query stores these bits of the bounds, so they never follow the data.
+    bits = square_bits = 0
+    if options.bound is not None and not isinstance(options.bound, SurveyedBound):
         bits = (math.ceil(options.exact_bound() / fixed.unit) - 1).bit_length()
+        square_bits = max(2 * bits, integers.DIGIT_BITS)
     if fixed.places is None:
         store = encrypt_integers(fixed.values, digits, encrypter, options.packed, job, bits)
     else:
@@ -110,16 +117,15 @@ def encrypt(clear: Clear, encrypter: _core.Encrypter, options: Options, job: Job
     if options.variance:
         numerators = fixed.numerators()
         squared = integers.as_array(integers.multiply(numerators, numerators), size)
-        squares = linear(encrypt_integers(squared, 2 * digits, encrypter, options.packed, job), 2)
+        held = encrypt_integers(squared, 2 * digits, encrypter, options.packed, job, square_bits)
+        squares = linear(held, 2)
     return NumericColumn(linear(store, 1), clear.type, nulls, squares)
 
 
 def slot_integers(clear: Clear, options: Options, job: Job) -> tuple[integers.Array, int | None]:
     """What `encrypt` puts in the slots under an exact scheme with digits, where a null gives 0, and
     the largest magnitude that a public `bound` allows there."""
-    if clear.type.family == "float" and clear.values.dtype == object:
-        clear = _as_floats(clear, rounding=options.decimals is not None)
-    fixed = fixed_point.encode(clear, job, decimals=options.decimals, float_bits=FLOAT_BITS)
+    fixed = encode(clear, options, job)
     if isinstance(options.bound, SurveyedBound):
         return fixed.numerators(), None
     return fixed.numerators(), _allowed(fixed, options, clear.type.family in ("decimal", "float"))
@@ -210,14 +216,16 @@ def encrypt_number(
     return NumericColumn(Linear(1, (term,), 0, denominator), kind)
 
 
-def _as_floats(clear: Clear, rounding: bool) -> Clear:
+def _as_floats(clear: Clear, options: Options) -> Clear:
     """Objects that will decrypt as floats must all be floats now, unless they are to be rounded."""
+    if clear.type.family != "float" or clear.values.dtype != object:
+        return clear
     for row, value in enumerate(clear.values):
         # NumPy would compare in floats, and find every value equal to its own rounding.
         plain = value.item() if isinstance(value, np.generic) else value
         if isinstance(plain, float) or (-(2**1023) < plain < 2**1023 and float(plain) == plain):
             continue
-        if rounding:
+        if options.decimals is not None:
             return clear
         raise RowError(
             TypeError,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from hecache._base.arguments import require
 from hecache._column import formula
 from hecache._column.formula import Formula
 from hecache._column.row_map import Linear
@@ -46,11 +47,6 @@ def require_room(values: Linear, size: int) -> None:
         )
 
 
-def _require(condition: object, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
-
-
 def parsed(
     steps: Any,
     size: int,
@@ -58,39 +54,39 @@ def parsed(
     array: Callable[[Any, int], Integers],
 ) -> Linear:
     """`size` is that of the stored column. The two functions read a field of so many rows."""
-    _require(isinstance(steps, list) and steps, "a formula has no steps")
-    _require(all(isinstance(each, dict) for each in steps), "a step is not an object")
+    require(isinstance(steps, list) and steps, "a formula has no steps")
+    require(all(isinstance(each, dict) for each in steps), "a step is not an object")
     sizes = [each.get("rows") for each in steps]
-    _require(all(type(rows) is int and rows >= 0 for rows in sizes), "a step has no rows")
-    _require(sum(sizes) <= _ROWS_FOR_A_BYTE * size, "a formula has too many rows for its data")
+    require(all(type(rows) is int and rows >= 0 for rows in sizes), "a step has no rows")
+    require(sum(sizes) <= _ROWS_FOR_A_BYTE * size, "a formula has too many rows for its data")
     parts: list[Linear] = []
     for fields, rows in zip(steps, sizes, strict=True):
         if fields.keys() == {"rows", "linear"}:
             parts.append(linear(fields["linear"], rows))
             continue
-        _require(fields.keys() == {"rows", "step", "operands", "arrays", "setting"}, "an odd step")
+        require(fields.keys() == {"rows", "step", "operands", "arrays", "setting"}, "an odd step")
         name, numbers, arrays = fields["step"], fields["operands"], fields["arrays"]
-        _require(name in formula.STEPS, "a step is unknown")
-        _require(isinstance(numbers, list) and isinstance(arrays, list), "a step has no lists")
+        require(name in formula.STEPS, "a step is unknown")
+        require(isinstance(numbers, list) and isinstance(arrays, list), "a step has no lists")
         operand_count, array_count = formula.STEPS[name]
-        _require(operand_count in (None, len(numbers)), "a step has the wrong number of operands")
-        _require(array_count == len(arrays), "a step has the wrong number of arrays")
-        _require(
+        require(operand_count in (None, len(numbers)), "a step has the wrong number of operands")
+        require(array_count == len(arrays), "a step has the wrong number of arrays")
+        require(
             all(type(each) is int and 0 <= each < len(parts) for each in numbers)
             and (name != "take" or len(set(numbers)) == len(numbers)),
             "an operand is not an earlier step, or is taken from twice",
         )
         own = [_counts(array(each, rows), rows) for each in arrays]
         part = Formula(name, rows, [parts[each] for each in numbers], own, fields["setting"])
-        _require(_is_valid(part), f"a step {name!r} does not fit its operands")
+        require(_is_valid(part), f"a step {name!r} does not fit its operands")
         parts.append(part)
-    _require(len(formula.ordered(parts[-1])) == len(parts), "a step belongs to nothing")
-    _require(isinstance(parts[-1], Formula), "a formula finishes nothing")
+    require(len(formula.ordered(parts[-1])) == len(parts), "a step belongs to nothing")
+    require(isinstance(parts[-1], Formula), "a formula finishes nothing")
     return parts[-1]
 
 
 def _counts(values: Integers, rows: int) -> Indices:
-    _require(integers.magnitude(values) <= _LARGEST_COUNT, "a row is invalid")
+    require(integers.magnitude(values) <= _LARGEST_COUNT, "a row is invalid")
     return integers.as_array(values, rows)
 
 

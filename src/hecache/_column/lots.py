@@ -64,13 +64,14 @@ def add_products(
     digits = {at: s.summarize().widest_shift // DIGIT_BITS + 1 for at, s in stores.items()}
     # A product's width follows from its factors' bounds or widths, and never from its values.
     limits = {at: bound or 2 ** (DIGIT_BITS * digits[at] - 1) for at, (_, bound) in slots.items()}
-    widths = {each: integers.digit_count(math.prod(limits[at] for at in each)) for each in wanted}
-    _require_room(encrypter, len(next(iter(stores.values()))), sum(widths.values()), packed)
+    bounds = {each: math.prod(limits[at] for at in each) for each in wanted}
+    width = sum(map(integers.digit_count, bounds.values()))
+    _require_room(encrypter, len(next(iter(stores.values()))), width, packed)
 
     held: dict[int, dict[Factors, _core.Store]] = {at: {} for at in slots}
-    for factors, width in widths.items():
+    for factors, bound in bounds.items():
         numbers = [(slots[at][0], digits[at]) for at in factors]
-        held[factors[0]][factors] = _encrypt_product(numbers, width, encrypter, packed, job)
+        held[factors[0]][factors] = _encrypt_product(numbers, bound, encrypter, packed, job)
 
     lot = secrets.token_hex(origins.LOT_BYTES)
     for at, store in stores.items():
@@ -79,12 +80,15 @@ def add_products(
 
 
 def _encrypt_product(
-    factors: list[tuple[Array, int]], width: int, encrypter: _core.Encrypter, packed: bool, job: Job
+    factors: list[tuple[Array, int]], bound: int, encrypter: _core.Encrypter, packed: bool, job: Job
 ) -> _core.Store:
-    """Each factor comes with its number of digits, and `width` digits hold the product."""
+    """Each factor comes with its number of digits, and `bound` is the product's public bound."""
+    width = integers.digit_count(bound)
     if sum(integers.magnitude(values).bit_length() for values, _ in factors) < 64:
         exact = functools.reduce(np.multiply, (integers.narrowed(values) for values, _ in factors))
-        return encrypt_integers(exact, width, encrypter, packed, job)
+        # Three factors within such a bound always come this way, so stating it shows no value.
+        bits = (bound - 1).bit_length() if bound <= 2**60 else 0
+        return encrypt_integers(exact, width, encrypter, packed, job, bits)
     planes = functools.reduce(_long_product, itertools.starmap(integers.split, factors))
     if width < len(planes):
         # A top digit of 2^31 has carried into the next.

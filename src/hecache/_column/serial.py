@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hecache import _core
-from hecache._column import answers, formula, formula_layout, stored_products
+from hecache._base.arguments import require
+from hecache._column import answers, formula, formula_layout, products, reductions, stored_products
 from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, Slots, Term
 from hecache._numbers import integers, number_type
@@ -60,6 +62,12 @@ def to_bytes(column: NumericColumn) -> bytes:
     return piece_to_bytes(answers.settled(column))
 
 
+def number_to_bytes(number: NumericColumn) -> bytes:
+    """A single number is an answer, even if it is a row of a column, so it carries no product."""
+    number = reductions.folded(number)
+    return to_bytes(replace(number, values=products.dropped(number.values)))
+
+
 def piece_to_bytes(column: NumericColumn, label: int | None = None) -> bytes:
     """For some rows of a settled column. A `label` only makes equal pieces differ."""
     return _write(answers.trimmed(column), list(stored_products.entries(column)), label)
@@ -72,7 +80,7 @@ def fingerprint(column: NumericColumn) -> bytes:
 
 
 def _write(
-    column: NumericColumn, products: list[stored_products.Entry], label: int | None = None
+    column: NumericColumn, entries: list[stored_products.Entry], label: int | None = None
 ) -> bytes:
     writer = _Writer()
     fields: dict[str, Any] = {"rows": len(column), "type": column.type.name}
@@ -86,9 +94,9 @@ def _write(
     if column.is_finished or not column.values.terms or column.null_mask().any():
         fields["nulls"] = True
         writer.arrays.append(np.packbits(column.null_mask(), bitorder="little").tobytes())
-    if products:
-        fields["products"] = [entry.fields for entry in products]
-        writer.stores += [store for entry in products for store in entry.stores.values()]
+    if entries:
+        fields["products"] = [entry.fields for entry in entries]
+        writer.stores += [store for entry in entries for store in entry.stores.values()]
     if label is not None:
         fields["label"] = label
     header = json.dumps(fields, separators=(",", ":")).encode()
@@ -99,19 +107,14 @@ def _write(
     return data
 
 
-def _require(condition: object, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
-
-
 def _count(value: Any, limit: int) -> int:
-    _require(type(value) is int and 0 <= value <= limit, "a count is out of range")
+    require(type(value) is int and 0 <= value <= limit, "a count is out of range")
     return int(value)
 
 
 def _members(field: Any, *names: str) -> list[Any]:
     """An unknown member might change what the others mean, so none is skipped."""
-    _require(
+    require(
         isinstance(field, dict) and field.keys() == set(names), f"expected just {', '.join(names)}"
     )
     return [field[name] for name in names]
@@ -124,31 +127,31 @@ class _Reader:
         self.rows, self.arrays, self.stores = rows, arrays, stores[::-1]
 
     def take(self, size: int) -> memoryview:
-        _require(size <= len(self.arrays), "an array runs past the end")
+        require(size <= len(self.arrays), "an array runs past the end")
         taken, self.arrays = self.arrays[:size], self.arrays[size:]
         return taken
 
     def array(self, field: Any) -> Array:
         digits, width = _members(field, "digits", "width")
-        _require(_count(digits, _MAX_DIGITS) and _count(width, 8) in _WIDTHS, "an unknown array")
+        require(_count(digits, _MAX_DIGITS) and _count(width, 8) in _WIDTHS, "an unknown array")
         planes = np.frombuffer(self.take(digits * self.rows * width), f"<i{width}")
-        _require(width < 8 or integers.magnitude(planes) <= 2**31, "a digit is too large")
+        require(width < 8 or integers.magnitude(planes) <= 2**31, "a digit is too large")
         return integers.narrowed(integers.join(planes.astype(np.int64).reshape(digits, self.rows)))
 
     def integers(self, field: Any) -> Integers:
         if not isinstance(field, str):
             return self.array(field)
-        _require(_CONSTANT.fullmatch(field), "a constant is too long, or not hexadecimal")
+        require(_CONSTANT.fullmatch(field), "a constant is too long, or not hexadecimal")
         return int(field, 16)
 
     def bounded(self, field: Any, low: int, high: int) -> Array:
         values = self.array(field)
-        _require(not self.rows or low <= values.min() <= values.max() <= high, "a row is invalid")
+        require(not self.rows or low <= values.min() <= values.max() <= high, "a row is invalid")
         return values
 
     def term(self, field: Any) -> Term:
         where, weights = _members(field, "slots", "weights")
-        _require(self.stores, "a term has no store")
+        require(self.stores, "a term has no store")
         store = self.stores.pop()
         slots: Slots
         if isinstance(where, dict):
@@ -157,15 +160,15 @@ class _Reader:
         else:
             slots = range(first := _count(where, 2**62), first + self.rows)
             inside = slots.stop <= len(store)
-        _require(inside, "a row's map points outside its blocks")
+        require(inside, "a row's map points outside its blocks")
         return Term(store, slots, self.integers(weights))
 
     def linear(self, field: Any) -> Linear:
         terms, offset, denominator = _members(field, "terms", "offset", "denominator")
-        _require(isinstance(terms, list), "the terms are not a list")
+        require(isinstance(terms, list), "the terms are not a list")
         terms = tuple(map(self.term, terms))
         offset, denominator = self.integers(offset), self.integers(denominator)
-        _require(np.all(denominator > 0), "a denominator is not positive")
+        require(np.all(denominator > 0), "a denominator is not positive")
         return Linear(self.rows, terms, offset, denominator)
 
     def of_size(self, rows: int) -> _Reader:
@@ -175,9 +178,9 @@ class _Reader:
 
     def spread(self, field: Any, sums: Linear, squares: Linear | None) -> Linear:
         """The first release's form of variances, which may lie among ordinary rows."""
-        _require(isinstance(field, list) and len(field) == 3, "a variance is incomplete")
+        require(isinstance(field, list) and len(field) == 3, "a variance is incomplete")
         counts, divisors = (self.bounded(each, 0, 2**62) for each in field[:2])
-        _require((divisors[counts > 0] > 0).all(), "a variance has no divisor")
+        require((divisors[counts > 0] > 0).all(), "a variance has no divisor")
         kinds = (counts > 0) * (1 + self.bounded(field[2], 0, 1))
         if squares is None:
             raise ValueError("a variance has no squares")
@@ -188,7 +191,7 @@ class _Reader:
 
 def _parse(layout: bytes, stores: list[_core.Store], size: int) -> NumericColumn:
     end = layout.find(b"\n")
-    _require(end >= 0, "the layout has no description")
+    require(end >= 0, "the layout has no description")
     fields = json.loads(layout[:end].decode("ascii"))
     optional = [
         name for name in ("squares", "spread", "nulls", "products", "label") if name in fields
@@ -197,28 +200,28 @@ def _parse(layout: bytes, stores: list[_core.Store], size: int) -> NumericColumn
     reader = _Reader(_count(rows, 2**62), memoryview(layout)[end + 1 :], stores)
 
     if is_finished := isinstance(values, list):
-        _require(set(optional) <= {"nulls", "label"}, "a formula has more than its rows")
+        require(set(optional) <= {"nulls", "label"}, "a formula has more than its rows")
         values = formula_layout.parsed(
             values,
             size,
             lambda field, count: reader.of_size(count).linear(field),
             lambda field, count: reader.of_size(count).integers(field),
         )
-        _require(values.size == rows, "a formula has the wrong number of rows")
+        require(values.size == rows, "a formula has the wrong number of rows")
     else:
         values = reader.linear(values)
     squares = reader.linear(fields["squares"]) if "squares" in fields else None
     spread = reader.spread(fields["spread"], values, squares) if "spread" in fields else None
     nulls = None
     if "nulls" in fields or is_finished or not values.terms:
-        _require(fields.get("nulls") is True, "the nulls are missing")
+        require(fields.get("nulls") is True, "the nulls are missing")
         packed = np.frombuffer(reader.take((rows + 7) // 8), np.uint8)
         if packed.any():
             nulls = np.unpackbits(packed, count=rows, bitorder="little").view(bool)
     if "products" in fields:
         stored_products.restore(fields["products"], values, nulls, reader.stores)
-    _require(not reader.stores and not reader.arrays, "a store or an array belongs to nothing")
-    _require(isinstance(kind, str) and len(kind) < 64, "the type has no name")
+    require(not reader.stores and not reader.arrays, "a store or an array belongs to nothing")
+    require(isinstance(kind, str) and len(kind) < 64, "the type has no name")
     column = NumericColumn(values, number_type.parse(kind), nulls, squares)
     answers.require_slots(column)
     return column if spread is None else NumericColumn(spread, column.type, nulls)

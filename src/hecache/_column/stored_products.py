@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hecache import _core
+from hecache._base.arguments import require
 from hecache._base.job import Job
 from hecache._column import answers, origins, products
 from hecache._column.numeric import NumericColumn
@@ -78,47 +79,42 @@ def carried(column: NumericColumn) -> int:
     )
 
 
-def _require(condition: object, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
-
-
 def _numbers(field: Any, limit: int = _LARGEST) -> list[int]:
     is_valid = isinstance(field, list) and all(type(n) is int and 0 <= n < limit for n in field)
-    _require(is_valid, "a number in the products is out of range")
+    require(is_valid, "a number in the products is out of range")
     return list(field)
 
 
 def _factors(field: Any, column: int) -> Factors:
     factors = _numbers(field)
     is_valid = 1 < len(factors) <= origins.MAX_FACTORS and factors == sorted(factors)
-    _require(is_valid and factors[0] == column, "a product has the wrong factors")
+    require(is_valid and factors[0] == column, "a product has the wrong factors")
     return tuple(factors)
 
 
 def restore(field: Any, values: Linear, nulls: Mask | None, stores: list[_core.Store]) -> None:
     """Labels the store of `values`, with products from the end of `stores`. Raises ValueError."""
-    _require(isinstance(field, list) and field, "the products are not a list")
-    _require(len(values.terms) == 1, "a sum of columns has products")
+    require(isinstance(field, list) and field, "the products are not a list")
+    require(len(values.terms) == 1, "a sum of columns has products")
     (term,) = values.terms
-    _require(not term.store.has_factored, "a sum of rows has products")
+    require(not term.store.has_factored, "a sum of rows has products")
     counts = np.diff(term.store.block_starts())
     labels = Labels.blank(len(counts))
     for entry in field:
-        _require(isinstance(entry, dict) and entry.keys() == _MEMBERS, "a product is incomplete")
-        _require(isinstance(entry["lot"], str) and _LOT.fullmatch(entry["lot"]), "a lot has no id")
+        require(isinstance(entry, dict) and entry.keys() == _MEMBERS, "a product is incomplete")
+        require(isinstance(entry["lot"], str) and _LOT.fullmatch(entry["lot"]), "a lot has no id")
         (column,), blocks = _numbers([entry["column"]]), _numbers(entry["blocks"], len(counts))
         first_rows = np.array(_numbers(entry["rows"]), dtype=np.int64)
         is_new = len(set(blocks)) == len(blocks) and not any(labels.origins[blocks])
-        _require(is_new and len(blocks) == len(first_rows) > 0, "a block has no single origin")
+        require(is_new and len(blocks) == len(first_rows) > 0, "a block has no single origin")
         listed = entry["products"]
-        _require(isinstance(listed, list) and len(listed) <= len(stores), "a product has no store")
+        require(isinstance(listed, list) and len(listed) <= len(stores), "a product has no store")
         held = {_factors(factors, column): stores.pop() for factors in listed}
-        _require(len(held) == len(listed), "a product is listed twice")
+        require(len(held) == len(listed), "a product is listed twice")
         starts = np.append(0, np.cumsum(counts[blocks]))
         for store in held.values():
             is_alike = np.array_equal(store.block_starts(), starts) and not store.has_factored
-            _require(is_alike, "a product does not have the blocks of its column")
+            require(is_alike, "a product does not have the blocks of its column")
         labels.origins[blocks] = origins.new_origin(entry["lot"], column, held, first_rows)
         labels.rows[blocks], labels.places[blocks] = first_rows, starts[:-1]
     _require_slots(term, answers.unneeded_rows(term, nulls), labels)
@@ -135,4 +131,4 @@ def _require_slots(term: Term, ignored: Mask | None, labels: Labels) -> None:
     for number, rows in origins.rows_by_number(which[blocks]):
         places = labels.places[blocks[rows]] + within[rows]
         for store in origin.products.values() if (origin := known[number]) else ():
-            _require(_core.holds_rows(store, places, None), "a row's product was dropped")
+            require(_core.holds_rows(store, places, None), "a row's product was dropped")

@@ -91,14 +91,14 @@ def _wipe(data: bytearray) -> None:
     data[:] = bytes(len(data))
 
 
-def _write_new(path: Any, data: bytes | bytearray, mode: int) -> None:
+def write_new(path: Any, data: bytes | bytearray, *, secret: bool = False) -> None:
     if streams.is_file(path):
-        if mode == 0o600:
+        if secret:
             raise TypeError("a secret is saved only to a file of its own; pass a path")
         return streams.write_all(path, bytes(data))
     path = Path(path).expanduser()
     try:
-        with atomic_file(path, overwrite=False, mode=mode) as file:
+        with atomic_file(path, overwrite=False, mode=0o600 if secret else 0o666) as file:
             # Unbuffered, so that Python keeps no copy.
             written = 0
             while written < len(data):
@@ -106,6 +106,16 @@ def _write_new(path: Any, data: bytes | bytearray, mode: int) -> None:
     except FileExistsError:
         reason = "a key never overwrites a file; choose another name, or move that file away"
         raise FileExistsError(errno.EEXIST, reason, str(path)) from None
+
+
+def save_secret(key: Any, path: StrPath, passphrase: str | bytes | None) -> None:
+    """For the core's secret key, share or party."""
+    lock = _passphrase_bytes(passphrase)
+    data = _core.write_key(key, lock and _spellings(lock)[0])
+    try:
+        write_new(path, data, secret=True)
+    finally:
+        _wipe(data)
 
 
 @functools.singledispatch
@@ -135,7 +145,6 @@ def _encrypt_number(
 
 
 class _Key:
-    _FILE_MODE = 0o666
     _key: _core.Key
 
     @property
@@ -162,13 +171,6 @@ class _Key:
         A list gives an array of tokens, for `isin`. Only the secret key makes tokens.
         """
         return token_of(value, domain, self._key)
-
-    def _save(self, path: StrPath | BinaryIO, passphrase: bytes | None) -> None:
-        data = _core.write_key(self._key, passphrase)
-        try:
-            _write_new(path, data, self._FILE_MODE)
-        finally:
-            _wipe(data)
 
     def __repr__(self) -> str:
         return f"<hecache.{type(self).__name__} {self.id:.8} ({self._key.scheme.name})>"
@@ -216,7 +218,7 @@ class PublicKey(_Key):
 
     def save(self, path: StrPath | BinaryIO) -> None:
         """Write the key to a file object or a new file. An existing one raises FileExistsError."""
-        self._save(path, None)
+        write_new(path, _core.write_key(self._key, None))
 
     def decrypt(self, value: Any, *, exact: bool = False) -> NoReturn:
         """Raises TypeError: only the secret key decrypts."""
@@ -255,7 +257,7 @@ class EvaluationKey:
 
     def save(self, path: StrPath | BinaryIO) -> None:
         """Write the key to a file object or a new file. An existing one raises FileExistsError."""
-        _write_new(path, _core.write_evaluation_key(self._key), 0o666)
+        write_new(path, _core.write_evaluation_key(self._key))
 
     def __copy__(self) -> EvaluationKey:
         return self
@@ -273,7 +275,6 @@ class SecretKey(_Key):
     It leaves memory only through `save`: it cannot be pickled, and is wiped when it is freed.
     """
 
-    _FILE_MODE = 0o600
     _key: _core.SecretKey
 
     def __init__(self, key: _core.SecretKey) -> None:
@@ -309,11 +310,10 @@ class SecretKey(_Key):
 
         An existing file raises FileExistsError. With a passphrase, the file is encrypted.
         """
-        secret = _passphrase_bytes(passphrase)
-        self._save(path, secret and _spellings(secret)[0])
+        save_secret(self._key, path, passphrase)
 
     def decrypt(self, value: Any, *, exact: bool = False) -> Any:
-        """An encrypted number as a plain one, or a Series or DataFrame as `.he.decrypt` gives it.
+        """A number or a tensor in the clear, or a Series or DataFrame as `.he.decrypt` gives it.
 
         Floats are rounded once, correctly. With `exact`, the result is an int, a Decimal or a
         Fraction instead. A null, such as the mean of no rows, gives NaN.
@@ -341,7 +341,7 @@ def decrypt_value(value: Any, key: SecretKey, exact: bool) -> Any:
     if clear.is_null(value):
         return math.nan
     raise TypeError(
-        f"expected an encrypted number, Series or DataFrame, not {type(value).__name__}"
+        f"expected an encrypted number, Series, DataFrame or tensor, not {type(value).__name__}"
     )
 
 
@@ -362,12 +362,9 @@ def _from_bytes(data: bytes | memoryview, passphrase: bytes | None = None) -> Pu
     return key
 
 
-def _read_head(file: io.FileIO) -> bytes:
+def _read_head(file: Any) -> bytes:
     """Up to the kind. A pipe may give it in pieces."""
-    head = b""
-    while piece := file.read(_KIND_OFFSET + 1 - len(head)):
-        head += piece
-    return head
+    return bytes(streams.read_up_to(file, _KIND_OFFSET + 1))
 
 
 def _read_evaluation_key(file: io.FileIO, head: bytes) -> EvaluationKey:
@@ -396,9 +393,9 @@ def _read_key(file: io.FileIO, head: bytes, passphrase: bytes | None) -> PublicK
         _wipe(data)
 
 
-def _read_shared_key(file: Any) -> PublicKey | SecretKey | EvaluationKey:
+def _read_file_object(file: Any) -> PublicKey | SecretKey | EvaluationKey:
     """A file object keeps copies that cannot be wiped, so no secret is read from one."""
-    head = bytes(streams.read_up_to(file, _KIND_OFFSET + 1))
+    head = _read_head(file)
     if _kind_in(head) not in ("public", "evaluation", None):
         raise TypeError("a secret is read only from a file of its own; pass its path")
     if _kind_in(head) == "evaluation":
@@ -420,7 +417,7 @@ def load_key(
     """
     secret = _passphrase_bytes(passphrase)
     if streams.is_file(path):
-        return _read_shared_key(path)
+        return _read_file_object(path)
     path = Path(path).expanduser()
     with path.open("rb", buffering=0) as file:
         head = _read_head(file)

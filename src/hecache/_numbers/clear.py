@@ -25,6 +25,10 @@ class RowError(Exception):
         return self.kind(f"{place} {self.problem}")
 
 
+def infinite_at(row: int) -> RowError:
+    return RowError(ValueError, row, "is infinite; replace it with a number or a null")
+
+
 @dataclass(frozen=True, eq=False)
 class Clear:
     """Row i is values[i] / 10^places, unless it is null or a float NaN.

@@ -13,7 +13,7 @@ import numpy as np
 from hecache import _core
 from hecache._base.job import Job
 from hecache._numbers import integers
-from hecache._numbers.clear import Clear, RowError
+from hecache._numbers.clear import Clear, RowError, infinite_at
 from hecache._numbers.decimals import rounded
 from hecache._numbers.floats import AnyFloat
 from hecache._numbers.integers import Array, Mask
@@ -80,10 +80,6 @@ def _fixed(values: Array, denominator: int, nulls: Mask | None, multiplier: int 
     return FixedPoint(values, multiplier, denominator, nulls, integers.magnitude(values))
 
 
-def _infinite(row: int) -> RowError:
-    return RowError(ValueError, row, "is infinite; replace it with a number or a null")
-
-
 def _encode_floats(values: Array, job: Job, decimals: int | None, bits: int) -> FixedPoint:
     if values.dtype == np.float64:
         values = np.require(values, requirements=["C", "A"])
@@ -100,7 +96,7 @@ def _encode_floats(values: Array, job: Job, decimals: int | None, bits: int) -> 
     nulls = None
     if not (finite := np.isfinite(values)).all():
         if (infinite := np.isinf(values)).any():
-            raise _infinite(int(infinite.argmax()))
+            raise infinite_at(int(infinite.argmax()))
         nulls = ~finite
         values = np.where(finite, values, values.dtype.type(0))
     if decimals is not None:
@@ -242,7 +238,7 @@ def _ratio(value: Any, row: int) -> tuple[int, int]:
     if isinstance(value, Decimal):
         exponent = value.as_tuple().exponent
         if not isinstance(exponent, int):
-            raise _infinite(row)
+            raise infinite_at(row)
         if abs(exponent) > 2 * MAX_PLACES or value.adjusted() > MAX_DECIMAL_DIGITS:
             raise RowError(CapacityError, row, "has too large an exponent; rescale or round it")
         numerator, denominator = value.as_integer_ratio()
@@ -250,7 +246,7 @@ def _ratio(value: Any, row: int) -> tuple[int, int]:
         return numerator * (power // denominator), power
     if isinstance(value, AnyFloat):
         if math.isinf(value):
-            raise _infinite(row)
+            raise infinite_at(row)
         return (isinstance(value, float) and short_decimal(value)) or value.as_integer_ratio()
     return value.as_integer_ratio() if isinstance(value, Fraction) else (int(value), 1)
 

@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 
 from hecache._arrays import wire
-from hecache._arrays.wire import Budget, require
+from hecache._arrays.wire import Budget
 from hecache._base import streams
+from hecache._base.arguments import require
 from hecache._column.numeric import NumericColumn
 from hecache._parquet import expansion
 from hecache._parquet import manifest as parquet_manifest

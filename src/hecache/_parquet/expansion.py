@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from hecache._arrays.wire import Budget, require
+from hecache._arrays.wire import Budget
+from hecache._base.arguments import require
 from hecache._parquet import description, thrift
 
 # A value as Arrow holds it, and then as a Python object.
@@ -71,7 +72,7 @@ def _chunk(column: thrift.Struct, rows: int) -> Chunk:
 
 
 def chunks_of(file: memoryview, budget: Budget) -> list[list[Chunk]]:
-    """By row group. pyarrow ends the process if it is asked about some malformed footers."""
+    """By row group. pyarrow would end the process if it were asked this of a malformed footer."""
     footer = file[-8 - int.from_bytes(file[-8:-4], "little") : -8]
     budget.spend(len(footer) * _CELL_BYTES)
     fields = thrift.decode(footer)

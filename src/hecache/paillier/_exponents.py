@@ -15,7 +15,7 @@ from hecache._column.row_map import Linear
 from hecache._column.sums import Groups, sum_rows
 from hecache._keys.encryptor import _for_encryption
 from hecache._numbers import number_type
-from hecache._numbers.clear import RowError
+from hecache._numbers.clear import infinite_at
 from hecache._numbers.integers import Indices
 from hecache._pandas.accessors import AnyKey, _label
 from hecache._pandas.array import EncryptedArray
@@ -58,8 +58,7 @@ class ExponentGroups(_shared.Sealed):
                 self._present &= ~clear.nulls
             values = np.where(self._present, clear.values, 0).astype(np.float64)
             if (infinite := np.isinf(values)).any():
-                problem = "is infinite; replace it with a number or a null"
-                raise RowError(ValueError, int(infinite.argmax()), problem)
+                raise infinite_at(int(infinite.argmax()))
 
         self._index = series.index
         self._fraction_bits = bits = int(np.finfo(clear.values.dtype).nmant)

@@ -13,7 +13,7 @@ from hecache._base.job import Job
 from hecache._column import encryption
 from hecache._column.row_map import Linear, Term
 from hecache._keys.encryptor import Encryptor
-from hecache._numbers import fixed_point, integers
+from hecache._numbers import integers
 from hecache._numbers.clear import Clear
 from hecache._numbers.fixed_point import FixedPoint
 from hecache._numbers.integers import Array, Indices, Mask
@@ -41,11 +41,8 @@ def reading(series: pd.Series) -> contextlib.AbstractContextManager[Clear]:
 
 def to_fixed_point(clear: Clear, decimals: int | None) -> tuple[FixedPoint, Mask]:
     """As `Series.he.encrypt` encodes it, with the rows that are not null."""
-    decimals = encryption.Options(decimals).decimals
-    if clear.type.family == "float" and clear.values.dtype == object:
-        clear = encryption._as_floats(clear, rounding=decimals is not None)
     with Job("Reading numbers") as job:
-        fixed = fixed_point.encode(clear, job, decimals=decimals, float_bits=encryption.FLOAT_BITS)
+        fixed = encryption.encode(clear, encryption.Options(decimals), job)
     return fixed, np.ones(len(fixed.values), bool) if fixed.nulls is None else ~fixed.nulls
 
 

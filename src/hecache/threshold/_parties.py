@@ -126,12 +126,7 @@ class _Secret:
 
         An existing file raises FileExistsError. With a passphrase, the file is encrypted.
         """
-        secret = keys._passphrase_bytes(passphrase)
-        data = _core.write_key(self._key, secret and keys._spellings(secret)[0])
-        try:
-            keys._write_new(path, data, 0o600)
-        finally:
-            keys._wipe(data)
+        keys.save_secret(self._key, path, passphrase)
 
     def __copy__(self: _Own) -> _Own:
         return self

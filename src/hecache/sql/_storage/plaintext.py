@@ -73,11 +73,7 @@ def batch_rows(encrypter: _core.Encrypter, digits: int, most: int) -> int:
 
 def from_series(series: pd.Series, options: encryption.Options) -> Plaintext:
     with _reading(series) as clear, Job(f"Reading column {series.name!r}") as job:
-        if clear.type.family == "float" and clear.values.dtype == object:
-            clear = encryption._as_floats(clear, rounding=options.decimals is not None)
-        fixed = fixed_point.encode(
-            clear, job, decimals=options.decimals, float_bits=encryption.FLOAT_BITS
-        )
+        fixed = encryption.encode(clear, options, job)
         fractional = clear.type.family in ("decimal", "float")
         return Plaintext(fixed, encryption._width(fixed, options, fractional), clear.type)
 
