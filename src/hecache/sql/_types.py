@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+
+from hecache._pandas import compat
 
 KINDS = ("bool", "int", "float", "decimal", "text", "bytes", "date", "datetime")
 _TIMESTAMP = re.compile(
@@ -29,12 +32,12 @@ class ClearType(NamedTuple):
 
     @property
     def has_own_order(self) -> bool:
-        """One that a database, which sorts the values, would not follow."""
+        """Whether its categories are ordered otherwise than a database would sort the values."""
         return self.ordered and bool(self.categories and self.categories != sorted(self.categories))
 
     @property
     def short_float(self) -> str | None:
-        """NumPy's name for it."""
+        """NumPy's name for the dtype, if that is float16 or float32."""
         name = self.dtype.lower().removesuffix("[pyarrow]")
         name = {"halffloat": "float16", "float": "float32"}.get(name, name)
         return name if name in ("float16", "float32") else None
@@ -45,9 +48,23 @@ class ClearType(NamedTuple):
 
     @property
     def zone(self) -> str | None:
-        """Of timestamps that a database, which works in UTC, reads differently from pandas."""
+        """The time zone of its timestamps, unless that is UTC, in which a database works."""
         found = re.search(r", (?:tz=)?([^\]]+)\]", self.dtype) if self.is_zoned else None
         return found[1] if found and found[1] not in ("UTC", "Etc/UTC", "+00:00") else None
+
+    def pandas_dtype(self) -> Any:
+        if match := re.fullmatch(r"(decimal\d+)\((\d+), (-?\d+)\)\[pyarrow\]", self.dtype):
+            return pd.ArrowDtype(getattr(pa, match[1])(int(match[2]), int(match[3])))
+        if self.dtype == "str" and compat.IS_PANDAS_2:
+            return np.dtype(object)
+        return pd.api.types.pandas_dtype(self.dtype)
+
+
+def own_order_error(name: str) -> TypeError:
+    return TypeError(
+        f"column {name!r} has categories in an order of their own, which SQL does not follow; use "
+        "IN or CASE, or write its .cat.codes"
+    )
 
 
 def widened(floats: Any) -> Any:
@@ -59,14 +76,14 @@ def widened(floats: Any) -> Any:
 
 
 def timestamp(text: str) -> datetime.datetime | None:
-    """Alike on every Python, which `fromisoformat` is not."""
+    """The time that ISO text spells, or None. `fromisoformat` differs between Pythons."""
     with contextlib.suppress(ValueError):
         return pd.Timestamp(text).to_pydatetime() if _TIMESTAMP.fullmatch(text) else None
     return None
 
 
 def as_stored(doubles: Any, kind: ClearType) -> Any:
-    """For a column of short floats, whose values Python makes doubles of by their bits."""
+    """For a column of short floats: a double that is exactly one of them, as it is `widened`."""
     with np.errstate(over="ignore"):
         short = doubles.astype(kind.short_float)
     return np.where(short == doubles, widened(short), doubles)

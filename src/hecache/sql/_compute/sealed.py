@@ -19,7 +19,7 @@ from hecache._numbers.integers import Indices
 from hecache._pandas import label_bytes, label_scalars, label_types, labels
 from hecache._pandas.labels import LabelColumn
 from hecache.sql._compute import series
-from hecache.sql._types import widened
+from hecache.sql._types import own_order_error, widened
 
 # For values that are all NULL, whose objects have no type.
 _ARROW_TYPES = {
@@ -77,10 +77,7 @@ def opened(column: LabelColumn, key: SecretKey, ranked_name: str | None) -> pd.S
     values = decrypted(column, key)
     if isinstance(dtype := values.dtype, pd.CategoricalDtype):
         if ranked_name and dtype.ordered and not dtype.categories.is_monotonic_increasing:
-            raise TypeError(
-                f"column {ranked_name!r} has categories in an order of their own, which SQL does "
-                "not follow; use IN or CASE, or write its .cat.codes"
-            )
+            raise own_order_error(ranked_name)
         values = values.astype(object)
     missing = column.null_mask()
     if missing.all():

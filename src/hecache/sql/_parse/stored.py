@@ -20,7 +20,14 @@ from hecache.sql._parse.nodes import (
     swap,
     value_of,
 )
-from hecache.sql._types import ClearType, as_stored, require_zone, timestamp, widened
+from hecache.sql._types import (
+    ClearType,
+    as_stored,
+    own_order_error,
+    require_zone,
+    timestamp,
+    widened,
+)
 
 # By a source's alias and a column's name: a ClearType, None, or anything else if it is encrypted.
 Kinds = Mapping[tuple[str, str], object]
@@ -53,10 +60,7 @@ def respell(tree: Node, kinds: Kinds, dialect: Dialect) -> None:
 def _require_value_order(node: Node, kinds: Kinds) -> None:
     for origin in flow.origins(node):
         if (kind := clear_type(origin, kinds)) and kind.has_own_order:
-            raise TypeError(
-                f"column {origin.meta['label']!r} has categories in an order of their own, which "
-                "SQL does not follow; use IN or CASE, or write its .cat.codes"
-            )
+            raise own_order_error(origin.meta["label"])
 
 
 def _as_stored(node: Node, kinds: Kinds, dialect: Dialect) -> Node | None:

@@ -15,8 +15,7 @@ from hecache._column.numeric import NumericColumn
 from hecache._numbers import number_type
 from hecache._numbers.integers import Indices, Mask
 from hecache._parquet.reader import Glance
-from hecache.errors import WrongKeyError
-from hecache.sql._engines.duckdb.parquet_file import ParquetFile
+from hecache.sql._engines.duckdb.parquet_file import ParquetFile, RowGroups, two_keys
 from hecache.sql._engines.duckdb.source import POINTER
 from hecache.sql._plan.engine import Batch, Ciphertexts
 
@@ -103,8 +102,7 @@ class InFiles(_Numbered):
         self.name = name
         typed = [file for file in files if file.rows] or files
         self.type = number_type.common(file.encrypted[name] for file in typed)
-        self._groups = [(file, n) for file in files for n, size in enumerate(file.sizes) if size]
-        self._starts = np.cumsum([0, *(file.sizes[n] for file, n in self._groups)])
+        self._groups = RowGroups(files)
         self._held: dict[int, NumericColumn] = {}
         self._loaded: set[int] = set()
         self._kept: set[int] = set()
@@ -117,12 +115,12 @@ class InFiles(_Numbered):
         return all(each.has_squares for each in self.survey())
 
     def sample(self) -> NumericColumn:
-        return self._join([0]) if self._groups else numeric.nulls(0, self.type)
+        return self._join([0]) if self._groups.places else numeric.nulls(0, self.type)
 
     def survey(self) -> list[Glance]:
         """Glances at each file, so that a second key is refused before a scan has reached it."""
         if self._glances is None:
-            firsts = {file: at for at, (file, _) in reversed(list(enumerate(self._groups)))}
+            firsts = {file: at for at, (file, _) in reversed(list(enumerate(self._groups.places)))}
             glances = {at: self._glance(at) for at in sorted(firsts.values())}
             keys = {each.key_id: at for at, each in reversed(glances.items()) if each.key_id}
             # Reading them tells damage from another key.
@@ -135,39 +133,30 @@ class InFiles(_Numbered):
         self._loaded = set()
 
     def _glance(self, at: int) -> Glance:
-        file, number = self._groups[at]
+        file, number = self._groups.places[at]
         with file.opened() as reader:
             return reader.glance(number, self.name)
 
     def _load(self, at: int) -> NumericColumn:
-        file, number = self._groups[at]
-        with file.opened() as reader:
-            column: NumericColumn = reader.column(number, self.name)
+        column: NumericColumn = self._groups.load(self.name, at)
         return column
 
     def _note_key(self, at: int, column: NumericColumn) -> None:
         if column.key_id is None:
             return
-        file, _ = self._groups[at]
-        known, first = self._key = self._key or (column.key_id, file)
-        if known != column.key_id:
-            raise WrongKeyError(
-                f"column {self.name!r} is under key {known:.8} in {first.place} and under key "
-                f"{column.key_id:.8} in {file.place}; encrypt them all under one key, or query "
-                "them apart"
-            )
-
-    def _groups_of(self, rows: Indices) -> Indices:
-        return np.searchsorted(self._starts, rows, "right") - 1
+        file, _ = self._groups.places[at]
+        self._key = self._key or (column.key_id, file)
+        if self._key[0] != column.key_id:
+            raise two_keys(self.name, self._key, (column.key_id, file))
 
     def _touched(self, rows: Indices, *, ascending: bool) -> list[int]:
         if ascending:
-            return np.flatnonzero(np.diff(np.searchsorted(rows, self._starts))).tolist()
-        first, last = self._groups_of(np.array([rows.min(), rows.max()])).tolist()
+            return np.flatnonzero(np.diff(np.searchsorted(rows, self._groups.starts))).tolist()
+        first, last = self._groups.of(np.array([rows.min(), rows.max()])).tolist()
         # Finding the group of every row is slow, and pointless if nothing lies unread between.
         if all(at in self._held for at in range(first + 1, last)):
             return list(range(first, last + 1))
-        return np.flatnonzero(np.bincount(self._groups_of(rows))).tolist()
+        return np.flatnonzero(np.bincount(self._groups.of(rows))).tolist()
 
     def _join(self, touched: list[int]) -> NumericColumn:
         if self._joined and self._joined[0] == touched:
@@ -189,7 +178,7 @@ class InFiles(_Numbered):
         touched = self._touched(rows, ascending=ascending)
         column = self._join(touched)
         if touched[-1] - touched[0] == len(touched) - 1:
-            return column, int(self._starts[touched[0]])
-        skipped = np.diff(self._starts)
+            return column, int(self._groups.starts[touched[0]])
+        skipped = np.diff(self._groups.starts)
         skipped[touched] = 0
-        return column, np.cumsum(skipped)[self._groups_of(rows)]
+        return column, np.cumsum(skipped)[self._groups.of(rows)]

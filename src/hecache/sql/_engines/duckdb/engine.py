@@ -92,10 +92,6 @@ class DuckDB(Embedded):
         if not found:
             known = ", ".join(map(repr, self._tables)) or "none"
             raise ValueError(f"there is no table {name!r}; the tables that were given are {known}")
-        if not name or name.lower().startswith("_he_"):
-            raise ValueError(
-                f"the name of table {found[0]!r} is empty or starts with _he_; choose another"
-            )
         return found[0]
 
     def _source(self, name: str) -> Source:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,8 +19,7 @@ from hecache._keys.keys import SecretKey
 from hecache._numbers.integers import Indices
 from hecache._pandas import label_types, labels
 from hecache._pandas.labels import LabelColumn
-from hecache.errors import WrongKeyError
-from hecache.sql._engines.duckdb.parquet_file import ParquetFile
+from hecache.sql._engines.duckdb.parquet_file import ParquetFile, RowGroups, two_keys
 from hecache.sql._engines.duckdb.source import POINTER
 from hecache.sql._plan.labels import Labels, is_zoned, like
 from hecache.sql._storage import catalog, label_constants
@@ -75,30 +75,24 @@ class HiddenInFiles(Hidden):
 
     def __init__(self, name: str, column: HiddenColumn, files: Sequence[ParquetFile]) -> None:
         super().__init__(name, column)
-        self._groups = [(file, n) for file in files for n, size in enumerate(file.sizes) if size]
-        self._starts = np.cumsum([0, *(file.sizes[n] for file, n in self._groups)])
+        self._groups = RowGroups(files)
         self._held: dict[int, HiddenColumn] = {}
-        self._reads = np.zeros(len(self._groups), int)
-
-    def _load(self, at: int) -> HiddenColumn:
-        file, number = self._groups[at]
-        with file.opened() as reader:
-            column: HiddenColumn = reader.column(number, str(file.columns[self.name]))
-        return column
+        self._reads = np.zeros(len(self._groups.places), int)
 
     def _rows(self, rows: Indices) -> HiddenColumn:
-        groups = np.searchsorted(self._starts, rows, "right") - 1
+        groups, starts = self._groups.of(rows), self._groups.starts
         order = np.argsort(groups, kind="stable")
         nulls, *parts = np.split(order, np.cumsum(np.bincount(groups + 1, minlength=1))[:-1])
         wanted = {at: part for at, part in enumerate(parts) if len(part)}
         # A column with no value keeps its dtype in its key record.
-        wanted = wanted or dict.fromkeys(range(len(self._groups))[:1], nulls[:0])
+        wanted = wanted or dict.fromkeys(range(len(self._groups.places))[:1], nulls[:0])
         self._held = {at: c for at, c in self._held.items() if at in wanted or self._reads[at] > 1}
         lacking = [at for at in wanted if at not in self._held]
-        self._held.update(zip(lacking, threaded_map(self._load, lacking), strict=True))
+        load = functools.partial(self._groups.load, self.name)
+        self._held.update(zip(lacking, threaded_map(load, lacking), strict=True))
         self._reads[lacking] += 1
         first, *others = [
-            self._held[at].select(rows[part] - self._starts[at]) for at, part in wanted.items()
+            self._held[at].select(rows[part] - starts[at]) for at, part in wanted.items()
         ] or [self._column]
         places = np.full(len(rows), -1)
         places[order[len(nulls) :]] = np.arange(len(rows) - len(nulls))
@@ -119,14 +113,10 @@ def in_files(name: str, files: Sequence[ParquetFile]) -> Tokens | Hidden:
     """The files must agree on how the column is protected."""
     columns: list[Any] = [file.labels[name] for file in files]
     first = next((each for each in columns if each.key_id), columns[0])
-    place = files[columns.index(first)].place
+    keyed = first.key_id, files[columns.index(first)]
     for file, own in zip(files, columns, strict=True):
         if own.key_id not in (None, first.key_id):
-            raise WrongKeyError(
-                f"column {name!r} is under key {first.key_id:.8} in {place} and under key "
-                f"{own.key_id:.8} in {file.place}; encrypt them all under one key, or query them "
-                "apart"
-            )
+            raise two_keys(name, keyed, (own.key_id, file))
     examples = {own.type: file for file, own in zip(files, columns, strict=True)}
     if len(examples) > 1:
         # A file with no value in the column has whatever type pandas fell back on.

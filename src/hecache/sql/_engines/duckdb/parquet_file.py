@@ -6,10 +6,11 @@ import contextlib
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -17,9 +18,10 @@ from hecache._base.job import Job
 from hecache._column import tokens
 from hecache._column.tokens import TokenColumn
 from hecache._keys.keys import SecretKey
+from hecache._numbers.integers import Indices
 from hecache._parquet import dtypes
 from hecache._parquet.reader import Reader
-from hecache.errors import CorruptDataError, Error
+from hecache.errors import CorruptDataError, Error, WrongKeyError
 from hecache.sql._engines.duckdb import clear_types
 from hecache.sql._engines.duckdb.source import require_usable
 from hecache.sql._types import ClearType
@@ -33,7 +35,7 @@ def _stamp(info: os.stat_result) -> tuple[int, ...]:
 
 
 class ParquetFile:
-    """It is open only while it is read, since a folder may hold more than a process can open."""
+    """It is open only while it is read, since a process may not open all of a folder at once."""
 
     def __init__(self, path: Path, cleanup: contextlib.ExitStack) -> None:
         self._path = path.resolve()
@@ -117,7 +119,10 @@ class ParquetFile:
 
     def holds_only_nulls(self, name: str) -> bool:
         field = self.columns[name]
-        return not isinstance(field, range) and self._reader.holds_only_nulls(field)
+        if isinstance(field, range):
+            return False
+        with self.opened() as reader:
+            return reader.holds_only_nulls(field)
 
     def categories(self, name: str) -> pd.CategoricalDtype | None:
         """Of a categorical column, as its rows spell them. They are None if they are not listed."""
@@ -185,3 +190,28 @@ class ParquetFile:
             for group in range(0 if reader.has_manifest else len(reader)):
                 for field in fields:
                     reader.column(group, field)
+
+
+class RowGroups:
+    """The row groups of a table's files, without the empty ones, numbered from 0."""
+
+    def __init__(self, files: Sequence[ParquetFile]) -> None:
+        # The file of each, and its number there.
+        self.places = [(file, n) for file in files for n, size in enumerate(file.sizes) if size]
+        # The first row of each, and then the number of rows.
+        self.starts = np.cumsum([0, *(file.sizes[n] for file, n in self.places)])
+
+    def of(self, rows: Indices) -> Indices:
+        return np.searchsorted(self.starts, rows, "right") - 1
+
+    def load(self, name: str, at: int) -> Any:
+        file, number = self.places[at]
+        with file.opened() as reader:
+            return reader.column(number, str(file.columns[name]))
+
+
+def two_keys(name: str, *found: tuple[str | None, ParquetFile]) -> WrongKeyError:
+    both = " and ".join(f"under key {key_id:.8} in {file.place}" for key_id, file in found)
+    return WrongKeyError(
+        f"column {name!r} is {both}; encrypt them all under one key, or query them apart"
+    )

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hecache._pandas import compat
 from hecache._parquet import dtypes
 from hecache.sql._engines.duckdb import clear_types
 from hecache.sql._types import ClearType
@@ -88,14 +87,6 @@ def _plain(array: Any) -> pd.Series:
     return array.to_pandas().copy()
 
 
-def _dtype(kind: ClearType) -> Any:
-    if match := re.fullmatch(r"(decimal\d+)\((\d+), (-?\d+)\)\[pyarrow\]", kind.dtype):
-        return pd.ArrowDtype(getattr(pa, match[1])(int(match[2]), int(match[3])))
-    if kind.dtype == "str" and compat.IS_PANDAS_2:
-        return np.dtype(object)
-    return pd.api.types.pandas_dtype(kind.dtype)
-
-
 def _categorical(array: Any, kind: ClearType) -> pd.Series:
     values = _plain(array)
     known = kind.categories or []
@@ -111,7 +102,7 @@ def _typed(array: Any, kind: ClearType) -> pd.Series:
         match := re.fullmatch(r"datetime64\[(\w+)(?:, (.+))?]", kind.dtype)
     ):
         return _plain(array.cast(pa.timestamp(match[1], match[2])))
-    dtype = _dtype(kind)
+    dtype = kind.pandas_dtype()
     if isinstance(dtype, pd.ArrowDtype):
         return pd.Series(pd.arrays.ArrowExtensionArray(_narrowed(array, dtype.pyarrow_dtype)))
     if isinstance(dtype, pd.StringDtype):
