@@ -24,7 +24,9 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 
 class Fetched(NamedTuple):
-    # That the client read from the engine.
+    """What a query cost, for the benchmarks."""
+
+    # How many rows the client read from the engine.
     rows: int
     # How many numbers the key holder decrypted.
     decrypted: int

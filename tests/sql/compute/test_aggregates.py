@@ -14,7 +14,7 @@ from hecache.sql._compute import aggregates, vectors
 from hecache.sql._compute.aggregates import aggregate
 from tests.support.vectors import arrow, cents, encrypted, exactly, objects, random_numbers, read
 
-LINEAR = ["COUNT", "SUM", "AVG", "VAR_POP", "VAR_SAMP", "STDDEV_POP", "STDDEV_SAMP", "ANY"]
+LINEAR = ["COUNT", "SUM", "AVG", "VAR_POP", "VAR_SAMP", "STDDEV_POP", "STDDEV_SAMP"]
 # With the fewest values that each needs. A standard deviation is checked by its square.
 REFERENCES = {
     "COUNT": (len, 0),
@@ -40,9 +40,6 @@ def check(name, result, values, groups, distinct=False):
     assert len(result) == groups.count
     for group, found in enumerate(result):
         own = [values[row] for row in np.flatnonzero(groups.row_ids() == group)]
-        if name == "ANY":
-            assert found == (own[0] if own else None)
-            continue
         known = [each for each in (set(own) if distinct else own) if each is not None]
         reference, fewest = REFERENCES[name]
         expected = reference(known) if len(known) >= fewest else None
@@ -124,7 +121,7 @@ def test_count_of_no_argument_counts_rows():
 
 def test_a_second_argument_chooses_the_row(key):
     column, by = encrypted([10, 20, 30, 40], key), objects([None, b"b", b"a", b"c"])
-    for name, expected in (("MIN", 30), ("MAX", 40), ("ANY", 20)):
+    for name, expected in (("MIN", 30), ("MAX", 40)):
         assert read(aggregate(name, [column, by], Groups(4)), key) == [expected]
     assert read(aggregate("MAX", [arrow(["b", None, "é", "z"])], Groups(4))) == ["é"]
 

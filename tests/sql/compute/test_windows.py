@@ -136,7 +136,7 @@ def test_bad_windows_are_refused():
 
 
 @pytest.mark.parametrize(
-    "name", ["COUNT", "SUM", "AVG", "VAR_SAMP", "LAG", "LAST_VALUE", "ANY", "MIN", "MAX"]
+    "name", ["COUNT", "SUM", "AVG", "VAR_SAMP", "LAG", "LAST_VALUE", "MIN", "MAX"]
 )
 def test_ciphertexts_give_what_plaintext_gives_unless_it_is_needed(name, key):
     rng = random.Random(name)
@@ -144,7 +144,7 @@ def test_ciphertexts_give_what_plaintext_gives_unless_it_is_needed(name, key):
     clear, hidden = arrow(table["x"]), encrypted(table["x"].to_pylist(), key, variance=True)
     for frame in rng.sample(FRAMES, 5):
         rest = [arrow(table["p"])], [(arrow(table["k"]), False, False)], frame, 70
-        if needs_plaintext(name, frame, True):
+        if needs_plaintext(name):
             with pytest.raises(TypeError, match="needs the plaintext"):
                 window(name, [hidden], *rest)
             continue

@@ -1,12 +1,11 @@
 """SQL's aggregates. Most are computed in parts, so that batches of rows can be merged.
 
-| Aggregate     | Parts                                                    |
-|---------------|----------------------------------------------------------|
-| COUNT         | the count                                                |
-| SUM, AVG      | the total, which is never NULL, and the count            |
-| The variances | those two, and the total of the squares                  |
-| MIN, MAX      | the value, and what it is compared by if that was given  |
-| ANY           | the value, and a vector that is NULL if there was no row |
+| Aggregate     | Parts                                                   |
+|---------------|---------------------------------------------------------|
+| COUNT         | the count                                               |
+| SUM, AVG      | the total, which is never NULL, and the count           |
+| The variances | those two, and the total of the squares                 |
+| MIN, MAX      | the value, and what it is compared by if that was given |
 """
 
 from __future__ import annotations
@@ -35,14 +34,14 @@ VARIANCES = {
 }
 SUMS = frozenset({"SUM", "AVG", *VARIANCES})
 QUANTILES = frozenset({"QUANTILE_CONT", "QUANTILE_DISC"})
-MERGEABLE = frozenset({"COUNT", "MIN", "MAX", "ANY", *SUMS})
+MERGEABLE = frozenset({"COUNT", "MIN", "MAX", *SUMS})
 
 
 def aggregate(
     name: str, arguments: Sequence[Vector], groups: Groups, *, distinct: bool = False
 ) -> Vector:
     """One row for each group."""
-    if distinct and name not in ("MIN", "MAX", "ANY"):
+    if distinct and name not in ("MIN", "MAX"):
         ids = groups.row_ids()
         rows = vectors.codes([exact.whole(ids), *arguments], groups.rows)[1]
         arguments = [vectors.take(each, rows) for each in arguments]
@@ -53,7 +52,7 @@ def aggregate(
 
 
 def partial(name: str, arguments: Sequence[Vector], groups: Groups) -> list[Vector]:
-    """ANY is the first row of a group, or the first in which a second argument is not NULL."""
+    """The parts of one of MERGEABLE, with a row for each group."""
     if name == "COUNT":
         return [exact.whole(_present(groups, arguments).sizes)]
     if name in SUMS:
@@ -61,12 +60,6 @@ def partial(name: str, arguments: Sequence[Vector], groups: Groups) -> list[Vect
         counted = _present(groups, [column])
         total, *squares = (_total(each, counted) for each in summands(name, column))
         return [total, exact.whole(counted.sizes), *squares]
-    if name == "ANY":
-        marks = arguments[1] if len(arguments) > 1 else vectors.constant(1, groups.rows)
-        rows = _least(np.arange(groups.rows), _present(groups, [marks]))
-        return [vectors.take(arguments[0], rows), exact.whole(rows, rows < 0)]
-    if name not in MERGEABLE:
-        raise ValueError(f"{name} is not an aggregate that can be computed in parts")
     keys, bits = ranks.with_rows(ranks.ranks([(arguments[-1], name == "MAX", False)], groups.rows))
     best = _least(keys, _present(groups, arguments))
     rows = np.where(best < 0, -1, best & ((1 << bits) - 1))

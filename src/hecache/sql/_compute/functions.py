@@ -17,7 +17,7 @@ from hecache.sql._compute import exact, series
 from hecache.sql._compute.exact import Vector
 
 # POWER is exact for whole exponents up to this size, and is worked out in doubles otherwise.
-MOST_EXACT_EXPONENT = 32
+_MOST_EXACT_EXPONENT = 32
 _MOST_PLACES = 1000
 
 
@@ -126,11 +126,22 @@ def modulo(a: Vector, b: Vector) -> NumericColumn:
     return exact.column_of(rest, denominator, len(x), kind, series.either(x.nulls, zero))
 
 
+def whole_quotient(a: Vector, b: Vector) -> NumericColumn:
+    """The planner takes a call such as SQRT(n) for an integer, so the values are checked here."""
+    x, y = exact.plain(a), exact.plain(b)
+    if not (_are_whole(x).all() and _are_whole(y).all()):
+        raise TypeError(
+            "integer division (// or DIV) of a protected value takes only whole numbers; write "
+            "a / b, and ROUND or FLOOR the result"
+        )
+    return floor(to_places(False, divide(x, y)))
+
+
 def power(a: Vector, b: Vector) -> NumericColumn:
     x, y = exact.plain(a), exact.plain(b)
     if not len(x):
         return replace(x, type=FLOAT)
-    inexact = MOST_EXACT_EXPONENT + 1
+    inexact = _MOST_EXACT_EXPONENT + 1
     exponents = integers.as_array(clamped(y, inexact), len(y))
     exponents = np.where(_are_whole(y) & (abs(exponents) < inexact), exponents, inexact)
     pieces, places = [], []

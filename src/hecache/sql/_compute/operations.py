@@ -82,6 +82,7 @@ OPERATIONS: dict[str, Operation] = {
     "TRUNCATE": Operation(partial(functions.to_places, False), 1, 2),
     "FLOOR": Operation(functions.floor, 1, 1),
     "CEIL": Operation(functions.ceiling, 1, 1),
+    "//": Operation(functions.whole_quotient, 2, 2),
     "MOD": Operation(functions.modulo, 2, 2),
     "POWER": Operation(functions.power, 2, 2),
     "SQRT": Operation(partial(functions.in_doubles, np.sqrt, 0), 1, 1),

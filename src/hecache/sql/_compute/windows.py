@@ -31,10 +31,9 @@ class Frame(NamedTuple):
 _DEFAULT = Frame("RANGE", None, 0)
 _RANKINGS = frozenset({"ROW_NUMBER", "RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST"})
 _AGGREGATES = aggregates.MERGEABLE | aggregates.QUANTILES
-_OTHERS = frozenset({"NTILE", "LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE"})
 
 
-def needs_plaintext(name: str, frame: Frame | None, is_ordered: bool) -> bool:
+def needs_plaintext(name: str) -> bool:
     """Whether the first argument must be opened. Sums are linear over any frame."""
     return name in ("MIN", "MAX", "NTILE") or name in aggregates.QUANTILES
 
@@ -48,8 +47,6 @@ def window(
     size: int,
 ) -> Vector:
     """The result for each row, in the rows' own order. No frame means SQL's default one."""
-    if name not in _RANKINGS | _AGGREGATES | _OTHERS:
-        raise ValueError(f"{name} is not a window function")
     frame = frame or _DEFAULT
     ids, firsts = vectors.codes(partition, size)
     if name in _AGGREGATES and _is_whole_partition(frame, bool(order)):
@@ -202,10 +199,10 @@ def _shifted(
 
 def _aggregate(name: str, arguments: Sequence[Vector], layout: _Layout, ranges: Ranges) -> Vector:
     nulls: Mask | None = None
-    for each in arguments[1:] if name == "ANY" else arguments:
+    for each in arguments:
         nulls = series.either(nulls, vectors.null_rows(each))
     nulls = None if nulls is None else nulls[layout.rows]
-    if name in ("MIN", "MAX", "ANY"):
+    if name in ("MIN", "MAX"):
         return vectors.take(arguments[0], _best_rows(name, arguments[-1], nulls, layout, ranges))
     counts = ranges.widths if nulls is None else frames.totals((~nulls).astype(np.int64), ranges)
     if name == "COUNT":
@@ -220,7 +217,7 @@ def _aggregate(name: str, arguments: Sequence[Vector], layout: _Layout, ranges: 
 def _best_rows(
     name: str, key: Vector, skipped: Mask | None, layout: _Layout, ranges: Ranges
 ) -> Indices:
-    own = ranks.ranks([] if name == "ANY" else [(key, name == "MAX", False)], layout.size)
+    own = ranks.ranks([(key, name == "MAX", False)], layout.size)
     keys, bits = ranks.with_rows(own._replace(values=own.values[layout.rows]))
     none = np.iinfo(np.int64).max
     best = frames.least(keys if skipped is None else np.where(skipped, none, keys), ranges)

@@ -23,7 +23,7 @@ from hecache.sql._parse.nodes import (
     only,
     refuse,
 )
-from hecache.sql._parse.tokens import CAST_TYPE
+from hecache.sql._parse.tokens import CAST_TYPE, NUMBER
 
 _BINARY = ("this", "expression", "typed", "safe", "negate")
 _TESTS = (*COMPARISONS, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Is, exp.Like)
@@ -47,7 +47,6 @@ _PARTS: dict[type[Node], tuple[str, ...]] = {
     exp.WindowSpec: ("kind", "start", "start_side", "end", "end_side"),
     exp.Ordered: ("this", "desc", "nulls_first"),
 }
-_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _PREFIX = "_he_"
 
 
@@ -116,7 +115,7 @@ def _is_in_place(node: Node) -> bool:
         case exp.Literal() if node.is_string:
             return isinstance(user, exp.Interval)
         case exp.Literal():
-            return bool(_NUMBER.fullmatch(node.name))
+            return bool(NUMBER.fullmatch(node.name))
         case exp.Interval():
             return node.this is not None
         case exp.Case():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime as dt
 import decimal
 import re
@@ -19,6 +20,7 @@ from hecache.sql._types import timestamp
 
 # Wider than any encrypted number, and a limit on the work that 1e999999999 could ask for.
 _EXACT = decimal.Context(prec=4000, Emax=4000, Emin=-4000, traps=[decimal.Inexact])
+_TOO_LONG = "a constant has too many digits; keep it within 4,000"
 _OPERATIONS: dict[type[Node], Callable[[Decimal, Decimal], Decimal]] = {
     exp.Add: _EXACT.add,
     exp.Sub: _EXACT.subtract,
@@ -42,7 +44,7 @@ def as_decimal(number: Number | str) -> Decimal:
     try:
         return _EXACT.create_decimal(repr(number) if isinstance(number, float) else number)
     except decimal.Inexact:
-        raise ValueError("a constant has too many digits; keep it within 4,000") from None
+        raise ValueError(_TOO_LONG) from None
 
 
 def as_fraction(number: Number) -> Fraction:
@@ -74,7 +76,7 @@ def constant(node: Node) -> Any:
     try:
         result = operation(as_decimal(a), as_decimal(b))
     except decimal.Inexact:
-        raise ValueError("a constant has too many digits; keep it within 4,000") from None
+        raise ValueError(_TOO_LONG) from None
     return int(result) if isinstance(a, int) and isinstance(b, int) else result
 
 
@@ -95,22 +97,42 @@ def number(node: Node) -> Any:
 
 
 def moment(node: Node) -> dt.date | None:
-    """The value of a constant date or time, plus or minus whole days, months or years."""
+    """The value of a constant date or time, plus or minus whole days, months or years.
+
+    None for anything else, and for a result outside the years 1 to 9999.
+    """
     node = bare(node)
     if isinstance(node, exp.Placeholder):
         value = value_of(node)
         return value if isinstance(value, dt.date) else None
     if not isinstance(node, exp.Add | exp.Sub) or not isinstance(node.expression, exp.Interval):
         return None
-    start, count, unit = moment(node.this), node.expression.this, node.expression.text("unit")
-    steps = str(value_of(count)) if isinstance(count, exp.Placeholder) else count.name
-    is_whole = is_constant(count) and steps.removeprefix("-").isdigit()
-    if start is None or unit.upper() not in _UNITS or not is_whole or isinstance(count, exp.Neg):
+    start, steps = moment(node.this), _steps(node.expression.this)
+    if (
+        start is None
+        or steps is None
+        or (unit := node.expression.text("unit").upper()) not in _UNITS
+    ):
         return None
-    signed = int(steps) if isinstance(node, exp.Add) else -int(steps)
-    offset: dict[str, Any] = {f"{unit.lower()}s": signed}
-    end: dt.datetime = (pd.Timestamp(start) + pd.DateOffset(**offset)).to_pydatetime()
-    return end if isinstance(start, dt.datetime) else end.date()
+    offset: dict[str, Any] = {f"{unit.lower()}s": steps if isinstance(node, exp.Add) else -steps}
+    with contextlib.suppress(OverflowError, ValueError):
+        # The engines count days and months in UTC.
+        own = pd.Timestamp(start)
+        own = own.tz_convert("UTC") if own.tzinfo else own
+        end: dt.datetime = (own + pd.DateOffset(**offset)).to_pydatetime()
+        return end if isinstance(start, dt.datetime) else end.date()
+    return None
+
+
+def _steps(count: Node | None) -> int | None:
+    """The count of an INTERVAL, if that is a constant whole number."""
+    if count is None or not is_constant(count):
+        return None
+    with contextlib.suppress(TypeError):
+        # Arithmetic on text is left to the engine.
+        text = count.name if isinstance(count, exp.Literal) else str(constant(count))
+        return int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else None
+    return None
 
 
 def times(node: Node) -> list[dt.date]:

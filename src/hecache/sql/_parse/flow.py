@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from hecache.sql._parse.nodes import EXTREMES, QUANTILES, Node, call_name
+from hecache.sql._parse.nodes import EXTREMES, PICKS, QUANTILES, Node, call_name
 
 _CHOOSING = (*EXTREMES, "COALESCE", "IFNULL", "NULLIF")
-_OF_ANOTHER_ROW = ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE", *QUANTILES)
+_OF_ANOTHER_ROW = (*PICKS, *QUANTILES)
 ORDERING = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
 

@@ -58,11 +58,11 @@ def _computed(kinds: Iterable[str | None]) -> str | None:
 
 
 def selects(query: Node) -> Iterator[Node]:
-    """The operands of its set operations, which may be too many to recurse into."""
+    """The operands of its set operations, from left to right. There may be too many to recurse."""
     rest = [query]
     while rest:
         if isinstance(each := rest.pop().unnest(), exp.SetOperation):
-            rest += [each.this, each.expression]
+            rest += [each.expression, each.this]
         else:
             yield each
 

@@ -5,7 +5,8 @@
   name that the user knows.
 - Stars, USING, ordinals, aliases and named windows are spelled out. Where an alias stands for a
   subquery, its copies are equal, and so they share the aliases of their sources.
-- The tables of every WITH are at the root, each after those that it reads.
+- The tables of every WITH are at the root, each after those that it reads. `meta["recursive"]` says
+  whether one reads itself.
 
 sqlglot's scopes find the tables and the correlation. Columns are tied to their sources here, since
 its qualifier differs from the engines: it makes a COALESCE of USING's columns in any join, binds a
@@ -24,7 +25,7 @@ from sqlglot.optimizer import Scope as QueryScope
 from hecache.sql._parse import flow, stored
 from hecache.sql._parse.clauses import Clauses, row_count
 from hecache.sql._parse.dialect import Dialect
-from hecache.sql._parse.kinds import Kinds
+from hecache.sql._parse.kinds import Kinds, selects
 from hecache.sql._parse.nodes import (
     Node,
     describe,
@@ -305,13 +306,8 @@ class _Statement:
 
     def _columns(self, query: Node) -> list[tuple[str, object]]:
         """The label of each result, and the kind of the column whose values it may have."""
-        selects, rest = [], [query]
-        while rest:
-            if isinstance(each := rest.pop(), exp.SetOperation):
-                rest += [each.expression, each.this]
-            else:
-                selects.append(each.expressions)
-        return [(same[0].meta["label"], self._kind(same)) for same in zip(*selects, strict=True)]
+        across = zip(*(each.expressions for each in selects(query)), strict=True)
+        return [(same[0].meta["label"], self._kind(same)) for same in across]
 
     def _kind(self, items: Sequence[Node]) -> object:
         origins = [origin for item in items for origin in flow.origins(item)]
@@ -323,9 +319,7 @@ class _Statement:
 
 
 def _items(query: Node) -> list[Node]:
-    while isinstance(query, exp.SetOperation):
-        query = query.this
-    return query.expressions
+    return next(selects(query)).expressions
 
 
 def _by_position(columns: list[tuple[str, object]]) -> list[tuple[str, str, object]]:

@@ -25,6 +25,8 @@ PAIRED = words("CORR COVAR_POP COVAR_SAMP REGR_SLOPE REGR_INTERCEPT REGR_R2")
 # Of any dialect. Each passes over a row whose first argument is NULL.
 AGGREGATES = SPREADS | QUANTILES | PAIRED | words("SUM AVG COUNT MIN MAX COUNT_IF BOOL_AND BOOL_OR")
 EXTREMES = ("MIN", "MAX", "GREATEST", "LEAST")
+# The window functions that give the value of another row.
+PICKS = ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE")
 # The functions that need OVER, and how many arguments each may take.
 WINDOW_FUNCTIONS = {
     **dict.fromkeys(words("ROW_NUMBER RANK DENSE_RANK PERCENT_RANK CUME_DIST"), (0,)),

@@ -1,7 +1,7 @@
 """One statement and its parameters into a syntax tree.
 
 Every call is an `exp.Anonymous` with its name in capitals. Every parameter, string and date is an
-`exp.Placeholder` that carries its value, but for the count of an INTERVAL, which is a string.
+`exp.Placeholder` that carries its value, except the count of an INTERVAL, which is a string.
 """
 
 from __future__ import annotations

@@ -20,8 +20,8 @@ CALL = "\0"
 # This comment tells the user's parentheses from those that sqlglot adds.
 WRITTEN = "written"
 CAST_TYPE = re.compile(r"[A-Z][A-Z\d_]*( INTEGER| PRECISION)?( \( \d+( , \d+)? \))?")
+NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _INTERVAL = [T.INTERVAL, T.STRING]
-_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _FORMAT = re.compile(r"%(s\b|\(\w+\)s)")
 # These come before a parenthesis and are no calls, though sqlglot has no token for them.
 _KEYWORDS = ("EXCLUDE", "MATERIALIZED")
@@ -71,7 +71,7 @@ def checked(tokens: list[Token], sql: str, dialect: Dialect) -> list[Token]:
 
 
 def _is_number(token: Token, sql: str) -> bool:
-    number = _NUMBER.match(sql, token.start)
+    number = NUMBER.match(sql, token.start)
     return number is not None and not re.match(r"\w", sql[number.end() : number.end() + 1])
 
 

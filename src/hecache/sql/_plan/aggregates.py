@@ -9,10 +9,11 @@ from sqlglot import exp
 
 from hecache.sql._compute.windows import Frame, needs_plaintext
 from hecache.sql._parse import constants
-from hecache.sql._parse.nodes import PAIRED, SPREADS, Node, call, refuse
+from hecache.sql._parse.nodes import PAIRED, PICKS, QUANTILES, SPREADS, Node, call, refuse
 from hecache.sql._plan import linear, paired, products, syntax, tokens
 from hecache.sql._plan.calls import Calls, family_of
 from hecache.sql._plan.values import (
+    TRUTH,
     Aggregate,
     Clear,
     Sealed,
@@ -27,11 +28,8 @@ from hecache.sql._plan.values import (
 )
 from hecache.sql._types import ClearType
 
-VARIANCES = ("VAR_POP", "VAR_SAMP", "STDDEV_POP", "STDDEV_SAMP")
-_QUANTILES = ("MEDIAN", "QUANTILE_CONT", "QUANTILE_DISC")
 _RANKS = ("ROW_NUMBER", "RANK", "DENSE_RANK", "NTILE")
 _SHARES = ("PERCENT_RANK", "CUME_DIST")
-_PICKS = ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE")
 
 Bind = Callable[[Node], Value]
 
@@ -78,7 +76,7 @@ class Aggregates:
         dialect, name = self._calls.dialect, node.name
         if not are_clear(arguments) or (name in SPREADS and not dialect.has_variance):
             return None
-        if name in _QUANTILES and not dialect.has_quantiles:
+        if name in QUANTILES and not dialect.has_quantiles:
             return None
         nodes = nodes_of(arguments)
         if is_distinct:
@@ -114,7 +112,7 @@ class Aggregates:
         calls, action = self._calls, f"{written}(DISTINCT)" if is_distinct else written
         if written == "MEDIAN" and len(arguments) == 1:
             return "QUANTILE_CONT", [calls.plain(calls.number(arguments[0]), action), constant(0.5)]
-        if written in _QUANTILES and len(arguments) == 2:
+        if written in QUANTILES and len(arguments) == 2:
             return written, [calls.plain(calls.number(each), action) for each in arguments]
         if written == "COUNT" and not arguments:
             return written, []
@@ -124,7 +122,8 @@ class Aggregates:
         if written == "COUNT":
             return written, [self.key(own, action) if is_distinct else own]
         if written == "COUNT_IF":
-            return "COUNT", [calls.case([own, constant(1), constant(None)])]
+            # Like SUM and unlike COUNT, it is NULL if there are no values.
+            return "SUM", [replace(calls.logic("AND", [own]), type=TRUTH)]
         if written in ("BOOL_AND", "BOOL_OR"):
             return "MIN" if written == "BOOL_AND" else "MAX", [calls.logic("AND", [own])]
         if written in ("MIN", "MAX") and own.type.sealed:
@@ -150,12 +149,13 @@ class Aggregates:
         is_sample = written.endswith("_SAMP") or (
             self._calls.dialect.variance_is_sample and not written.endswith("_POP")
         )
-        return VARIANCES[2 * written.startswith("STD") + is_sample]
+        stem = "STDDEV" if written.startswith("STD") else "VAR"
+        return f"{stem}_SAMP" if is_sample else f"{stem}_POP"
 
     def _has_squares(self, value: Value) -> bool:
-        """Those of x + x * w can also be summed, and with products those of x + y.
+        """Whether the squares of the value can be summed without decrypting it.
 
-        That spares a client with no key.
+        With no key, the square of x + x * w or of x + y is multiplied out into what is stored.
         """
         if value.type.has_squares or self._calls.has_key:
             return value.type.has_squares
@@ -193,7 +193,7 @@ class Aggregates:
         if is_distinct:
             refuse(f"{function.name}(DISTINCT) in a window over encrypted values")
         name, frame = function.name, spec and _frame(spec)
-        if name in _PICKS:
+        if name in PICKS:
             if any(each.type.is_private for each in arguments[::2]):
                 arguments[::2] = kept(arguments[::2])
             values, _ = self._calls.choices(arguments[::2])
@@ -202,10 +202,10 @@ class Aggregates:
             arguments = list(map(self._calls.label, arguments))
         else:
             name, arguments = self._client_call(name, arguments, False)
-        if needs_plaintext(name, frame, bool(keys)) and not arguments[0].type.sealed:
+        if needs_plaintext(name) and not arguments[0].type.sealed:
             arguments = [self._calls.plain(each, f"{name} over this window") for each in arguments]
         by = [self.group_key(each, "PARTITION BY") for each in partition]
-        by += [self._sort_key(each, spec) for each in keys]
+        by += [self._sort_key(each, frame) for each in keys]
         own = Window(
             name,
             len(partition),
@@ -216,10 +216,9 @@ class Aggregates:
         )
         return self._finished(own)
 
-    def _sort_key(self, value: Value, spec: Node | None) -> Value:
+    def _sort_key(self, value: Value, frame: Frame | None) -> Value:
         """A range with an offset measures by the value itself."""
-        is_measured = spec and _frame(spec).unit == "RANGE" and any(_frame(spec)[1:])
-        if is_measured:
+        if frame and frame.unit == "RANGE" and (frame.start or frame.end):
             return self._calls.comparable(self._calls.number(value), "ORDER BY")
         return self.key(value, "ORDER BY")
 
@@ -255,9 +254,9 @@ def _result_type(name: str, arguments: Sequence[Value]) -> Type:
     if name in ("COUNT", "COUNT_IF", *_RANKS) or not arguments:
         return Type().of_family("float" if name in _SHARES else "int")
     first = arguments[0].type
-    if name in ("MIN", "MAX", *_PICKS) and len(arguments) < 3:
+    if name in ("MIN", "MAX", *PICKS) and len(arguments) < 3:
         return replace(first, is_label=not first.is_secret)
-    if name in _PICKS:
+    if name in PICKS:
         own = either(each.type for each in arguments[::2])
         return replace(own, is_label=not own.is_secret)
     own = replace(combined([first]), is_summed=True)

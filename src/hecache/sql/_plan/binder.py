@@ -37,6 +37,7 @@ from hecache.sql._plan.calls import (
     family_of,
 )
 from hecache.sql._plan.values import (
+    TRUTH,
     Clear,
     Stored,
     Type,
@@ -95,7 +96,7 @@ class Binder:
             case exp.And() | exp.Or():
                 parts = list(map(self.value, chain(node)))
                 if are_clear(parts):
-                    return Clear(syntax.connected(type(node), nodes_of(parts)), type=_TRUTH)
+                    return Clear(syntax.connected(type(node), nodes_of(parts)), type=TRUTH)
                 return self._calls.logic(node.key.upper(), parts)
             case exp.Case():
                 return self._case(node)
@@ -124,7 +125,7 @@ class Binder:
         return self._computed(node, parts)
 
     def kept(self, value: Value) -> Value:
-        """An operand of something hidden or tokenized, with none of its constants left to send."""
+        """An operand that meets hidden or tokenized values. Its constants stay on the client."""
         if not isinstance(value, Clear) or value.type.is_truth:
             return value
         node = bare(value.node)
@@ -158,10 +159,9 @@ class Binder:
                 return self._computed(node, parts)
             if isinstance(node, exp.IntDiv) and combined(kinds).families == {"int"}:
                 return self._computed(node, parts)
-            if name in CASTS and private.gives_number(node):
-                return calls.cast(parts[0], node.expressions[1].name) or private.local(
-                    calls, node, parts
-                )
+            is_cast = name == "CAST" and private.gives_number(node)
+            if is_cast and (cast := calls.cast(parts[0], node.expressions[1].name)):
+                return cast
         if isinstance(node, exp.Not):
             return calls.logic("NOT", parts)
         return private.local(calls, node, parts)
@@ -188,7 +188,7 @@ class Binder:
     def _clear_type(self, node: Node, parts: list[Value]) -> Type:
         name, kind = call_name(node), combined(each.type for each in parts)
         if isinstance(node, (*LOGIC, exp.Escape)):
-            return _TRUTH
+            return TRUTH
         if isinstance(node, exp.Collate):
             return replace(kind, is_collated=True)
         if isinstance(node, exp.Div):
@@ -246,7 +246,7 @@ class Binder:
             number = constants.number(each.node)
             return exp.Null() if number is None else placeholder(own.column.order_code(number))
 
-        return Clear(exp.Paren(this=rebuilt(node, list(map(code, parts)))), type=_TRUTH)
+        return Clear(exp.Paren(this=rebuilt(node, list(map(code, parts)))), type=TRUTH)
 
     def _test(self, node: Node, parts: list[Value]) -> Value:
         calls = self._calls
@@ -272,9 +272,9 @@ class Binder:
             is_any = own.type.is_label or own.type.is_private
             if present := linear.presence(own if is_any else calls.number(own)):
                 whole = present if is_negated else syntax.negated(present)
-                return Clear(exp.Paren(this=whole), type=_TRUTH)
+                return Clear(exp.Paren(this=whole), type=TRUTH)
             # Its result takes the dtype of any other test of an encrypted value.
-            kind = replace(_TRUTH, name=own.type.name, sources=own.type.sources)
+            kind = replace(TRUTH, name=own.type.name, sources=own.type.sources)
             same = replace(calls.is_null(own), type=kind)
         elif isinstance(node, exp.Is) and isinstance(node.expression, exp.Boolean):
             holds = calls.truth(own) if node.expression.this else calls.logic("NOT", [own])
@@ -295,15 +295,14 @@ class Binder:
         if isinstance(node, exp.Mod):
             return calls.remainder(parts)
         if isinstance(node, exp.IntDiv) and combined(v.type for v in parts).families == {"int"}:
-            quotient = calls.function("TRUNCATE", [calls.arithmetic("/", *parts)])
-            return replace(quotient, type=quotient.type.of_family("int"))
+            return calls.whole_quotient(parts)
         if name in ("IF", "IIF") and len(parts) == 3:
             return calls.case(parts)
         if name in ("COALESCE", "IFNULL"):
             return calls.coalesce(parts)
         if name in FUNCTIONS:
             return calls.function(name, parts)
-        if name in CASTS and (cast := calls.cast(parts[0], node.expressions[1].name)):
+        if name == "CAST" and (cast := calls.cast(parts[0], node.expressions[1].name)):
             return cast
         kind = combined(each.type for each in parts)
         if not kind.sources:
@@ -313,9 +312,6 @@ class Binder:
             "docs/reference/sql-queries.md for what the key holder computes, or select the value "
             "and finish in pandas"
         )
-
-
-_TRUTH = Type(is_truth=True)
 
 
 def _unless_zero(node: Node) -> Node | None:

@@ -25,6 +25,7 @@ from hecache.sql._plan import labels, products, syntax, tokens
 from hecache.sql._plan.engine import Engine, Server
 from hecache.sql._plan.values import (
     DECRYPT,
+    TRUTH,
     Call,
     Clear,
     Constant,
@@ -84,17 +85,14 @@ class Calls:
 
     def __init__(self, engine: Engine, *, has_key: bool, key: SecretKey | None = None) -> None:
         """`has_key` allows a plan that decrypts, and `key` makes the tokens of constants."""
-        self.dialect, self.local, self.has_key, self.key = (
-            engine.dialect,
-            engine.local,
-            has_key,
-            key,
-        )
+        self.dialect, self.local = engine.dialect, engine.local
+        self.has_key, self.key = has_key, key
         # In files, the key holder is quicker to decrypt a factor than to read the products.
         self._uses_products = isinstance(engine, Server) or not has_key
         self.truncates = self.dialect.integer_test(exp.Null()) is not None
 
     def plain(self, value: Value, action: str) -> Value:
+        """Decrypted, if it is protected. Without the key, the error says that `action` needs it."""
         own = value.type
         if (own.is_encrypted or own.sealed) and not self.has_key:
             what = own.sealed.title if own.sealed else f"encrypted column {own.name!r}"
@@ -135,7 +133,7 @@ class Calls:
         return Call("BY CODE POINT", args=(own,), type=own.type) if own.type.is_collated else own
 
     def label(self, value: Value) -> Value:
-        """A value of any type. A bucket is often named by its threshold, so constants stay here."""
+        """A value of any type. A constant stays on the client, since it may name a threshold."""
         if not (isinstance(value, Clear) and constants.is_constant(value.node)):
             return value
         own = constants.constant(value.node)
@@ -144,7 +142,7 @@ class Calls:
         return constant(own) if isinstance(own, constants.Number | str | None) else value
 
     def number(self, value: Value, private: bool = False) -> Value:
-        """With as much of its arithmetic left to the client as keeps it exact, or private."""
+        """The value as a number. Clear arithmetic moves to the client, which keeps it exact."""
         if isinstance(value, Clear):
             return self._taken_apart(value, private)
         if column := value.type.sealed:
@@ -219,6 +217,7 @@ class Calls:
         return self.linear(own) if self.has_key and own.type.is_finished else own
 
     def leaves_finishing(self, value: Value) -> bool:
+        """Whether a step that is not linear in the value has to wait for decryption."""
         return value.type.is_encrypted and not self.has_key
 
     def negative(self, value: Value, private: bool = False) -> Value:
@@ -265,10 +264,9 @@ class Calls:
         return Call("TRUNCATE IF", args=(Call(name, args=(a, b), type=kind), whole), type=kind)
 
     def root(self, value: Value) -> Value:
-        """To 128 bits, where SQRT is worked out in doubles."""
-        own = _finished(
-            "ROOT", value if self.leaves_finishing(value) else self.plain(value, "CORR")
-        )
+        """A square root to 128 bits. SQL's own SQRT is worked out in doubles."""
+        operand = value if self.leaves_finishing(value) else self.plain(value, "CORR")
+        own = _finished("ROOT", operand)
         return own if own.type.is_encrypted else self.plain(own, "CORR")
 
     def quotient_type(self, operands: Type) -> Type:
@@ -282,7 +280,7 @@ class Calls:
             case Constant():
                 return constant(isinstance(value.value, int))
             case Clear() if test := self.dialect.integer_test(value.node):
-                return Clear(test, type=Type(is_truth=True))
+                return Clear(test, type=TRUTH)
             case _ if value.type.is_truth:
                 return constant(True)
             case Call(name="TRUNCATE IF"):
@@ -300,7 +298,7 @@ class Calls:
                 return self.logic("AND", list(map(self._is_integer, value.args)))
         if isinstance(value, Call) or value.type.families != {"int"}:
             return constant(False)
-        return Call("IS INTEGER", args=(value,), type=Type(is_truth=True))
+        return Call("IS INTEGER", args=(value,), type=TRUTH)
 
     def truth(self, value: Value) -> Value:
         if value.type.is_truth:
@@ -309,14 +307,14 @@ class Calls:
             return self.plain(value, "a condition")
         one, zero = syntax.number(1), syntax.number(0)
         node = syntax.case([(value.node, one), (syntax.negated(value.node), zero)])
-        return Clear(node, type=Type(is_truth=True))
+        return Clear(node, type=TRUTH)
 
     def logic(self, name: str, operands: Sequence[Value]) -> Value:
         return Call(name, args=tuple(map(self.truth, operands)), type=truth_type(operands))
 
     def is_null(self, value: Value) -> Value:
         """Nulls are public, so this needs no key."""
-        return Call("IS NULL", args=(value,), type=Type(is_truth=True))
+        return Call("IS NULL", args=(value,), type=TRUTH)
 
     def compared(self, operands: Sequence[Value], action: str) -> list[Value]:
         types = [each.type for each in operands]
@@ -393,6 +391,12 @@ class Calls:
         own = [self.plain(each, "MOD") for each in operands]
         whole = [self.function("TRUNCATE", [each]) for each in own if self.truncates]
         return self.function("MOD", whole or own)
+
+    def whole_quotient(self, operands: Sequence[Value]) -> Value:
+        own = [self.plain(self.number(each), "integer division") for each in operands]
+        return Call(
+            "//", args=tuple(own), type=combined(each.type for each in own).of_family("int")
+        )
 
     def cast(self, value: Value, target: str) -> Value | None:
         if target in FLOAT_TYPES:

@@ -15,6 +15,7 @@ from hecache.sql._plan.calls import Calls
 from hecache.sql._plan.rows import Relation, Rows
 from hecache.sql._plan.steps import Filter, Plan, Regroup, Shared, Sort
 from hecache.sql._plan.values import (
+    TRUTH,
     Aggregate,
     Clear,
     Constant,
@@ -167,7 +168,7 @@ class Deriver:
             else Lookup(name, "VALUE", next(positions), args=key, type=v.type)
             for v in columns
         ]
-        stays = Lookup(name, "EXISTS", args=key, type=Type(is_truth=True))
+        stays = Lookup(name, "EXISTS", args=key, type=TRUTH)
         is_sorted = any(isinstance(each, Sort) for each in stages)
         return Derived(
             table, columns, [stays], Lookup(name, "PLACE", args=key) if is_sorted else None
@@ -190,16 +191,11 @@ class Deriver:
             )
 
         def chosen(options: list[Value]) -> Value:
-            branches = (
-                (
-                    Clear(
-                        syntax.binary(exp.EQ, tag.node, syntax.number(i)), type=Type(is_truth=True)
-                    ),
-                    v,
-                )
-                for i, v in enumerate(options)
-            )
-            return self._calls.case([*(v for pair in branches for v in pair), constant(None)])
+            branches: list[Value] = []
+            for i, option in enumerate(options):
+                test = syntax.binary(exp.EQ, tag.node, syntax.number(i))
+                branches += [Clear(test, type=TRUTH), option]
+            return self._calls.case([*branches, constant(None)])
 
         columns: list[Value] = []
         for i, originals in enumerate(zip(*(each.columns for each in relations), strict=True)):

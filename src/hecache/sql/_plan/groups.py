@@ -7,20 +7,20 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from hecache.sql._compute.aggregates import SUMS, VARIANCES
 from hecache.sql._parse.dialect import Dialect
 from hecache.sql._parse.nodes import Node, bare, call, call_name, is_aggregate
 from hecache.sql._plan import linear, syntax
-from hecache.sql._plan.aggregates import VARIANCES
 from hecache.sql._plan.engine import Product
 from hecache.sql._plan.linear import Form, Term
 from hecache.sql._plan.rows import Rows
 from hecache.sql._plan.steps import Grouping, Plan, ServerSums, Shared
 from hecache.sql._plan.values import (
+    TRUTH,
     Aggregate,
     Call,
     Clear,
     Lookup,
-    Type,
     Value,
     constant,
     leaves,
@@ -50,7 +50,7 @@ class Groups:
         return syntax.column(name, self._name)
 
     def _pointer(self) -> tuple[Value, ...]:
-        """A server's statements also agree on each group's size, unless it has grouped anew."""
+        """With a group's size, which shows if two of a server's statements grouped differently."""
         names = ["id", "n"] if self._on_server and self._keys else ["id"]
         return tuple(Clear(self._column(name)) for name in names)
 
@@ -102,7 +102,7 @@ class Groups:
             join = exp.Join(this=join.this, on=test, side=None if self._has_own_keys else "LEFT")
         rows = Rows(self._rows.outer, [join])
         if self._rows.masks and self._has_own_keys:
-            exists = Lookup(self._name, "EXISTS", args=self._pointer(), type=Type(is_truth=True))
+            exists = Lookup(self._name, "EXISTS", args=self._pointer(), type=TRUTH)
             rows.masks.append(exists)
         return rows
 
@@ -170,7 +170,7 @@ class Groups:
 
 
 def _forms(aggregate: Aggregate) -> list[Form]:
-    if aggregate.is_distinct or aggregate.name not in ("SUM", "AVG", *VARIANCES):
+    if aggregate.is_distinct or aggregate.name not in SUMS:
         raise linear.NotLinear
     form = linear.expand(aggregate.args[0])
     return [form, form.squared()] if aggregate.name in VARIANCES else [form]

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from hecache.sql._plan import linear, syntax
 from hecache.sql._plan.calls import Calls
-from hecache.sql._plan.values import Call, Clear, Type, Value, combined, constant
+from hecache.sql._plan.values import TRUTH, Call, Clear, Value, combined, constant
 
 
 def statistic(
@@ -26,7 +26,7 @@ def statistic(
 
     tests = [test for each in (x, y) if (test := linear.presence(each))]
     if len(tests) == 2:
-        present: Value = Clear(syntax.all_of(tests), type=Type(is_truth=True))
+        present: Value = Clear(syntax.all_of(tests), type=TRUTH)
     else:
         present = calls.logic("NOT", [calls.logic("OR", [calls.is_null(x), calls.is_null(y)])])
 

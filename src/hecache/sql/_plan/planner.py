@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from hecache._keys.keys import SecretKey
 from hecache.sql._parse import names
-from hecache.sql._parse.nodes import Node, is_aggregate, refuse, too_deep
+from hecache.sql._parse.nodes import Node, refuse, too_deep
 from hecache.sql._plan import private, syntax, tokens, withheld
 from hecache.sql._plan.aggregates import Aggregates
 from hecache.sql._plan.binder import Binder
@@ -23,6 +23,7 @@ from hecache.sql._plan.rows import Outer, Relation, Rows
 from hecache.sql._plan.select import Select, clause, conjuncts, implied, is_grouped
 from hecache.sql._plan.steps import Plan, Shared
 from hecache.sql._plan.values import (
+    TRUTH,
     Clear,
     How,
     Lookup,
@@ -37,8 +38,6 @@ from hecache.sql._plan.values import (
     of_labels,
     walk,
 )
-
-_TRUTH = Type(is_truth=True)
 
 
 def plan(statement: Node, engine: Engine, key: SecretKey | None) -> Plan:
@@ -64,7 +63,7 @@ class Planner:
         self._columns: dict[str, dict[str, Value]] = {}
         # The item of FROM that has a source's columns, if an outer join has moved them.
         self._homes: dict[str, str] = {}
-        self._definitions: dict[str, Node] = {}
+        self._definitions: dict[str, exp.CTE] = {}
         self._defined: dict[str, Derived] = {}
 
     def resolved(self, statement: Node) -> Node:
@@ -77,7 +76,7 @@ class Planner:
         for column in tree.find_all(exp.Column):
             self._named[column.table].add(column.name)
         if with_ := tree.args.get("with_"):
-            self._definitions = {each.alias: each.this for each in with_.expressions}
+            self._definitions = {each.alias: each for each in with_.expressions}
         return tree
 
     def afresh(self) -> Planner:
@@ -176,8 +175,8 @@ class Planner:
         """Of a table in WITH, which is planned once."""
         if name in self._defined:
             return self._defined[name]
-        node = self._definitions[name]
-        if any(each.name == name for each in node.find_all(exp.Table)):
+        node = self._definitions[name].this
+        if self._definitions[name].meta["recursive"]:
             return self._recursive(name, node)
         own = self._deriver.derive(self._query(node))
         if not isinstance(own.source, str):
@@ -236,10 +235,8 @@ class Planner:
         """What the client computes for a source must be NULL in the rows that a join adds."""
         for name, value in self._columns[alias].items():
             if not isinstance(value, Clear | Stored | Sealed):
-                there = Clear(
-                    syntax.not_null(syntax.column(PRESENT, self._homes.get(alias, alias))),
-                    type=_TRUTH,
-                )
+                mark = syntax.column(PRESENT, self._homes.get(alias, alias))
+                there = Clear(syntax.not_null(mark), type=TRUTH)
                 own = self.calls.case([there, value, constant(None)])
                 self._columns[alias][name] = replace(own, type=value.type)
 
@@ -290,10 +287,6 @@ class Planner:
 
         for column in (free := syntax.free_columns(query)):
             moved(self._columns[column.table][column.name], note)
-        for each in filter(is_aggregate, query.walk() if free else ()):
-            own = list(each.find_all(exp.Column))
-            if own and set(own) <= set(free):
-                refuse("an aggregate of the outer query's columns in a subquery", "use WITH")
         is_exists = isinstance(node, exp.Exists)
         if is_exists and isinstance(query, exp.Select) and not is_grouped(query):
             # Its results do not matter, and * may name encrypted columns.
@@ -305,7 +298,7 @@ class Planner:
         result, lowered = relation.columns[0], relation.lowered()
         if lowered.is_clear and tokens.are_alike([left, result]):
             test = exp.In(this=tokens.nodes([left])[0], query=exp.Subquery(this=lowered.query()))
-            return Clear(test, type=_TRUTH)
+            return Clear(test, type=TRUTH)
         if result.type.is_private:
             left = self.binder(rows).kept(private.typed([left, result])[0])
         if isinstance(result, Clear):
@@ -317,8 +310,8 @@ class Planner:
     def _found(self, relation: Relation, how: How, *probe: Value) -> Value:
         lowered = relation.lowered()
         if lowered.is_clear and how == "EXISTS":
-            return Clear(exp.Exists(this=lowered.query()), type=_TRUTH)
-        kind = relation.columns[0].type if how == "VALUE" else _TRUTH
+            return Clear(exp.Exists(this=lowered.query()), type=TRUTH)
+        kind = relation.columns[0].type if how == "VALUE" else TRUTH
         if lowered.is_clear and how == "VALUE":
             own = Clear(exp.Subquery(this=lowered.query()), type=kind)
             return tokens.lifted(own, relation.columns)

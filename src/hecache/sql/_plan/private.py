@@ -30,6 +30,7 @@ from hecache.sql._plan import syntax, tokens
 from hecache.sql._plan.calls import Calls
 from hecache.sql._plan.labels import Labels
 from hecache.sql._plan.values import (
+    TRUTH,
     Clear,
     Constant,
     Local,
@@ -55,7 +56,6 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)", re.ASCII)
 _NUMBER_TYPE = re.compile(r"\w*INT(EGER)?|(UN)?SIGNED.*|REAL|DOUBLE|FLOAT|(DECIMAL|NUMERIC).*")
 _SIGNS = (exp.Paren, exp.Pos, exp.Neg)
 _INLINE = (exp.Literal, exp.Placeholder, exp.Null, exp.Boolean, exp.Var, *_SIGNS)
-_TRUTH = Type(is_truth=True)
 _VARYING = object()
 
 
@@ -96,7 +96,7 @@ def decided(node: Node, parts: Sequence[Value]) -> Value | None:
     else:
         return None
     test = syntax.binary(exp.EQ, syntax.number(1), syntax.number(int(holds)))
-    return Clear(exp.Paren(this=test), type=_TRUTH)
+    return Clear(exp.Paren(this=test), type=TRUTH)
 
 
 def gives_number(node: Node) -> bool:
@@ -165,7 +165,7 @@ def by_engine(calls: Calls, node: Node, parts: Sequence[Value]) -> Value | None:
     operands = _tokens(calls, sealed, parts) if is_equality else None
     if operands is None and (type(node) in COMPARISONS or isinstance(node, exp.Between | exp.In)):
         operands = _order_codes(sealed, parts) if calls.key else None
-    return Clear(exp.Paren(this=rebuilt(node, operands)), type=_TRUTH) if operands else None
+    return Clear(exp.Paren(this=rebuilt(node, operands)), type=TRUTH) if operands else None
 
 
 def _tokens(calls: Calls, sealed: list[Value], parts: Sequence[Value]) -> list[Node] | None:

@@ -168,7 +168,7 @@ class Select:
         return replace(own, type=replace(own.type, origins=frozenset([origin])))
 
     def _are_at_hand(self, outputs: list[Value], order: list[Value]) -> bool:
-        """Whether the engine has these or their pointers. If correlated, it must need no help."""
+        """Whether the engine has these values. Outside a correlated subquery, pointers will do."""
         if self.rows.outer:
             return are_clear([*tokens.lowered(outputs), *order])
         return all(isinstance(each, Clear | Sealed) for each in (*outputs, *order))

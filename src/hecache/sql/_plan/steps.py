@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -185,16 +185,12 @@ class Plan:
             if step.name in needed:
                 kept.append(step)
                 needed |= self._reached(step.statement)
-                needed |= {each.step for each in lookups(step.values())}
+                needed |= {v.step for v in walk(step.values()) if isinstance(v, Lookup)}
         self.steps = kept[::-1]
 
 
 def _tables(statement: Node) -> set[str]:
     return {each.name for each in statement.find_all(exp.Table)}
-
-
-def lookups(values: Iterable[Value]) -> Iterator[Lookup]:
-    return (each for each in walk(values) if isinstance(each, Lookup))
 
 
 def refuse_outer_reference() -> NoReturn:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from hecache.sql._parse.constants import is_constant
-from hecache.sql._parse.nodes import Node, call
+from hecache.sql._parse.nodes import Node, call, identifier
 
 
 def column(name: str, table: str | None = None) -> exp.Column:
@@ -77,11 +77,11 @@ def group_by(count: int) -> exp.Group | None:
 
 
 def _alias(name: str) -> exp.TableAlias:
-    return exp.TableAlias(this=exp.to_identifier(name, quoted=True))
+    return exp.TableAlias(this=identifier(name))
 
 
 def table(name: str, alias: str) -> Node:
-    return exp.Table(this=exp.to_identifier(name, quoted=True), alias=_alias(alias))
+    return exp.Table(this=identifier(name), alias=_alias(alias))
 
 
 def derived(query: Node, alias: str) -> Node:
@@ -94,7 +94,7 @@ def named(name: str, query: Node) -> Node:
 
 def select(results: dict[str, Node], source: Node | None = None, **clauses: Any) -> exp.Select:
     items = [
-        exp.Alias(this=node, alias=exp.to_identifier(name, quoted=True))
+        exp.Alias(this=node, alias=identifier(name))
         for name, node in (results or {"c0": number(1)}).items()
     ]
     return exp.Select(expressions=items, from_=source and exp.From(this=source), **clauses)

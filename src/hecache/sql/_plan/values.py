@@ -76,12 +76,15 @@ class Type:
     origins: frozenset[Origin] = frozenset()
 
     def withhold(self) -> None:
-        """Notes that the operands of which this is the type are used together."""
+        """If this is the type of operands that include a secret, marks their constant results."""
         for each in self.origins if self.is_private or self.is_secret else ():
             each.meets_secret = True
 
     def of_family(self, family: str) -> Type:
         return replace(combined([self]), families=frozenset([family]))
+
+
+TRUTH = Type(is_truth=True)
 
 
 def combined(types: Iterable[Type]) -> Type:
@@ -277,16 +280,12 @@ def constant(value: Any) -> Constant:
     return Constant(value, (type(value), repr(value)), type=kind)
 
 
-def needed(value: Value) -> tuple[Value, ...]:
-    return value.pointer if isinstance(value, Stored | Sealed) else value.args
-
-
 def walk(values: Iterable[Value]) -> Iterator[Value]:
     """All that is needed to compute these, from left to right."""
     pending = list(values)[::-1]
     while pending:
         yield (value := pending.pop())
-        pending += needed(value)[::-1]
+        pending += (value.pointer if isinstance(value, Stored | Sealed) else value.args)[::-1]
 
 
 def leaves(values: Iterable[Value]) -> list[Clear]:

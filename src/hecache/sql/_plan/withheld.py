@@ -21,9 +21,7 @@ def _selects(tree: Node) -> Iterator[exp.Select]:
     """Only the engine can run a recursive table, so it must have that table's constants."""
 
     def is_recursive(node: Node) -> bool:
-        return isinstance(node, exp.CTE) and any(
-            each.name == node.alias for each in node.find_all(exp.Table)
-        )
+        return isinstance(node, exp.CTE) and bool(node.meta["recursive"])
 
     return (each for each in tree.dfs(prune=is_recursive) if isinstance(each, exp.Select))
 
@@ -44,7 +42,11 @@ def origin_of(item: Node) -> Origin | None:
 
 
 def results(select: Node, rows: Rows) -> set[Node]:
-    """Text or a parameter may also say what chose the rows: `SELECT :d ... WHERE dept = :d`."""
+    """The constant results that stay on the client.
+
+    Those are the marked ones, and text or a parameter that may say what chose the rows, as in
+    `SELECT :d ... WHERE dept = :d`.
+    """
 
     def may_choose(node: Node) -> bool:
         is_private = any(each.type.is_private for each in rows.masks)

@@ -38,7 +38,7 @@ from hecache.sql._plan.values import (
     walk,
 )
 
-_OPERATORS = ("+", "-", "*", "/", "=", "<>", "<", "<=", ">", ">=", "AND", "OR")
+_OPERATORS = ("+", "-", "*", "/", "//", "=", "<>", "<", "<=", ">", ">=", "AND", "OR")
 # These only restate a value.
 _SILENT = (DECRYPT, "AS FLOAT", "BY CODE POINT", "OF ONE TYPE", "TRUNCATE IF", "TOKEN")
 _LEGEND = (

@@ -12,7 +12,7 @@ import pandas as pd
 from hecache._column.numeric import NumericColumn
 from hecache._keys.keys import SecretKey
 from hecache._numbers.integers import Indices, Mask
-from hecache.sql._compute import comparisons, exact, finished, sealed, vectors, windows
+from hecache.sql._compute import comparisons, exact, finished, sealed, series, vectors, windows
 from hecache.sql._compute.operations import OPERATIONS
 from hecache.sql._compute.vectors import Vector
 from hecache.sql._plan.values import (
@@ -29,11 +29,6 @@ from hecache.sql._plan.values import (
     Window,
     walk,
 )
-
-
-def _truths(values: Mask, unknown: Mask | None = None) -> Vector:
-    mask = np.zeros(len(values), bool) if unknown is None else unknown
-    return pd.Series(pd.arrays.BooleanArray(values, mask))
 
 
 def _truncated_if(quotient: Vector, is_whole: Vector) -> Vector:
@@ -123,7 +118,7 @@ class Found:
         unknown = is_null & (self.rows(keys, size) >= 0)
         if has_null.any():
             unknown |= among(vectors.constant(None, size))
-        return _truths(is_found, unknown & ~is_found)
+        return series.of_truths(is_found, unknown & ~is_found)
 
 
 @dataclass
@@ -248,7 +243,7 @@ class Frame:
         rows = self._rows[which]
         if value.how == "VALUE":
             return vectors.take(found.results[value.position], rows)
-        return _truths(rows >= 0) if value.how == "EXISTS" else integers(rows)
+        return series.of_truths(rows >= 0, None) if value.how == "EXISTS" else integers(rows)
 
 
 def integers(values: Indices) -> pd.Series:

@@ -21,7 +21,7 @@ from hecache._numbers import decimals, number_type
 from hecache._numbers.integers import Indices
 from hecache._numbers.number_type import Family
 from hecache.errors import CapacityError
-from hecache.sql._compute import aggregates, vectors
+from hecache.sql._compute import aggregates, exact, vectors
 from hecache.sql._compute.operations import OPERATIONS
 from hecache.sql._compute.vectors import Vector
 from hecache.sql._plan.engine import Batch, Sums
@@ -122,10 +122,6 @@ def from_rows(step: Grouping, frames: Iterable[Frame]) -> Totals:
     return replace(whole, parts=[[aggregates.finished(each.name, own)] for each, own in pairs])
 
 
-def _whole(values: Indices) -> NumericColumn:
-    return NumericColumn(Linear(len(values), (), values), number_type.INT)
-
-
 @dataclass(frozen=True)
 class Summed:
     """A server's sums for a step, with a row for each cell if it has any."""
@@ -160,7 +156,7 @@ class Summed:
             families = aggregate.args[0].type.families
             family = "float" if families - {"int", "decimal"} else min(families)
             total = replace(total, type=total.type.widened(cast(Family, family)))
-            parts: list[Vector] = [total, _whole(self._count(forms[0].present)), *squares]
+            parts: list[Vector] = [total, exact.whole(self._count(forms[0].present)), *squares]
             if self.cells is not None:
                 parts = aggregates.merged(aggregate.name, parts, self.groups[1])
             results.append(aggregates.finished(aggregate.name, parts))
@@ -180,7 +176,7 @@ class Summed:
             position = list(self.plan.products).index(replace(term, divisors=()))
             own = self.sums.totals[position]
         else:
-            own = _whole(self._count(term.conditions)).values
+            own = exact.whole(self._count(term.conditions)).values
         if term.divisors or (term.factors and not term.stored):
             multiplier = self._multiplier(term, frame).values
             own = own.scaled(multiplier.offset, multiplier.denominator)

@@ -13,9 +13,9 @@ from hecache._keys.keys import SecretKey
 from hecache._numbers.integers import Indices
 from hecache.errors import CapacityError, Error
 from hecache.sql._compute import vectors
+from hecache.sql._compute.aggregates import VARIANCES
 from hecache.sql._compute.vectors import Vector
 from hecache.sql._plan import syntax
-from hecache.sql._plan.aggregates import VARIANCES
 from hecache.sql._plan.engine import Batch, Embedded, Engine, Server
 from hecache.sql._plan.steps import Fetch, Grouping, Plan, Scan, Shared
 from hecache.sql._plan.values import Aggregate, Lookup, Sealed, Stored, Value, Window, walk
@@ -36,7 +36,7 @@ def _too_many(limit: int) -> CapacityError:
     )
 
 
-def _mismatch() -> Error:
+def mismatch() -> Error:
     return Error(
         "the database grouped the same rows in two ways, as it may with very long text or with "
         "keys that are sums of floats; group by a shorter or a rounded key, or raise MySQL's "
@@ -52,7 +52,7 @@ class Run:
     ) -> None:
         self._keeps_squares = keeps_squares
         self.plan, self.engine, self.context = plan, engine, Context(key)
-        # How many the client has read from the engine.
+        # How many rows the client has read from the engine.
         self.rows = 0
         self._held: list[str] = []
         self._batches: dict[Fetch, list[Batch]] = {}
@@ -74,7 +74,7 @@ class Run:
     def _statements(self, step: Fetch) -> int:
         """How many times it reads the user's tables."""
         if isinstance(step, Grouping) and step.sums and isinstance(self.engine, Server):
-            own = self.engine.statements(step.sums.keys, list(step.sums.products.values()))
+            own = self.engine.statements(list(step.sums.products.values()))
             return own + (step.sums.cells is not None)
         return self.plan.reads_tables(step.statement)
 
@@ -101,7 +101,7 @@ class Run:
                 wanted if step.keys and not cells else None,
             )
             if cells and not np.array_equal(np.sort(indices(cells[0])), sums.groups):
-                raise _mismatch()
+                raise mismatch()
             self.rows += len(sums.groups)
             summed = self._summed[step] = Summed(own, sums, cells)
             self._require_sizes(step, summed.groups[0], summed.sizes())
@@ -128,7 +128,7 @@ class Run:
                 expected = self._wanted[value.step]
                 for group, size in zip(ids[ids > 0].tolist(), sizes[ids > 0].tolist(), strict=True):
                     if expected.setdefault(group, size) != size:
-                        raise _mismatch()
+                        raise mismatch()
 
     def _has_pairs(self, step: Fetch) -> bool:
         return self.plan.has_pairs and bool(step.masks or step.keys)
@@ -146,7 +146,7 @@ class Run:
     def _require_sizes(self, step: Fetch, ids: Indices, sizes: Indices) -> None:
         found = dict(zip(ids.tolist(), sizes.tolist(), strict=True))
         if not self._wanted[step.name].items() <= found.items():
-            raise _mismatch()
+            raise mismatch()
 
     def finish(self) -> Found:
         """The results of the last step."""
@@ -156,12 +156,8 @@ class Run:
             elif isinstance(step, Grouping):
                 self.context.found[step.name] = self._grouped(step)
             elif isinstance(step, Shared) and step.is_held and isinstance(self.engine, Embedded):
-                self._hold(
-                    self.engine,
-                    step.name,
-                    step.statement.named_selects,
-                    self._whole(step.statement),
-                )
+                rows = self._whole(step.statement)
+                self._hold(self.engine, step.name, step.statement.named_selects, rows)
         return self.context.found[self.plan.steps[-1].name]
 
     def _hold(self, engine: Embedded, table: str, names: Iterable[str], columns: Batch) -> None:
@@ -205,5 +201,5 @@ class Run:
             names, columns = step.clear_side.named_selects, self._whole(step.clear_side)
             rows = Found(size, totals.keys, []).rows(columns[:count], len(columns[0]))
             if not np.array_equal(np.sort(rows), np.arange(size)):
-                raise _mismatch()
+                raise mismatch()
         self._hold(engine, step.name, [*names, "id"], [*columns, integers(rows + 1)])
