@@ -1,5 +1,6 @@
 """Figures and their targets, as a Markdown table."""
 
+import math
 import operator
 from dataclasses import dataclass
 from typing import Literal
@@ -69,6 +70,8 @@ def slowdown(
 
 
 def duration(seconds: float) -> str:
+    if math.isnan(seconds):
+        return ""
     if seconds >= 1:
         return f"{seconds:.2f} s"
     if seconds >= 1e-3:

@@ -7,7 +7,6 @@ import hecache as he
 from hecache.openfhe import _wheel
 from hecache.reproduce import _papers, silca, smuche, streche
 from hecache.reproduce._caches import bases, report, turns
-from hecache.reproduce._caches import costs as _cache_costs
 from hecache.reproduce._caches import experiment as _cache_experiment
 from hecache.reproduce._caches import tables as _cache_tables
 from hecache.reproduce._harness import sampling, server
@@ -38,9 +37,7 @@ def test_table_1_agrees_wherever_the_data_are():
 def test_a_wrong_decryption_stops_the_run(ckks, monkeypatch):
     decrypt = he.SecretKey.decrypt
     monkeypatch.setattr(he.SecretKey, "decrypt", lambda key, value: decrypt(key, value) + 0.001)
-    pool = _cache_costs.make_cache("ZeroPool", capacity=1)
-    with pytest.raises(AssertionError, match="wrong result"):
-        _cache_costs.costs(ckks, pool, [[19.99]] * 2)
+    pool = bases.make_cache("ZeroPool", capacity=1)
     for method in (
         turns.fresh(ckks, [[19.99]]),
         turns.cached(ckks, pool, [[19.99]]),
@@ -50,15 +47,15 @@ def test_a_wrong_decryption_stops_the_run(ckks, monkeypatch):
             next(method)
 
 
-@pytest.mark.parametrize(("capacity", "problem"), [(1, "ran out"), (3, "was not empty")])
-def test_online_and_drained_runs_cannot_mix(ckks, capacity, problem):
-    pool = _cache_costs.make_cache("ZeroPool", capacity=capacity)
-    with pytest.raises(AssertionError, match=problem):
-        _cache_costs.costs(ckks, pool, [[1, 2]] * 2)
+def test_a_drained_turn_needs_an_empty_cache(ckks, monkeypatch):
+    monkeypatch.setattr(he.Encryptor, "__enter__", he.Encryptor.fill)
+    pool = bases.make_cache("ZeroPool", capacity=2)
+    with pytest.raises(AssertionError, match="was not empty"):
+        next(turns.cached(ckks, pool, [[1, 2]]))
 
 
 def test_a_turn_needs_a_cache_that_lasts(ckks):
-    pool = _cache_costs.make_cache("ZeroPool", capacity=1)
+    pool = bases.make_cache("ZeroPool", capacity=1)
     with pytest.raises(AssertionError, match="ran out"):
         next(turns.cached(ckks, pool, [[1, 2]]))
 

@@ -1,4 +1,4 @@
-"""The base schemes under the caches, OpenFHE's and hecache's."""
+"""Caches for timing, and the base schemes under them, which are OpenFHE's and hecache's."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import Any
 
 import hecache as he
 from hecache.openfhe import _wheel
-from hecache.openfhe._backend import _PRIME_BITS
-from hecache.reproduce._harness.measure import environment
+from hecache.openfhe._backend import new_context
+from hecache.reproduce._harness.measure import environment, knowingly_insecure
 
 OPENFHE, OURS = "OpenFHE", "hecache"
 
@@ -35,6 +35,14 @@ def make_keys(scheme: str) -> tuple[dict[str, he.SecretKey], list[str]]:
     return keys, left_out
 
 
+def make_cache(name: str, *, published: bool = False, **settings: Any) -> Any:
+    """One of `he.caches`, without the warning, and without a refill, which is a second thread."""
+    if published:
+        settings["unsafe_as_published"] = True
+    with knowingly_insecure():
+        return getattr(he.caches, name)(refill=False, **settings)
+
+
 class BareOpenFhe:
     """OpenFHE with the backend's ring and prime sizes, for slots and for single calls."""
 
@@ -49,15 +57,7 @@ class BareOpenFhe:
             parameters = openfhe.CCParamsCKKSRNS()
             self.slots = like.ring_size // 2 if packed else 1
             parameters.SetBatchSize(self.slots)
-        parameters.SetRingDim(like.ring_size)
-        parameters.SetMultiplicativeDepth(like.depth)
-        parameters.SetFirstModSize(_PRIME_BITS)
-        parameters.SetScalingModSize(_PRIME_BITS if self._is_exact else like.scale_bits)
-        parameters.SetScalingTechnique(openfhe.FIXEDMANUAL)
-        parameters.SetKeySwitchTechnique(openfhe.BV)
-        self.context = openfhe.GenCryptoContext(parameters)
-        self.context.Enable(openfhe.PKE)
-        self.context.Enable(openfhe.LEVELEDSHE)
+        self.context = new_context(like, parameters)
         self._keys = self.context.KeyGen()
 
     def operand(self, value: float) -> Any:

@@ -16,8 +16,8 @@ import pandas as pd
 import hecache as he
 from hecache.reproduce import datasets
 from hecache.reproduce._caches import turns
-from hecache.reproduce._caches.bases import OURS, SCHEMES, make_keys
-from hecache.reproduce._caches.costs import FRACTION_BITS, make_cache
+from hecache.reproduce._caches.bases import OURS, SCHEMES, make_cache, make_keys
+from hecache.reproduce._caches.checks import FRACTION_BITS
 from hecache.reproduce._harness.mode import pick
 from hecache.reproduce._harness.sampling import batches, interleave
 
@@ -30,7 +30,7 @@ COLUMNS = [
 ]
 NO_SMUCHE = "OpenFHE's base, which does not expose the polynomials that Smuche works on"
 # A full run takes every value of a column up to this long, which Covid19 and Bitcoin are.
-_WHOLE = 2_000
+WHOLE = 2_000
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _records(
     base: str, scheme: str, key: he.SecretKey, caches: Sequence[str], columns: Sequence[Column]
 ) -> Iterator[tuple[Any, ...]]:
     """One interleaved run of every method on all of `columns`."""
-    whole = [-(-len(each.values) // each.batch) for each in columns if len(each.values) <= _WHOLE]
+    whole = [-(-len(each.values) // each.batch) for each in columns if len(each.values) <= WHOLE]
     found = interleave(
         (
             turns.named((column.name, len(column.values), method), each)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 import hecache as he
-from hecache.reproduce._caches.bases import make_keys
-from hecache.reproduce._caches.costs import agree, make_cache
+from hecache.reproduce._caches.bases import make_cache, make_keys
+from hecache.reproduce._caches.checks import agree
 from hecache.reproduce._caches.experiment import POOL, REPAIRED
 from hecache.reproduce._caches.report import in_order, interval_notes, whose
 from hecache.reproduce._harness.machine import cores, thread_counts

@@ -14,8 +14,16 @@ from hecache import _core
 from hecache.reproduce import _papers
 from hecache.reproduce._caches import report, turns
 from hecache.reproduce._caches.bases import OURS, SCHEMES
-from hecache.reproduce._caches.costs import agree
-from hecache.reproduce._caches.experiment import COSTS, FRESH, PACKED, POOL, REPAIRED, load_columns
+from hecache.reproduce._caches.checks import agree
+from hecache.reproduce._caches.experiment import (
+    COSTS,
+    FRESH,
+    PACKED,
+    POOL,
+    REPAIRED,
+    WHOLE,
+    load_columns,
+)
 from hecache.reproduce._harness import server as _server
 from hecache.reproduce._harness.measure import require
 from hecache.reproduce._harness.mode import pick
@@ -31,8 +39,6 @@ COLUMNS = ["base", "method", "cost", "seconds", "interval", "sample", "origin"]
 _SILCA = {"CKKS": ["Rache+", "Silca", POOL], "BGV": ["Rache", "SilcaZ", POOL]}
 # The number of each table, and the cache that it claims to be faster than a baseline.
 _STRECHE = {5: ("AStreche", "Rache"), 6: ("FStreche", FRESH)}
-# A full run takes every value of a column up to this long, which Covid19 and Bitcoin are.
-_WHOLE = 2_000
 
 
 def _batch(method: str) -> int:
@@ -110,7 +116,7 @@ class _Bench:
                 return turns.packed(OURS, self._scheme, self._keys["full"], column)
             return warmed(self._turns(method, column))
 
-        whole = -(-rows // min(map(_batch, methods))) if rows <= _WHOLE else 0
+        whole = -(-rows // min(map(_batch, methods))) if rows <= WHOLE else 0
         least = pick(quick=2, full=max(16, whole))
         found = interleave((turns.named(method, each(method)) for method in methods), least)
         records = []

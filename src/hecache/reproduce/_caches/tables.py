@@ -12,8 +12,8 @@ import pandas as pd
 import hecache as he
 from hecache.reproduce import datasets
 from hecache.reproduce._caches import report, turns
-from hecache.reproduce._caches.bases import OPENFHE, BareOpenFhe, make_keys
-from hecache.reproduce._caches.costs import agree, make_cache
+from hecache.reproduce._caches.bases import OPENFHE, BareOpenFhe, make_cache, make_keys
+from hecache.reproduce._caches.checks import agree
 from hecache.reproduce._harness.mode import pick
 from hecache.reproduce._harness.result import Result
 from hecache.reproduce._harness.sampling import batches, interleave, repeated

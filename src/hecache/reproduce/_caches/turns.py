@@ -12,7 +12,7 @@ import pandas as pd
 
 import hecache as he
 from hecache.reproduce._caches.bases import OPENFHE, BareOpenFhe
-from hecache.reproduce._caches.costs import agree, decrypts_to
+from hecache.reproduce._caches.checks import agree, decrypts_to
 from hecache.reproduce._harness.measure import require
 from hecache.reproduce._harness.mode import pick
 from hecache.reproduce._harness.sampling import Observation, clocked, warmed
