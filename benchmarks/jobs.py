@@ -5,8 +5,6 @@ import statistics
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-import pandas as pd
-
 import hecache as he
 from benchmarks.workload import Workload
 from hecache.reproduce._harness.measure import Timing, measure, require_full_pool
@@ -87,29 +85,4 @@ def time_masked_sum(
     expected = from_cents(int(workload.cents[workload.quarter].sum()))
     return measure(
         lambda: key.decrypt(total(), exact=True), lambda answer: bool(answer == expected), repeats
-    )
-
-
-def _table(workload: Workload, key: he.SecretKey, groups: int) -> pd.DataFrame:
-    encrypted = workload.prices.he.encrypt(key.public)
-    return pd.DataFrame({"group": workload.labels(groups), "price": encrypted})
-
-
-def time_filtered_sum(workload: Workload) -> Timing:
-    key = he.keygen()
-    table, expected = _table(workload, key, 4), workload.totals(4).get(0, 0)
-    return measure(
-        lambda: table.loc[table["group"] == 0, "price"].sum(),
-        lambda total: bool(key.decrypt(total, exact=True) == expected),
-        workload.repeats,
-    )
-
-
-def time_group_sums(workload: Workload, groups: int) -> Timing:
-    key = he.keygen()
-    table, expected = _table(workload, key, groups), workload.totals(groups)
-    return measure(
-        lambda: table.groupby("group")["price"].sum(),
-        lambda totals: totals.he.decrypt(key, exact=True).to_dict() == expected,
-        workload.repeats,
     )

@@ -8,6 +8,7 @@ import pandas as pd
 
 import hecache as he
 from benchmarks import peers
+from benchmarks.jobs import race
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
 from hecache.reproduce._harness.measure import environment, measure
@@ -56,6 +57,11 @@ def _compare(scheme: str, parameters: Any, column: Any, repeats: int) -> Row:
         return len(result) == len(blocks) and all(map(holds, result, blocks))
 
     name = f"OpenFHE {scheme} at depth 2, {len(values):,} values to bytes"
-    return speedup(
-        name, measure(ours, is_right, repeats), "OpenFHE", measure(theirs, is_right, repeats), 8
-    )
+    timing, base = race(
+        repeats,
+        {
+            "ours": lambda: measure(ours, is_right, 0),
+            "theirs": lambda: measure(theirs, is_right, 0),
+        },
+    ).values()
+    return speedup(name, timing, "OpenFHE", base, 8)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import hecache as he
 from benchmarks.baselines import time_paillier
-from benchmarks.jobs import time_encrypt, time_numbers
+from benchmarks.jobs import race, time_encrypt, time_numbers
 from benchmarks.peers import PAILLIER_BITS, HeuPaillier, PhePaillier
 from benchmarks.report import Row, speedup
 from benchmarks.workload import Workload
@@ -18,10 +18,16 @@ _PHE_VALUES = 10
 
 def run(workload: Workload) -> Iterator[Row]:
     key, cents = he.Paillier(PAILLIER_BITS).keygen(), workload.cents[:_SINGLE_VALUES].tolist()
-    peer = time_paillier(HeuPaillier(), cents, workload.repeats)
-    fresh = time_numbers(key, he.Encryptor(key.public), cents, workload.repeats)
+    heu, phe, uncached = HeuPaillier(), PhePaillier(), he.Encryptor(key.public)
+    fresh, peer, slow = race(
+        workload.repeats,
+        {
+            "ours": lambda: time_numbers(key, uncached, cents, 0),
+            "HEU": lambda: time_paillier(heu, cents, 0),
+            "phe": lambda: time_paillier(phe, cents[:_PHE_VALUES], 0),
+        },
+    ).values()
     yield speedup("One Paillier ciphertext", fresh, "HEU ZPaillier", peer, 1)
-    slow = time_paillier(PhePaillier(), cents[:_PHE_VALUES], workload.repeats)
     yield speedup("One Paillier ciphertext", fresh, "phe", slow, 20)
 
     # A refill would be a second thread.

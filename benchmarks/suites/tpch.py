@@ -1,17 +1,19 @@
-"""TPC-H Q1 and Q6 in ordinary pandas, checked to the last digit. Always at scale 1."""
+"""TPC-H Q1 and Q6 in pandas, to the decrypted answer and its last digit. Always at scale 1."""
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import hecache as he
+from benchmarks.jobs import race
 from benchmarks.report import Row, duration
 from benchmarks.workload import Workload
 from hecache.reproduce._harness import tpch
-from hecache.reproduce._harness.measure import measure
+from hecache.reproduce._harness.measure import Timing, measure
 
 # The specification's validation queries, before its rounding to two places. For each group: its
 # rows, and the sums of quantity, price, discounted price and charge.
@@ -74,13 +76,24 @@ def run(workload: Workload) -> Iterator[Row]:
     prices = clear.he.encrypt(key.public, columns="l_extendedprice")
     both = prices.he.encrypt(key.public, columns="l_quantity")
 
-    def row(
-        query: Callable[[Any], Any], table: pd.DataFrame, is_right: Callable[[Any], Any]
-    ) -> Row:
-        timing = measure(lambda: query(table), is_right, workload.repeats)
-        plain = measure(lambda: query(clear), lambda _: True, workload.repeats).median
-        unit = f"times as long as pandas with no encryption, {duration(plain)}"
-        return Row(f"TPC-H {query.__name__.upper()}", timing, timing.median / plain, unit)
+    def row(name: str, ours: Callable[[], Timing], plain: Callable[[], Timing]) -> Row:
+        timing, base = race(workload.repeats, {"ours": ours, "plain": plain}).values()
+        unit = f"times as long as pandas with no encryption, {duration(base.median)}"
+        return Row(f"TPC-H {name}", timing, timing.median / base.median, unit)
 
-    yield row(q1, both, lambda result: q1_rows(result, key) == q1_answer())
-    yield row(q6, prices, lambda result: key.decrypt(result, exact=True) == _Q6_REVENUE)
+    def is_near(found: Any, expected: Any) -> bool:
+        return bool(np.allclose(np.array(found, float), np.array(expected, float), rtol=1e-9))
+
+    answer = q1_answer()
+    yield row(
+        "Q1",
+        lambda: measure(lambda: q1_rows(q1(both), key), lambda rows: rows == answer, 0),
+        lambda: measure(lambda: q1(clear), lambda rows: is_near(rows, [*answer.values()]), 0),
+    )
+    yield row(
+        "Q6",
+        lambda: measure(
+            lambda: key.decrypt(q6(prices), exact=True), lambda total: total == _Q6_REVENUE, 1
+        ),
+        lambda: measure(lambda: q6(clear), lambda total: is_near(total, _Q6_REVENUE), 1),
+    )
