@@ -18,9 +18,10 @@ from hecache._column.encryption import Options
 from hecache._keys.encryptor import Encryptor, _for_encryption
 from hecache._keys.keys import PublicKey
 from hecache._numbers import number_type
-from hecache._pandas import accessors, convert, label_tables, labels
+from hecache._pandas import accessors, columnwise, convert, label_tables, labels
 from hecache._pandas import products as table_products
 from hecache._pandas.array import EncryptedArray
+from hecache._pandas.columnwise import column_name
 from hecache.dask import _tokens
 
 _KEEP_OBJECTS = (
@@ -41,16 +42,16 @@ class _Plan(NamedTuple):
 def _encrypt_series(
     series: pd.Series, encryptor: Encryptor, options: Options, declared: number_type.NumberType
 ) -> pd.Series:
-    column = accessors._encrypt(series, encryptor, options).array._column
+    column = columnwise.encrypt(series, encryptor, options).array._column
     if column.null_mask().all():
         kind = declared
     elif declared == number_type.DECIMAL and column.type.family == "float":
         raise TypeError(
-            f"{accessors._label(series)} holds floats as objects; convert it with astype(float)"
+            f"{column_name(series)} holds floats as objects; convert it with astype(float)"
         )
     else:
         kind = number_type.common([declared, column.type])
-    return accessors._like(series, EncryptedArray(replace(column, type=kind)))
+    return columnwise.like(series, EncryptedArray(replace(column, type=kind)))
 
 
 def _converted(
@@ -58,14 +59,14 @@ def _converted(
 ) -> pd.Series:
     if name in plan.numbers:
         return _encrypt_series(series, encryptor, *plan.numbers[name])
-    accessors._require_clear(series)
+    columnwise.require_clear(series)
     if name in plan.domains:
         lookup = lookups and lookups[name]
         array = _tokens.looked_up(series, lookup, plan.domains[name], encryptor._key.id)
     else:
-        with Job(f"Encrypting {accessors._label(series)}", encryptor._threads) as job:
+        with Job(f"Encrypting {column_name(series)}", encryptor._threads) as job:
             array = labels.as_array(labels.hidden(series, encryptor._open_key, job))
-    return accessors._like(series, array)
+    return columnwise.like(series, array)
 
 
 def _is_numbers_as_text(series: pd.Series) -> bool:
@@ -114,9 +115,9 @@ class Encrypt(Blockwise):  # type: ignore[misc]
         def convert_column(series: pd.Series) -> pd.Series:
             if any(series.name in names for names in plan):
                 return _converted(series, series.name, lookups, encryptor, plan)
-            if all_numbers and (accessors._is_numeric(series) or _is_numbers_as_text(series)):
+            if all_numbers and (columnwise.is_numeric(series) or _is_numbers_as_text(series)):
                 raise TypeError(
-                    f"{accessors._label(series)} holds numbers, which its dtype in Dask does not "
+                    f"{column_name(series)} holds numbers, which its dtype in Dask does not "
                     "show, and would stay clear; name the columns to encrypt with columns=. "
                     f"{_KEEP_OBJECTS}"
                 )
@@ -175,9 +176,9 @@ def _declared(series: pd.Series) -> number_type.NumberType:
         return number_type.DECIMAL
     if isinstance(series.dtype, pd.StringDtype):
         raise TypeError(
-            f"{accessors._label(series)} is text; convert it with dd.to_numeric. {_KEEP_OBJECTS}"
+            f"{column_name(series)} is text; convert it with dd.to_numeric. {_KEEP_OBJECTS}"
         )
-    with accessors._reading(series):
+    with columnwise.reading(series):
         return convert.to_clear(series.array).type
 
 
@@ -191,7 +192,7 @@ def _refuse_objects_as_text(frame: Any, choice: labels.Choice) -> None:
             if name in choice.hide or name in choice.tokenize:
                 if pd.api.types.infer_dtype(series) not in ("string", "empty"):
                     raise TypeError(f"column {name!r} would be encrypted as text. {_KEEP_OBJECTS}")
-            elif choice.columns is None and accessors._is_numeric(series):
+            elif choice.columns is None and columnwise.is_numeric(series):
                 raise TypeError(f"column {name!r} would stay clear. {_KEEP_OBJECTS}")
 
 

@@ -23,7 +23,8 @@ from hecache import _core
 from hecache._base.job import Job
 from hecache._column import strings, tokens
 from hecache._column.strings import Strings
-from hecache._pandas import accessors, labels
+from hecache._pandas import columnwise, labels
+from hecache._pandas.columnwise import column_name
 from hecache.dask._dispatch import any_protected
 
 _dasks_merge = _collection.merge
@@ -41,7 +42,7 @@ class Lookup:
 
 
 def _distinct(series: pd.Series) -> tuple[list[bytes], bytes]:
-    accessors._require_clear(series)
+    columnwise.require_clear(series)
     values, _, _, note = labels.encoded(series, canonical=True)
     return values.to_pylist(), note
 
@@ -79,7 +80,7 @@ def looked_up(series: pd.Series, lookup: Lookup | None, domain: str, key_id: str
         notes = [lookup.notes[note]] if lookup and len(series) else []
     except KeyError:
         raise ValueError(
-            f"{accessors._label(series)} has other values than when encrypt was called, so it has "
+            f"{column_name(series)} has other values than when encrypt was called, so it has "
             "no tokens for them; persist the table first, or call encrypt again"
         ) from None
     return labels.as_array(tokens.join(Strings.of(made), codes, name, domain, key_id, notes))

@@ -17,8 +17,8 @@ from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, Term
 from hecache._keys.keys import PublicKey, SecretKey
 from hecache._numbers import number_type
-from hecache._pandas.accessors import _column_of, _label
 from hecache._pandas.array import EncryptedArray
+from hecache._pandas.columnwise import column_name, numeric_column
 from hecache.errors import WrongKeyError
 from hecache.openfhe import _slots, _wheel
 
@@ -73,7 +73,7 @@ def _store_of(encrypted: Any, decimals: int, packed: bool) -> _core.Store:
         column, what = encrypted._column, "the value"
     elif isinstance(encrypted, pd.Series | EncryptedArray):
         series = pd.Series(encrypted, copy=False)
-        column, what = _column_of(series), _label(series)
+        column, what = numeric_column(series), column_name(series)
     else:
         raise TypeError(
             f"expected one encrypted Series or number, not {type(encrypted).__name__}; export a "

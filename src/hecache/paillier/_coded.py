@@ -19,8 +19,9 @@ from hecache._numbers import integers
 from hecache._numbers.fixed_point import FixedPoint
 from hecache._numbers.integers import Array, Indices, Mask
 from hecache._pandas import convert
-from hecache._pandas.accessors import AnyKey, _like
+from hecache._pandas.accessors import AnyKey
 from hecache._pandas.array import EncryptedArray
+from hecache._pandas.columnwise import like
 from hecache.paillier import _shared
 
 
@@ -31,7 +32,7 @@ def _spread_out(
     rows = np.full(len(series), -1)
     rows[present] = slots
     scaled = replace(stored, values=stored.values.scaled(fixed.multiplier, fixed.denominator))
-    return _like(series, EncryptedArray(scaled.select_or_null(rows)))
+    return like(series, EncryptedArray(scaled.select_or_null(rows)))
 
 
 def _encrypt_coded(series: pd.Series, key: AnyKey, decimals: int | None, runs: bool) -> pd.Series:
@@ -140,4 +141,4 @@ class Deltas(_shared.Sealed):
             values: Array = integers.narrowed(np.cumsum(integers.as_objects(numerators)))
             plain = replace(steps, values=Linear(len(self), (), values, steps.values.denominator))
             clear = decryption.decrypt(plain, secret, job, exact=exact)
-            return _like(self._steps, convert.from_clear(clear, job))
+            return like(self._steps, convert.from_clear(clear, job))

@@ -17,8 +17,9 @@ from hecache._keys.encryptor import _for_encryption
 from hecache._numbers import number_type
 from hecache._numbers.clear import infinite_at
 from hecache._numbers.integers import Indices
-from hecache._pandas.accessors import AnyKey, _label
+from hecache._pandas.accessors import AnyKey
 from hecache._pandas.array import EncryptedArray
+from hecache._pandas.columnwise import column_name
 from hecache.paillier import _shared
 
 # Exponents in a group. IEEE 754 biases are 7 modulo 8, so groups start at 1 modulo 8.
@@ -50,8 +51,8 @@ class ExponentGroups(_shared.Sealed):
         with _shared.reading(series) as clear:
             if clear.values.dtype.kind != "f" or clear.values.dtype.itemsize > 8:
                 raise TypeError(
-                    f"{_label(series)} has dtype {series.dtype}, and exponent groups hold floats "
-                    "of up to 64 bits; convert it with astype, or use series.he.encrypt(key)"
+                    f"{column_name(series)} has dtype {series.dtype}, and exponent groups hold "
+                    "floats of up to 64 bits; convert it with astype, or use series.he.encrypt(key)"
                 )
             self._present = ~np.isnan(clear.values)
             if clear.nulls is not None:

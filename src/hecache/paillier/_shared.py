@@ -17,7 +17,7 @@ from hecache._numbers import integers
 from hecache._numbers.clear import Clear
 from hecache._numbers.fixed_point import FixedPoint
 from hecache._numbers.integers import Array, Indices, Mask
-from hecache._pandas.accessors import _reading
+from hecache._pandas import columnwise
 from hecache.errors import InsecureSchemeWarning
 
 
@@ -36,7 +36,7 @@ def require_consent(unsafe_as_published: object, leak: str) -> None:
 def reading(series: pd.Series) -> contextlib.AbstractContextManager[Clear]:
     if not isinstance(series, pd.Series):
         raise TypeError(f"expected a Series, not {type(series).__name__}; pass one column")
-    return _reading(series)
+    return columnwise.reading(series)
 
 
 def to_fixed_point(clear: Clear, decimals: int | None) -> tuple[FixedPoint, Mask]:

@@ -19,7 +19,7 @@ from hecache._column.numeric import NumericColumn
 from hecache._column.row_map import Linear, slot_array
 from hecache._keys.keys import SecretKey
 from hecache._numbers import clear, integers
-from hecache._pandas import accessors, label_tables
+from hecache._pandas import columnwise, label_tables
 from hecache._pandas.array import EncryptedArray
 
 Messages = Iterable[bytes] | Mapping[str, bytes]
@@ -51,7 +51,7 @@ def _changed_values(values: Any, change: _Change, what: str) -> Any:
 def _changed_series(series: pd.Series, change: _Change, what: str) -> pd.Series:
     if series.name is not None:
         what = f"column {series.name!r}" + ("" if what == "the answer" else f" of {what}")
-    return accessors._like(series, _changed_values(series.array, change, what))
+    return columnwise.like(series, _changed_values(series.array, change, what))
 
 
 def _changed(answer: Any, change: _Change, what: str) -> Any:
@@ -74,7 +74,7 @@ def _changed(answer: Any, change: _Change, what: str) -> Any:
         done = {
             i: _changed_series(series, change, what)
             for i, series in enumerate(columns)
-            if accessors.is_encrypted(series)
+            if columnwise.is_encrypted(series)
         }
         if done:
             return done[0] if answer.ndim == 1 else answer.he._with(done)
@@ -191,7 +191,7 @@ def _decrypted(answer: Any, key: SecretKey, exact: bool) -> Any:
         return {name: _decrypted(each, key, exact) for name, each in answer.items()}
     if isinstance(answer, list | tuple):
         return _like_sequence(answer, (_decrypted(each, key, exact) for each in answer))
-    if isinstance(answer, pd.Series) and not accessors.is_encrypted(answer):
+    if isinstance(answer, pd.Series) and not columnwise.is_encrypted(answer):
         return answer.copy()
     return key.decrypt(answer, exact=exact)
 

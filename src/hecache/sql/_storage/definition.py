@@ -13,7 +13,7 @@ from hecache._column.encryption import Options
 from hecache._column.numeric import NumericColumn
 from hecache._column.tokens import TokenColumn
 from hecache._pandas import operands
-from hecache._pandas.accessors import is_encrypted
+from hecache._pandas.columnwise import is_encrypted
 from hecache._pandas.labels import checked_domain
 from hecache.sql._parse.declared import Index
 from hecache.sql._storage import blocks, catalog, clear_types, labels, order, plaintext

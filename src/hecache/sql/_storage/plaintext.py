@@ -19,7 +19,7 @@ from hecache._numbers.decimals import fits_places, places_of
 from hecache._numbers.fixed_point import FixedPoint
 from hecache._numbers.integers import Array, Integers, Mask
 from hecache._numbers.number_type import NumberType
-from hecache._pandas.accessors import _reading
+from hecache._pandas.columnwise import reading
 from hecache.errors import CapacityError
 from hecache.sql._storage.catalog import EncryptedColumn
 
@@ -72,7 +72,7 @@ def batch_rows(encrypter: _core.Encrypter, digits: int, most: int) -> int:
 
 
 def from_series(series: pd.Series, options: encryption.Options) -> Plaintext:
-    with _reading(series) as clear, Job(f"Reading column {series.name!r}") as job:
+    with reading(series) as clear, Job(f"Reading column {series.name!r}") as job:
         fixed = encryption.encode(clear, options, job)
         fractional = clear.type.family in ("decimal", "float")
         return Plaintext(fixed, encryption._width(fixed, options, fractional), clear.type)

@@ -17,7 +17,7 @@ from hecache._column.numeric import NumericColumn
 from hecache._numbers import integers
 from hecache._numbers.decimals import fits_places
 from hecache._numbers.integers import Mask
-from hecache._pandas.accessors import is_encrypted
+from hecache._pandas.columnwise import is_encrypted
 from hecache.sql._parse.declared import Index
 from hecache.sql._storage import (
     blocks,
