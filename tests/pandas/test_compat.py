@@ -14,7 +14,8 @@ import pytest
 import hecache as he
 from hecache._pandas import compat
 
-# In `t`, the columns x and y are encrypted and k is clear. `o` is x as objects.
+# In `t`, the columns x and y are encrypted and k is clear. `o` is x as objects, and `d` is
+# k as tokens.
 CORE = "pandas.core."
 REACHED_BY = {
     CORE + "dtypes.concat": "pd.concat([t.x, t.k])",
@@ -50,6 +51,17 @@ REACHED_BY = {
     CORE + "indexing:_expansion_can_hold": "t.copy().loc.__setitem__(9, t.iloc[0] * 0.5)",
     CORE
     + "groupby.generic:_choose_path": "t.groupby('k')[['x']].transform(lambda g: g - g.mean())",
+    CORE + "window.rolling:_prep_values": "t.x.rolling(2).max()",
+    CORE + "tools.datetimes": "pd.to_datetime(d)",
+    CORE + "tools.numeric": "pd.to_numeric(d)",
+    CORE + "indexes.base:_find_common_type_compat": "pd.Index(d).insert(0, 1)",
+    CORE + "frame:combine": "d.to_frame().combine(t[['k']], lambda a, b: a)",
+    CORE + "frame:combine_first": "d.to_frame().combine_first(t[['k']])",
+    CORE + "indexes.api": "pd.concat([t.k.set_axis(d)[1:], t.k], axis=1)",
+    CORE + "internals.blocks:coerce_to_target_dtype": "t.k.mask(t.k > 1, d)",
+    CORE + "reshape.merge": "d.to_frame().merge(t)",
+    CORE + "generic:filter": "t.set_axis(d).filter(like='a', axis=0)",
+    CORE + "indexes.multi": "t.set_index([d, t.k]).index.to_numpy()",
     "pandas.io.json._json": "t.x.to_json()",
     "pandas.io.formats.format": "repr(o)",
     "pandas.io.formats.printing": "repr(o)",
@@ -72,8 +84,9 @@ STYLER = {"pandas.io.formats.style", "pandas.io.formats.style_render"}
 def names(key):
     clear = pd.DataFrame({"x": [1, 2, 3], "y": [4, 5, 6], "k": [1, 1, 2]})
     t = clear.he.encrypt(key, columns=["x", "y"])
+    d = clear.k.he.encrypt(key, tokenize=True)
     with contextlib.closing(sqlite3.connect(":memory:")) as db:
-        yield {"t": t, "o": t.x.astype(object), "db": db, "pd": pd, "np": np}
+        yield {"t": t, "o": t.x.astype(object), "d": d, "db": db, "pd": pd, "np": np}
 
 
 def test_every_place_is_listed_here():
@@ -96,7 +109,7 @@ def test_the_place_is_reached(place, names, monkeypatch):
 
     monkeypatch.setattr(compat, "_library_frames", recorded)
     monkeypatch.setattr("hecache._pandas.array._SLOW_ROWS", 0 if "_init_dict" in place else 99)
-    with contextlib.suppress(TypeError, he.Error), warnings.catch_warnings():
+    with contextlib.suppress(TypeError, he.Error, pd.errors.DataError), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         eval(REACHED_BY[place], dict(names))
     assert place in seen

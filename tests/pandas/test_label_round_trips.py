@@ -216,6 +216,7 @@ def test_info_repr_and_passing_through(key):
     assert list(info.index) == ["dept", "name", "pay", "emp"]
     assert "equality" in info.visible["emp"]
     assert "frequency" in table.dept.he.info()["visible"]
+    assert set(table.dept.he.info().index) >= set(pd.Series([1]).he.encrypt(key).he.info().index)
     assert "equality" not in info.visible["name"]
     assert table.dept[:2].he.info()["distinct"] == clear.dept[:2].nunique()
     assert info.nulls["name"] == clear.name.isna().sum()

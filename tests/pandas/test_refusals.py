@@ -90,10 +90,31 @@ def test_what_needs_the_plaintext(table, line):
         run(line, table)
 
 
-def test_windows_fail_with_the_remedy_as_their_cause(table):
-    with pytest.raises(pd.errors.DataError) as caught:
-        table.x.rolling(2).max()
-    assert "decrypt first" in str(caught.value.__cause__.__cause__)
+@each_line("""
+    t.x.rolling(2).max()
+    t.x.rolling(2).agg(["sum", "std"])
+    t.x.rolling(2).apply(sum)
+    t.x.rolling(2).cov(t.w)
+    t.w.expanding().corr(t.x)
+    t.expanding().var(numeric_only=True)
+    t.groupby("h").x.rolling(2).median()
+    t.x.ewm(span=2).mean()
+    t[["w", "x"]].ewm(span=2).sum()
+    t.groupby("h").x.ewm(span=2).std()
+""")
+def test_other_windows_name_the_cause_and_the_remedy(table, line):
+    with pytest.raises(pd.errors.DataError, match=r"other than the sum, mean.*decrypt first"):
+        run(line, table)
+
+
+@each_line("""
+    np.nan_to_num(t.n / t.n)
+    np.nan_to_num((1 / t.n).fillna(0))
+    np.nan_to_num((1 / t.n).array, posinf=0)
+""")
+def test_nan_to_num_of_a_ratio_is_refused(table, line):
+    with pytest.raises(TypeError, match="nan_to_num"):
+        run(line, table)
 
 
 @each_line("""

@@ -186,6 +186,7 @@ def test_series_and_columns_of_encrypted_numbers(table, exact_key, path):
     assert he.read_parquet(path).he.decrypt(exact_key).to_dict("list") == {"age": [277], "x": [111]}
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_refused_writes_leave_nothing(clear, table, path):
     with pytest.raises(TypeError, match="all plaintext"):
         clear.he.to_parquet(path)

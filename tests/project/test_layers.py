@@ -223,7 +223,7 @@ def test_only_compat_reads_the_stack_and_names_the_inside_of_pandas():
         r"_getframe|_current_frames|inspect\.stack|\b(pandas|pd)\.(core|io|_libs)\b"
     )
     found = [path for path, text in sources(PACKAGE, "*.py").items() if pattern.search(text)]
-    assert sorted(found) == ["_pandas/compat.py", "_pandas/label_compat.py"]
+    assert found == ["_pandas/compat.py"]
 
 
 def test_tests_share_only_through_support():

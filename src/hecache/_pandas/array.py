@@ -10,16 +10,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionDtype, no_default, register_extension_dtype
+from pandas.api.extensions import ExtensionDtype, register_extension_dtype
 from pandas.api.types import is_numeric_dtype, is_object_dtype
 
 from hecache._column import arithmetic
-from hecache._column.number import EncryptedNumber, NotJson, beside_array, box, refuse, refuse_text
+from hecache._column.number import EncryptedNumber, beside_array, box, refuse, refuse_text
 from hecache._column.numeric import NumericColumn
 from hecache._numbers import number_type
 from hecache._numbers.integers import Array
 from hecache._numbers.number_type import NumberType
-from hecache._pandas import arrow, compat, operands, scalars
+from hecache._pandas import arrow, compat, numpy_functions, operands, scalars
 from hecache._pandas.computation import Computation
 
 # Arithmetic on this many Python objects takes seconds.
@@ -35,6 +35,16 @@ def _boxes(column: NumericColumn) -> Iterator[Any]:
                 pd.errors.PerformanceWarning,
             )
         yield box(column, row)
+
+
+def _refuse_conversion(dtype: Any) -> NoReturn:
+    if compat.called_from(compat.WINDOWS):
+        refuse(
+            "a window of encrypted values, other than the sum, mean or count of an unweighted "
+            "rolling or expanding one,",
+            pd.errors.DataError,
+        )
+    refuse(f"converting encrypted values to {dtype}")
 
 
 @register_extension_dtype
@@ -155,21 +165,19 @@ class EncryptedArray(Computation):
             raise ValueError("Unable to avoid copy while creating an array as requested.")
         if compat.called_from(compat.JSON):
             return self._values_for_json()
-        if compat.called_from(compat.NAN_TO_NUM) and self.isna().any():
-            raise TypeError(
-                "np.nan_to_num would leave the nulls of an encrypted Series or table as they are; "
-                "use .fillna(0)"
-            )
+        if compat.called_from(compat.NAN_TO_NUM):
+            numpy_functions.require_finite(self._column)
+            if self.isna().any():
+                raise TypeError(
+                    "np.nan_to_num would leave the nulls of an encrypted Series or table as they "
+                    "are; use .fillna(0)"
+                )
         if len(self) > _SLOW_ROWS and compat.called_from(compat.SHAPE_TRIAL):
             return np.empty(len(self), dtype=object)
         if dtype is not None and np.dtype(dtype).kind not in "OU":
-            refuse(f"converting encrypted values to {np.dtype(dtype)}")
+            _refuse_conversion(np.dtype(dtype))
         objects = np.fromiter(self, dtype=object, count=len(self))
         return objects if dtype is None else objects.astype(dtype, copy=False)
-
-    def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = no_default) -> Any:
-        # It is never a view, so it need not be read-only.
-        return super().to_numpy(dtype, copy=True, na_value=na_value)
 
     def __arrow_array__(self, type: Any = None) -> Any:
         return arrow.to_arrow(self._column, type)
@@ -178,7 +186,7 @@ class EncryptedArray(Computation):
         dtype = pd.api.types.pandas_dtype(dtype)
         if not isinstance(dtype, EncryptedDtype):
             if not isinstance(dtype, np.dtype | pd.StringDtype) or dtype.kind not in "OU":
-                refuse(f"converting encrypted values to {dtype}")
+                _refuse_conversion(dtype)
             return super().astype(dtype, copy=True)
         if dtype == self.dtype:
             return self.copy() if copy else self
@@ -186,9 +194,6 @@ class EncryptedArray(Computation):
         if kind != dtype._plain and not compat.clear_values_may_join():
             refuse(f"narrowing {self.dtype} to {dtype}")
         return type(self)(replace(self._column, type=kind))
-
-    def _values_for_json(self) -> Array:
-        return np.full(len(self), NotJson(), dtype=object)
 
     def map(self, mapper: Any, na_action: str | None = None) -> Any:
         results = pd.Series(np.asarray(self), dtype=object).map(mapper, na_action=na_action)

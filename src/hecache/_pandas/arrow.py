@@ -179,9 +179,7 @@ def _pointers(chunk: Any, known: dict[bytes, tuple[int, Any]]) -> tuple[Array, A
     """For each row, the number that `known` gives its piece, and its row in that piece."""
     if isinstance(chunk, pa.ExtensionArray):
         chunk = chunk.storage
-    if not pa.types.is_struct(chunk.type) or [f.name for f in chunk.type] != [
-        field.name for field in _STORAGE
-    ]:
+    if not pa.types.is_struct(chunk.type) or [f.name for f in chunk.type] != _STORAGE.names:
         raise TypeError(f"Arrow type {chunk.type} is not that of an encrypted column")
     # A null value is recorded inside its piece, where the checksum covers it.
     pieces, numbers, checks = fields = chunk.flatten()

@@ -52,11 +52,11 @@ def _of_windows(name: str, original: Callable[..., Any], call: dict[str, Any]) -
     window = call.pop("self")
     data = compat.data_of(window)
     if data.ndim == 1:
-        hidden, stand_in = [data], pd.Series(0.0, data.index, name=data.name)
+        encrypted, stand_in = [data], pd.Series(0.0, data.index, name=data.name)
     else:
         stand_in = data.copy(deep=False)
         places = [i for i, each in enumerate(data.dtypes) if isinstance(each, EncryptedDtype)]
-        hidden = [data.iloc[:, i] for i in places]
+        encrypted = [data.iloc[:, i] for i in places]
         for i in places:
             stand_in.isetitem(i, np.zeros(len(data)))
     result = original(compat.window_over(window, stand_in), **call)
@@ -69,10 +69,10 @@ def _of_windows(name: str, original: Callable[..., Any], call: dict[str, Any]) -
 
     if result.ndim == 1:
         return pd.Series(windowed(data), result.index, name=result.name)
-    labels = [each.name for each in hidden]
+    labels = [each.name for each in encrypted]
     targets = [i for i, label in enumerate(result.columns) if label in labels]
     sources = (
-        hidden if data.ndim == 1 else [each for label, each in data.items() if label in labels]
+        encrypted if data.ndim == 1 else [each for label, each in data.items() if label in labels]
     )
     for i, series in zip(targets, sources, strict=True):
         if _is_encrypted(series):

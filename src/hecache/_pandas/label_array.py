@@ -11,14 +11,14 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionDtype, no_default, register_extension_dtype
+from pandas.api.extensions import ExtensionDtype, register_extension_dtype
 
 from hecache._column import hidden
 from hecache._column.hidden import HiddenColumn
-from hecache._column.number import NotJson, refuse, refuse_text
+from hecache._column.number import refuse, refuse_text
 from hecache._column.tokens import TokenColumn
 from hecache._numbers.integers import Array, Indices
-from hecache._pandas import arrow_labels, compat, label_compat, label_scalars, label_types, scalars
+from hecache._pandas import arrow_labels, compat, label_scalars, label_types, scalars
 from hecache._pandas.label_scalars import HiddenValue, is_null, refuse_hidden
 from hecache._pandas.rows import ColumnArray, is_scalar
 
@@ -40,7 +40,7 @@ class LabelDtype(ExtensionDtype):  # type: ignore[misc]
 
     @property
     def _is_numeric(self) -> bool:
-        if label_compat.needs_order():
+        if compat.needs_order():
             self.construct_array_type()._refuse("ordering")
         return False
 
@@ -67,8 +67,8 @@ class LabelDtype(ExtensionDtype):  # type: ignore[misc]
         if all(each == self for each in dtypes):
             return self
         side_by_side = compat.ROW + compat.SUMMARIES
-        place = compat.called_from(side_by_side + label_compat.JOINING)
-        if place is None or compat.called_from(side_by_side) or label_compat.compares_labels():
+        place = compat.called_from(side_by_side + compat.JOINING)
+        if place is None or compat.called_from(side_by_side) or compat.compares_labels():
             return None
         return self
 
@@ -82,10 +82,10 @@ class LabelArray(ColumnArray[Kind]):
 
     @property
     def dtype(self) -> Any:
-        if (caller := label_compat.caller()) in label_compat.MATCHING:
+        if (caller := compat.caller()) in compat.MATCHING:
             label_scalars.guard_comparison()
         # A sort by several columns makes each a Categorical, which would reword the error.
-        elif caller == "__init__" and label_compat.needs_order():
+        elif caller == "__init__" and compat.needs_order():
             self._refuse("ordering")
         return self._dtype()
 
@@ -125,18 +125,18 @@ class LabelArray(ColumnArray[Kind]):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("Unable to avoid copy while creating an array as requested.")
-        if label_compat.writes_json():
-            if not compat.called_from(label_compat.MULTI_INDEX):
+        if compat.writes_json():
+            if not compat.called_from(compat.MULTI_INDEX):
                 return self._values_for_json()
             if compat.IS_PANDAS_2:
                 # With orient="split", it drops the error that follows.
                 compat.warn_past_errors("JSON cannot hold an index of tokens; decrypt it first")
         if dtype is not None and np.dtype(dtype) != object:
             refuse(f"converting encrypted values to {np.dtype(dtype)}")
-        if compat.called_from(label_compat.QUANTILE):
+        if compat.called_from(compat.QUANTILE):
             self._refuse("ordering")
-        if compat.called_from(label_compat.PARSING):
-            raise label_compat.refusal()(
+        if compat.called_from(compat.PARSING):
+            raise compat.refusal_class()(
                 "parsing needs the plaintext; convert the column before you encrypt it, or decrypt "
                 "first, with .he.decrypt(key)"
             )
@@ -146,12 +146,6 @@ class LabelArray(ColumnArray[Kind]):
 
     def __arrow_array__(self, type: Any = None) -> Any:
         return arrow_labels.to_arrow(self._column, type)
-
-    def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = no_default) -> Any:
-        return super().to_numpy(dtype, copy=True, na_value=na_value)
-
-    def _values_for_json(self) -> Array:
-        return np.full(len(self), NotJson(), dtype=object)
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         dtype = pd.api.types.pandas_dtype(dtype)

@@ -17,8 +17,8 @@ from hecache._column.hidden import HiddenColumn
 from hecache._column.number import NotJson, refuse
 from hecache._column.strings import Strings
 from hecache._column.tokens import TokenColumn
-from hecache._pandas import compat, label_compat, label_types, scalars
-from hecache._pandas.rows import is_scalar
+from hecache._pandas import compat, label_types, scalars
+from hecache._pandas.rows import ColumnArray, is_scalar
 from hecache.errors import Error
 
 
@@ -27,21 +27,21 @@ def is_null(value: Any) -> bool:
 
 
 def refuse_hidden(action: str) -> NoReturn:
-    raise label_compat.refusal()(
+    raise compat.refusal_class()(
         f"{action} needs the plaintext of a hidden column; decrypt first, with .he.decrypt(key), "
         "or use tokenize= for a column that is to be matched or grouped"
     )
 
 
 def refuse_order() -> NoReturn:
-    raise label_compat.refusal()(
+    raise compat.refusal_class()(
         "the order of tokens says nothing of their values, so they cannot be sorted, ranked or "
         "compared by size; decrypt first, with .he.decrypt(key)"
     )
 
 
 def refuse_clear(domain: str) -> NoReturn:
-    raise label_compat.refusal()(
+    raise compat.refusal_class()(
         f"tokens of the domain {domain!r} cannot be compared or mixed with values that are not "
         f"tokens; make a token with key.token(value, {domain!r}), tokenize the other column with "
         "that domain, or decrypt first"
@@ -70,20 +70,20 @@ class Label:
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
         # Asking for this is all that `clear.isin([token])` does where an error can get out.
-        if label_compat.caller() in label_compat.INSPECTING:
+        if compat.caller() in compat.INSPECTING:
             guard_comparison()
         return type(self)
 
     def __str__(self) -> str:
         scalars.refuse_if_text()
-        if compat.called_from(label_compat.FILTER):
+        if compat.called_from(compat.FILTER):
             refuse("matching a pattern against tokens")
         return repr(self)
 
     def __getattr__(self, name: str) -> Any:
-        if name == "toDict" and label_compat.writes_json():
+        if name == "toDict" and compat.writes_json():
             return lambda: {"": NotJson()}
-        if label_compat.caller() in label_compat.INSPECTING:
+        if compat.caller() in compat.INSPECTING:
             guard_comparison()
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
@@ -135,7 +135,7 @@ class Token(Label):
         return f"<token {self._data[-4:].hex()}>"
 
     def __hash__(self) -> int:
-        if (caller := label_compat.caller()) in label_compat.HASHING:
+        if (caller := compat.caller()) in compat.HASHING:
             try:
                 guard_comparison()
             except (TypeError, Error) as error:
@@ -159,7 +159,7 @@ class Token(Label):
         if isinstance(other, pd.Index | np.ndarray | pd.api.extensions.ExtensionArray):
             same = matches(as_tokens(other, self.column()), self.column())
             return same if equal else ~same
-        if is_null(other) or label_compat.compares_labels():
+        if is_null(other) or compat.compares_labels():
             return not equal
         refuse_clear(self.domain)
 
@@ -171,7 +171,7 @@ class Token(Label):
 
     def __lt__(self, other: object) -> bool:
         # pandas sorts the tuples of a MultiIndex to line two of them up.
-        if not isinstance(other, Token) or not label_compat.only_arranges():
+        if not isinstance(other, Token) or not compat.only_arranges():
             refuse_order()
         return self != other and self._data < other._data
 
@@ -202,9 +202,9 @@ def require_comparable(columns: list[TokenColumn]) -> None:
     try:
         tokens.require_comparable(columns)
     except TypeError as error:
-        raise label_compat.refusal()(str(error)) from None
+        raise compat.refusal_class()(str(error)) from None
     if reason := mismatch(columns):
-        raise label_compat.refusal()(reason)
+        raise compat.refusal_class()(reason)
 
 
 def boxed(column: TokenColumn) -> Any:
@@ -217,12 +217,10 @@ def boxed(column: TokenColumn) -> Any:
 
 def held_column(values: Any) -> Any:
     """The hidden column or the column of tokens that an array, a Series or an Index holds."""
-    array = (
-        values.array
-        if isinstance(values, pd.Series | pd.Index) and values.dtype != object
-        else values
-    )
-    column = getattr(array, "_column", None) if hasattr(array, "dtype") else None
+    # A MultiIndex has the dtype object, and no array.
+    if isinstance(values, pd.Series | pd.Index) and values.dtype != object:
+        values = values.array
+    column = values._column if isinstance(values, ColumnArray) else None
     return column if isinstance(column, HiddenColumn | TokenColumn) else None
 
 
@@ -312,7 +310,7 @@ def _examples(side: Any, *, every: bool) -> Iterator[Any]:
 
 def guard_comparison() -> None:
     """Raises if the pandas call that led here is about to match things that can never be equal."""
-    for sides in label_compat.compared_sides():
+    for sides in compat.compared_sides():
         for every in (False, True):
             left, right = ({_family(e): e for e in _examples(side, every=every)} for side in sides)
             found = [each for each in (*left.values(), *right.values()) if each is not None]

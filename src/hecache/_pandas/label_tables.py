@@ -15,9 +15,10 @@ from hecache._column.hidden import HiddenColumn
 from hecache._keys import keys
 from hecache._keys.encryptor import Encryptor
 from hecache._pandas import compat, label_types, labels
-from hecache._pandas.label_array import LabelArray
+from hecache._pandas.label_array import LabelArray, LabelDtype
 from hecache._pandas.label_scalars import Label
 from hecache._pandas.labels import Choice, LabelColumn
+from hecache._pandas.token_array import TokenDtype
 from hecache.errors import Error
 
 # From a column to the Series that takes its place.
@@ -46,7 +47,7 @@ def are_in(values: pd.Series | pd.Index) -> bool:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return are_in(values.dtype.categories)
     if values.dtype != object:
-        return isinstance(values.dtype, labels.LabelDtype)
+        return isinstance(values.dtype, LabelDtype)
     objects = [] if label_types.are_plain(values) else values.tolist()
     # One level of nesting at a time, so that no Python code runs for each cell.
     while classes := set(map(type, objects)):
@@ -107,7 +108,7 @@ def label_any(data: Any) -> bool:
 
 def token_levels(index: pd.Index) -> list[pd.Index]:
     levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
-    found = [n for n, level in enumerate(levels) if isinstance(level.dtype, labels.TokenDtype)]
+    found = [n for n, level in enumerate(levels) if isinstance(level.dtype, TokenDtype)]
     return list(map(index.get_level_values, found))
 
 
@@ -167,7 +168,7 @@ def protected(series: pd.Series, choice: Choice, encryptor: Encryptor) -> Any:
 
 
 def summarize(column: LabelColumn) -> dict[str, Any]:
-    """The fields of `.he.info()`. Those that only numbers have are None."""
+    """The fields of `.he.info()`. Those that only numbers have are None, False or 0."""
     visible = "row count, null positions, dtype, padded lengths"
     own: dict[str, Any] = {}
     if isinstance(column, HiddenColumn):
@@ -185,7 +186,10 @@ def summarize(column: LabelColumn) -> dict[str, Any]:
         "bytes": column.memory(),
         **dict.fromkeys(["ciphertexts", "scale", "width_bits", "spare_bits", "error_bound"]),
         "variance": False,
+        "products": 0,
+        "product_bytes": 0,
         "carried_rows": 0,
+        "key_holder_sees": "the values",
         "clear_rows": 0,
         "visible": visible,
         **own,

@@ -156,7 +156,7 @@ def _parsed(name: str) -> tuple[str, Any]:
         else:
             dtype = pd.api.types.pandas_dtype(own)
         return kind_of_arrow(arrow_type(dtype)), dtype
-    except (TypeError, ValueError, KeyError, OverflowError, SyntaxError):
+    except (TypeError, ValueError, KeyError, OverflowError, SyntaxError, NotImplementedError):
         raise ValueError(f"{name!r} is not a type that can be hidden or tokenized") from None
 
 

@@ -21,12 +21,9 @@ from hecache._column import tokens
 from hecache._column.hidden import HiddenColumn
 from hecache._column.tokens import TokenColumn
 from hecache._pandas import label_bytes, label_scalars, label_values
-from hecache._pandas.label_array import HiddenArray, HiddenDtype, LabelDtype
-from hecache._pandas.label_types import kind_of
+from hecache._pandas.label_array import HiddenArray
 from hecache._pandas.rows import is_scalar
-from hecache._pandas.token_array import TokenArray, TokenDtype
-
-__all__ = ["HiddenArray", "HiddenDtype", "LabelDtype", "TokenArray", "TokenDtype", "kind_of"]
+from hecache._pandas.token_array import TokenArray
 
 LabelColumn = HiddenColumn | TokenColumn
 

@@ -13,6 +13,9 @@ import numpy as np
 import pandas as pd
 
 from hecache._column import numeric
+from hecache._column.formula import Formula
+from hecache._column.number import refuse
+from hecache._column.numeric import NumericColumn
 from hecache._pandas import operands
 from hecache._pandas.rows import ColumnArray, is_scalar
 
@@ -42,8 +45,14 @@ def _where(own: Any, condition: Any, /, *choices: Any) -> Any:
     return type(own)(numeric.concatenate([each.repeated(size) for each in columns]).select(rows))
 
 
+def require_finite(column: NumericColumn) -> None:
+    """`np.nan_to_num` promises to replace infinities too, and only decryption finds those."""
+    if isinstance(column.values, Formula) and not column.values.is_finite:
+        refuse("np.nan_to_num of a ratio, which may be infinite or NaN,")
+
+
 def _nan_to_num(own: Any, /, x: Any, copy: bool = True, nan: Any = 0, *_: Any, **__: Any) -> Any:
-    """No encrypted value is infinite."""
+    require_finite(own._column)
     return own.fillna(nan, copy=copy is not False)
 
 

@@ -7,12 +7,12 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray
+from pandas.api.extensions import ExtensionArray, no_default
 
-from hecache._column.number import refuse
+from hecache._column.number import NotJson, refuse
 from hecache._column.protocol import Column
 from hecache._numbers.clear import is_null
-from hecache._numbers.integers import Mask
+from hecache._numbers.integers import Array, Mask
 from hecache._pandas import positions
 
 Kind = TypeVar("Kind", bound=Column)
@@ -53,6 +53,13 @@ class ColumnArray(ExtensionArray, Generic[Kind]):  # type: ignore[misc]
 
     def isna(self) -> Mask:
         return self._column.null_mask().copy()
+
+    def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = no_default) -> Any:
+        # It is never a view, so it need not be read-only.
+        return super().to_numpy(dtype, copy=True, na_value=na_value)
+
+    def _values_for_json(self) -> Array:
+        return np.full(len(self), NotJson(), dtype=object)
 
     def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
         return lambda value: "NaN" if is_null(value) else "<encrypted>"

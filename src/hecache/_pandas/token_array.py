@@ -16,7 +16,7 @@ from hecache._column import tokens
 from hecache._column.number import refuse
 from hecache._column.tokens import TokenColumn
 from hecache._numbers.integers import Array, Indices, Mask
-from hecache._pandas import label_bytes, label_compat, label_scalars
+from hecache._pandas import compat, label_bytes, label_scalars
 from hecache._pandas.label_array import LabelArray, LabelDtype
 from hecache._pandas.label_scalars import Token, as_tokens, is_null, refuse_order
 from hecache._pandas.rows import is_scalar
@@ -189,6 +189,6 @@ class TokenArray(LabelArray[TokenColumn]):
 
     def _values_for_argsort(self) -> Indices:
         """The order of the tokens' bytes, which is the same in every column."""
-        if label_compat.order_matters():
+        if compat.order_matters():
             refuse_order()
         return self._column.codes

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hecache._column.number import refuse_text
 from hecache._column.tokens import TokenColumn
-from hecache._pandas import label_compat, label_scalars
+from hecache._pandas import compat, label_scalars
 from hecache._pandas.label_scalars import Token, as_tokens, is_null, refuse_order
 
 
@@ -27,7 +27,7 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
     def _codes_of(self, target: Any) -> Any:
         """In this index's own numbering. A token that it lacks gets a code that no row has."""
         own = self._tokens
-        if label_scalars.held_column(target) is None and label_compat.compares_labels():
+        if label_scalars.held_column(target) is None and compat.compares_labels():
             clear = np.array([not isinstance(v, Token) and not is_null(v) for v in target], bool)
             tokens = (None if flag else v for v, flag in zip(target, clear, strict=True))
             return np.where(
@@ -45,11 +45,11 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
         if not pd.api.types.is_hashable(key) or isinstance(key, slice):
             raise pd.errors.InvalidIndexError(key)
         if not isinstance(key, Token) and not is_null(key):
-            if label_compat.compares_labels():
+            if compat.compares_labels():
                 raise KeyError(key)
             label_scalars.refuse_clear(self._tokens.domain)
         as_tokens(key, self._tokens)
-        if label_compat.is_slicing():
+        if compat.is_slicing():
             refuse_order()
         code = label_scalars.position(self._tokens, key._data) if isinstance(key, Token) else -1
         if code not in self._by_code:
@@ -59,7 +59,7 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
     def __contains__(self, key: Any) -> bool:
         hash(key)
         # pandas asks this of any argument, to learn whether it is a label at all.
-        if not isinstance(key, Token) and not is_null(key) and not label_compat.asks_membership():
+        if not isinstance(key, Token) and not is_null(key) and not compat.asks_membership():
             return False
         try:
             self.get_loc(key)
@@ -98,14 +98,14 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
     @property
     def is_unique(self) -> bool:
         # to_json asks this of the labels that are to be its keys.
-        if label_compat.writes_json():
+        if compat.writes_json():
             refuse_text()
         return bool(self._by_code.is_unique)
 
     @property
     def is_monotonic_increasing(self) -> bool:
         """pandas' own steps then take the way that assumes no order."""
-        if label_compat.order_matters():
+        if compat.order_matters():
             refuse_order()
         return False
 

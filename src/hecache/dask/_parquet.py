@@ -18,8 +18,9 @@ from dask.dataframe.dask_expr.io.io import FromMapProjectable
 from dask.dataframe.utils import clear_known_categories
 
 from hecache._base.disk import StrPath, local_path
+from hecache._pandas.label_array import HiddenDtype
 from hecache._pandas.label_scalars import require_comparable
-from hecache._pandas.labels import HiddenDtype, TokenDtype
+from hecache._pandas.token_array import TokenDtype
 from hecache._parquet import folder as parquet_folder
 from hecache._parquet import reader as parquet_reader
 from hecache._parquet import writer as parquet_writer
