@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,23 +41,26 @@ def _is_prime(odd: int) -> bool:
     )
 
 
-def _keygen(scheme: BGV | CKKS, openfhe: Any, parameters: Any, level_bits: int) -> SecretKey:
+def new_context(scheme: BGV | CKKS, parameters: Any) -> Any:
+    """With the scheme's ring and primes. OpenFHE's `parameters` already say how it encodes."""
+    openfhe = _wheel.load()
     parameters.SetSecurityLevel(openfhe.HEStd_128_classic)
     parameters.SetSecretKeyDist(openfhe.UNIFORM_TERNARY)
     parameters.SetRingDim(scheme.ring_size)
     parameters.SetMultiplicativeDepth(scheme.depth)
     parameters.SetFirstModSize(_PRIME_BITS)
-    parameters.SetScalingModSize(level_bits)
+    parameters.SetScalingModSize(_PRIME_BITS if isinstance(scheme, BGV) else scheme.scale_bits)
     # With these two, OpenFHE adds no prime and drops none unasked.
     parameters.SetScalingTechnique(openfhe.FIXEDMANUAL)
     parameters.SetKeySwitchTechnique(openfhe.BV)
+    context = openfhe.GenCryptoContext(parameters)
+    context.Enable(openfhe.PKE)
+    context.Enable(openfhe.LEVELEDSHE)
+    return context
 
-    def make_context() -> Any:
-        context = openfhe.GenCryptoContext(parameters)
-        context.Enable(openfhe.PKE)
-        context.Enable(openfhe.LEVELEDSHE)
-        return context
 
+def _keygen(scheme: BGV | CKKS, parameters: Any) -> SecretKey:
+    make_context = functools.partial(new_context, scheme, parameters)
     return SecretKey(_core.openfhe_backend_keygen(make_context, isinstance(scheme, BGV)))
 
 
@@ -95,10 +99,9 @@ class BGV:
 
     def keygen(self) -> SecretKey:
         """A new secret key. Raises ImportError where OpenFHE's wheel does not load."""
-        openfhe = _wheel.load()
-        parameters = openfhe.CCParamsBGVRNS()
+        parameters = _wheel.load().CCParamsBGVRNS()
         parameters.SetPlaintextModulus(self.plaintext_modulus)
-        return _keygen(self, openfhe, parameters, _PRIME_BITS)
+        return _keygen(self, parameters)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +130,6 @@ class CKKS:
 
     def keygen(self) -> SecretKey:
         """A new secret key. Raises ImportError where OpenFHE's wheel does not load."""
-        openfhe = _wheel.load()
-        parameters = openfhe.CCParamsCKKSRNS()
+        parameters = _wheel.load().CCParamsCKKSRNS()
         parameters.SetBatchSize(1)
-        return _keygen(self, openfhe, parameters, self.scale_bits)
+        return _keygen(self, parameters)
