@@ -162,7 +162,12 @@ def test_every_setting_is_signed(file, key, settings):
 
 @pytest.mark.parametrize(
     "settings",
-    [*({"signature": each} for each in (None, "", "é" * 64, 7)), {"bound": "1e999999999"}],
+    [
+        *({"signature": each} for each in (None, "", "é" * 64, 7)),
+        *({"order_index": each} for each in ("on", {}, {"version": 1})),
+        {"bound": "1e999999999"},
+        {"variance": "no"},
+    ],
 )
 def test_a_malformed_setting(file, key, settings):
     replace(file, key, encrypt="wage")

@@ -29,6 +29,7 @@ ROW = "_he_row"
 BLOCK_ID, BLOCK_COLUMN, DATA, SQUARES = "id", "position", "data", "squares"
 # Each takes two physical columns, of which MySQL allows a table 1,017.
 MAX_PRODUCTS = 256
+_CLEAR_FIELDS = str, str, int, list | None, bool
 
 
 class Rules(NamedTuple):
@@ -331,12 +332,14 @@ def _parse_column(position: int, fields: dict[str, Any]) -> AnyColumn:
     own = dict(fields[member])
     if member == "clear":
         kind = ClearType(**own)
-        if kind.kind not in KINDS:
-            raise ValueError("a column is of an unknown kind")
+        if kind.kind not in KINDS or not all(map(isinstance, kind, _CLEAR_FIELDS)):
+            raise ValueError("a column is of an unknown type")
         return ClearColumn(name, kind, rules)
     type_name, key_id = own.pop("type"), own.pop("key")
-    if not isinstance(key_id, str):
-        raise ValueError("a column has no key id")
+    if not all(map(isinstance, (key_id, own.get("variance", False)), (str, int))):
+        raise ValueError("a column has no key id, or does not say whether it has squares")
+    if (index := own.get("order_index")) is not None and index["version"] == 1:
+        bytes.fromhex(index["label"])
     if "signature" in own and not re.fullmatch("[0-9a-f]{64}", own["signature"]):
         raise ValueError("a signature is not 64 hex digits")
     if rules.default is not None or rules.now or rules.serial is not None:
