@@ -191,6 +191,11 @@ def test_bad_arguments(call, key, other_key):
         eval(call, names | {"e": protect(names["t"], key)})
 
 
+def test_a_time_with_no_unit_is_no_type():
+    with pytest.raises(TypeError, match="not understood"):
+        pd.api.types.pandas_dtype("hidden[datetime64]")
+
+
 def test_labels_are_restored_wherever_they_are(key):
     clear = payroll().dropna()
     table = protect(clear, key)
