@@ -108,18 +108,20 @@ TEST(OpenFheScheme, TheEmbeddingMatchesItsDefinitionWithinItsBound) {
     const Embedding embedding(n);
     embedding.to_slots(values);
 
-    long double error = 0;
-    long double norm = 0;
+    // The rounding of this plain sum counts against the bound too.
+    double error = 0;
+    double norm = 0;
     const auto powers = powers_of_five(n, 4 * n);
     for (std::size_t j = 0; j < n; ++j) {
-      std::complex<long double> slot;
+      std::complex<double> slot;
       for (std::size_t k = 0; k < n; ++k) {
-        const auto turns = static_cast<long double>(k * powers[j] % (4 * n)) / (4.0L * n);
-        slot += std::complex<long double>(given[k], given[n + k]) *
-                std::polar(1.0L, 2 * std::numbers::pi_v<long double> * turns);
+        const auto turns =
+            static_cast<double>(k * powers[j] % (4 * n)) / static_cast<double>(4 * n);
+        slot += std::complex(given[k], given[n + k]) *
+                std::polar(1.0, 2 * std::numbers::pi * std::remainder(turns, 1));
       }
       const std::size_t place = embedding.place(j);
-      error += std::norm(slot - std::complex<long double>(parts[place], parts[n + place]));
+      error += std::norm(slot - std::complex(parts[place], parts[n + place]));
       norm += std::norm(slot);
     }
     EXPECT_LE(std::sqrt(error / norm), embedding.relative_error()) << n;

@@ -60,10 +60,9 @@ void stage(Complexes values, const double* cosines, const double* sines, std::si
 Embedding::Embedding(std::size_t size)
     : cosines_(2 * size), sines_(2 * size), places_(powers_of_five(size, 4 * size)) {
   for (std::size_t k = 0; k < size; ++k) {
-    const long double angle = std::numbers::pi_v<long double> * static_cast<long double>(k) /
-                              static_cast<long double>(2 * size);
-    cosines_[size + k] = static_cast<double>(std::cos(angle));
-    sines_[size + k] = static_cast<double>(std::sin(angle));
+    const double angle = std::numbers::pi * static_cast<double>(k) / static_cast<double>(2 * size);
+    cosines_[size + k] = std::cos(angle);
+    sines_[size + k] = std::sin(angle);
     places_[k] = reverse_bits(places_[k] / 4, size);
   }
   // The powers of z cover a quarter of the circle, and z^n is i.
@@ -76,10 +75,10 @@ Embedding::Embedding(std::size_t size)
   }
 }
 
-// A stage loses under 8 units of rounding (Higham, "Accuracy and Stability of Numerical
-// Algorithms", theorem 24.2). The twist and the factor count as two more stages. Where a long
-// double is only a double, as on Apple silicon, a twiddle is off by up to 3 units, and a stage
-// loses under 9. The two stages whose twiddles are exact lose 1 each, which makes up for 14 others.
+// In units of 2^-53, an angle is off by under 1.6, and its cosine and sine by under 1 more each, so
+// a twiddle is off by under 3. A stage then loses under 9 (Higham, "Accuracy and Stability of
+// Numerical Algorithms", theorem 24.2). The twist and the factor count as two more stages, of under
+// 8. Two stages have exact twiddles and lose 1 each, which makes up for the excess of 14 others.
 double Embedding::relative_error() const { return (std::countr_zero(size()) + 2) * 8 * 0x1p-53; }
 
 void Embedding::to_slots(Complexes values) const {
