@@ -9,11 +9,12 @@
 #include <string>
 
 #include "hecache/base/memory.hpp"
+#include "hecache/columns/table_signature.hpp"
 
 namespace hecache {
 namespace {
 
-__extension__ using Word = unsigned __int128;
+using Word = Uint128;
 
 constexpr std::string_view kDomain = "hecache order index 1";
 constexpr std::size_t kGroupDigits = 19;  // 10^19 < 2^64
@@ -93,7 +94,7 @@ void append(Cipher& cipher, Word word, unsigned bits, std::vector<std::byte>& co
 }
 
 SecretBuffer<std::byte> column_key(const SecretKey& key, Bytes label) {
-  const auto secret = to_bytes<SecretBuffer<std::byte>>([&](Writer& writer) { key.write(writer); });
+  const auto secret = table_secret(key);
   return derive_key(secret.span(), std::as_bytes(std::span(kDomain)), sha256(label));
 }
 
