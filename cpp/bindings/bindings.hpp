@@ -6,12 +6,16 @@
 #include <pybind11/stl.h>
 
 #include <cstddef>
+#include <deque>
+#include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "adapters/gil.hpp"
 #include "hecache/base/bytes.hpp"
 #include "hecache/base/job.hpp"
+#include "hecache/schemes/keys.hpp"
 
 namespace hecache::bindings {
 
@@ -65,6 +69,25 @@ class ByteView {
  private:
   Py_buffer view_{};
 };
+
+struct ByteViews {
+  explicit ByteViews(const std::vector<py::buffer>& sources) {
+    for (const py::buffer& each : sources) bytes.push_back(views.emplace_back(each).bytes());
+  }
+
+  std::deque<ByteView> views;
+  std::vector<Bytes> bytes;
+};
+
+inline py::bytes python_bytes(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// A key's own class is not bound, so pybind11 would not see that it is a secret one.
+inline py::object python_key(const std::shared_ptr<Key>& key) {
+  const auto secret = std::dynamic_pointer_cast<SecretKey>(key);
+  return secret ? py::cast(secret) : py::cast(key);
+}
 
 // Runs work(job) without the GIL. `control` has `threads`, and is called with the progress.
 auto run(const py::object& control, const auto& work) {

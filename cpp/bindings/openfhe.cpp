@@ -1,4 +1,3 @@
-#include <deque>
 #include <memory>
 #include <vector>
 
@@ -18,8 +17,7 @@ py::object read_key(const py::buffer& context, const py::buffer& data) {
     const WithoutGil released;
     return wire::read_openfhe_key(context_bytes.bytes(), key_bytes.bytes());
   }();
-  const auto as_secret = std::dynamic_pointer_cast<SecretKey>(key);
-  return as_secret ? py::cast(as_secret) : py::cast(key);
+  return python_key(key);
 }
 
 std::vector<py::bytes> write_store(const Store& store, const py::object& control) {
@@ -44,12 +42,9 @@ std::vector<py::bytes> write_store(const Store& store, const py::object& control
 
 Store read_store(const Key& key, const std::vector<py::buffer>& data, std::size_t rows,
                  std::size_t per_block, const py::object& control) {
-  std::deque<ByteView> views;
-  std::vector<Bytes> ciphertexts;
-  ciphertexts.reserve(data.size());
-  for (const py::buffer& each : data) ciphertexts.push_back(views.emplace_back(each).bytes());
+  const ByteViews ciphertexts(data);
   return run(control, [&](Job& job) {
-    return wire::read_openfhe_store(key.context(), ciphertexts, rows, per_block, job);
+    return wire::read_openfhe_store(key.context(), ciphertexts.bytes, rows, per_block, job);
   });
 }
 

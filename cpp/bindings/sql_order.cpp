@@ -16,14 +16,12 @@ void bind_sql_order(py::module_& module) {
         py::list codes;
         for (const py::handle number : numbers) {
           if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-          const auto code = self.encrypt(number.cast<std::string_view>());
-          codes.append(py::bytes(reinterpret_cast<const char*>(code.data()), code.size()));
+          codes.append(python_bytes(self.encrypt(number.cast<std::string_view>())));
         }
         return codes;
       });
   module.def("table_signature", [](const SecretKey& key, const py::buffer& message) {
-    const auto signature = table_signature(key, ByteView(message).bytes());
-    return py::bytes(reinterpret_cast<const char*>(signature.data()), signature.size());
+    return python_bytes(table_signature(key, ByteView(message).bytes()));
   });
 }
 

@@ -13,7 +13,6 @@
 #include "hecache/columns/hidden_rows.hpp"
 #include "hecache/columns/sealed_rows.hpp"
 #include "hecache/columns/token_cipher.hpp"
-#include "hecache/wire/envelope.hpp"
 #include "hecache/wire/key_record.hpp"
 
 namespace hecache::bindings {
@@ -33,10 +32,6 @@ StringsOut room_in(StringArrays& arrays) {
 template <class T>
 Array<T> array_of_size(std::size_t size) {
   return Array<T>(static_cast<py::ssize_t>(size));
-}
-
-py::bytes to_python(Bytes bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 StringArrays room_to_seal(const Strings& values, std::span<const bool> nulls,
@@ -90,7 +85,7 @@ py::tuple hide_strings(const Key& key, const StringArrays& arrays,
   const StringsOut out = room_in(rows);
   const auto record =
       run(control, [&](Job& job) { return wire::hide_rows(key, values, own.bytes(), out, job); });
-  return py::make_tuple(to_python(record), rows);
+  return py::make_tuple(python_bytes(record), rows);
 }
 
 py::tuple reveal_strings(const SecretKey& key, const StringArrays& records,
@@ -102,7 +97,7 @@ py::tuple reveal_strings(const SecretKey& key, const StringArrays& records,
     notes = wire::reveal_rows(key, strings_in(records), view(which), rows, out, job);
   });
   py::list listed;
-  for (const auto& note : notes) listed.append(to_python(note));
+  for (const auto& note : notes) listed.append(python_bytes(note));
   return py::make_tuple(values, listed);
 }
 
@@ -126,38 +121,6 @@ StringArrays decrypt_tokens(const TokenCipher& cipher, const StringArrays& array
                 [&](StringsOut out, Job& job) { cipher.decrypt(tokens, use_of(notes), out, job); });
 }
 
-py::bytes write_frame(std::uint8_t kind, std::uint16_t version, const py::buffer& key_id,
-                      const std::vector<Array<std::uint8_t>>& pieces) {
-  const wire::Header header{static_cast<wire::Kind>(kind), SchemeTag::kNone,
-                            Reader(ByteView(key_id).bytes()).get<KeyId>(), version};
-  const auto write = [&](Writer& writer) {
-    wire::write_envelope(writer, header, [&](Writer& body) {
-      for (const auto& piece : pieces) body.bytes(std::as_bytes(view(piece)));
-    });
-  };
-  Writer counter;
-  write(counter);
-  py::bytes out(nullptr, counter.size());
-  Writer writer({reinterpret_cast<std::byte*>(PyBytes_AS_STRING(out.ptr())), counter.size()});
-  {
-    const WithoutGil released;
-    write(writer);
-  }
-  return out;
-}
-
-py::tuple read_frame(const py::buffer& data) {
-  const ByteView source(data);
-  const auto [header, body] = [&] {
-    const WithoutGil released;
-    return wire::open_envelope(source.bytes());
-  }();
-  const auto start = static_cast<std::size_t>(body.data() - source.bytes().data());
-  return py::make_tuple(static_cast<unsigned>(header.kind), header.version,
-                        static_cast<unsigned>(header.scheme), to_python(header.key_id), start,
-                        start + body.size());
-}
-
 }  // namespace
 
 void bind_strings(py::module_& module) {
@@ -174,8 +137,6 @@ void bind_strings(py::module_& module) {
       }))
       .def("encrypt", encrypt_tokens)
       .def("decrypt", decrypt_tokens);
-  module.def("write_envelope", write_frame);
-  module.def("open_envelope", read_frame);
 }
 
 }  // namespace hecache::bindings

@@ -1,4 +1,3 @@
-#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,22 +8,6 @@
 #include "hecache/threshold/party.hpp"
 
 namespace hecache::bindings {
-namespace {
-
-struct Messages {
-  explicit Messages(const std::vector<py::buffer>& buffers) {
-    for (const py::buffer& each : buffers) bytes.push_back(views.emplace_back(each).bytes());
-  }
-
-  std::deque<ByteView> views;
-  std::vector<Bytes> bytes;
-};
-
-py::bytes message_of(const std::vector<std::byte>& data) {
-  return {reinterpret_cast<const char*>(data.data()), data.size()};
-}
-
-}  // namespace
 
 void bind_threshold(py::module_& module) {
   using threshold::Party;
@@ -45,11 +28,13 @@ void bind_threshold(py::module_& module) {
       }))
       .def_property_readonly("group", &Party::group)
       .def_property_readonly("name", &Party::name)
-      .def("hello", [](const Party& party) { return message_of(party.hello()); })
-      .def("offer", [](Party& party,
-                       const Buffers& all) { return message_of(party.offer(Messages(all).bytes)); })
+      .def("hello", [](const Party& party) { return python_bytes(party.hello()); })
+      .def("offer",
+           [](Party& party, const Buffers& all) {
+             return python_bytes(party.offer(ByteViews(all).bytes));
+           })
       .def("finish",
-           [](Party& party, const Buffers& all) { return party.finish(Messages(all).bytes); });
+           [](Party& party, const Buffers& all) { return party.finish(ByteViews(all).bytes); });
 
   py::classh<Share>(module, "Share")
       .def_property_readonly("group", &Share::group)
@@ -71,7 +56,7 @@ void bind_threshold(py::module_& module) {
            [](const Share& share, const std::vector<Store>& stores, const py::buffer& layout,
               const Names& among, const py::object& control) {
              const ByteView source(layout);
-             return message_of(run(control, [&](Job& job) {
+             return python_bytes(run(control, [&](Job& job) {
                return threshold::decrypt_part(share, stores, source.bytes(), among, job);
              }));
            });
@@ -79,7 +64,7 @@ void bind_threshold(py::module_& module) {
   module.def("combine_parts",
              [](std::vector<Store> stores, const py::buffer& layout, const Buffers& all) {
                const ByteView source(layout);
-               const Messages parts(all);
+               const ByteViews parts(all);
                const WithoutGil released;
                return threshold::combine(std::move(stores), source.bytes(), parts.bytes);
              });

@@ -17,6 +17,25 @@ std::optional<Bytes> bytes_of(const std::optional<py::bytes>& passphrase) {
   return std::as_bytes(std::span<const char>(std::string_view(*passphrase)));
 }
 
+// What write(Writer&) produces, which is written in place and without the GIL.
+py::bytes written_bytes(const auto& write) {
+  Writer counter;
+  write(counter);
+  // The allocation has a little spare room, so that pop_and_extend need not move large bytes.
+  const std::size_t capacity = counter.size() + counter.size() / 256;
+  py::bytes out(nullptr, capacity);
+  auto* start = reinterpret_cast<std::byte*>(PyBytes_AS_STRING(out.ptr()));
+  memory::prefer_huge_pages(start, capacity);
+  Py_SET_SIZE(reinterpret_cast<PyVarObject*>(out.ptr()), static_cast<Py_ssize_t>(counter.size()));
+  start[counter.size()] = std::byte{0};  // Python's bytes end in one
+  Writer writer({start, counter.size()});
+  {
+    const WithoutGil released;
+    write(writer);
+  }
+  return out;
+}
+
 // A bytearray, because the caller can wipe one.
 template <class T, SecretBuffer<std::byte> (*kWrite)(const T&, std::optional<Bytes>)>
 py::bytearray write_key(const T& key, const std::optional<py::bytes>& passphrase) {
@@ -36,21 +55,11 @@ py::object read_any_key(const py::buffer& data, const std::optional<py::bytes>& 
     return threshold::read_file(source.bytes(), secret);
   }();
   if (file.index() != 0) return py::cast(file);
-  const auto key = std::get<0>(file);
-  const auto as_secret = std::dynamic_pointer_cast<SecretKey>(key);
-  return as_secret ? py::cast(as_secret) : py::cast(key);
+  return python_key(std::get<0>(file));
 }
 
 py::bytes write_evaluation_key(const bgv::EvaluationKey& key) {
-  Writer counter;
-  wire::write_evaluation_key(counter, key);
-  py::bytes out(nullptr, counter.size());
-  Writer writer({reinterpret_cast<std::byte*>(PyBytes_AS_STRING(out.ptr())), counter.size()});
-  {
-    const WithoutGil released;
-    wire::write_evaluation_key(writer, key);
-  }
-  return out;
+  return written_bytes([&](Writer& writer) { wire::write_evaluation_key(writer, key); });
 }
 
 std::shared_ptr<bgv::EvaluationKey> read_evaluation_key(const py::buffer& data) {
@@ -62,16 +71,8 @@ std::shared_ptr<bgv::EvaluationKey> read_evaluation_key(const py::buffer& data) 
 py::bytes write_column(const py::buffer& layout, const std::vector<const Store*>& stores,
                        std::uint16_t version) {
   const ByteView source(layout);
-  Writer counter;
-  wire::write_column(counter, source.bytes(), stores, version);
-  py::bytes out(nullptr, counter.size());
-  Writer writer({reinterpret_cast<std::byte*>(PyBytes_AS_STRING(out.ptr())), counter.size()});
-  memory::prefer_huge_pages(PyBytes_AS_STRING(out.ptr()), counter.size());
-  {
-    const WithoutGil released;
-    wire::write_column(writer, source.bytes(), stores, version);
-  }
-  return out;
+  return written_bytes(
+      [&](Writer& writer) { wire::write_column(writer, source.bytes(), stores, version); });
 }
 
 py::tuple read_column(const py::buffer& data) {
@@ -80,8 +81,31 @@ py::tuple read_column(const py::buffer& data) {
     const WithoutGil released;
     return wire::read_column(source.bytes());
   }();
-  const py::bytes layout(reinterpret_cast<const char*>(column.layout.data()), column.layout.size());
-  return py::make_tuple(layout, std::move(column.stores));
+  return py::make_tuple(python_bytes(column.layout), std::move(column.stores));
+}
+
+py::bytes write_envelope(std::uint8_t kind, std::uint16_t version, const py::buffer& key_id,
+                         const std::vector<Array<std::uint8_t>>& pieces) {
+  const wire::Header header{static_cast<wire::Kind>(kind), SchemeTag::kNone,
+                            Reader(ByteView(key_id).bytes()).get<KeyId>(), version};
+  return written_bytes([&](Writer& writer) {
+    wire::write_envelope(writer, header, [&](Writer& body) {
+      for (const auto& piece : pieces) body.bytes(std::as_bytes(view(piece)));
+    });
+  });
+}
+
+// The kind, the version, the scheme tag, the key id, and where the body starts and ends.
+py::tuple open_envelope(const py::buffer& data) {
+  const ByteView source(data);
+  const auto [header, body] = [&] {
+    const WithoutGil released;
+    return wire::open_envelope(source.bytes());
+  }();
+  const auto start = static_cast<std::size_t>(body.data() - source.bytes().data());
+  return py::make_tuple(static_cast<unsigned>(header.kind), header.version,
+                        static_cast<unsigned>(header.scheme), python_bytes(header.key_id), start,
+                        start + body.size());
 }
 
 // Takes the last bytes out of the list. If nothing else holds them, they grow with no copy.
@@ -98,7 +122,7 @@ py::bytes checksum(const py::buffer& data) {
     const WithoutGil released;
     return wire::checksum(source.bytes());
   }();
-  return {reinterpret_cast<const char*>(tag.data()), tag.size()};
+  return python_bytes(tag);
 }
 
 }  // namespace
@@ -116,6 +140,8 @@ void bind_wire(py::module_& module) {
   module.def("write_column", write_column, py::arg("layout"), py::arg("stores"),
              py::arg("version") = 1);
   module.def("read_column", read_column);
+  module.def("write_envelope", write_envelope);
+  module.def("open_envelope", open_envelope);
   module.def("pop_and_extend", pop_and_extend);
   module.def("checksum", checksum);
 }
