@@ -48,22 +48,24 @@ TEST(Paillier, RefusesWeakKeys) {
   EXPECT_THROW(Trapdoor(p, (Integer(1) << 1279) - 1, 1), std::invalid_argument);
 }
 
-TEST(Paillier, AdoptsForeignCiphertextsWithinTheirBound) {
+TEST(Paillier, DecryptsBareCiphertextsWithinTheirBound) {
   const SecretKey key(trapdoor());
   const Cryptosystem& system = *trapdoor().system();
   const PublicKey imported(std::make_shared<Scheme>(std::make_shared<Cryptosystem>(system.n(), 1)));
   EXPECT_EQ(imported.context().key_id, key.context().key_id);
 
-  const Scheme& scheme = imported.scheme();
-  const Integer c = system.encrypt(-9);
   std::array<std::int64_t, 1> out{};
-  key.decrypt(*scheme.adopt(c, 9), std::span<std::int64_t>(out));
-  EXPECT_EQ(out[0], -9);
-  EXPECT_THROW(key.decrypt(*scheme.adopt(c, 8), std::span<std::int64_t>(out)), CorruptDataError);
-  const auto wide = scheme.adopt(system.encrypt(Integer(1) << 64), 9);
-  EXPECT_THROW(key.decrypt(*wide, std::span<std::int64_t>(out)), CorruptDataError);
-  EXPECT_THROW((void)scheme.adopt(c, 0x1p61), CapacityError);
-  EXPECT_THROW((void)scheme.adopt(system.n(), 9), CorruptDataError);
+  const auto decrypted = [&](const Integer& value, double bound) {
+    Ciphertext bare(system.encrypt(value));
+    bare.bounds.value = bound;
+    key.decrypt(bare, std::span<std::int64_t>(out));
+    return out[0];
+  };
+  EXPECT_EQ(decrypted(-9, 9), -9);
+  EXPECT_THROW(decrypted(-9, 8), CorruptDataError);
+  EXPECT_THROW(decrypted(Integer(1) << 64, 9), CorruptDataError);
+  EXPECT_THROW((void)imported.encrypt({std::span<const std::int64_t>(out), 0x1p61}), CapacityError);
+  EXPECT_FALSE(system.is_ciphertext(system.n()));
 }
 
 }  // namespace

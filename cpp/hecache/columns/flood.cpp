@@ -85,8 +85,7 @@ class Flooder {
       throw CapacityError(
           "these values hold too much noise for flooding to hide it; hide the query once, as the "
           "last step, and with fewer or narrower values, or encrypt under a key with more primes "
-          "than "
-          "he.BGV.roomy() has");
+          "than he.BGV.roomy() has");
     }
     if (bounds.value > scheme_.limits().value) throw_too_wide_to_flood();
   }

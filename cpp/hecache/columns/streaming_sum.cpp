@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 #include <string>
 
@@ -128,10 +127,7 @@ void StreamingSum::add_block(const Block& block, Fraction multiplier, const Weig
 }
 
 void StreamingSum::add_cell(Lane& lane, const Block& block, unsigned shift, unsigned digit_bits) {
-  std::uint64_t mask = 0;
-  for (const std::int64_t weight : cell_.weights) {
-    mask |= static_cast<std::uint64_t>(std::abs(weight));
-  }
+  const std::uint64_t mask = magnitude_mask(cell_.weights);
   // Each digit of the weights may start a sum for each part.
   const std::size_t digits = (static_cast<unsigned>(std::bit_width(mask)) - 1) / digit_bits + 1;
   require_room(digits * block.parts.size());

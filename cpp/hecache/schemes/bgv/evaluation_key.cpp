@@ -105,18 +105,6 @@ std::vector<SmallPolynomial> draw_level_errors(const Ring& ring, unsigned digit_
   return errors;
 }
 
-// t*e - a*s, where `negated` is -s, transformed.
-Polynomial encrypt_error(const Scheme& scheme, const SecretPolynomial& negated,
-                         const SmallPolynomial& error, const Polynomial& a) {
-  const Ring& ring = scheme.ring();
-  Polynomial b(ring.limbs(), ring.size());
-  for (std::size_t i = 0; i < ring.limbs(); ++i) {
-    rlwe::transform_small(b.limb(i), error, scheme.error_factor(), ring.tables(i));
-    kernels::multiply_add(b.limb(i), a.limb(i), negated.limb(i), ring.prime(i));
-  }
-  return b;
-}
-
 std::vector<std::uint16_t> reversed_indices(std::size_t size) {
   std::vector<std::uint16_t> out(size);
   for (std::size_t i = 1; i < size; ++i) {
@@ -244,7 +232,8 @@ std::shared_ptr<EvaluationKey> EvaluationKey::generate(const SecretKey& key, Job
       for (unsigned k = 0; k < digits_in(q, bits); ++k) {
         const Seed seed = system_seed();
         const Polynomial a = ring.expand(seed);
-        Polynomial b = encrypt_error(*scheme, negated, errors[level.seeds.size()], a);
+        const SmallPolynomial& error = errors[level.seeds.size()];
+        Polynomial b = rlwe::encrypt_error(ring, scheme->error_factor(), negated, error, a);
         kernels::scale_add(b.limb(i), image, q.value() - (std::uint64_t{1} << (k * bits)), q);
         out->add_entry(level, i, k, b, a, seed);
         job.advance(1);

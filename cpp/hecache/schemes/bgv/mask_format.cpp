@@ -89,9 +89,8 @@ class ListWriter {
   std::uint32_t count_ = 0;
 };
 
-[[noreturn]] void throw_outside() {
-  throw CorruptDataError(
-      "the data is malformed (a sum's map points outside its blocks); restore it from a good copy");
+void require_inside(bool condition) {
+  require_valid(condition, "a sum's map points outside its blocks");
 }
 
 template <class T>
@@ -110,7 +109,7 @@ class ListReader {
     } else {
       lists_.push_back(unpack(reader, rows, width));
     }
-    if (std::is_unsigned_v<T> && lists_[number].largest >= end) throw_outside();
+    require_inside(std::is_signed_v<T> || lists_[number].largest < end);
     return lists_[number].entries;
   }
 
@@ -217,7 +216,7 @@ std::vector<std::unique_ptr<Factored>> read_factored(Reader& reader, const Schem
   std::vector<std::shared_ptr<const Masks>> table;
   const auto earlier = [&] {
     const auto number = reader.get<std::uint32_t>();
-    if (number >= table.size()) throw_outside();
+    require_inside(number < table.size());
     return table[number];
   };
 
@@ -256,7 +255,7 @@ std::vector<std::unique_ptr<Factored>> read_factored(Reader& reader, const Schem
   while (out.size() < ciphertexts) {
     Factored& each = *out.emplace_back(std::make_unique<Factored>());
     each.masks = earlier();
-    if (each.masks->leaf || each.masks->size != size) throw_outside();
+    require_inside(!each.masks->leaf && each.masks->size == size);
     each.bodies = ring.read_polynomial(reader, size);
     each.shares = shares.read(reader, size, std::uint64_t{1} << 16U);
     require_valid(std::ranges::max(each.shares.span()) <= kWholeShare,

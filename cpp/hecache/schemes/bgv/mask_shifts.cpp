@@ -48,7 +48,7 @@ void MaskShifts::add(const MaskPiece& piece, std::span<const MaskCell> cells) {
   if (batch_is_full()) add_batch(false);
   const auto source = static_cast<std::uint32_t>(sources_.size());
   sources_.push_back({&piece, {}});
-  const std::size_t limbs = 1 + (piece.source->seed ? ring_.limbs() : 0);
+  const std::size_t limbs = 1 + (piece.source->is_seeded() ? ring_.limbs() : 0);
   bytes_ += limbs * ring_.size() * sizeof(std::uint64_t);
   for (const MaskCell& cell : cells) {
     if (targets_[cell.target].rows == 0) touched_.push_back(cell.target);
@@ -134,7 +134,7 @@ void MaskShifts::load_sources(std::size_t limb) {
     if (k + 1 < std::min(sources_.size(), padded_.size())) {
       next.first = padded_[k + 1].span().first(ring_.size());
     }
-    if (k + 1 < sources_.size() && !sources_[k + 1].piece->source->seed) {
+    if (k + 1 < sources_.size() && !sources_[k + 1].piece->source->is_seeded()) {
       next.second = sources_[k + 1].piece->source->c1.limb(limb);
     }
     kernels::inverse(coefficients, ring_.tables(limb), next);

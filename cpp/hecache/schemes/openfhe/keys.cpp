@@ -63,6 +63,7 @@ std::unique_ptr<Ciphertext> PublicKey::seal(const Message* message) const {
     rlwe::transform_small(c1, e1, t, ring.tables(i));
     kernels::multiply_add(c1, a_.limb(i), u_limb, ring.prime(i));
   }
+  rlwe::wipe_kernel_frames();
   return out;
 }
 
@@ -97,6 +98,7 @@ std::shared_ptr<SecretKey> SecretKey::read(const std::shared_ptr<const Scheme>& 
   SmallPolynomial secret = rlwe::read_secret(scheme->ring(), reader);
   auto key = std::make_shared<SecretKey>(scheme, std::move(secret), public_key);
   rlwe::require_pair(key->opens(*public_key));
+  rlwe::wipe_kernel_frames();
   return key;
 }
 
@@ -126,6 +128,7 @@ std::unique_ptr<Ciphertext> SecretKey::seal(const Message* message) const {
     transform(c0, e, scheme_->parameters().noise_scale, ring.tables(i), encoded);
     kernels::multiply_add(c0, c1, negated_.limb(i), ring.prime(i));
   }
+  rlwe::wipe_kernel_frames();
   return out;
 }
 
@@ -143,6 +146,7 @@ void SecretKey::decrypt(const hecache::Ciphertext& ciphertext, Plaintext out) co
     }
     kernels::inverse(limb, ring.tables(i));
   }
+  rlwe::wipe_kernel_frames();
   const SecretBuffer<std::int64_t> digits = ring.mixed_radix(phase);
   scheme_->decode(cast(ciphertext), digits, out);
 }

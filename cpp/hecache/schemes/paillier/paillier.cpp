@@ -64,14 +64,6 @@ void Scheme::require_room(double bound) const {
   }
 }
 
-std::unique_ptr<Ciphertext> Scheme::adopt(Integer c, double bound) const {
-  require_room(bound);
-  require_valid(system_->is_ciphertext(c), "a number is no ciphertext under this Paillier key");
-  auto out = std::make_unique<Ciphertext>(std::move(c));
-  out->bounds.value = bound;
-  return out;
-}
-
 void Scheme::add_plain(hecache::Ciphertext& ciphertext, const Message& message) const {
   Ciphertext& own = cast(ciphertext);
   const auto values = std::get<std::span<const std::int64_t>>(message.values);

@@ -52,9 +52,6 @@ class Scheme final : public hecache::Scheme {
   [[nodiscard]] const Cryptosystem& system() const { return *system_; }
   [[nodiscard]] std::size_t modulus_bytes() const { return (system_->n().bits() + 7) / 8; }
 
-  // A bare ciphertext from another library, whose signed value is said to be at most `bound` in
-  // magnitude. Throws CapacityError past the limits, or CorruptDataError if `c` is no ciphertext.
-  [[nodiscard]] std::unique_ptr<Ciphertext> adopt(Integer c, double bound) const;
   // Fills `out` from the signed plaintext. Throws CorruptDataError if any slot is out of bounds.
   void decode(const Ciphertext& ciphertext, const Integer& plaintext,
               std::span<std::int64_t> out) const;

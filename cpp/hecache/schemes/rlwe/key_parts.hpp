@@ -15,6 +15,10 @@
 
 namespace hecache::rlwe {
 
+// The transforms hold more values than there are registers, so they leave secrets on the stack.
+// Their caller calls this once it is done with them.
+void wipe_kernel_frames();
+
 // out = factor * small, transformed.
 inline void transform_small(kernels::Residues out, const SmallPolynomial& small,
                             std::uint64_t factor, const NttTables& tables,
@@ -29,6 +33,18 @@ inline SecretPolynomial negate_and_transform(const Ring& ring, const SmallPolyno
     transform_small(out.limb(i), secret, ring.prime(i).value() - 1, ring.tables(i));
   }
   return out;
+}
+
+// t*e - a*s, where `negated` is -s. All but the error are transformed.
+inline Polynomial encrypt_error(const Ring& ring, std::uint64_t t, const SecretPolynomial& negated,
+                                const SmallPolynomial& error, const Polynomial& a) {
+  Polynomial b(ring.limbs(), ring.size());
+  for (std::size_t i = 0; i < ring.limbs(); ++i) {
+    transform_small(b.limb(i), error, t, ring.tables(i));
+    kernels::multiply_add(b.limb(i), a.limb(i), negated.limb(i), ring.prime(i));
+  }
+  wipe_kernel_frames();
+  return b;
 }
 
 inline void write_public_key(Writer& writer, const Ring& ring, const Polynomial& b,

@@ -11,13 +11,6 @@
 namespace hecache::rlwe {
 namespace {
 
-// The transforms hold more values than there are registers, so some secrets are left in their
-// frames, which lie where this function's own frame does.
-[[gnu::noinline]] void wipe_kernel_frames() {
-  std::array<std::byte, 8192> frames;  // NOLINT(*-member-init): it is only wiped
-  memory::wipe(frames.data(), frames.size());
-}
-
 // The constant coefficient of x*y, which is the mean of its transformed values.
 std::uint64_t constant_of_product(kernels::ConstResidues x, kernels::ConstResidues y,
                                   const Modulus& q) {
@@ -26,6 +19,12 @@ std::uint64_t constant_of_product(kernels::ConstResidues x, kernels::ConstResidu
 }
 
 }  // namespace
+
+// The kernels' frames lay where this function's own frame does.
+[[gnu::noinline]] void wipe_kernel_frames() {
+  std::array<std::byte, 8192> frames;  // NOLINT(*-member-init): it is only wiped
+  memory::wipe(frames.data(), frames.size());
+}
 
 PublicKey::PublicKey(std::shared_ptr<const Scheme> scheme, Polynomial b, Polynomial a,
                      const Sharing& sharing)
@@ -104,13 +103,8 @@ std::shared_ptr<SecretKey> SecretKey::generate(const std::shared_ptr<const Schem
   const Ring& ring = scheme->ring();
   SmallPolynomial secret = sample_ternary(generator, ring.size());
   const SmallPolynomial e = sample_error(generator, ring.size());
-  const SecretPolynomial negated = negate_and_transform(ring, secret);
-
-  Polynomial b(ring.limbs(), ring.size());
-  for (std::size_t i = 0; i < ring.limbs(); ++i) {
-    transform_small(b.limb(i), e, scheme->error_factor(), ring.tables(i));
-    kernels::multiply_add(b.limb(i), a.limb(i), negated.limb(i), ring.prime(i));
-  }
+  Polynomial b =
+      encrypt_error(ring, scheme->error_factor(), negate_and_transform(ring, secret), e, a);
   return std::make_shared<SecretKey>(
       std::make_shared<PublicKey>(scheme, std::move(b), std::move(a)), std::move(secret));
 }
