@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hecache as he
-from hecache._parquet import description
+from hecache._parquet import chunks, description, thrift
 
 IDS = [2**60 + 1, 2**60 + 2, None]
 
@@ -51,6 +51,35 @@ def test_a_newer_description_is_refused(table, path, monkeypatch):
         patch.setattr(description, "_VERSION", 2)
         table.he.to_parquet(path)
     with pytest.raises(he.Error, match="upgrade hecache"):
+        he.read_parquet(path)
+
+
+def test_a_malformed_footer_with_a_true_checksum_does_not_end_the_process(table, path, monkeypatch):
+    add = chunks.Footer.add
+
+    def with_long_histograms(footer, rows, own, start):
+        # ColumnMetaData.size_statistics, with counts for definition levels that no column has.
+        sizes = {16: (thrift.STRUCT, {3: (thrift.LIST, (thrift.I64, [1] * 9))})}
+        add(footer, rows, [chunks.Chunk(each.parts, each.metadata | sizes) for each in own], start)
+
+    monkeypatch.setattr(chunks.Footer, "add", with_long_histograms)
+    table.he.to_parquet(path)
+    with pytest.raises(he.CorruptDataError, match="column 'age'"):
+        he.read_parquet(path, columns=["x", "age"])
+    table.assign(age="old").he.to_parquet(path.with_name("other.parquet"))
+    with pytest.raises(he.CorruptDataError, match="column 'age'"):
+        he.sql.query("SELECT age FROM t", {"t": path.parent})
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b"{", b"["), (b'"fields"', b'"other"'), (b'"kind"', b'"other"')]
+)
+def test_a_malformed_description_is_refused(table, path, monkeypatch, old, new):
+    describe = description.describe
+    monkeypatch.setattr(description, "describe", lambda *own: describe(*own).replace(old, new))
+    monkeypatch.setattr(description, "categories", lambda schema: [])
+    table.he.to_parquet(path)
+    with pytest.raises(he.CorruptDataError, match=r"table\.parquet.*description.*malformed"):
         he.read_parquet(path)
 
 

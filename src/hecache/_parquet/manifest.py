@@ -114,7 +114,9 @@ class Manifest:
         parts = [data]
         if has_piece:
             first = bytes(data[:_MAX_PAGE_HEADER]).find(MARK)
-            last = self.metadata.row_group(group).column(leaf).data_page_offset - start
+            # The envelope's header ends with the length of its body.
+            body = first + _ENVELOPE_HEADER
+            last = body + int.from_bytes(data[body - 8 : body], "little") + _SEAL_BYTES
             parts = [data[:first], data[first:last], data[last:]]
         if checksum(parts) != self.checksums[number]:
             raise damaged("fails its checksum, so it is damaged")

@@ -1,4 +1,8 @@
-"""Reading a Parquet file by row groups. With a manifest, only verified bytes are parsed."""
+"""Reading a Parquet file by row groups. With a manifest, only verified bytes are parsed.
+
+Nothing here or in its callers may ask pyarrow for `metadata.row_group(i).column(j)`. If the footer
+is malformed, that ends the process, whereas reading the column raises an error.
+"""
 
 from __future__ import annotations
 
@@ -63,6 +67,21 @@ def _blaming(place: str) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from None
 
 
+@contextlib.contextmanager
+def _applying_notes() -> Iterator[None]:
+    """pandas and pyarrow have errors of every class for a description that they cannot follow."""
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except Exception as problem:
+        raise CorruptDataError(
+            f"the description of the table is malformed ({type(problem).__name__}: "
+            f"{problem!s:.200}); restore the file from a good copy, or if a dtype is from another "
+            "package, import that"
+        ) from None
+
+
 class _Cursor(io.RawIOBase):
     """A file for pyarrow, with a position of its own. With `verified` chunks, it has only those."""
 
@@ -108,27 +127,24 @@ class _RowGroup:
     def _file(self) -> Any:
         return self._open()
 
-    def array(self, leaves: list[int]) -> Any:
+    def _read(self, file: Any, leaves: list[int]) -> Any:
         if self._manifest:
             self._cursor.verified = [self._manifest.chunk(self.number, leaf) for leaf in leaves]
-        array = self._file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
+        return file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
+
+    def array(self, leaves: list[int]) -> Any:
+        array = self._read(self._file, leaves)
         if self._metadata.schema.column(leaves[0]).physical_type == "INT96":
             self._require_near_dates(leaves)
         return dtypes.cast(array, dtypes.without_views(array.type))
 
     def tokens(self, leaves: list[int]) -> Any:
         """As the dictionary that they are stored as, so that no row's bytes are copied."""
-        if self._manifest:
-            self._cursor.verified = [self._manifest.chunk(self.number, leaf) for leaf in leaves]
-        file = self._open(read_dictionary=leaves)
-        return file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
+        return self._read(self._open(read_dictionary=leaves), leaves)
 
     def _require_near_dates(self, leaves: list[int]) -> None:
         """pyarrow reads INT96 as nanoseconds, which wrap around outside these years."""
-        file = pq.ParquetFile(
-            self._cursor, metadata=self._metadata, coerce_int96_timestamp_unit="ms"
-        )
-        times = file.reader.read_row_group(self.number, leaves, use_threads=False).column(0)
+        times = self._read(self._open(coerce_int96_timestamp_unit="ms"), leaves)
         try:
             if pa.types.is_timestamp(times.type):
                 times.cast(pa.timestamp("ns", times.type.tz))
@@ -170,7 +186,9 @@ class Reader:
             self.schema = pa.schema(fields, stored.metadata)
             # Another program may have kept the description, and changed the table.
             is_described = self._manifest and description.KEY in (stored.metadata or {})
-            self.described = Description(self.metadata.metadata) if is_described else None
+            with _applying_notes():
+                self.described = Description(self.metadata.metadata) if is_described else None
+                self._index = parquet_schema.index_fields(self.schema)
             self._leaves: dict[str, list[int]] = {}
             for leaf, path in enumerate(file.reader.column_paths):
                 self._leaves.setdefault(path[0], []).append(leaf)
@@ -198,8 +216,7 @@ class Reader:
         self._filter = parquet_filters.parse(filters, self.schema, opaque, self.labels)
 
     def _chosen(self, wanted: Any) -> list[str]:
-        known = self.schema.names
-        index = parquet_schema.index_fields(self.schema)
+        known, index = self.schema.names, self._index
         if encrypted := self.plain.keys() & index:
             raise TypeError(f"the index {min(encrypted)!r} is encrypted; use pd.read_parquet")
         if wanted is None:
@@ -262,17 +279,10 @@ class Reader:
         return Glance(column.key_id, column.known_squares() is not None)
 
     def holds_only_nulls(self, name: str) -> bool:
-        """Whether the footer says so of a clear column."""
-        if pa.types.is_null(self.schema.field(name).type):
-            return True
-        groups = filter(
-            lambda group: group.num_rows, map(self.metadata.row_group, range(len(self)))
-        )
-        return not self.schema.field(name).type.num_fields and all(
-            (found := group.column(self._leaves[name][0]).statistics) is not None
-            and found.null_count == group.num_rows
-            for group in groups
-        )
+        """Of a clear column that is not nested. It is read up to the first group with a value."""
+        groups = (self.column(number, name) for number in range(len(self)))
+        is_flat = not self.schema.field(name).type.num_fields
+        return is_flat and all(each.null_count == len(each) for each in groups)
 
     def _batch(self, size: int, values: dict[str, Any]) -> _Batch:
         encrypted = {n: values[n] for n in self._names if n in self.plain or n in self.labels}
@@ -331,13 +341,19 @@ class Reader:
         table = pa.Table.from_batches(
             [part for each in batches for part in each.table.to_batches()], batches[0].table.schema
         )
-        return parquet_schema.join(table, encrypted, self.described)
+        return self._frame(table, encrypted)
+
+    def _frame(self, table: Any, encrypted: dict[str, Encrypted]) -> pd.DataFrame:
+        if not self.described:
+            return parquet_schema.join(table, encrypted, None)
+        with _blaming(self._place), _applying_notes():
+            return parquet_schema.join(table, encrypted, self.described)
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """A table for each row group that has a chosen row. A RangeIndex starts anew in each."""
         for batch in threaded_map(self._read_group, range(len(self))):
             if batch:
-                yield parquet_schema.join(batch.table, batch.encrypted, self.described)
+                yield self._frame(batch.table, batch.encrypted)
 
 
 @contextlib.contextmanager

@@ -54,6 +54,7 @@ def _parts(table: Path) -> list[Path]:
                 "is no part of a table; move that away, or name the files one by one"
             )
     if not parts or any(path.parent == table for path in parts):
+        # It raises if the folder has no file, or if a data set has a missing or a stray part.
         folder.files(table)
     return parts
 
