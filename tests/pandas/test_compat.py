@@ -52,9 +52,11 @@ REACHED_BY = {
     CORE
     + "groupby.generic:_choose_path": "t.groupby('k')[['x']].transform(lambda g: g - g.mean())",
     CORE + "window.rolling:_prep_values": "t.x.rolling(2).max()",
+    CORE + "missing:mask_missing": "(1 / t.x).replace(np.nan, 0)",
+    CORE + "ops.array_ops:fill_binop": "(1 / t.x).add(t.y, fill_value=0)",
     CORE + "tools.datetimes": "pd.to_datetime(d)",
     CORE + "tools.numeric": "pd.to_numeric(d)",
-    CORE + "indexes.base:_find_common_type_compat": "pd.Index(d).insert(0, 1)",
+    CORE + "indexes.base:_find_common_type_compat": "pd.Index(d).union(pd.Index([1]))",
     CORE + "frame:combine": "d.to_frame().combine(t[['k']], lambda a, b: a)",
     CORE + "frame:combine_first": "d.to_frame().combine_first(t[['k']])",
     CORE + "indexes.api": "pd.concat([t.k.set_axis(d)[1:], t.k], axis=1)",

@@ -108,6 +108,30 @@ def test_other_windows_name_the_cause_and_the_remedy(table, line):
 
 
 @each_line("""
+    (t.n / t.n).replace(np.nan, 0)
+    t.assign(r=t.n / t.n).replace({np.nan: 0, "n/a": None})
+    (t.n / t.n).combine_first(t.x)
+    t.assign(x=t.n / t.n).combine_first(t)
+    t.x.add(t.n / t.n, fill_value=0)
+    (t[["n"]] / t[["n"]]).add(t[["n"]], fill_value=0)
+""")
+def test_the_nulls_of_a_ratio_are_not_passed_over(table, line):
+    with pytest.raises(TypeError, match="needs to know the nulls"):
+        run(line, table)
+
+
+@each_line("""
+    t.insert(0, 1)
+    t.putmask([True, False], 1)
+    t.where([True, False], 1)
+    t.insert(0, None).fillna(1)
+""")
+def test_an_index_of_tokens_takes_no_clear_value(key, line):
+    with pytest.raises(TypeError, match="values that are not tokens"):
+        run(line, pd.Index(key.token([1, 2], "id")))
+
+
+@each_line("""
     np.nan_to_num(t.n / t.n)
     np.nan_to_num((1 / t.n).fillna(0))
     np.nan_to_num((1 / t.n).array, posinf=0)

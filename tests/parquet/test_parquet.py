@@ -186,8 +186,7 @@ def test_series_and_columns_of_encrypted_numbers(table, exact_key, path):
     assert he.read_parquet(path).he.decrypt(exact_key).to_dict("list") == {"age": [277], "x": [111]}
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_refused_writes_leave_nothing(clear, table, path):
+def test_refused_writes_leave_nothing(clear, table, path, recwarn):
     with pytest.raises(TypeError, match="all plaintext"):
         clear.he.to_parquet(path)
     with pytest.raises(ValueError, match="rename"):
@@ -199,6 +198,7 @@ def test_refused_writes_leave_nothing(clear, table, path):
     with pytest.raises(TypeError, match="plaintext"):
         pa.array(table.x, pa.float64())
     assert not path.exists()
+    assert RuntimeWarning not in [each.category for each in recwarn]
 
 
 def test_arrow_may_reorder_and_join_arrays(table, exact_key):

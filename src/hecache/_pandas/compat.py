@@ -79,7 +79,14 @@ NEED_PLAINTEXT = {
     "pandas.core.groupby.groupby:quantile": "a quantile of encrypted values",
     "pandas.core.methods.selectn": "ordering encrypted values",
 }
-# They convert their values to floats, and replace a TypeError's message with one of their own.
+# These put other values in the place of nulls, so they must be told of every null.
+REPLACING_NULLS = {
+    "pandas.core.frame:combine_first": "combine_first",
+    "pandas.core.missing:mask_missing": "replacing nulls",
+    "pandas.core.ops.array_ops:fill_binop": "fill_value=",
+    "pandas.core.series:combine_first": "combine_first",
+}
+# It converts values to floats, and replaces the message of a TypeError with one of its own.
 WINDOWS = ("pandas.core.window.rolling:_prep_values",)
 # NumPy converts each array in a dict that pandas 2 builds a table from, only to learn its shape.
 SHAPE_TRIAL = ("pandas.core.series:_init_dict",)

@@ -11,7 +11,7 @@ from hecache._column import arithmetic, finishing, reductions, running
 from hecache._column.number import Operators, box, refusal, refuse
 from hecache._column.numeric import NumericColumn
 from hecache._column.sums import Groups
-from hecache._numbers.integers import Indices
+from hecache._numbers.integers import Indices, Mask
 from hecache._pandas import compat, interpolation, numpy_functions, operands
 from hecache._pandas.rows import ColumnArray, is_scalar
 
@@ -142,6 +142,13 @@ class Computation(Operators, ColumnArray[NumericColumn]):
         result = self.copy() if copy else self
         result._cell[0] = interpolation.interpolated(self._column, **options)
         return result
+
+    def isna(self) -> Mask:
+        if finishing.may_be_nan(self._column) and (
+            place := compat.called_from(compat.REPLACING_NULLS)
+        ):
+            finishing.require_known_nulls(self._column, compat.REPLACING_NULLS[place])
+        return super().isna()
 
     @property
     def _hasna(self) -> bool:

@@ -59,15 +59,16 @@ def unsupported(what: str) -> TypeError:
 
 def is_all_text(series: pd.Series) -> bool:
     """Whether these are objects that are all `str`. pandas finds that far sooner than a loop."""
+    # Given the Series itself, pandas 2 would search its index for the name of an attribute.
     return bool(
-        series.dtype == object and pd.api.types.infer_dtype(series, skipna=False) == "string"
+        series.dtype == object and pd.api.types.infer_dtype(series.values, skipna=False) == "string"
     )
 
 
 def are_plain(objects: pd.Series | pd.Index) -> bool:
     """True only if pandas' own quick scan finds these to be clear scalars."""
     kinds = ("string", "bytes", "boolean", "integer", "floating", "decimal", "date", "datetime")
-    return pd.api.types.infer_dtype(objects) in kinds
+    return pd.api.types.infer_dtype(objects.values) in kinds
 
 
 @functools.cache

@@ -72,8 +72,11 @@ def is_operand(value: Any) -> bool:
 
 def holds_encrypted_numbers(array: Any) -> bool:
     """Whether this is an array of objects, such as a row of a table, with an encrypted one."""
-    kinds = set(map(type, np.asarray(array))) if str(array.dtype) == "object" else ()
-    return any(issubclass(kind, EncryptedNumber) for kind in kinds)
+    if str(array.dtype) != "object":
+        return False
+    # Given a Series, NumPy would search its index for the names of attributes.
+    objects = np.asarray(array.values if isinstance(array, pd.Series) else array)
+    return any(issubclass(kind, EncryptedNumber) for kind in set(map(type, objects)))
 
 
 def from_scalars(

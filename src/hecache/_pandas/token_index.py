@@ -86,6 +86,18 @@ class TokenIndex(pd.Index):  # type: ignore[misc]
             target = pd.Index(rows, name=getattr(target, "name", self.name))
         return super().reindex(target, *arguments, **options)
 
+    # pandas 2.2 would try these two again without end, once the array has refused a value.
+
+    def insert(self, loc: int, item: Any) -> pd.Index:
+        if not compat.compares_labels():
+            as_tokens([item], self._tokens)
+        return super().insert(loc, item)
+
+    def putmask(self, mask: Any, value: Any) -> pd.Index:
+        if np.any(mask):
+            as_tokens(value, self._tokens)
+        return super().putmask(mask, value)
+
     def astype(self, dtype: Any, copy: bool = True) -> pd.Index:
         """Dask casts the index of a merge that has no rows."""
         if len(self) or dtype == self.dtype:
