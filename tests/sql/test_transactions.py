@@ -249,14 +249,12 @@ def test_no_plaintext_reaches_the_database(url, key, engine, running):
         assert found == [control]
 
 
-def test_missing_or_old_functions_name_the_install_command(server, server_url, key, monkeypatch):
+def test_older_functions_serve_and_missing_ones_name_the_install_command(server, server_url, key, monkeypatch):
     with he.sql.connect(server_url, key) as db:
         db.write("staff", staff(), encrypt=MONEY)
         with monkeypatch.context() as patch:
             patch.setattr("hecache._core.__version__", "999.0.0")
-            with pytest.raises(he.Error, match=r"999\.0\.0.*hecache mysql install"):
-                db.query("SELECT SUM(bonus) FROM staff")
-        assert db.query("SELECT SUM(bonus) FROM staff").iloc[0, 0] == 1700
+            assert db.query("SELECT SUM(bonus) FROM staff").iloc[0, 0] == 1700
         ((file,),) = server.run("SELECT dl FROM mysql.func WHERE name = 'he_version'")
         server.run("DROP FUNCTION he_version")
         try:

@@ -14,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hecache import _core
 from hecache.errors import CapacityError, Error
 from hecache.sql._engines.mysql.dialect import MySQLDialect
 from hecache.sql._engines.mysql.schema import Schema
@@ -107,10 +106,6 @@ def _literals(array: Any) -> Any:
         # Arrow writes a small decimal with an exponent, and bare that would be a double.
         texts = pc.binary_join_element_wise(_text("'"), texts, _text("'"), _text(""))
     return texts.fill_null("NULL")
-
-
-def _release(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)[:3]]
 
 
 def _code(error: Error) -> Any:
@@ -313,17 +308,12 @@ class MySQL(Schema):
         if self._has_functions:
             return
         try:
-            ((version,),) = self.run("SELECT he_version()")
+            # The functions of every release will do, since a sum asks whether it has the newer ones.
+            self.run("SELECT he_version()")
         except Error as error:
             if _code(error) not in _NO_FUNCTION:
                 raise
             raise Error(f"the server lacks hecache's functions; {_INSTALL}") from None
-        version = version.decode() if isinstance(version, bytes) else str(version)
-        if _release(version) < _release(_core.__version__):
-            raise Error(
-                f"the server has the functions of hecache {version}, and this is "
-                f"{_core.__version__}; {_INSTALL}"
-            )
         self._has_functions = True
 
     def table_names(self) -> list[str]:
