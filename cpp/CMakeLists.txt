@@ -53,7 +53,10 @@ if(HECACHE_BATCH)
   hecache_batch_by_folder(hecache)
 endif()
 
-add_subdirectory(adapters/mysql)
+# The Python fuzzers need only _core, and preload the sanitizers' runtime for it.
+if(NOT (SKBUILD AND HECACHE_SANITIZE))
+  add_subdirectory(adapters/mysql)
+endif()
 
 # scikit-build-core sets SKBUILD when pip builds the package.
 if(SKBUILD)
@@ -81,6 +84,6 @@ if(HECACHE_TESTS)
   hecache_batch_by_folder(hecache_tests)
 endif()
 
-if(HECACHE_SANITIZE STREQUAL "address")
+if(HECACHE_SANITIZE STREQUAL "address" AND NOT SKBUILD)
   add_subdirectory(fuzz)
 endif()

@@ -3,6 +3,8 @@
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -fno-omit-frame-pointer")
 add_compile_definitions(HECACHE_SANITIZE)
 set(HECACHE_BATCH ON)
+# pybind11 would strip the names that a report needs.
+set(CMAKE_STRIP "")
 
 if(HECACHE_SANITIZE STREQUAL "address")
   # The assertions catch an index past a span or a vector that stays inside its allocation.

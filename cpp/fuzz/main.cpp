@@ -101,7 +101,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** values) {
        {&kKeys, &kBlocks, &kSums, &kResults, &kOpenFhe, &kSql, &kLabels, &kThreshold}) {
     if (target->name == option(arguments, "--target=")) chosen = target;
   }
-  check(chosen != nullptr, "pass --target=keys, blocks, sums, results, openfhe, sql or labels");
+  check(chosen != nullptr, "pass --target=NAME, with a name from docs/development/fuzzing.md");
   if (const auto folder = option(arguments, "--samples="); !folder.empty()) write_samples(folder);
   return 0;
 }

@@ -9,6 +9,7 @@
 
 #include "fuzz/use.hpp"
 #include "hecache/columns/encrypt.hpp"
+#include "hecache/schemes/abilities.hpp"
 #include "hecache/schemes/bgv/bgv.hpp"
 #include "hecache/schemes/ckks/ckks.hpp"
 #include "hecache/schemes/fahe/keys.hpp"
@@ -157,6 +158,19 @@ std::vector<Store> sample_stores(const SecretKey& key) {
     for (const Part& part : store.blocks().front()->parts) hollow(*part.ciphertext);
   }
   return stores;
+}
+
+Store lowered_store() {
+  static constexpr std::array kMask{2.0};
+  const auto key = key_for(wire::read_key(frozen("v2/lowered/secret.key"))->context().scheme);
+  auto ciphertext = key->encrypt({std::span(kMask), 2});
+  dynamic_cast<const RatioProducts&>(*key->context().scheme)
+      .multiply_ratio(*ciphertext, {-3, 2, 2, 4, false});
+  hollow(*ciphertext);
+  auto block = std::make_shared<Block>();
+  block->count = kMask.size();
+  block->parts.push_back({std::move(ciphertext), 0});
+  return {key->context(), {block}};
 }
 
 std::vector<Blob> sample_blobs() {

@@ -26,7 +26,10 @@ std::shared_ptr<SecretKey> key_for(const std::shared_ptr<const Scheme>& scheme);
 // Stores of one block: of a single number, of several, of wide ones, of reals, and of their sums.
 std::vector<Store> sample_stores(const SecretKey& key);
 
-// Those stores as SQL values, under each key that has sums.
+// A number that has spent a level under a CKKS key from OpenFHE.
+Store lowered_store();
+
+// The sample stores as SQL values, under each key that has sums.
 std::vector<Blob> sample_blobs();
 
 }  // namespace hecache::fuzz

@@ -1,4 +1,4 @@
-// The columns of format version 2: factored sums, dropped slots and sums of seeds.
+// The columns of format version 2: factored sums, dropped slots, sums of seeds and spent levels.
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -38,7 +38,7 @@ Store selected(const Store& store, const Numbers64& slots) {
 }
 
 std::vector<Input> sum_samples() {
-  std::vector<Input> samples;
+  std::vector<Input> samples{{column_file(to_blob("{}"), {lowered_store()})}};
   for (const auto& key : sample_keys()) {
     if (!can_factor(*key->context().scheme)) continue;
     Job job;

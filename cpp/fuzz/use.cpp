@@ -25,11 +25,11 @@ void export_to_openfhe(const Store& store) {
   }
 }
 
-Blob column_file(Bytes layout, const std::vector<Store>& stores) {
+Blob column_file(Bytes layout, const std::vector<Store>& stores, std::uint16_t version) {
   std::vector<const Store*> pointers;
   pointers.reserve(stores.size());
   for (const Store& store : stores) pointers.push_back(&store);
-  return to_bytes([&](Writer& writer) { wire::write_column(writer, layout, pointers); });
+  return to_bytes([&](Writer& writer) { wire::write_column(writer, layout, pointers, version); });
 }
 
 void encrypt_one(const Key& key) {

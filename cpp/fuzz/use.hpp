@@ -1,6 +1,7 @@
 // What a program goes on to do with values that parsed. Each may refuse them.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "fuzz/input.hpp"
@@ -23,7 +24,7 @@ void decrypt(const Store& store);
 // Sums, decrypts and exports, and carries on past a refusal.
 void use(const Store& store);
 
-// The stores as a column's envelope.
-Blob column_file(Bytes layout, const std::vector<Store>& stores);
+// The stores as a column's envelope, in at least this format version.
+Blob column_file(Bytes layout, const std::vector<Store>& stores, std::uint16_t version = 1);
 
 }  // namespace hecache::fuzz
