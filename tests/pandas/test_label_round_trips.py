@@ -191,9 +191,10 @@ def test_bad_arguments(call, key, other_key):
         eval(call, names | {"e": protect(names["t"], key)})
 
 
-def test_a_time_with_no_unit_is_no_type():
+@pytest.mark.parametrize("rest", ["", "[s, Europe]", f"[s, {'a' * 300}]", "[s, dateutil/UTC]"])
+def test_a_time_with_no_unit_or_a_false_zone_is_no_type(rest):
     with pytest.raises(TypeError, match="not understood"):
-        pd.api.types.pandas_dtype("hidden[datetime64]")
+        pd.api.types.pandas_dtype(f"hidden[datetime64{rest}]")
 
 
 def test_labels_are_restored_wherever_they_are(key):

@@ -152,12 +152,15 @@ def _parsed(name: str) -> tuple[str, Any]:
     if own == "str":
         return "text", compat.TEXT_DTYPE
     try:
+        if "dateutil/" in own:
+            raise ValueError("dateutil would open what follows as a path")
         if own.endswith("[pyarrow]") and own != "string[pyarrow]":
             dtype = pd.ArrowDtype(_parse_arrow(own.removesuffix("[pyarrow]")))
         else:
             dtype = pd.api.types.pandas_dtype(own)
         return kind_of_arrow(arrow_type(dtype)), dtype
-    except (TypeError, ValueError, KeyError, OverflowError, SyntaxError, NotImplementedError):
+    except Exception:
+        # pandas, pyarrow and the time zones have errors of every class for a name.
         raise ValueError(f"{name!r} is not a type that can be hidden or tokenized") from None
 
 

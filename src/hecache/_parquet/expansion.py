@@ -132,6 +132,7 @@ def _spend_on_labels(stream: bytes, budget: Budget) -> None:
 def _spend_on_entries(entry: Any, budget: Budget) -> None:
     """On every list of labels, wherever it is in a description."""
     if isinstance(entry, dict):
+        require("dateutil/" not in str(entry.get("name")), "a time zone has no name")
         if "range" in entry:
             budget.spend(len(range(*entry["range"])) * _CELL_BYTES)
         if "values" in entry:
