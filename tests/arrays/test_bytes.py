@@ -144,6 +144,7 @@ def labels_of(array, compression=None):
         lambda: labels_of(pa.Array.from_buffers(pa.null(), 2**31 - 1, [None])),
         lambda: labels_of(pa.array(["z" * 2**23]), "zstd"),
         lambda: labels_of(pa.array([[1]])),
+        lambda: labels_of(pa.array([0])) | {"dtype": {"name": "datetime64[s, dateutil/UTC]"}},
         lambda: labels_of(pa.array([0], pa.timestamp("s", "../zone"))),
     ],
 )
@@ -160,6 +161,15 @@ def test_labels_that_expand_are_refused(key, monkeypatch, labels):
     table.he.to_parquet(file)
     with pytest.raises(he.Error, match=r"max_memory|has the type|time zone"):
         he.loads(with_part(data, 0, sealed(split(data)[0], file.getvalue())))
+
+
+def test_a_column_of_another_kind_is_refused(key):
+    file = io.BytesIO()
+    pd.DataFrame({"x": [1]}).he.encrypt(key).he.to_parquet(file)
+    changed = bytearray(original := file.getvalue())
+    changed[original.index(b"\x89HECACHE", 12) + 10] = 1
+    with pytest.raises(he.CorruptDataError, match="malformed column"):
+        he.read_parquet(io.BytesIO(resealed_parquet(original, changed)))
 
 
 def test_an_encoding_that_repeats_text_is_refused(key, monkeypatch):

@@ -160,7 +160,13 @@ class _RowGroup:
         # Here the rows are just those of the one piece, so no pointer need be decoded.
         for leaf in leaves[1:]:
             self._manifest.chunk(self.number, leaf)
-        return serial.from_bytes(self._manifest.piece(self.number, leaves[0]))
+        piece = self._manifest.piece(self.number, leaves[0])
+        try:
+            return serial.from_bytes(piece)
+        except Error:
+            raise
+        except ValueError as problem:
+            raise damaged(f"has a malformed column ({problem})") from None
 
 
 @dataclass(frozen=True)
