@@ -249,6 +249,7 @@ SELECT 1 = %s -> placeholder
 SELECT 1; SELECT 2 -> one statement
 SELECT FROM t -> not valid SQL
 SELECT 1 + -> not valid SQL
+ELSE 1 -> not valid SQL
 mysql: SELECT a <=> id < 1 FROM t -> parentheses
 mysql: SELECT a || a FROM t -> on MySQL
 sqlite: SELECT a + INTERVAL 1 DAY FROM t -> INTERVAL

@@ -57,7 +57,10 @@ def parse(sql: str, params: Any, dialect: Dialect) -> Node:
         parser = dialect.parser(_SPARE_NODES + _NODES_A_TOKEN * len(tokens))
         # This is how much sqlglot logs of any other statement that it gives up on.
         parser.error_message_context = 0
-        (tree,) = parser.parse(tokens, sql)
+        # sqlglot stops with no tree at a leading ELSE.
+        if len(trees := parser.parse(tokens, sql)) != 1:
+            raise ParseError("no statement")
+        (tree,) = trees
     except TokenError:
         raise ValueError("the statement has a quote or a comment that is never closed") from None
     except ParseError as error:
