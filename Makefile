@@ -17,6 +17,7 @@ TIDY = $(BIN)/run-clang-tidy.py -clang-tidy-binary $(BIN)/clang-tidy -j $(JOBS) 
 export CXX
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CMAKE_GENERATOR := Ninja
 
@@ -40,7 +41,7 @@ build_sanitized = flock build/$(1) cmake --build build/$(1) --target $(2)
 
 .PHONY: help demo test lint format bench notebooks dist build build310 clean system servers configure-cpp \
 	lint-python lint-cpp test-cpp test-python test-python310 test-notebooks \
-	fuzz clang configure-address test-address test-fuzz test-threads test-arm build-macos
+	fuzz build-fuzz clang configure-address test-address test-fuzz test-threads test-arm build-macos
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -74,9 +75,24 @@ notebooks: build310 servers .venv310/.has-notebooks .venv310/.has-peers ## Rebui
 	$(BIN310)/python scripts/notebooks.py $(ARGS)
 
 MINUTES ?= 10
-fuzz: configure-address ## Fuzz each parser for MINUTES=10; ARGS=keys picks among them
+fuzz: configure-address build-fuzz ## Fuzz each parser for MINUTES=10; ARGS=keys picks among them
 	$(call build_sanitized,address,hecache_fuzz)
 	scripts/fuzz.sh $(JOBS) $(MINUTES) $(ARGS)
+
+# The Python fuzzers have an environment of their own, whose core is built under the sanitizers.
+build-fuzz: build/fuzz/venv/.ready build/fuzz/libfuzzer.so build/fuzz/asan.so
+	flock build/fuzz/venv build/fuzz/venv/bin/$(PIP) --no-build-isolation . \
+		-C build-dir=build/address-python -C cmake.define.CMAKE_CXX_COMPILER=$(CLANG) \
+		-C cmake.define.HECACHE_SANITIZE=address -C cmake.define.HECACHE_WERROR=$(WERROR)
+
+# atheris' own copy of these two is from an older Clang, and lacks some of the checks.
+runtime = $$($(CLANG) -print-file-name=libclang_rt.$(1)-$$(uname -m).$(2))
+build/fuzz/libfuzzer.so: | clang
+	@mkdir -p $(@D)
+	$(CLANG) -shared -o $@ -Wl,--whole-archive $(call runtime,fuzzer_no_main,a) -Wl,--no-whole-archive
+
+build/fuzz/asan.so: | build/fuzz/libfuzzer.so
+	ln -sf $(call runtime,asan,so) $@
 
 dist: build .venv/.has-dist ## Make the sdist and a manylinux wheel in dist/, and try the wheel
 	scripts/dist.sh -C cmake.define.HECACHE_WERROR=$(WERROR)
@@ -164,6 +180,12 @@ configure-address: | clang
 .venv310/.ready: | .venv/.ready
 	python=$$(scripts/python.sh 3.10) && "$$python" -m venv .venv310
 	$(BIN310)/python -m $(PIP) 'pip>=25.1'
+	@touch $@
+
+build/fuzz/venv/.ready: pyproject.toml | .venv/.ready
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python -m $(PIP) 'pip>=25.1'
+	$(@D)/bin/$(PIP) --group build --group fuzz
 	@touch $@
 
 # .has-NAME records that the dependency group NAME of pyproject.toml is installed.

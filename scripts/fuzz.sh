@@ -8,7 +8,10 @@ cd "$(dirname "$0")/.."
 
 jobs=$1 length=$2
 shift 2
-[ $# -gt 0 ] || set -- sql results blocks sums openfhe keys labels threshold
+if [ $# -eq 0 ]; then
+  set -- sql results blocks sums openfhe keys labels threshold
+  [ "$length" = short ] || set -- "$@" values parquet statements proxy
+fi
 if [ $# -gt 1 ]; then
   printf '%s\n' "$@" | xargs -n 1 -P "$jobs" scripts/fuzz.sh 1 "$length"
   exit
@@ -33,7 +36,18 @@ mkdir -p "$corpus"
 export ASAN_OPTIONS="quarantine_size_mb=32:malloc_context_size=5:${ASAN_OPTIONS:-}"
 export UBSAN_OPTIONS="print_stacktrace=1:${UBSAN_OPTIONS:-}"
 fuzzer="build/address/cpp/fuzz/hecache_fuzz --target=$target"
-if $fuzzer --samples="$corpus" "$corpus" -max_len=16384 -malloc_limit_mb=256 \
+limits="-max_len=16384 -malloc_limit_mb=256"
+if [ -f "tests/fuzz/$target.py" ]; then
+  # libFuzzer comes first, since the sanitizer has stubs of its hooks. It finds atheris' mutator only
+  # if that is loaded by then. Python does not free everything at exit.
+  mutator=$(echo build/fuzz/venv/lib/*/site-packages/atheris/custom_mutator.*.so)
+  fuzzer="env LD_PRELOAD=build/fuzz/libfuzzer.so:build/fuzz/asan.so:$mutator"
+  fuzzer="$fuzzer ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0:$ASAN_OPTIONS"
+  fuzzer="$fuzzer PYTHONCOERCECLOCALE=0 build/fuzz/venv/bin/python -m tests.fuzz $target"
+  # Samples that take the same branches still stand for different parts of a format.
+  limits="-max_len=16384 -timeout=60 -detect_leaks=0 -keep_seed=1"
+fi
+if $fuzzer --samples="$corpus" "$corpus" $limits \
   -artifact_prefix="$corpus-" "$@" 2>"$corpus.log"; then
   echo "$target: $(grep DONE "$corpus.log")"
 else

@@ -7,7 +7,8 @@ from pymysql.constants import FIELD_TYPE as T
 
 from hecache import _core
 from hecache._parquet import manifest
-from tests.support.values import sealed, split
+from tests.support.specification import sealed
+from tests.support.values import split
 
 ODD = [None, True, -1, 0, 1, 2, 5, 8, 129, 2**62, 2**64, 1.5, float("nan"), "", "0x0", "-0x7"]
 ODD += ["0x" + "f" * 1024, "bool", "float16", "uint8", "decimal[object]", "Int8", [], {}, [[]]]
@@ -31,7 +32,7 @@ QUERIES = [
     "SELECT SUM(salary) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) FROM staff",
     "SELECT id FROM staff s WHERE dept IN ('research') AND EXISTS (SELECT 1 FROM visits v "
     "WHERE v.emp = s.emp AND reason LIKE 'c%')",
-    "WITH t AS (SELECT COALESCE(salary, 0) AS x FROM staff) SELECT CAST(MIN(x) AS CHAR) FROM t",
+    "WITH t AS (SELECT COALESCE(salary, 0) AS x FROM staff) SELECT MIN(x), CAST(1 AS CHAR) FROM t",
     "INSERT INTO visits (emp, reason, room) VALUES (7, 'a''b', NULL), (8, 'c', 'west')",
     "UPDATE staff SET salary = salary * 1.5 + id, name = 'x' WHERE dept <> 'research'",
     "DELETE FROM staff WHERE NOT hired >= '2021-01-01 00:00:00'",
