@@ -249,7 +249,7 @@ def test_no_plaintext_reaches_the_database(url, key, engine, running):
         assert found == [control]
 
 
-def test_older_functions_serve_and_missing_ones_name_the_install_command(server, server_url, key, monkeypatch):
+def test_old_functions_serve_and_missing_ones_name_the_remedy(server, server_url, key, monkeypatch):
     with he.sql.connect(server_url, key) as db:
         db.write("staff", staff(), encrypt=MONEY)
         with monkeypatch.context() as patch:

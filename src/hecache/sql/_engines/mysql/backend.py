@@ -308,7 +308,7 @@ class MySQL(Schema):
         if self._has_functions:
             return
         try:
-            # The functions of every release will do, since a sum asks whether it has the newer ones.
+            # Every release will do, since a sum asks whether the server has the newer functions.
             self.run("SELECT he_version()")
         except Error as error:
             if _code(error) not in _NO_FUNCTION:
