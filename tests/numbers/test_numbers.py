@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hecache as he
+from hecache._numbers import number_type
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "float32", "float64", "longdouble"]
@@ -260,3 +261,14 @@ def test_wide_rows_in_several_steps(key, monkeypatch):
     values, weights = np.random.default_rng(0).normal(size=(2, 30))
     result = (pd.Series(values).he.encrypt(key) * weights).he.decrypt(key)
     assert result.tolist() == (values * weights).tolist()
+
+
+@pytest.mark.parametrize(("bits", "most"), [(32, 9), (64, 18), (128, 38), (256, 76)])
+def test_a_stored_decimal_type_has_a_precision_that_arrow_allows(bits, most):
+    for digits in range(100):
+        name = f"decimal{bits}({digits}, 0)[pyarrow]"
+        if 1 <= digits <= most:
+            assert number_type.parse(name).name == name
+        else:
+            with pytest.raises(ValueError, match="not a numeric type"):
+                number_type.parse(name)

@@ -16,10 +16,15 @@ _BACKENDS: tuple[Backend, ...] = ("numpy", "masked", "arrow", "object")
 _SHORT_FLOATS = ("float16", "float32")
 
 _SIZED = r"bool|u?int(?:8|16|32|64)|float(?:16|32|64)"
+# Arrow's decimals have at most 9, 18, 38 and 76 digits.
+_DECIMAL = (
+    r"decimal(?:32\([1-9]|64\((?:[1-9]|1[0-8])|128\((?:[1-9]|[12]\d|3[0-8])"
+    r"|256\((?:[1-9]|[1-6]\d|7[0-6])), -?\d{1,3}\)"
+)
 _NAMES: dict[Backend, str] = {
     "numpy": rf"({_SIZED}|longdouble)",
     "masked": r"(boolean|U?Int(?:8|16|32|64)|Float(?:32|64))",
-    "arrow": rf"({_SIZED}|decimal|decimal(?:32|64|128|256)\(\d{{1,2}}, -?\d{{1,3}}\))\[pyarrow\]",
+    "arrow": rf"({_SIZED}|decimal|{_DECIMAL})\[pyarrow\]",
     "object": r"(bool|int|decimal|float)\[object\]",
 }
 
