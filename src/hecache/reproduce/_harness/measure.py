@@ -32,7 +32,7 @@ class Timing:
         return Timing(self.first * factor, self.median * factor, origin)
 
 
-def require(condition: bool, failure: str) -> None:
+def require(condition: object, failure: str) -> None:
     """Stop the run: the time taken to reach a wrong answer means nothing."""
     if not condition:
         raise AssertionError(failure)
