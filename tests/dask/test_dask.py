@@ -69,6 +69,27 @@ def test_many_partitions_shuffle_few_sums_and_stay_aligned_with_clear_results(ke
     assert_same((groups.x.mean() - groups.n.max()).he.decrypt(key), expected)
 
 
+@pytest.mark.once
+@pytest.mark.filterwarnings("ignore:.*observed=False:FutureWarning")
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda t: t.groupby("g").x.sum(),
+        lambda t: t.groupby("g").x.sum(split_out=1),
+        lambda t: t.groupby("g").agg({"x": "mean", "n": "sum"}, split_out=1),
+        lambda t: t.pivot_table(index="g", columns="c", values="x", aggfunc="sum"),
+    ],
+)
+def test_few_sums_of_many_partitions_let_go_of_the_table(key, query):
+    rows = np.arange(2**20)
+    plain = pd.DataFrame({"g": rows % 20, "n": rows, "x": rows % 1000, "c": "a"})
+    plain = plain.astype({"c": "category"})
+    encrypted = plain.he.encrypt(key.public, columns="x")
+    sums = query(dd.from_pandas(encrypted, 16)).compute()
+    assert np.sum(sums.memory_usage()) < encrypted.x.nbytes / 4
+    assert_same(sums.he.decrypt(key), query(dd.from_pandas(plain, 16)).compute())
+
+
 @pytest.mark.parametrize("how", ["sum", "mean"])
 # Dask leaves `observed` to pandas 2's default.
 @pytest.mark.filterwarnings("ignore:.*observed=False:FutureWarning")

@@ -3,6 +3,9 @@
 Each is a ciphertext, so moving one for every group of every partition is most of a query's work.
 Skipping the shuffle is no remedy: Dask pairs the partitions of two results by position, as in
 `g.pay.sum() / g.age.count()`, so each group must end where Dask would have put it.
+
+Sums that have been added up take their smaller form. Factored, they would keep the masks of every
+partition in memory until the end.
 """
 
 from __future__ import annotations
@@ -10,14 +13,33 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+import pandas as pd
 from dask.dataframe.dask_expr._expr import Blockwise
 from dask.dataframe.dask_expr._groupby import DecomposableGroupbyAggregation, Sum
-from dask.dataframe.dask_expr._reductions import ShuffleReduce
+from dask.dataframe.dask_expr._reductions import PivotTableSum, ShuffleReduce, TreeReduce
 from dask.dataframe.dask_expr._repartition import Repartition
 
-from hecache.dask._dispatch import any_encrypted
+from hecache._column import answers
+from hecache._pandas.array import EncryptedArray
+from hecache._pandas.columnwise import like
+from hecache.dask._dispatch import any_encrypted, is_encrypted
 
 _dasks_lower = ShuffleReduce._lower
+
+
+def _smaller(sums: pd.Series) -> pd.Series:
+    if not is_encrypted(sums.dtype):
+        return sums
+    return like(sums, EncryptedArray(answers.smaller(sums.array._column)))
+
+
+def _combined(combine: Any, partials: list[Any], **options: Any) -> Any:
+    sums = combine(partials, **options)
+    if sums.ndim == 1:
+        return _smaller(sums)
+    for at in range(sums.shape[1]):
+        sums.isetitem(at, _smaller(sums.iloc[:, at]).array)
+    return sums
 
 
 class _Combine(Blockwise):  # type: ignore[misc]
@@ -27,7 +49,7 @@ class _Combine(Blockwise):  # type: ignore[misc]
 
     @staticmethod
     def operation(partials: Any, combine: Any, options: dict[str, Any]) -> Any:
-        return combine([partials], **options)
+        return _combined(combine, [partials], **options)
 
     @functools.cached_property
     def _args(self) -> list[Any]:
@@ -42,10 +64,25 @@ class _Combine(Blockwise):  # type: ignore[misc]
         return self.frame._meta
 
 
+def _adds_encrypted(step: Any) -> bool:
+    if issubclass(step.kind, PivotTableSum):
+        # Its partial results are declared as floats, so only their input tells.
+        return any_encrypted(step.frame.frame._meta)
+    adds = issubclass(step.kind, Sum | DecomposableGroupbyAggregation)
+    return adds and any_encrypted(step.frame._meta)
+
+
+def _lower_tree(step: Any) -> Any:
+    if isinstance(step.combine, functools.partial) or not _adds_encrypted(step):
+        return None
+    # A pivot table's own step only concatenates.
+    combine = step.aggregate if issubclass(step.kind, PivotTableSum) else step.combine
+    return step.substitute_parameters({"combine": functools.partial(_combined, combine)})
+
+
 def _lower(step: Any) -> Any:
     partials = step.frame
-    adds = issubclass(step.kind, Sum | DecomposableGroupbyAggregation)
-    if not adds or not any_encrypted(partials._meta):
+    if not _adds_encrypted(step):
         return _dasks_lower(step)
     # Dask hashes the groups into this many partitions, before and after the change.
     count = max(partials.npartitions // (step.split_every or partials.npartitions), step.split_out)
@@ -58,3 +95,4 @@ def _lower(step: Any) -> Any:
 
 
 ShuffleReduce._lower = _lower
+TreeReduce._lower = _lower_tree
