@@ -88,7 +88,9 @@ def run(workload: Workload) -> Iterator[Row]:
     yield row(
         "Q1",
         lambda: measure(lambda: q1_rows(q1(both), key), lambda rows: rows == answer, 0),
-        lambda: measure(lambda: q1(clear), lambda rows: is_near(rows, [*answer.values()]), 0),
+        lambda: measure(
+            lambda: q1(clear), lambda rows: is_near(rows.loc[[*answer]], [*answer.values()]), 0
+        ),
     )
     yield row(
         "Q6",
