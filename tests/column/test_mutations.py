@@ -34,7 +34,7 @@ def test_changed_layouts_are_refused_or_usable(table, key):
     layout, stores = _core.read_column(serial.to_bytes(column.array._column))
     header, arrays = layout.split(b"\n", 1)
     rng, usable, refused = random.Random(0), 0, 0
-    for _ in range(1500):
+    for _ in range(3000):
         fields = json.loads(header)
         (node, name), (other, source) = rng.sample(list(places(fields)), 2)
         node[name] = rng.choice([*ODD, *[json.loads(json.dumps(other[source]))] * 8])
